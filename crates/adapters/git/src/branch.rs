@@ -1,0 +1,67 @@
+use codegenie_ports::{Commit, WrittenBranch};
+use codegenie_types::{BranchName, Escalation, Result};
+use git2::build::TreeUpdateBuilder;
+use git2::{ErrorCode, FileMode, Oid, Repository, Signature, Tree};
+
+use crate::failed;
+
+pub(crate) fn write(
+    repository: &Repository,
+    base: Oid,
+    name: &BranchName,
+    commits: &[Commit],
+) -> Result<WrittenBranch> {
+    let reference = format!("refs/heads/{name}");
+    let race = || {
+        Escalation::FilesystemRace
+            .error(format!("the branch {name} exists with other content, and was left as it is"))
+            .with_hint(format!("rename it, or delete it with `git branch -D {name}`, and run again"))
+    };
+    let trees = trees(repository, base, commits).map_err(failed)?;
+    let (tip, reused) = match repository.refname_to_id(&reference) {
+        Ok(tip) if holds(repository, tip, base, &trees) => (tip, true),
+        Ok(_) => return Err(race()),
+        Err(_) => {
+            let tip = commit_all(repository, base, commits, &trees).map_err(failed)?;
+            match repository.reference(&reference, tip, false, "codegenie: remediate") {
+                Ok(_) => (tip, false),
+                Err(error) if matches!(error.code(), ErrorCode::Exists | ErrorCode::Locked) => return Err(race()),
+                Err(error) => return Err(failed(error)),
+            }
+        }
+    };
+    Ok(WrittenBranch { tip: tip.to_string().parse()?, reused })
+}
+
+fn trees<'r>(repository: &'r Repository, base: Oid, commits: &[Commit]) -> Result<Vec<Tree<'r>>, git2::Error> {
+    let mut tree = repository.find_commit(base)?.tree()?;
+    let mut trees = Vec::new();
+    for commit in commits {
+        let mut update = TreeUpdateBuilder::new();
+        for (path, contents) in &commit.changes {
+            let old_mode = tree.get_path(path.as_ref()).map(|entry| entry.filemode());
+            let executable = old_mode.is_ok_and(|mode| mode == i32::from(FileMode::BlobExecutable));
+            let mode = if executable { FileMode::BlobExecutable } else { FileMode::Blob };
+            update.upsert(path.as_str(), repository.blob(contents.as_bytes())?, mode);
+        }
+        tree = repository.find_tree(update.create_updated(repository, &tree)?)?;
+        trees.push(tree.clone());
+    }
+    Ok(trees)
+}
+
+/// Whether `tip` is exactly these trees, one after another, on top of `base`.
+fn holds(repository: &Repository, tip: Oid, base: Oid, trees: &[Tree]) -> bool {
+    let parent = |id, tree: &Tree| {
+        let commit = repository.find_commit(id).ok()?;
+        (commit.tree_id() == tree.id() && commit.parent_count() == 1).then(|| commit.parent_id(0).ok())?
+    };
+    trees.iter().rev().try_fold(tip, parent) == Some(base)
+}
+
+fn commit_all(repository: &Repository, base: Oid, commits: &[Commit], trees: &[Tree]) -> Result<Oid, git2::Error> {
+    let author = repository.signature().or_else(|_| Signature::now("codegenie", "codegenie@localhost"))?;
+    commits.iter().zip(trees).try_fold(base, |parent, (commit, tree)| {
+        repository.commit(None, &author, &author, &commit.message, tree, &[&repository.find_commit(parent)?])
+    })
+}

@@ -1,0 +1,161 @@
+//! Writes a commit's files into a jail's volume, with a `.git` of their own.
+//!
+//! The objects are written by hand: libgit2 wants a real path, and a volume has only a descriptor.
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use codegenie_types::{Error, Files, RepoPath, Result};
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+use git2::{Index, IndexEntry, IndexTime, ObjectType, Oid, Repository, Tree};
+
+const MAX_DEPTH: usize = 256;
+const FOLDER: u32 = 0o040_000;
+const LINK: u32 = 0o120_000;
+
+pub(crate) fn export(repository: &Repository, tree: &Tree, changes: &Files, into: &Dir) -> Result<Vec<String>> {
+    let run = || {
+        let staging = tempfile::tempdir()?;
+        let index_file = staging.path().join("index");
+        let mut export = Export { into, changes, index: Index::open(&index_file)?, notes: Vec::new() };
+        into.create_dir_all(".git/refs/heads")?;
+
+        let tree = export.folder(repository, tree, Path::new(""), Path::new(""))?;
+        let who = "codegenie <codegenie@localhost> 1700000000 +0000";
+        let commit = format!("tree {tree}\nauthor {who}\ncommitter {who}\n\nThe tree under test\n");
+        let commit = export.object(ObjectType::Commit, commit.as_bytes())?;
+        export.index.write()?;
+        into.write(".git/index", std::fs::read(index_file)?)?;
+        into.write(".git/refs/heads/main", format!("{commit}\n"))?;
+        into.write(".git/HEAD", "ref: refs/heads/main\n")?;
+        into.write(".git/config", "[user]\n\tname = codegenie\n\temail = codegenie@localhost\n")?;
+        into.create_dir(".git/hooks")?;
+        Ok(export.notes)
+    };
+    run().map_err(|failure| match failure {
+        Failure::Git(error) => crate::failed(error),
+        Failure::Io(error) if error.kind() == io::ErrorKind::StorageFull => {
+            Error::new("jail.disk_too_small", "the repository does not fit in the jail's disk")
+                .with_hint("raise --disk-limit")
+        }
+        Failure::Io(error) => Error::caused("git.export_failed", "could not copy the repository into the jail", &error),
+    })
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+enum Failure {
+    Git(#[from] git2::Error),
+    Io(#[from] io::Error),
+}
+
+struct Export<'a> {
+    into: &'a Dir,
+    changes: &'a Files,
+    index: Index,
+    notes: Vec<String>,
+}
+
+impl Export<'_> {
+    /// Writes `tree` at `path`, and returns its id in the new repository. `root` is where `repository` begins.
+    fn folder(&mut self, repository: &Repository, tree: &Tree, root: &Path, path: &Path) -> Result<Oid, Failure> {
+        let mut entries = Vec::new();
+        for entry in tree {
+            let name = entry.name_bytes();
+            let path = path.join(OsStr::from_bytes(name));
+            let forbidden = matches!(name, b"." | b"..") || name.contains(&b'/') || name.eq_ignore_ascii_case(b".git");
+            if forbidden || path.components().count() > MAX_DEPTH {
+                return Err(io::Error::other(format!("git would not check out {}", path.display())).into());
+            }
+            let (mode, id) = match entry.kind() {
+                Some(ObjectType::Tree) => {
+                    self.into.create_dir(&path)?;
+                    (FOLDER, self.folder(repository, &repository.find_tree(entry.id())?, root, &path)?)
+                }
+                Some(ObjectType::Commit) => {
+                    self.into.create_dir(&path)?;
+                    let Some(id) = self.submodule(repository, entry.id(), root, &path)? else { continue };
+                    (FOLDER, id)
+                }
+                _ => {
+                    let mode = entry.filemode().unsigned_abs();
+                    (mode, self.file(repository, entry.id(), mode, &path)?)
+                }
+            };
+            let sort_key = [name, if mode == FOLDER { b"/" } else { b"" }].concat();
+            entries.push((sort_key, [format!("{mode:o} ").as_bytes(), name, &[0], id.as_bytes()].concat()));
+        }
+        entries.sort();
+        self.object(ObjectType::Tree, &entries.into_iter().flat_map(|(_, entry)| entry).collect::<Vec<_>>())
+    }
+
+    /// A submodule becomes a plain folder, at the commit that its parent records.
+    fn submodule(
+        &mut self,
+        parent: &Repository,
+        commit: Oid,
+        root: &Path,
+        path: &Path,
+    ) -> Result<Option<Oid>, Failure> {
+        let checkout = parent.workdir().zip(path.strip_prefix(root).ok()).map(|(workdir, path)| workdir.join(path));
+        let repository = checkout.and_then(|checkout| Repository::open(checkout).ok());
+        let tree = repository.as_ref().and_then(|it| Some((it, it.find_commit(commit).ok()?.tree().ok()?)));
+        let Some((repository, tree)) = tree else {
+            let path = path.display();
+            self.notes
+                .push(format!("the submodule {path} was empty in the jail; `git submodule update --init` fills it"));
+            return Ok(None);
+        };
+        self.folder(repository, &tree, path, path).map(Some)
+    }
+
+    fn file(&mut self, repository: &Repository, blob: Oid, mode: u32, path: &Path) -> Result<Oid, Failure> {
+        let blob = repository.find_blob(blob)?;
+        let changed = path.to_str().and_then(|path| self.changes.get(&RepoPath::default().join(path)?));
+        let large = self.lfs_content(repository, blob.content(), path);
+        let contents = changed.map(|text| text.as_bytes()).or(large.as_deref()).unwrap_or(blob.content());
+        if mode == LINK {
+            self.into.symlink_contents(OsStr::from_bytes(contents), path)?;
+        } else {
+            let mut options = OpenOptions::new();
+            self.into.open_with(path, options.write(true).create_new(true).mode(mode & 0o777))?.write_all(contents)?;
+        }
+        let id = self.object(ObjectType::Blob, contents)?;
+        let (never, path) = (IndexTime::new(0, 0), path.as_os_str().as_bytes().to_vec());
+        #[rustfmt::skip]
+        self.index.add(&IndexEntry {
+            id, mode, path,
+            ctime: never, mtime: never, dev: 0, ino: 0, uid: 0, gid: 0, file_size: 0, flags: 0, flags_extended: 0,
+        })?;
+        Ok(id)
+    }
+
+    /// What an LFS pointer stands for, straight from the local store.
+    fn lfs_content(&mut self, repository: &Repository, blob: &[u8], path: &Path) -> Option<Vec<u8>> {
+        let pointer = str::from_utf8(blob.strip_prefix(b"version https://git-lfs.github.com/spec/v1\n")?).ok()?;
+        let id = pointer.lines().find_map(|line| line.strip_prefix("oid sha256:"));
+        let id = id.filter(|id| id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+        let content =
+            std::fs::read(repository.commondir().join(format!("lfs/objects/{}/{}/{id}", &id[..2], &id[2..4])));
+        if content.is_err() {
+            self.notes.push(format!("{} was only an LFS pointer in the jail; `git lfs pull` gets it", path.display()));
+        }
+        content.ok()
+    }
+
+    fn object(&self, kind: ObjectType, contents: &[u8]) -> Result<Oid, Failure> {
+        let id = Oid::hash_object(kind, contents)?;
+        let hex = id.to_string();
+        let folder = format!(".git/objects/{}", &hex[..2]);
+        self.into.create_dir_all(&folder)?;
+        let mut object = ZlibEncoder::new(self.into.create(format!("{folder}/{}", &hex[2..]))?, Compression::fast());
+        object.write_all(format!("{} {}\0", kind.str(), contents.len()).as_bytes())?;
+        object.write_all(contents)?;
+        object.finish()?;
+        Ok(id)
+    }
+}

@@ -1,0 +1,172 @@
+//! Repositories through libgit2, which runs no hook, external filter, prompt or credential helper.
+//!
+//! Everything is read from objects and built from trees. The index and the status machinery are left alone: they are
+//! the user's, and libgit2 misreads sparse and split ones.
+//!
+//! Internal to codegenie. Depend on the `codegenie` crate instead.
+
+mod branch;
+mod export;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use cap_std::fs::Dir;
+use codegenie_ports::{Checkout, Commit, GitOps, WrittenBranch};
+use codegenie_types::{BranchName, Capabilities, CommitId, Error, Files, RepoPath, Result};
+use git2::{ErrorCode, ObjectType, Oid, Patch, Repository, Tree, TreeWalkMode, TreeWalkResult};
+
+/// The largest file that is read into memory to be parsed. The largest real lockfiles are a tenth of it.
+const MAX_FILE_BYTES: usize = 128 << 20;
+
+pub struct Libgit2;
+
+impl GitOps for Libgit2 {
+    fn open(&self, project: &Path) -> Result<Arc<dyn Checkout>> {
+        let shown = project.display();
+        let not_a_repository = |why: &str| Error::new("git.not_a_repository", format!("{shown} {why}"));
+        let location = project.canonicalize().ok().filter(|path| path.is_dir());
+        let location = location.ok_or_else(|| not_a_repository("is not a folder"))?;
+        let repository = Repository::discover(&location).map_err(|error| match error.message() {
+            _ if error.code() == ErrorCode::NotFound => not_a_repository("is not in a git repository")
+                .with_hint("codegenie works from a commit: run `git init`, then commit the project"),
+            why if why.contains("sha256") || why.contains("objectformat") => unsupported(project, "SHA-256 objects"),
+            why if why.contains("refstorage") => unsupported(project, "the reftable format"),
+            _ => failed(error),
+        })?;
+        let workdir = repository.workdir().and_then(|workdir| workdir.canonicalize().ok());
+        let relative = workdir.as_ref().and_then(|workdir| location.strip_prefix(workdir).ok()?.to_str());
+        let (Some(project), Some(workdir)) = (relative.and_then(|it| RepoPath::default().join(it)), workdir) else {
+            return Err(not_a_repository("is not in a git working tree"));
+        };
+        let base = repository.head().and_then(|head| head.peel_to_commit()).map_err(|error| match error.code() {
+            ErrorCode::UnbornBranch => Error::new("git.no_commit", format!("{shown} has no commit yet"))
+                .with_hint("codegenie works from HEAD: commit the manifest and the lockfile"),
+            _ => failed(error),
+        });
+        let base = base?.id();
+        let commit = base.to_string().parse()?;
+        Ok(Arc::new(Head { repository: Mutex::new(repository), workdir, location, project, base, commit }))
+    }
+}
+
+fn unsupported(project: &Path, what: &str) -> Error {
+    Error::new("git.unsupported_format", format!("{} uses {what}, which libgit2 cannot open", project.display()))
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "it is passed to `map_err`")]
+fn failed(error: git2::Error) -> Error {
+    let failure = Error::new("git.failed", format!("git: {}", error.message()));
+    match (error.class(), error.code()) {
+        (git2::ErrorClass::Odb, ErrorCode::NotFound) => {
+            failure.with_hint("in a partial clone, fetch HEAD's missing files first: `git archive HEAD >/dev/null`")
+        }
+        _ => failure,
+    }
+}
+
+struct Head {
+    repository: Mutex<Repository>,
+    workdir: PathBuf,
+    location: PathBuf,
+    project: RepoPath,
+    base: Oid,
+    commit: CommitId,
+}
+
+impl Head {
+    fn repository(&self) -> MutexGuard<'_, Repository> {
+        self.repository.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn tree<'r>(&self, repository: &'r Repository) -> Result<Tree<'r>> {
+        repository.find_commit(self.base).and_then(|commit| commit.tree()).map_err(failed)
+    }
+}
+
+impl Checkout for Head {
+    fn location(&self) -> &Path {
+        &self.location
+    }
+
+    fn project(&self) -> &RepoPath {
+        &self.project
+    }
+
+    fn commit(&self) -> &CommitId {
+        &self.commit
+    }
+
+    fn paths(&self) -> Result<Vec<RepoPath>> {
+        let mut paths = Vec::new();
+        let visit = |folder: &str, entry: &git2::TreeEntry| {
+            let name = entry.name().ok().filter(|_| entry.kind() == Some(ObjectType::Blob));
+            paths.extend(name.and_then(|name| RepoPath::default().join(&format!("{folder}{name}"))));
+            TreeWalkResult::Ok
+        };
+        self.tree(&self.repository())?.walk(TreeWalkMode::PreOrder, visit).map_err(failed)?;
+        Ok(paths)
+    }
+
+    fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
+        let repository = self.repository();
+        let entry = match self.tree(&repository)?.get_path(path.as_ref()) {
+            Ok(entry) if entry.filemode() == i32::from(git2::FileMode::Link) => {
+                return Err(Error::new("git.symlink", format!("{path} is a symbolic link, where a file is needed")));
+            }
+            Ok(entry) if entry.kind() == Some(ObjectType::Blob) => entry,
+            Err(error) if error.code() != ErrorCode::NotFound => return Err(failed(error)),
+            _ => return Ok(None),
+        };
+        let (size, _) = repository.odb().and_then(|odb| odb.read_header(entry.id())).map_err(failed)?;
+        if size > MAX_FILE_BYTES {
+            let limit = MAX_FILE_BYTES >> 20;
+            return Err(Error::new("input.too_large", format!("{path} is larger than the limit of {limit} MiB")));
+        }
+        Ok(Some(repository.find_blob(entry.id()).map_err(failed)?.content().to_vec()))
+    }
+
+    fn is_tracked(&self, path: &RepoPath) -> bool {
+        let repository = self.repository();
+        let is_within = |file: &[u8]| {
+            let (start, rest) = file.split_at_checked(path.as_str().len()).unwrap_or_default();
+            start.eq_ignore_ascii_case(path.as_str().as_bytes()) && matches!(rest.first(), None | Some(b'/'))
+        };
+        self.tree(&repository).is_ok_and(|tree| tree.get_path(path.as_ref()).is_ok())
+            || repository.index().is_ok_and(|index| index.iter().any(|entry| is_within(&entry.path)))
+    }
+
+    fn is_modified(&self, path: &RepoPath) -> bool {
+        let file = self.workdir.join(path);
+        // A file that is absent may only be outside a sparse checkout.
+        let Some(working) = file.is_file().then(|| std::fs::read(file).ok()).flatten() else { return false };
+        let without_cr = |bytes: Vec<u8>| bytes.into_iter().filter(|byte| *byte != b'\r');
+        self.read(path).ok().flatten().is_none_or(|committed| !without_cr(committed).eq(without_cr(working)))
+    }
+
+    fn export(&self, changes: &Files, into: &Dir) -> Result<Vec<String>> {
+        let repository = self.repository();
+        export::export(&repository, &self.tree(&repository)?, changes, into)
+    }
+
+    fn diff(&self, changes: &Files) -> Result<String> {
+        let mut diff = String::new();
+        for (path, new) in changes {
+            let (old, name) = (self.read(path)?.unwrap_or_default(), Some(path.as_ref()));
+            let patch =
+                Patch::from_buffers(&old, name, new.as_bytes(), name, None).and_then(|mut patch| patch.to_buf());
+            diff.push_str(&String::from_utf8_lossy(&patch.map_err(failed)?));
+        }
+        Ok(diff)
+    }
+
+    fn write_branch(
+        &self,
+        capabilities: &Capabilities,
+        name: &BranchName,
+        commits: &[Commit],
+    ) -> Result<WrittenBranch> {
+        capabilities.demand_branch()?;
+        branch::write(&self.repository(), self.base, name, commits)
+    }
+}

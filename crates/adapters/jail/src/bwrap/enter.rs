@@ -1,0 +1,130 @@
+//! What happens between `fork` and `exec`. This is the only unsafe code in codegenie.
+
+#![expect(unsafe_code, reason = "joining a user namespace takes a single-threaded process, so a forked child")]
+
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixDatagram;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sched::{CloneFlags, setns, unshare};
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
+};
+
+const DNS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 53);
+
+/// The namespaces in which a volume is mounted.
+pub(super) struct Namespaces {
+    user: File,
+    mount: File,
+}
+
+/// Sockets that are bound inside a jail and served from outside.
+pub(super) struct Sockets {
+    pub dns: OwnedFd,
+    pub listeners: Vec<OwnedFd>,
+}
+
+impl Namespaces {
+    pub(super) fn of(pid: u32) -> io::Result<Self> {
+        Ok(Self {
+            user: File::open(format!("/proc/{pid}/ns/user"))?,
+            mount: File::open(format!("/proc/{pid}/ns/mnt"))?,
+        })
+    }
+
+    /// Starts `command` in these namespaces and in a new network namespace that has nothing but its loopback.
+    ///
+    /// It inherits `passed` and no other descriptor. If any step fails, the command does not start.
+    pub(super) fn spawn(
+        &self,
+        mut command: Command,
+        passed: &[BorrowedFd],
+        listen_on: &[SocketAddrV4],
+    ) -> io::Result<(Child, Sockets)> {
+        let (ours, theirs) = UnixDatagram::pair()?;
+        let (user, mount) = (self.user.try_clone()?, self.mount.try_clone()?);
+        let passed: Vec<_> = passed.iter().map(AsRawFd::as_raw_fd).collect();
+        let addresses = listen_on.to_vec();
+
+        let enter = move || {
+            setns(&user, CloneFlags::CLONE_NEWUSER)?;
+            setns(&mount, CloneFlags::CLONE_NEWNS)?;
+            unshare(CloneFlags::CLONE_NEWNET)?;
+
+            let dns = socket(SocketType::DGRAM)?;
+            raise_loopback(dns.as_fd())?;
+            net::bind(&dns, &DNS)?;
+            send(&theirs, dns.as_fd())?;
+            for address in &addresses {
+                let listener = socket(SocketType::STREAM)?;
+                net::bind(&listener, address)?;
+                net::listen(&listener, 512)?;
+                send(&theirs, listener.as_fd())?;
+            }
+
+            // SAFETY: both calls only set flags on descriptors. Kernels before 5.11 lack the first, which guards
+            // against descriptors that an embedding program left inheritable.
+            unsafe {
+                libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, libc::CLOSE_RANGE_CLOEXEC);
+                passed.iter().try_for_each(|fd| Errno::result(libc::fcntl(*fd, libc::F_SETFD, 0)).map(drop))?;
+            }
+            Ok(())
+        };
+        // SAFETY: `enter` makes system calls only. It neither allocates nor takes a lock.
+        unsafe { command.pre_exec(enter) };
+        // Its own process group, so that Ctrl-C reaches codegenie alone, which then ends the jail in good order.
+        let child = command.process_group(0).spawn()?;
+
+        let dns = receive(&ours)?;
+        let listeners = listen_on.iter().map(|_| receive(&ours)).collect::<io::Result<_>>()?;
+        Ok((child, Sockets { dns, listeners }))
+    }
+}
+
+fn socket(kind: SocketType) -> io::Result<OwnedFd> {
+    Ok(net::socket_with(AddressFamily::INET, kind, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)?)
+}
+
+#[expect(clippy::cast_possible_truncation, clippy::cast_possible_wrap, reason = "small constants into C's types")]
+fn raise_loopback(socket: BorrowedFd) -> io::Result<()> {
+    let mut request =
+        libc::ifreq { ifr_name: [0; 16], ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as _ } };
+    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+    // SAFETY: SIOCSIFFLAGS reads one `ifreq`, which outlives the call.
+    Errno::result(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) })?;
+    Ok(())
+}
+
+fn send(channel: &UnixDatagram, fd: BorrowedFd) -> io::Result<()> {
+    let (fds, mut space) = ([fd], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&fds));
+    // The parent reads only after the exec, so a full queue must fail instead of waiting.
+    net::sendmsg(channel, &[IoSlice::new(&[0])], &mut control, SendFlags::DONTWAIT)?;
+    Ok(())
+}
+
+fn receive(channel: &UnixDatagram) -> io::Result<OwnedFd> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    net::recvmsg(
+        channel,
+        &mut [IoSliceMut::new(&mut [0])],
+        &mut control,
+        RecvFlags::CMSG_CLOEXEC | RecvFlags::DONTWAIT,
+    )?;
+    let fd = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
+        _ => None,
+    });
+    fd.ok_or_else(|| io::Error::other("a socket of the jail's did not arrive"))
+}

@@ -1,0 +1,95 @@
+//! The copy of a lockfile that npm gets to work on. It never leaves the jail.
+
+use codegenie_plan::{Graph, Move, NodeId, Pin};
+use codegenie_ports::AllowedHost;
+use codegenie_types::Version;
+use serde_json::{Value, json};
+
+use super::lockfile::{self, FLAGS, Section};
+use crate::json::{Object, strings};
+use crate::manifest;
+use crate::registry::{Gateway, LOCKED_FIELDS};
+
+/// A version that no range but `*` admits.
+const STALE: &str = "0.0.0-codegenie";
+
+pub(super) struct Draft<'a> {
+    lock: &'a Value,
+    graph: &'a Graph,
+    gateway: &'a Gateway,
+    section: Section,
+    entries: Object,
+}
+
+impl<'a> Draft<'a> {
+    /// Points every registry entry at the gateway. That also spares npm a metadata request for each entry that has
+    /// no address. An entry from a host that the user allowed keeps its own.
+    pub(super) fn new(lock: &'a Value, graph: &'a Graph, gateway: &'a Gateway, allowed: &[AllowedHost]) -> Self {
+        let section = Section::of(lock)[0];
+        let mut entries = section.read(lock).into_owned();
+        for (_, node) in graph.nodes() {
+            if let (Some(locked), Some(entry)) = (node.locked(), entries.get_mut(&node.key))
+                && !(locked.sealed && lockfile::is_bundled(entry))
+                && !allowed.iter().any(|host| locked.host.as_deref() == Some(host.name()))
+            {
+                entry["resolved"] = gateway.tarball_url(&locked.pin).into();
+            }
+        }
+        Self { lock, graph, gateway, section, entries }
+    }
+
+    /// Writes the whole entry for the new version: changing only `version` would pass `npm ci` and break `require`.
+    pub(super) fn relock(&mut self, node: NodeId, edit: &Move, release: &Value) {
+        let key = &self.graph[node].key;
+        let Some(old) = self.entries.get(key).cloned() else { return };
+        let below = format!("{key}/node_modules/");
+        let is_sealed = |key: &str| self.graph.find(key).is_some_and(|id| self.graph[id].is_sealed());
+        self.entries.retain(|key, _| !(key.starts_with(&below) && is_sealed(key)));
+
+        // npm opens a bundle, or adds a new optional dependency, only for an entry that it places itself.
+        let has_new_optional = strings(&release["optionalDependencies"])
+            .any(|(name, _)| !self.graph.dependencies(node).any(|edge| edge.name == name && edge.to.is_some()));
+        if has_new_optional || release.get("bundleDependencies").is_some() || release["_hasShrinkwrap"] == true {
+            let stale = STALE.parse::<Version>().ok();
+            let accepts_anything = |range: &codegenie_types::Range| stale.as_ref().is_some_and(|it| range.admits(it));
+            if self.graph.dependents(node).any(|edge| edge.range.as_ref().is_some_and(accepts_anything))
+                || self.section == Section::Legacy
+            {
+                self.entries.retain(|other, _| other != key && !other.starts_with(&below));
+            } else {
+                self.entries[key]["version"] = STALE.into();
+            }
+            return;
+        }
+
+        let pin = Pin { name: edit.from.name.clone(), version: edit.to.clone() };
+        let mut entry = json!({
+            "version": pin.version, "resolved": self.gateway.tarball_url(&pin), "integrity": release["dist"]["integrity"],
+        });
+        let mut copy = |from: &Value, fields: &[&str]| {
+            for (field, value) in fields.iter().filter_map(|field| Some((*field, from.get(field)?))) {
+                entry[field] = value.clone();
+            }
+        };
+        copy(&old, &FLAGS);
+        copy(&old, &["name", "inBundle"]);
+        if self.section == Section::Packages {
+            copy(release, &LOCKED_FIELDS);
+        } else {
+            let required = manifest::dependencies(release, false).filter(|it| !it.kind.is_peer());
+            entry["requires"] = required.map(|it| (it.name, it.spec)).collect();
+            if old["version"].as_str().is_some_and(|version| version.starts_with("npm:")) {
+                entry["version"] = format!("npm:{pin}").into();
+            }
+        }
+        self.entries[key] = entry;
+    }
+
+    pub(super) fn into_json(self) -> String {
+        let fields = self.lock.as_object().into_iter().flatten();
+        let header = fields.filter(|(field, _)| !matches!(field.as_str(), "packages" | "dependencies"));
+        let mut lock = header.map(|(field, value)| (field, value.clone())).collect();
+        self.section.write(&mut lock, self.entries);
+        lock.to_string()
+    }
+}

@@ -1,0 +1,77 @@
+//! Runs npm on a project's manifests and lockfile, with the gateway as its registry.
+
+use cap_std::fs::Dir;
+use codegenie_plan::{EdgeKind, Graph};
+use codegenie_ports::{Checkout, JailRun, Volume};
+use codegenie_types::{RepoPath, Result};
+
+use super::draft::Draft;
+use super::lockfile;
+use super::runner::{FETCH, Runner, volume_error};
+use super::sources::{MANIFEST, Sources};
+use crate::registry::Gateway;
+
+pub(super) struct Fetch<'a> {
+    pub runner: &'a Runner,
+    pub sources: &'a Sources,
+    pub graph: &'a Graph,
+    pub gateway: &'a Gateway,
+}
+
+impl Fetch<'_> {
+    pub(super) fn draft(&self) -> Draft<'_> {
+        Draft::new(&self.sources.lock.value, self.graph, self.gateway, &self.runner.session.openings.hosts)
+    }
+
+    /// Runs `npm <arguments>` in the volume's fetch folder. A failure that the registry caused is an error.
+    pub(super) async fn npm(&self, volume: &dyn Volume, draft: Draft<'_>, arguments: &str) -> Result<JailRun> {
+        let Self { runner, sources, gateway, .. } = self;
+        let folder = volume.dir().open_dir(FETCH).map_err(volume_error)?;
+        self.copy_local_dependencies(&*runner.session.checkout, &folder)?;
+        for manifest in sources.manifests.values() {
+            write(&folder, &manifest.path, manifest.value.to_string())?;
+        }
+        write(&folder, &sources.lock.path, draft.into_json())?;
+        write(&folder, &sources.folder.child(".npmrc"), sources.harmless_npmrc() + &gateway.npmrc())?;
+
+        let run = volume.run(runner.fetching(&format!("{arguments} {}", self.peer_mode()), gateway.port())).await?;
+        gateway.fault().filter(|_| !run.succeeded()).map_or(Ok(run), Err)
+    }
+
+    /// Tolerates the peer conflicts that the lockfile has already. The policy catches any that a change adds.
+    fn peer_mode(&self) -> &'static str {
+        let graph = self.graph;
+        let is_unmet = |kinds: &[_]| graph.edges().iter().any(|edge| kinds.contains(&edge.kind) && !graph.is_met(edge));
+        let installs_peers = lockfile::entries(&self.sources.lock.value).values().any(|entry| entry["peer"] == true);
+        match (is_unmet(&[EdgeKind::Peer, EdgeKind::OptionalPeer]), installs_peers) {
+            (true, true) => "--force",
+            (true, false) => "--legacy-peer-deps",
+            // npm 6 installed no peers, and version 1 does not record them.
+            (false, false) if self.sources.lock_version == 1 => "--legacy-peer-deps",
+            (false, _) => "",
+        }
+    }
+
+    /// What npm reads of `file:` dependencies: a linked folder's manifest, a tarball, or a folder that it packs.
+    fn copy_local_dependencies(&self, checkout: &dyn Checkout, into: &Dir) -> Result<()> {
+        let mut files = Vec::new();
+        for (key, entry) in lockfile::entries(&self.sources.lock.value).iter() {
+            if let Some(path) =
+                entry["resolved"].as_str().and_then(|it| self.sources.folder.join(it.strip_prefix("file:")?))
+            {
+                files.extend(checkout.paths()?.into_iter().filter(|file| *file == path || file.below(&path).is_some()));
+            } else if lockfile::split(key).is_none() && !self.sources.manifests.contains_key(key) {
+                files.extend(self.sources.folder.join(key).map(|folder| folder.child(MANIFEST)));
+            }
+        }
+        for path in &files {
+            checkout.read(path)?.map(|bytes| write(into, path, bytes)).transpose()?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn write(folder: &Dir, path: &RepoPath, contents: impl AsRef<[u8]>) -> Result<()> {
+    let parent = path.parent().unwrap_or_default();
+    folder.create_dir_all(&parent).and_then(|()| folder.write(path, contents)).map_err(volume_error)
+}

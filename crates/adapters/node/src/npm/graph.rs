@@ -1,0 +1,148 @@
+//! Builds the dependency graph by resolving each name as Node would.
+
+use std::collections::{HashMap, HashSet};
+
+use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Site};
+use codegenie_types::{Digest, Error, NotAssessed, Range, Result};
+use serde_json::Value;
+
+use super::sources::Sources;
+use super::{lockfile, overrides};
+use crate::json::Object;
+use crate::{manifest, spec};
+
+pub(super) fn build(sources: &Sources, lock: &Value) -> Graph {
+    let entries = lockfile::entries(lock);
+    let own = sources.manifests.iter().map(|(key, manifest)| (key.as_str(), &manifest.value));
+    let locked = entries.iter().map(|(key, entry)| (key.as_str(), entry));
+    let places: Vec<_> =
+        own.chain(locked.filter(|(key, it)| it["link"] != true && !sources.manifests.contains_key(*key))).collect();
+    let ids: HashMap<_, _> = places.iter().enumerate().map(|(index, (key, _))| (*key, NodeId(index))).collect();
+
+    let resolve = |from: &str, name: &str| {
+        let mut folders = std::iter::successors(Some(from), |folder| match folder.rsplit_once('/') {
+            Some((parent, _)) => Some(parent),
+            None => (!matches!(*folder, "" | "..")).then_some(""),
+        });
+        let (key, entry) = folders.find_map(|folder| entries.get_key_value(&lockfile::child(folder, name)))?;
+        ids.get(if entry["link"] == true { entry["resolved"].as_str()? } else { key }).copied()
+    };
+
+    let mut edges = Vec::new();
+    for (index, (key, fields)) in places.iter().enumerate() {
+        let own = sources.manifests.get(*key);
+        // npm installs the development dependencies of a linked folder too.
+        edges.extend(manifest::dependencies(fields, lockfile::split(key).is_none()).map(|it| {
+            let site =
+                |section: &&str| Some(Site { file: own?.path.clone(), field: vec![(*section).into(), it.name.into()] });
+            let (to, range) = (resolve(key, it.name), spec::wanted(it.name, it.spec).map(|(_, range)| range));
+            let sites = it.sections.iter().filter_map(site).collect();
+            Edge { from: NodeId(index), to, name: it.name.to_owned(), kind: it.kind, range, sites }
+        }));
+    }
+    let plain =
+        |from, to, name: &str, kind, range| Edge { from, to, name: name.to_owned(), kind, range, sites: Vec::new() };
+    edges.extend(
+        sources.workspaces().map(|(_, name, _)| plain(Graph::ROOT, resolve("", name), name, EdgeKind::Regular, None)),
+    );
+
+    let asked_for =
+        |from_registry| edges.iter().filter(|it| it.range.is_some() == from_registry).filter_map(|it| it.to).collect();
+    let (by_range, by_address): (HashSet<_>, HashSet<_>) = (asked_for(true), asked_for(false));
+    let mut nodes = Vec::new();
+    for (index, (key, fields)) in places.iter().enumerate() {
+        let is_own = sources.manifests.contains_key(*key);
+        let origin = if is_own {
+            let unnamed = if key.is_empty() { "the project" } else { key };
+            Origin::Project { name: fields["name"].as_str().unwrap_or(unnamed).to_owned() }
+        } else {
+            origin(key, fields, &entries, by_address.contains(&NodeId(index)))
+        };
+        // A bundle may hold packages that nothing asks for. They still come and go with it.
+        if let (Origin::Registry(Locked { pin, sealed: true, .. }), Some((parent, name))) =
+            (&origin, lockfile::split(key))
+            && let Some(parent) = ids.get(parent).filter(|_| !by_range.contains(&NodeId(index)))
+        {
+            let exactly = Some(Range::new(&pin.version.to_string()));
+            edges.push(plain(*parent, Some(NodeId(index)), name, EdgeKind::Optional, exactly));
+        }
+        let fingerprint = if is_own { Digest::ZERO } else { lockfile::fingerprint(fields) };
+        nodes.push(Node { key: (*key).to_owned(), origin, min_runtime: manifest::min_runtime(fields), fingerprint });
+    }
+    overrides::apply(sources.root(), &nodes, &mut edges);
+    Graph::new(nodes, edges)
+}
+
+fn origin(key: &str, entry: &Value, entries: &Object, asked_by_address: bool) -> Origin {
+    let resolved = entry["resolved"].as_str();
+    let host = resolved
+        .and_then(|url| url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"))?.split('/').next());
+    match lockfile::pin(key, entry).filter(|_| resolved.is_none() || (host.is_some() && !asked_by_address)) {
+        Some(pin) => {
+            let has_integrity = entry["integrity"].as_str().is_some_and(|hash| !hash.is_empty());
+            let owners = std::iter::successors(lockfile::split(key), |(parent, _)| lockfile::split(parent));
+            let mut owners =
+                owners.filter(|(parent, _)| lockfile::split(parent).is_some()).filter_map(|(it, _)| entries.get(it));
+            // What the project itself bundles is marked too, but npm installs that like anything else.
+            let bundled = lockfile::is_bundled(entry);
+            let sealed = owners.any(|owner| {
+                owner["hasShrinkwrap"] == true
+                    || (bundled && (!has_integrity || owner.get("bundleDependencies").is_some()))
+            });
+            let host = host.and_then(|host| host.rsplit('@').next()).map(str::to_owned);
+            Origin::Registry(Locked { pin, has_integrity, host, sealed })
+        }
+        None => Origin::Elsewhere {
+            name: entry["name"].as_str().or(lockfile::split(key).map(|(_, name)| name)).unwrap_or(key).to_owned(),
+            source: without_credentials(resolved.unwrap_or(key)),
+        },
+    }
+}
+
+fn without_credentials(source: &str) -> String {
+    let Ok(mut url) =
+        url::Url::parse(source).map_err(drop).and_then(|url| if url.has_host() { Ok(url) } else { Err(()) })
+    else {
+        return source.to_owned();
+    };
+    _ = (url.set_password(None), url.set_username(""));
+    url.set_query(None);
+    url.into()
+}
+
+pub(super) fn not_assessed(graph: &Graph, lock: &Value) -> Vec<NotAssessed> {
+    let why = |(id, node): (NodeId, &Node)| {
+        let reason = match &node.origin {
+            Origin::Project { .. } => return None,
+            Origin::Elsewhere { source, .. } => format!("it comes from {source}, not from the registry"),
+            Origin::Registry(_) => {
+                let entry = &lock["packages"][&node.key];
+                let bundled = |name: &str| {
+                    entry["bundleDependencies"].as_array().is_some_and(|all| all.iter().any(|it| it == name))
+                };
+                let hides = |edge: &Edge| {
+                    let seen = edge.to.map(|to| graph[to].is_sealed());
+                    (bundled(&edge.name) && seen != Some(true))
+                        || (entry["hasShrinkwrap"] == true && seen.is_none() && edge.kind == EdgeKind::Regular)
+                };
+                format!(
+                    "it ships its own copy of {}, which the lockfile does not list",
+                    graph.dependencies(id).find(|it| hides(it))?.name
+                )
+            }
+        };
+        Some(NotAssessed::new(node.name().to_owned(), reason))
+    };
+    graph.nodes().filter_map(why).collect()
+}
+
+/// Refuses a lockfile that does not give the project's own manifests what they ask for.
+pub(super) fn check_in_step(sources: &Sources, graph: &Graph) -> Result<()> {
+    let own = graph.edges().iter().filter(|edge| graph[edge.from].is_project() && !edge.kind.is_peer());
+    let Some(edge) = own.into_iter().find(|edge| !graph.is_met(edge)) else { return Ok(()) };
+    let locked = edge.to.map_or_else(|| "it is not locked".to_owned(), |to| format!("{} is locked", graph[to]));
+    let manifest = &sources.manifests[&graph[edge.from].key].path;
+    let message =
+        format!("{} is out of step with {manifest}: {}, but {locked}", sources.lock.path, graph.describe(edge));
+    Err(Error::new("lockfile.out_of_step", message).with_hint("run `npm install`, and commit the lockfile"))
+}

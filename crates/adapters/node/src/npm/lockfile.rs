@@ -1,0 +1,160 @@
+//! `package-lock.json` and `npm-shrinkwrap.json`.
+//!
+//! Version 3 has a flat `packages` map by install location, version 1 a nested `dependencies` tree, and version 2
+//! both. The rest of the adapter sees either as a flat map by location.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use codegenie_plan::Pin;
+use codegenie_types::{Digest, Error, Result};
+use serde_json::{Value, json};
+
+use crate::json::{Document, Object};
+use crate::spec;
+
+/// A large monorepo has 15,000.
+const MAX_ENTRIES: usize = 250_000;
+
+/// The fields that follow from an entry's place in the graph.
+pub(super) const FLAGS: [&str; 5] = ["dev", "optional", "devOptional", "peer", "extraneous"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Section {
+    Packages,
+    Legacy,
+}
+
+impl Section {
+    /// The sections that a lockfile has, the one that npm reads first.
+    pub(super) fn of(lock: &Value) -> &'static [Self] {
+        match (lock["packages"].is_object(), lock["dependencies"].is_object()) {
+            (true, true) => &[Self::Packages, Self::Legacy],
+            (true, false) => &[Self::Packages],
+            (false, _) => &[Self::Legacy],
+        }
+    }
+
+    pub(super) fn read(self, lock: &Value) -> Cow<'_, Object> {
+        match (self, lock["packages"].as_object()) {
+            (Self::Packages, packages) => packages.map(Cow::Borrowed).unwrap_or_default(),
+            (Self::Legacy, _) => {
+                let mut flat = Object::new();
+                flatten(&lock["dependencies"], "", &mut flat);
+                Cow::Owned(flat)
+            }
+        }
+    }
+
+    pub(super) fn write(self, lock: &mut Value, entries: Object) {
+        match self {
+            Self::Packages => lock["packages"] = entries.into(),
+            Self::Legacy => {
+                let mut children = HashMap::<_, Vec<_>>::new();
+                for (key, entry) in entries {
+                    let (parent, name) = split(&key).unwrap_or_default();
+                    children.entry(parent.to_owned()).or_default().push((name.to_owned(), entry));
+                }
+                lock["dependencies"] = nest("", &mut children).into();
+            }
+        }
+    }
+}
+
+fn flatten(dependencies: &Value, parent: &str, flat: &mut Object) {
+    for (name, entry) in dependencies.as_object().into_iter().flatten() {
+        let key = child(parent, name);
+        let fields = entry.as_object().into_iter().flatten().filter(|(field, _)| *field != "dependencies");
+        flat.insert(key.clone(), fields.map(|(field, value)| (field, value.clone())).collect());
+        flatten(&entry["dependencies"], legacy_link(entry).unwrap_or(&key), flat);
+    }
+}
+
+fn nest(parent: &str, children: &mut HashMap<String, Vec<(String, Value)>>) -> Object {
+    let with_children = |(name, mut entry): (String, Value), children: &mut _| {
+        let below = nest(legacy_link(&entry).unwrap_or(&child(parent, &name)), children);
+        if !below.is_empty() {
+            entry["dependencies"] = below.into();
+        }
+        (name, entry)
+    };
+    children.remove(parent).into_iter().flatten().map(|entry| with_children(entry, children)).collect()
+}
+
+/// The folder that a legacy entry links to.
+pub(super) fn legacy_link(entry: &Value) -> Option<&str> {
+    entry["version"].as_str()?.strip_prefix("file:").filter(|path| !spec::is_tarball(path))
+}
+
+/// The location of the package `name` below `parent`.
+pub(super) fn child(parent: &str, name: &str) -> String {
+    if parent.is_empty() { format!("node_modules/{name}") } else { format!("{parent}/node_modules/{name}") }
+}
+
+/// A location's parent and folder name. `None` for the project's own folders and for link targets.
+pub(super) fn split(key: &str) -> Option<(&str, &str)> {
+    key.rsplit_once("/node_modules/").or_else(|| Some(("", key.strip_prefix("node_modules/")?)))
+}
+
+/// The name and version that an entry of either section states.
+pub(super) fn pin(key: &str, entry: &Value) -> Option<Pin> {
+    let (folder, version) = (split(key)?.1, entry["version"].as_str()?);
+    let named = (entry["name"].as_str().unwrap_or(folder), version);
+    let (name, version) = version.strip_prefix("npm:").map_or(named, spec::split_name);
+    Some(Pin { name: name.parse().ok()?, version: version.parse().ok()? })
+}
+
+pub(super) fn is_bundled(entry: &Value) -> bool {
+    entry["inBundle"] == true || entry["bundled"] == true
+}
+
+pub(super) fn fingerprint(entry: &Value) -> Digest {
+    let fields = entry.as_object().into_iter().flatten().filter(|(field, _)| !FLAGS.contains(&field.as_str()));
+    Digest::of(serde_json::to_vec(&fields.collect::<std::collections::BTreeMap<_, _>>()))
+}
+
+/// The version to write the lockfile in, after checking that it is one that codegenie can read.
+pub(super) fn version(lock: &Document) -> Result<u64> {
+    let version = lock.value.get("lockfileVersion").map_or(Some(1), Value::as_u64).filter(|it| (1..=3).contains(it));
+    let version = version.ok_or_else(|| {
+        let message =
+            format!("{} has lockfileVersion {}; 1, 2 and 3 are supported", lock.path, lock.value["lockfileVersion"]);
+        Error::new("lockfile.unsupported_version", message)
+    })?;
+    let malformed = |why: &str| Error::new("lockfile.malformed", format!("{} {why}", lock.path));
+    match lock.value["packages"].as_object() {
+        None if version > 1 => Err(malformed("has no \"packages\"")),
+        Some(entries) if !entries.values().all(Value::is_object) => {
+            Err(malformed("has an entry that is not an object"))
+        }
+        Some(entries) if entries.len() > MAX_ENTRIES => Err(Error::new(
+            "input.too_large",
+            format!("{} has more than the limit of {MAX_ENTRIES} entries", lock.path),
+        )),
+        _ => Ok(version),
+    }
+}
+
+/// The entries in the shape of `packages`, whichever section they come from.
+pub(super) fn entries(lock: &Value) -> Cow<'_, Object> {
+    let section = Section::of(lock)[0];
+    let entries = section.read(lock);
+    if section == Section::Packages {
+        return entries;
+    }
+    let mut packages = Object::new();
+    for (key, mut entry) in entries.into_owned() {
+        // Version 1 does not say which requirements are optional, so none counts as missing.
+        entry["optionalDependencies"] = entry["requires"].take();
+        if let Some(target) = legacy_link(&entry).map(str::to_owned) {
+            packages.insert(key, json!({"link": true, "resolved": target}));
+            packages.insert(target, entry);
+        } else {
+            if pin(&key, &entry).is_none() {
+                entry["resolved"] = entry["version"].clone();
+            }
+            packages.insert(key, entry);
+        }
+    }
+    Cow::Owned(packages)
+}

@@ -1,0 +1,110 @@
+//! Carries a fix from npm's output over to the project's own lockfile.
+//!
+//! npm rewrites the whole file: it adds and drops fields, repairs what it thinks is broken, and writes the gateway's
+//! address. Only the entries that trace to the fix are taken.
+
+use std::collections::{HashMap, HashSet};
+
+use codegenie_plan::{Delta, Edits, Graph, Pin};
+use serde_json::Value;
+
+use super::graph;
+use super::lockfile::{self, FLAGS, Section};
+use super::resolved::Addresses;
+use super::sources::Sources;
+use crate::json::Object;
+use crate::registry::tarball_path;
+
+/// `sources` has the edited manifests and the lockfile from before; `before` is the graph from before.
+pub(super) fn merge(sources: &Sources, before: &Graph, npm: &Value, edits: &Edits, addresses: &Addresses) -> Value {
+    let old = &sources.lock.value;
+    let sections = Section::of(old);
+    let mut cleaned = old.clone();
+    for section in sections {
+        section.write(&mut cleaned, clean(&section.read(old), &section.read(npm), addresses));
+    }
+
+    let after = graph::build(sources, &cleaned);
+    let taken = Delta::between(before, &after).traced_to(&edits.moved());
+    let mut reflagged = HashSet::new();
+    for graph in [before, &after] {
+        let below = graph.descendants(taken.iter().filter_map(|key| graph.find(key)));
+        reflagged.extend(below.into_iter().map(|id| graph[id].key.as_str()));
+    }
+
+    let mut merged = old.clone();
+    for section in sections {
+        let (old, new) = (section.read(old), section.read(&cleaned));
+        let choose = |key: &String| {
+            let entry = match (old.get(key), new.get(key)) {
+                (_, new) if taken.contains(key.as_str()) => new?.clone(),
+                (Some(old), Some(new)) if reflagged.contains(key.as_str()) => with_flags(old, new),
+                (old, _) => old?.clone(),
+            };
+            Some((key.clone(), with_raised_ranges(*section, key, entry, sources, edits)))
+        };
+        let keys = new.keys().chain(old.keys().filter(|key| !new.contains_key(*key)));
+        section.write(&mut merged, keys.filter_map(choose).collect());
+    }
+    merged
+}
+
+/// npm's entries, each in the project's own words where the project had that version already.
+fn clean(old: &Object, npm: &Object, addresses: &Addresses) -> Object {
+    let identity = |key: &str, entry: &Value| {
+        Some((lockfile::split(key)?.1.to_owned(), lockfile::pin(key, entry)?, lockfile::is_bundled(entry)))
+    };
+    let known: HashMap<_, _> = old.iter().filter_map(|(key, entry)| Some((identity(key, entry)?, entry))).collect();
+    let entry = |(key, new): (&String, &Value)| {
+        let this = identity(key, new);
+        let same_place = old.get(key).filter(|old| identity(key, old) == this);
+        let entry = match (same_place.or_else(|| known.get(this.as_ref()?).copied()), this) {
+            (Some(old), _) => with_flags(old, new),
+            (None, Some((_, pin, _))) => with_address(new, &pin, old.get(key), addresses),
+            (None, None) => new.clone(),
+        };
+        (key.clone(), entry)
+    };
+    npm.iter().map(entry).collect()
+}
+
+fn with_flags(old: &Value, new: &Value) -> Value {
+    let mut entry = old.as_object().cloned().unwrap_or_default();
+    entry.retain(|field, _| !FLAGS.contains(&field.as_str()) || new.get(field).is_some());
+    for (flag, value) in FLAGS.into_iter().filter_map(|flag| Some((flag, new.get(flag)?))) {
+        if !entry.contains_key(flag) {
+            // After the field that npm puts it after, so that npm's next run does not move it.
+            let earlier =
+                new.as_object().into_iter().flatten().map(|(field, _)| field).take_while(|field| *field != flag);
+            let at = earlier.filter_map(|field| entry.keys().position(|it| it == field)).max().map_or(0, |at| at + 1);
+            entry.shift_insert(at, flag.to_owned(), value.clone());
+        }
+    }
+    entry.into()
+}
+
+fn with_address(new: &Value, pin: &Pin, replaced: Option<&Value>, addresses: &Addresses) -> Value {
+    let mut entry = new.as_object().cloned().unwrap_or_default();
+    if entry.get("resolved").and_then(Value::as_str).is_some_and(|url| url.ends_with(&tarball_path(pin))) {
+        match addresses.of(pin, replaced) {
+            Some(address) => entry.insert("resolved".to_owned(), address.into()),
+            None => entry.shift_remove("resolved"),
+        };
+    }
+    entry.into()
+}
+
+/// The lockfile repeats the ranges of the project's own manifests.
+fn with_raised_ranges(section: Section, key: &str, mut entry: Value, sources: &Sources, edits: &Edits) -> Value {
+    let location = if section == Section::Legacy { lockfile::legacy_link(&entry) } else { Some(key) };
+    let Some(manifest) = location.and_then(|location| sources.manifests.get(location)) else { return entry };
+    for site in edits.raises.keys().filter(|site| site.file == manifest.path) {
+        if let [list, name] = &site.field[..]
+            && let Some(copy) = entry.get_mut(if section == Section::Legacy { "requires" } else { list })
+            && let Some(range) = copy.get_mut(name)
+        {
+            *range = manifest.value[list][name].clone();
+        }
+    }
+    entry
+}

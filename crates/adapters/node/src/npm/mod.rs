@@ -1,0 +1,118 @@
+//! The npm plugin.
+
+mod draft;
+mod fetch;
+mod graph;
+mod install;
+mod installed;
+mod lockfile;
+mod merge;
+mod overrides;
+mod relock;
+mod resolved;
+mod runner;
+mod sources;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use codegenie_plan::{Edits, Release};
+use codegenie_ports::{
+    Checkout, Install, PackageManager, Plugin, Project, ReleaseFilter, Relock, Session, SubprocessJail,
+};
+use codegenie_types::{Files, PackageName, Result, Version};
+
+use self::runner::Runner;
+use self::sources::{LOCKFILES, MANIFEST, Sources};
+use crate::npmrc::ProjectNpmrc;
+use crate::registry::{Registries, base_url};
+use crate::settings::authority;
+use crate::toolchain::NodeInstall;
+use crate::{Host, Settings};
+
+const OTHER_LOCKFILES: [&str; 4] = ["yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb"];
+
+pub struct Npm(Host);
+
+impl Npm {
+    pub fn new(host: Host) -> Self {
+        Self(host)
+    }
+
+    /// Runs Node in the jail, and says which Node, npm and registry a run would use.
+    pub async fn describe(&self, jail: &dyn SubprocessJail) -> Result<String> {
+        let node = NodeInstall::find(&self.0)?;
+        let (runtime, registry) = node.probe(jail, &Settings::load(&self.0)).await?;
+        let (npm, registry) = (&node.npm_version, base_url("registry", &registry)?);
+        Ok(format!("Node {runtime}, npm {npm}, the registry at {}", authority(&registry)))
+    }
+
+    /// Whether `node-gyp` can build without downloading Node's headers.
+    pub fn has_headers(&self) -> bool {
+        NodeInstall::find(&self.0).is_ok_and(|node| node.headers().is_some())
+    }
+}
+
+#[async_trait]
+impl Plugin for Npm {
+    fn name(&self) -> &'static str {
+        "npm"
+    }
+
+    fn serves(&self, checkout: &dyn Checkout) -> bool {
+        let has = |name: &&'static str| checkout.is_tracked(&checkout.project().child(name));
+        let has_manifest = has(&MANIFEST) || checkout.location().join(MANIFEST).exists();
+        LOCKFILES.iter().any(has) || (has_manifest && !OTHER_LOCKFILES.iter().any(has))
+    }
+
+    fn read(&self, checkout: &dyn Checkout, changes: &Files) -> Result<Project> {
+        let sources = Sources::read(checkout, changes)?;
+        let graph = graph::build(&sources, &sources.lock.value);
+        if changes.is_empty() {
+            graph::check_in_step(&sources, &graph)?;
+        }
+        let documents = sources.manifests.values().chain([&sources.lock]);
+        Ok(Project {
+            not_assessed: graph::not_assessed(&graph, &sources.lock.value),
+            graph,
+            sources: documents.map(|document| document.path.clone()).collect(),
+            lockfile: sources.lock.path,
+            notes: sources.notes,
+        })
+    }
+
+    async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>> {
+        let npmrc = session.checkout.read(&session.checkout.project().child(".npmrc"))?.unwrap_or_default();
+        let scopes = ProjectNpmrc::parse(&String::from_utf8_lossy(&npmrc)).scopes;
+        let runner = Runner::new(&self.0, session)?;
+        let (runtime, registry) = runner.node.probe(&*runner.session.jail, &runner.settings).await?;
+        let registries =
+            Registries::new(&runner.settings, &registry, &scopes, &runner.session.capabilities, &self.0.cache)?;
+        Ok(Arc::new(Manager { runner: Arc::new(runner), registries: Arc::new(registries), runtime }))
+    }
+}
+
+struct Manager {
+    runner: Arc<Runner>,
+    registries: Arc<Registries>,
+    runtime: Version,
+}
+
+#[async_trait]
+impl PackageManager for Manager {
+    fn runtime(&self) -> &Version {
+        &self.runtime
+    }
+
+    async fn releases(&self, package: &PackageName) -> Result<Arc<[Release]>> {
+        Ok(self.registries.packument(package).await?.releases.clone())
+    }
+
+    async fn relock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
+        relock::relock(self, base, edits, filter).await
+    }
+
+    async fn install(&self, changes: &Files) -> Result<Install> {
+        install::install(self, changes).await
+    }
+}

@@ -1,0 +1,88 @@
+//! The root manifest's `overrides`: which edges they govern, and how to add one.
+
+use std::collections::HashSet;
+
+use codegenie_plan::{Edge, Graph, Node, NodeId, Override, Pin, Site};
+use codegenie_types::Range;
+use serde_json::{Value, json};
+
+use super::lockfile;
+use crate::json::Document;
+use crate::{manifest, spec};
+
+/// Gives each governed edge the override's range, and the override as the place to raise it.
+pub(super) fn apply(root: &Document, nodes: &[Node], edges: &mut [Edge]) {
+    if !root.value["overrides"].is_object() {
+        return;
+    }
+    let declared = Graph::new(nodes.to_vec(), edges.to_vec());
+    // Breadth first, so that a more deeply scoped rule comes later and wins.
+    let mut rules = vec![(&root.value["overrides"], vec!["overrides".to_owned()], None::<HashSet<NodeId>>)];
+    while !rules.is_empty() {
+        for (set, field, scope) in std::mem::take(&mut rules) {
+            for (key, rule) in set.as_object().into_iter().flatten().filter(|(key, _)| *key != ".") {
+                let (name, selector) = spec::split_name(key);
+                let selector = Range::new(selector);
+                let governed = declared.edges().iter().enumerate().filter(|(_, edge)| {
+                    edge.name == name
+                        && scope.as_ref().is_none_or(|scope| scope.contains(&edge.from))
+                        && edge.range.as_ref().is_none_or(|range| range.overlaps(&selector))
+                });
+                let field = [&field[..], std::slice::from_ref(key)].concat();
+                let own = rule.as_str().map(|spec| (spec, field.clone()));
+                let own = own.or_else(|| Some((rule["."].as_str()?, [&field[..], &[".".to_owned()]].concat())));
+                if let Some((spec, sites)) = own.and_then(|(spec, field)| dereference(root, spec, field)) {
+                    for (index, _) in governed.clone() {
+                        govern(&mut edges[index], spec, &sites);
+                    }
+                }
+                if rule.is_object() {
+                    rules.push((rule, field, Some(declared.descendants(governed.filter_map(|(_, edge)| edge.to)))));
+                }
+            }
+        }
+    }
+}
+
+/// An override's specifier and where it is written, which for `$name` is that direct dependency.
+fn dereference<'a>(root: &'a Document, spec: &'a str, field: Vec<String>) -> Option<(&'a str, Vec<Site>)> {
+    let site = |field| Site { file: root.path.clone(), field };
+    let Some(name) = spec.strip_prefix('$') else {
+        return (!matches!(spec, "" | "*")).then(|| (spec, vec![site(field)]));
+    };
+    let direct = manifest::dependencies(&root.value, true).find(|it| it.name == name)?;
+    Some((direct.spec, direct.sections.iter().map(|section| site(vec![(*section).into(), name.into()])).collect()))
+}
+
+fn govern(edge: &mut Edge, spec: &str, sites: &[Site]) {
+    edge.range = spec::wanted(&edge.name, spec).map(|(_, range)| range);
+    // npm insists that an override of a direct dependency repeats its range, so the two are raised together.
+    edge.sites.retain(|_| edge.from == Graph::ROOT);
+    edge.sites.extend(sites.iter().cloned());
+}
+
+/// Adds `"parent": {"name": "^version"}` to the root manifest.
+pub(super) fn add(root: &mut Value, graph: &Graph, parent: &Pin, name: &str, edit: &Override) {
+    let parents = graph.copies(&parent.name);
+    let this_parent = parents.iter().find(|id| graph[**id].pin() == Some(parent));
+    let folder =
+        this_parent.and_then(|id| lockfile::split(&graph[*id].key)).map_or(parent.name.as_str(), |(_, name)| name);
+
+    // A rule reaches everything below every copy of the parent. Where that holds other versions, it names its own.
+    let (below, range) = (graph.descendants(parents.iter().copied()), edit.range());
+    let mut governed = graph.edges().iter().filter(|edge| edge.name == name && below.contains(&edge.from));
+    let is_bystander = |pin: &Pin| *pin != edit.from && !range.admits(&pin.version);
+    let has_bystander = governed.any(|edge| edge.to.and_then(|to| graph[to].pin()).is_some_and(is_bystander));
+    let key = if has_bystander { format!("{name}@{}", edit.from.version) } else { name.to_owned() };
+    let spec =
+        if name == edit.from.name.as_str() { range.to_string() } else { format!("npm:{}@{range}", edit.from.name) };
+
+    if !root["overrides"].is_object() {
+        root["overrides"] = json!({});
+    }
+    let rules = &mut root["overrides"][folder];
+    if !rules.is_object() {
+        *rules = rules.as_str().map_or_else(|| json!({}), |own| json!({".": own}));
+    }
+    rules[key] = spec.into();
+}

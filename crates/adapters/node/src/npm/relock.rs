@@ -1,0 +1,90 @@
+//! Applies a plan's edits: codegenie writes the manifests and the moved entries, and npm lays out the rest.
+
+use std::collections::HashMap;
+
+use codegenie_plan::{Edits, Graph};
+use codegenie_ports::{JailOutcome, ReleaseFilter, Relock};
+use codegenie_types::{Error, Files, Result, text};
+use serde_json::Value;
+
+use super::fetch::Fetch;
+use super::resolved::Addresses;
+use super::runner::{FETCH, volume_error};
+use super::sources::Sources;
+use super::{Manager, graph, lockfile, merge, overrides};
+use crate::json::Document;
+use crate::registry::{Gateway, Offer};
+use crate::spec;
+
+pub(super) async fn relock(manager: &Manager, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
+    let Manager { runner, registries, .. } = manager;
+    let mut sources = Sources::read(&*runner.session.checkout, base)?;
+    let graph = graph::build(&sources, &sources.lock.value);
+    let mut files = base.clone();
+    edit_manifests(&mut sources, &graph, edits, &mut files);
+
+    let offer = Offer::of(graph.pins().map(|(_, pin)| pin).chain(&edits.vetted), filter.published_before);
+    let gateway = Gateway::start(registries.clone(), offer).await?;
+    let fetch = Fetch { runner, sources: &sources, graph: &graph, gateway: &gateway };
+    let mut draft = fetch.draft();
+    for (key, edit) in &edits.moves {
+        let release = registries.packument(&edit.from.name).await?.manifest(&edit.to);
+        if let Some((node, release)) = graph.find(key).zip(release) {
+            draft.relock(node, edit, &release);
+        }
+    }
+
+    let volume = runner.volume().await?;
+    let arguments = format!("install --package-lock-only --lockfile-version={}", sources.lock_version);
+    let run = fetch.npm(&*volume, draft, &arguments).await?;
+    match run.outcome {
+        JailOutcome::Completed(0) => {}
+        JailOutcome::Completed(_) => {
+            return Ok(Relock::Refused(format!("npm could not lock it: {}", text::last_lines(&run.output, 12))));
+        }
+        JailOutcome::NetworkDenied(host) => {
+            return Err(Error::new(
+                "relock.network_denied",
+                format!("npm needs {host} in order to update the lockfile"),
+            )
+            .with_hint(format!("--allow-host {host}")));
+        }
+        limit => {
+            return Err(Error::new(
+                "relock.limit_reached",
+                format!("npm did not finish updating the lockfile: {limit:?}"),
+            )
+            .with_hint("raise --install-timeout, --memory-limit or --disk-limit"));
+        }
+    }
+    let output = volume.dir().read(format!("{FETCH}/{}", sources.lock.path)).map_err(volume_error)?;
+    let output = Document::parse("lockfile", sources.lock.path.clone(), output)?;
+
+    let mut listed = HashMap::new();
+    for pin in &edits.vetted {
+        listed.extend(registries.packument(&pin.name).await?.tarball(&pin.version).map(|url| (pin.clone(), url)));
+    }
+    let addresses = Addresses::new(&lockfile::entries(&sources.lock.value), listed);
+    let merged = merge::merge(&sources, &graph, &output.value, edits, &addresses);
+    files.insert(sources.lock.path.clone(), sources.lock.rewritten(&merged).into());
+    Ok(Relock::Locked(files))
+}
+
+/// Edits the manifests in `sources`, and puts the text of those that changed into `files`.
+fn edit_manifests(sources: &mut Sources, graph: &Graph, edits: &Edits, files: &mut Files) {
+    for (location, manifest) in &mut sources.manifests {
+        let mut value = manifest.value.clone();
+        for (site, raise) in edits.raises.iter().filter(|(site, _)| site.file == manifest.path) {
+            if let Some(Value::String(spec)) = site.field.iter().try_fold(&mut value, |value, key| value.get_mut(key)) {
+                *spec = spec::with_range(spec, &raise.range());
+            }
+        }
+        for ((parent, name), edit) in edits.overrides.iter().filter(|_| location.is_empty()) {
+            overrides::add(&mut value, graph, parent, name, edit);
+        }
+        if value != manifest.value {
+            (manifest.text, manifest.value) = (manifest.rewritten(&value), value);
+            files.insert(manifest.path.clone(), manifest.text.as_str().into());
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! npm's configuration files.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+/// Keys and values, in the order of the file. A list (`ca[]=`) repeats its key.
+pub(crate) fn parse(text: &str) -> impl Iterator<Item = (String, String)> {
+    let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
+    let settings = lines
+        .take_while(|line| !line.starts_with('['))
+        .filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
+    settings.map(|line| {
+        let (key, value) = line.split_once('=').unwrap_or((line, "true"));
+        (unquote(key).trim_end_matches("[]").to_owned(), unquote(value))
+    })
+}
+
+fn unquote(text: &str) -> String {
+    let text = text.trim();
+    let single = text.strip_prefix('\'').and_then(|text| text.strip_suffix('\''));
+    let bare = || single.unwrap_or_else(|| text.split(['#', ';']).next().unwrap_or_default().trim()).to_owned();
+    serde_json::from_str(text).unwrap_or_else(|_| bare())
+}
+
+/// Replaces `${NAME}` and `${NAME?}`. As in npm, a variable that is not set stays as written, or with `?` is empty.
+pub(crate) fn expand(text: &str, env: &BTreeMap<String, String>) -> String {
+    let mut pieces = text.split("${");
+    let mut out = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let replaced = piece.split_once('}').and_then(|(name, rest)| {
+            let value = env.get(name.trim_end_matches('?')).map(String::as_str);
+            Some(format!("{}{rest}", value.or(name.ends_with('?').then_some(""))?))
+        });
+        out.push_str(&replaced.unwrap_or_else(|| format!("${{{piece}")));
+    }
+    out
+}
+
+/// Settings that only shape the tree. Any other could redirect a download, run a program or fake a pass.
+const HARMLESS: &[&str] =
+    &["legacy-peer-deps", "strict-peer-deps", "install-links", "install-strategy", "legacy-bundling", "ignore-scripts"];
+
+/// Settings that make no difference to what codegenie does, and so are dropped without a word.
+const IRRELEVANT: &[&str] = &[
+    "audit",
+    "fund",
+    "loglevel",
+    "progress",
+    "save",
+    "save-exact",
+    "save-prefix",
+    "package-lock",
+    "lockfile-version",
+    "update-notifier",
+    "message",
+    "tag-version-prefix",
+    "access",
+    "provenance",
+    "omit-lockfile-registry-resolved",
+];
+
+/// A repository's `.npmrc`, which is untrusted. No variable is expanded in it.
+#[derive(Default)]
+pub(crate) struct ProjectNpmrc {
+    kept: BTreeMap<String, String>,
+    /// From `@scope` to the registry that it asks for.
+    pub scopes: BTreeMap<String, String>,
+    pub dropped: Vec<String>,
+}
+
+impl ProjectNpmrc {
+    pub(crate) fn parse(text: &str) -> Self {
+        let mut npmrc = Self::default();
+        for (key, value) in parse(text) {
+            if let Some(scope) = key.strip_suffix(":registry").filter(|scope| scope.starts_with('@')) {
+                npmrc.scopes.insert(scope.to_owned(), value);
+            } else if HARMLESS.contains(&key.as_str()) && value.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+                npmrc.kept.insert(key, value);
+            } else if !IRRELEVANT.contains(&key.as_str()) {
+                npmrc.dropped.push(key);
+            }
+        }
+        npmrc
+    }
+
+    pub(crate) fn is_on(&self, key: &str) -> bool {
+        self.kept.get(key).is_some_and(|value| value == "true")
+    }
+
+    /// The file as the jails get it.
+    pub(crate) fn harmless(&self) -> String {
+        self.kept.iter().fold(String::new(), |mut text, (key, value)| {
+            _ = writeln!(text, "{key}={value}");
+            text
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_files_as_people_save_them() {
+        let text = "\u{feff}; note\r\n\ta = b=c # why\r\nca[]=\"x\\ny\"\nflag\nq='#'\n[section]\nlost=1";
+        let read: Vec<_> = parse(text).map(|(key, value)| format!("{key}:{value}")).collect();
+        assert_eq!(read, ["a:b=c", "ca:x\ny", "flag:true", "q:#"]);
+    }
+
+    #[test]
+    fn expands_variables_as_npm_does() {
+        let env = [("A".to_owned(), "1".to_owned())].into();
+        assert_eq!(expand("${A}-${B}-${B?}-${", &env), "1-${B}--${");
+    }
+
+    #[test]
+    fn a_repository_keeps_only_harmless_keys() {
+        let npmrc =
+            ProjectNpmrc::parse("legacy-peer-deps=true\nscript-shell=/bin/true\ninstall-links=${T}\nfund=false");
+        assert_eq!(npmrc.harmless(), "legacy-peer-deps=true\n");
+        assert_eq!(npmrc.dropped, ["script-shell", "install-links"]);
+    }
+}

@@ -1,0 +1,81 @@
+//! Registry metadata on disk, shared by all repositories. Any file here can be deleted at any time.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use codegenie_types::{Digest, Error, PackageName, Result};
+use reqwest::StatusCode;
+use reqwest::header::ETAG;
+
+use super::packument::{Packument, Trimmed};
+use super::upstream::Upstream;
+use crate::settings::is_loopback;
+
+/// As long as the public registry lets its own metadata be cached.
+const FRESH_FOR: Duration = Duration::from_mins(5);
+const MAX_PACKUMENT_BYTES: usize = 512 << 20;
+
+pub(super) struct Cache(PathBuf);
+
+impl Cache {
+    pub(super) fn at(root: &Path) -> Self {
+        Self(root.join("metadata-v1"))
+    }
+
+    pub(super) async fn packument(&self, upstream: &Upstream, package: &PackageName) -> Result<Packument> {
+        let url = upstream.url(&package.as_str().replace('/', "%2f"))?;
+        let file = self.0.join(Digest::of([url.as_str()]).to_string());
+        let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|written| written.elapsed().ok());
+        let cached: Option<Trimmed> = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let name = package.clone();
+
+        // Asking a registry on this machine is cheap, and somebody may just have published to it.
+        let is_fresh = age.is_some_and(|age| age < FRESH_FOR) && !is_loopback(&url);
+        let cached = match cached {
+            Some(cached) if is_fresh => return off_thread(move || Ok(Packument::new(&name, cached))).await,
+            stale => stale,
+        };
+        let mut response = upstream.get(url, cached.as_ref().and_then(|cached| cached.etag.as_deref())).await?;
+        let status = response.status();
+        let etag = response.headers().get(ETAG).and_then(|etag| Some(etag.to_str().ok()?.to_owned()));
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| upstream.unreachable(error))? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_PACKUMENT_BYTES {
+                return Err(malformed(
+                    package,
+                    format!("it is larger than the limit of {} MiB", MAX_PACKUMENT_BYTES >> 20),
+                ));
+            }
+        }
+        off_thread(move || {
+            let trimmed = match (status, cached) {
+                (StatusCode::NOT_MODIFIED, Some(cached)) => cached,
+                (StatusCode::NOT_FOUND, _) => Trimmed::default(),
+                _ => Trimmed::from_registry(&body, etag).map_err(|error| malformed(&name, error))?,
+            };
+            // A cache that cannot be written only makes the next run slower.
+            _ = store(&file, &trimmed);
+            Ok(Packument::new(&name, trimmed))
+        })
+        .await
+    }
+}
+
+async fn off_thread(parse: impl FnOnce() -> Result<Packument> + Send + 'static) -> Result<Packument> {
+    tokio::task::spawn_blocking(parse).await.map_err(|error| Error::new("registry.malformed", error))?
+}
+
+fn malformed(package: &PackageName, why: impl std::fmt::Display) -> Error {
+    Error::new("registry.malformed", format!("the registry's metadata for {package} cannot be read: {why}"))
+}
+
+fn store(file: &Path, trimmed: &Trimmed) -> std::io::Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    std::fs::create_dir_all(folder)?;
+    let mut partial = tempfile::NamedTempFile::new_in(folder)?;
+    partial.write_all(&serde_json::to_vec(trimmed)?)?;
+    partial.persist(file)?;
+    Ok(())
+}

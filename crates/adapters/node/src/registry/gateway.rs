@@ -1,0 +1,151 @@
+//! A read-only registry on loopback, which is all the network that a fetching jail has.
+//!
+//! The user's tokens stay on this side of it. It also lists only the versions that the plan vetted, so the package
+//! manager's own resolver can choose nothing else.
+
+use std::collections::{HashMap, HashSet};
+use std::net::Ipv4Addr;
+use std::sync::{Arc, OnceLock};
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use codegenie_plan::{Pin, Release};
+use codegenie_types::{Error, PackageName, Result, Version};
+use jiff::Timestamp;
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Registries, tarball_path};
+use crate::json::Object;
+
+/// The versions that the gateway lists.
+#[derive(Default)]
+pub(crate) struct Offer {
+    /// For these packages, exactly these versions.
+    pub pins: HashMap<PackageName, HashSet<Version>>,
+    /// For any other, those that are old enough.
+    pub published_before: Option<Timestamp>,
+}
+
+impl Offer {
+    pub(crate) fn of<'a>(pins: impl IntoIterator<Item = &'a Pin>, published_before: Option<Timestamp>) -> Self {
+        let mut offer = Self { published_before, ..Self::default() };
+        for pin in pins {
+            offer.pins.entry(pin.name.clone()).or_default().insert(pin.version.clone());
+        }
+        offer
+    }
+
+    fn includes(&self, release: &Release) -> bool {
+        match self.pins.get(&release.pin.name) {
+            Some(versions) => versions.contains(&release.pin.version),
+            None => self.published_before.is_none_or(|cutoff| release.published.is_some_and(|at| at <= cutoff)),
+        }
+    }
+}
+
+/// Serves until it is dropped.
+pub(crate) struct Gateway {
+    shared: Arc<Shared>,
+    _server: AbortOnDropHandle<std::io::Result<()>>,
+}
+
+struct Shared {
+    registries: Arc<Registries>,
+    offer: Offer,
+    port: u16,
+    /// Keeps other users of this machine from reading private packages through the gateway.
+    secret: String,
+    fault: OnceLock<Error>,
+}
+
+impl Gateway {
+    pub(crate) async fn start(registries: Arc<Registries>, offer: Offer) -> Result<Self> {
+        let failed = |error| Error::caused("registry.gateway_failed", "could not listen on loopback", &error);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
+        let port = listener.local_addr().map_err(failed)?.port();
+        let secret = ulid::Ulid::generate().to_string();
+        let shared = Arc::new(Shared { registries, offer, port, secret, fault: OnceLock::new() });
+        let routes = axum::Router::new().fallback_service(axum::routing::get(answer).with_state(shared.clone()));
+        let listener = axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
+        Ok(Self { shared, _server: AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())) })
+    }
+
+    pub(crate) fn port(&self) -> u16 {
+        self.shared.port
+    }
+
+    pub(crate) fn tarball_url(&self, pin: &Pin) -> String {
+        self.shared.tarball_url(pin)
+    }
+
+    /// The `.npmrc` lines that point a package manager here.
+    pub(crate) fn npmrc(&self) -> String {
+        let Shared { port, secret, .. } = &*self.shared;
+        format!("registry=http://127.0.0.1:{port}/\n//127.0.0.1:{port}/:_authToken={secret}\n")
+    }
+
+    /// The first thing that went wrong upstream, which explains a failure better than the package manager can.
+    pub(crate) fn fault(&self) -> Option<Error> {
+        self.shared.fault.get().cloned()
+    }
+}
+
+async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap) -> Response {
+    if headers.get(AUTHORIZATION).is_none_or(|header| *header != format!("Bearer {}", shared.secret)) {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
+    let path = percent_encoding::percent_decode_str(uri.path().trim_start_matches('/')).decode_utf8_lossy();
+    let (name, file) = path.split_once("/-/").map_or((&*path, None), |(name, file)| (name, Some(file)));
+    let Ok(name) = name.parse::<PackageName>() else { return StatusCode::NOT_FOUND.into_response() };
+    let found = match file {
+        Some(file) => shared.tarball(&name, file).await,
+        None => shared.packument(&name).await,
+    };
+    let (status, why) = match found {
+        Ok(Some(response)) => return response,
+        Ok(None) => (StatusCode::NOT_FOUND, format!("not in the registry at {}", shared.registries.host(&name))),
+        Err(fault) => (StatusCode::BAD_GATEWAY, shared.fault.get_or_init(|| fault).to_string()),
+    };
+    (status, json!({"error": why}).to_string()).into_response()
+}
+
+impl Shared {
+    fn tarball_url(&self, pin: &Pin) -> String {
+        format!("http://127.0.0.1:{}/{}", self.port, tarball_path(pin))
+    }
+
+    async fn tarball(&self, name: &PackageName, file: &str) -> Result<Option<Response>> {
+        let version = || file.strip_prefix(name.basename())?.strip_prefix('-')?.strip_suffix(".tgz")?.parse().ok();
+        let Some(version) = version() else { return Ok(None) };
+        let response = self.registries.tarball(&Pin { name: name.clone(), version }).await?;
+        Ok(response
+            .map(|it| ([(CACHE_CONTROL, "public, immutable")], Body::from_stream(it.bytes_stream())).into_response()))
+    }
+
+    async fn packument(&self, name: &PackageName) -> Result<Option<Response>> {
+        let packument = self.registries.packument(name).await?;
+        let offered: Vec<_> =
+            packument.releases.iter().filter(|it| self.offer.includes(it)).map(|it| &it.pin).collect();
+        let Some(highest) = offered.iter().max_by_key(|pin| !pin.version.is_prerelease()) else { return Ok(None) };
+
+        let listing = |pin: &&Pin| {
+            let mut manifest = packument.manifest(&pin.version)?;
+            manifest["name"] = name.as_str().into();
+            manifest["version"] = json!(pin.version);
+            manifest["dist"]["tarball"] = self.tarball_url(pin).into();
+            Some((pin.version.to_string(), manifest))
+        };
+        let versions: Object = offered.iter().filter_map(listing).collect();
+        let offered_or_highest =
+            |version: &Version| offered.iter().find(|pin| pin.version == *version).unwrap_or(highest);
+        let tags =
+            packument.tags.iter().map(|(tag, version)| (tag.clone(), json!(offered_or_highest(version).version)));
+        let body = json!({"name": name, "dist-tags": tags.collect::<Object>(), "versions": versions});
+        Ok(Some(([(CACHE_CONTROL, "no-store"), (CONTENT_TYPE, "application/json")], body.to_string()).into_response()))
+    }
+}

@@ -1,0 +1,46 @@
+//! What a dependency's specifier asks for.
+
+use codegenie_types::{PackageName, Range};
+
+/// The package and range that `"name": "spec"` asks of the registry. `None` for git, URLs, paths and the like.
+pub(crate) fn wanted(name: &str, spec: &str) -> Option<(PackageName, Range)> {
+    let (name, range) = spec.trim().strip_prefix("npm:").map_or((name, spec), split_name);
+    let is_elsewhere = range.contains([':', '/', '\\']) || range.starts_with('.') || is_tarball(range);
+    (!is_elsewhere).then_some((name.parse().ok()?, Range::new(range)))
+}
+
+/// `spec` with another range, keeping an alias as it was spelled.
+pub(crate) fn with_range(spec: &str, range: &Range) -> String {
+    match spec.trim().strip_prefix("npm:") {
+        Some(alias) => format!("npm:{}@{range}", split_name(alias).0),
+        None => range.to_string(),
+    }
+}
+
+/// `@scope/name@range` as its name and its range, which may be empty.
+pub(crate) fn split_name(text: &str) -> (&str, &str) {
+    let at = text.match_indices('@').map(|(at, _)| at).find(|at| *at > 0);
+    at.map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
+}
+
+pub(crate) fn is_tarball(path: &str) -> bool {
+    [".tgz", ".tar.gz", ".tar"].iter().any(|ending| path.to_ascii_lowercase().ends_with(ending))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_the_registry_from_everything_else() {
+        let read = |spec| wanted("a", spec).map(|(name, range)| format!("{name} {range}"));
+        assert_eq!(read("^1.0.0").unwrap(), "a ^1.0.0");
+        assert_eq!(read("latest").unwrap(), "a latest");
+        assert_eq!(read("npm:@s/b@~2.0.0").unwrap(), "@s/b ~2.0.0");
+        assert_eq!(read("npm:b").unwrap(), "b ");
+        for spec in ["user/repo#v1", "git+ssh://x/y", "file:../a", "link:a", "workspace:*", "..", "a.tgz"] {
+            assert_eq!(read(spec), None, "{spec}");
+        }
+        assert_eq!(with_range("npm:@s/b@~2.0.0", &Range::new("~2.0.5")), "npm:@s/b@~2.0.5");
+    }
+}

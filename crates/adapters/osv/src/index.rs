@@ -1,0 +1,110 @@
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use codegenie_advisory::Advisory;
+use codegenie_ports::VulnIndex;
+use codegenie_types::{AdvisoryId, Error, Escalation, PackageName, Result};
+use jiff::{SignedDuration, Timestamp};
+use rusqlite::{Connection, OpenFlags};
+use serde::{Deserialize, Serialize};
+
+/// SQLite's `user_version`. Raising it takes a migration.
+pub(crate) const FORMAT: u32 = 1;
+const STALE_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// What an index holds and where that came from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct IndexStatus {
+    /// The number of records, withdrawn ones included. Never 0.
+    pub records: u64,
+    /// The zip, folder or URL of the last refresh, without credentials.
+    pub source: String,
+    /// When that was.
+    pub refreshed_at: Timestamp,
+    /// When the newest record was last changed.
+    pub newest_record: Timestamp,
+}
+
+impl IndexStatus {
+    /// A warning if the last refresh was more than seven days before `now`.
+    #[doc(hidden)]
+    pub fn staleness(&self, now: Timestamp) -> Option<String> {
+        let age = now.duration_since(self.refreshed_at);
+        let days = age.as_hours() / 24;
+        (age > STALE_AFTER)
+            .then(|| format!("the advisory index is {days} days old; run `codegenie vuln-index refresh`"))
+    }
+}
+
+pub struct SqliteIndex {
+    path: PathBuf,
+    status: IndexStatus,
+    connection: Mutex<Connection>,
+    packages: Mutex<HashMap<PackageName, Vec<Arc<Advisory>>>>,
+}
+
+impl SqliteIndex {
+    /// Opens an index that exists and is not empty.
+    pub fn open(path: &Path) -> Result<Self> {
+        if !path.metadata().is_ok_and(|file| file.len() > 0) {
+            return Err(Error::new("vuln_index.absent", "there is no advisory index yet, so nothing was checked")
+                .with_hint("run `codegenie vuln-index refresh`"));
+        }
+        let damaged = |error| corrupted(path, error);
+        // Writable where the file is, so that SQLite can roll back an update that was killed.
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(damaged)?;
+        let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(damaged)?;
+        if format > FORMAT {
+            return Err(Error::new("vuln_index.too_new", format!("a later codegenie wrote {}", path.display()))
+                .with_hint("upgrade codegenie, or rebuild the index with `codegenie vuln-index refresh --full`"));
+        }
+        let sql = "SELECT json FROM status WHERE EXISTS (SELECT 1 FROM advisories) AND EXISTS (SELECT 1 FROM packages)";
+        let status: String = connection.query_row(sql, [], |row| row.get(0)).map_err(|error| match error {
+            rusqlite::Error::QueryReturnedNoRows => corrupted(path, "it is empty"),
+            error => damaged(error),
+        })?;
+        let status = serde_json::from_str(&status).map_err(|error| corrupted(path, error))?;
+        Ok(Self { path: path.to_owned(), status, connection: Mutex::new(connection), packages: Mutex::default() })
+    }
+
+    pub fn status(&self) -> &IndexStatus {
+        &self.status
+    }
+
+    fn records(&self, sql: &str, key: &str) -> Result<Vec<Advisory>> {
+        let connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let query = || connection.prepare_cached(sql)?.query_map([key], |row| row.get(0))?.collect();
+        let rows: rusqlite::Result<Vec<String>> = query();
+        let parse = |json: &String| serde_json::from_str(json).map_err(|error| corrupted(&self.path, error));
+        rows.map_err(|error| corrupted(&self.path, error))?.iter().map(parse).collect()
+    }
+}
+
+impl VulnIndex for SqliteIndex {
+    fn by_id(&self, id: &AdvisoryId) -> Result<Vec<Advisory>> {
+        self.records("SELECT record FROM aliases JOIN advisories USING (id) WHERE alias = ?1 ORDER BY id", id.as_str())
+    }
+
+    fn by_package(&self, package: &PackageName) -> Result<Vec<Arc<Advisory>>> {
+        let mut packages = self.packages.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = packages.get(package) {
+            return Ok(known.clone());
+        }
+        let sql = "SELECT record FROM packages JOIN advisories USING (id) WHERE package = ?1 ORDER BY id";
+        let live = self.records(sql, package.as_str())?.into_iter().filter(|record| !record.withdrawn);
+        Ok(packages.entry(package.clone()).or_insert(live.map(Arc::new).collect()).clone())
+    }
+
+    fn staleness(&self, now: Timestamp) -> Option<String> {
+        self.status.staleness(now)
+    }
+}
+
+fn corrupted(path: &Path, cause: impl Display) -> Error {
+    Escalation::VulnIndexCorrupted
+        .error(format!("the advisory index {} is damaged, so nothing was checked: {cause}", path.display()))
+        .with_hint("rebuild it with `codegenie vuln-index refresh --full`")
+}

@@ -1,0 +1,115 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use codegenie_types::Result;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::download::Export;
+use crate::source::Records;
+use crate::writer::{Writer, unwritable};
+use crate::{IndexStatus, Source, SqliteIndex};
+
+/// How far a refresh has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// The archive is arriving.
+    #[non_exhaustive]
+    Downloading {
+        /// Bytes so far.
+        done: u64,
+        /// Bytes in all, if the server said.
+        total: Option<u64>,
+    },
+    /// Records are being read.
+    #[non_exhaustive]
+    Importing {
+        /// Records so far.
+        done: u64,
+        /// Records in all.
+        total: u64,
+    },
+}
+
+/// What a refresh did.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RefreshSummary {
+    /// The index as it is now.
+    #[serde(flatten)]
+    pub status: IndexStatus,
+    /// Records that were added or replaced.
+    pub imported: u64,
+    /// Records that could not be read.
+    pub skipped: u64,
+    /// The first few of those, each with the reason.
+    pub skipped_examples: Vec<String>,
+    /// Whether only the changes since the last refresh were fetched.
+    pub incremental: bool,
+}
+
+/// Brings an index up to date, whole or not at all.
+#[derive(Clone)]
+pub struct Refresh {
+    pub index: PathBuf,
+    pub source: Source,
+    /// Read everything even where the changes would do.
+    pub full: bool,
+    pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
+}
+
+impl Refresh {
+    pub async fn run(self) -> Result<RefreshSummary> {
+        let folder = self.index.parent().map(PathBuf::from).unwrap_or_default();
+        std::fs::create_dir_all(&folder).map_err(unwritable)?;
+        let unreadable = |error| self.source.unreadable(&error);
+        let records = match &self.source {
+            Source::Path(path) => Records::at(path),
+            Source::Url(url) => {
+                let export = Export::at(url, &*self.progress).map_err(unreadable)?;
+                let known = SqliteIndex::open(&self.index).ok().map(|index| index.status().clone());
+                if let Some(status) = known.filter(|status| !self.full && status.source == self.source.to_string())
+                    && let Some(ids) = export.changed(status.newest_record).await
+                {
+                    return self.update(&status, export.records(ids).await.map_err(unreadable)?);
+                }
+                export.archive(&folder).await.and_then(Records::zip)
+            }
+        };
+        let records = records.map_err(unreadable)?;
+        let abandoned = CancellationToken::new();
+        let _guard = abandoned.clone().drop_guard();
+        tokio::task::spawn_blocking(move || self.rebuild(&folder, records, &abandoned)).await.map_err(unwritable)?
+    }
+
+    fn update(&self, status: &IndexStatus, records: Vec<(String, String)>) -> Result<RefreshSummary> {
+        let mut writer = Writer::update(&self.index, status)?;
+        records.into_iter().try_for_each(|(name, text)| writer.add(&name, Ok(text)))?;
+        writer.commit(self.source.to_string(), true)
+    }
+
+    /// Builds a new file beside the old one and then renames it, so that readers never wait and never see half.
+    fn rebuild(&self, folder: &Path, mut records: Records, abandoned: &CancellationToken) -> Result<RefreshSummary> {
+        let file = tempfile::NamedTempFile::with_prefix_in(".refresh-", folder).map_err(unwritable)?;
+        let mut writer = Writer::create(file.path())?;
+        let total = records.len();
+        for index in 0..total {
+            if abandoned.is_cancelled() {
+                return Err(unwritable(std::io::Error::from(std::io::ErrorKind::Interrupted)));
+            }
+            if let Some((name, text)) = records.get(index).map_err(|error| self.source.unreadable(&error))? {
+                writer.add(&name, text)?;
+            }
+            (self.progress)(Progress::Importing { done: index as u64 + 1, total: total as u64 });
+        }
+        let summary = writer.commit(self.source.to_string(), false)?;
+        file.as_file().sync_all().map_err(unwritable)?;
+        // The journal of an update that was killed belongs to the old file, and would corrupt the new one.
+        let mut journal = self.index.clone().into_os_string();
+        journal.push("-journal");
+        _ = std::fs::remove_file(journal);
+        file.persist(&self.index).map_err(unwritable)?;
+        Ok(summary)
+    }
+}

@@ -1,0 +1,26 @@
+//! The remediation workflow: five nodes, and the orchestrator that walks them.
+//!
+//! Internal to codegenie. Depend on the `codegenie` crate instead.
+
+mod advice;
+mod bundle;
+mod conclude;
+mod context;
+mod journal;
+mod nodes;
+mod orchestrator;
+mod outcome;
+mod planning;
+mod project_config;
+mod render;
+mod transform;
+mod trial;
+mod validator;
+mod workshop;
+
+pub use context::{ApplyContext, Options};
+pub use journal::Observer;
+pub use orchestrator::{Orchestrator, Ports, Wrapper};
+pub use outcome::{RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview, Validated};
+pub use transform::Transform;
+pub use validator::{Stage6Validator, StageOutcome};

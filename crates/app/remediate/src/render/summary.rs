@@ -1,0 +1,125 @@
+//! Markdown from a report. Everything that is not a fixed phrase or a validated id goes through an escaper.
+
+use codegenie_types::text::{code_block, code_span, counted, markdown};
+use codegenie_types::{Change, Confidence, Fixed, Report, Signal};
+
+/// A pull request's body. It names no path of this machine.
+pub(crate) fn summary(report: &Report) -> String {
+    let requested = report.requested.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let mut blocks = vec![match &report.branch {
+        Some(_) => format!("# Fix {requested}"),
+        None => format!("# No branch for {requested}"),
+    }];
+    blocks.extend(report.error.as_ref().map(|error| format!("The run failed: {}", markdown(&error.to_string()))));
+    blocks.extend(report.detail.as_ref().map(|detail| format!("Why: {}.", markdown(detail))));
+    if report.passed && report.confidence == Some(Confidence::Degraded) {
+        blocks.push("**No tests ran.** Only the install was checked.".to_owned());
+    }
+
+    let fixed = report.fixed.iter().chain(&report.also_fixed).map(fixed_row);
+    blocks.extend(table("Removed", "Advisory | Severity | Package | Version | Through", fixed));
+    let changes = if report.branch.is_some() { "What changed" } else { "The change that was planned" };
+    blocks.extend(list(changes, report.changes.iter().map(change_item)));
+    let checks = report
+        .signals
+        .iter()
+        .map(|it| format!("{} | {} | {}", markdown(it.kind.as_str()), verdict(it), markdown(&it.detail)));
+    blocks.extend(table("What was checked", "Check | Result | Detail", checks));
+
+    let remaining = report.remaining.iter().map(|it| {
+        format!(
+            "{} | {} | {} | {}",
+            it.id,
+            it.severity,
+            code_span(&format!("{}@{}", it.package, it.version)),
+            markdown(&it.detail)
+        )
+    });
+    blocks.extend(table("Still there", "Advisory | Severity | Package | Why", remaining));
+    if let Some(red) = &report.baseline {
+        blocks.push("## The unchanged project".to_owned());
+        blocks.extend(evidence(red));
+    } else if !report.attempts.is_empty() {
+        blocks.push("## Tried, and did not pass".to_owned());
+        for attempt in &report.attempts {
+            let edits: Vec<_> =
+                attempt.changes.iter().flat_map(|change| &change.edits).map(|edit| markdown(edit)).collect();
+            blocks.push(format!("**{}**: {}", edits.join("; "), markdown(&attempt.detail)));
+            blocks.extend(attempt.failing.iter().filter_map(output));
+        }
+    }
+
+    let unassessed =
+        report.not_assessed.iter().map(|it| format!("{}: {}", code_span(&it.package), markdown(&it.reason)));
+    blocks.extend(list("Not assessed", unassessed));
+    let others = (report.other_findings > 0).then(|| {
+        format!("{} outside this run's scope", counted(report.other_findings, "other finding is", "other findings are"))
+    });
+    blocks.extend(list("Notes", report.notes.iter().chain(&others).map(|note| markdown(note))));
+    if report.branch.is_some() {
+        blocks.push(
+            "These checks are evidence, not proof: they cover only what the project's tests exercise.".to_owned(),
+        );
+    }
+    blocks.join("\n\n") + "\n"
+}
+
+/// The summary, and what a person can do about it.
+pub(crate) fn handoff(report: &Report) -> String {
+    let patch = report.patch_path.as_ref().map(|path| {
+        format!(
+            "To take the change by hand, run `git apply` on {} at the repository's root.",
+            code_span(&path.display().to_string())
+        )
+    });
+    let steps = report.hint.iter().map(|hint| markdown(hint)).chain(patch);
+    summary(report) + &list("What to do", steps).map(|steps| format!("\n{steps}\n")).unwrap_or_default()
+}
+
+fn fixed_row(fixed: &Fixed) -> String {
+    let cves = fixed.aliases.iter().filter(|alias| alias.as_str().starts_with("CVE-")).map(|alias| format!(" {alias}"));
+    let advisory = format!(
+        "[{0}](https://osv.dev/vulnerability/{0}){1}<br>{2}",
+        fixed.id,
+        cves.collect::<String>(),
+        markdown(&fixed.summary)
+    );
+    let paths: Vec<_> = fixed.paths.iter().take(3).map(|path| code_span(&path.join(" > "))).collect();
+    let to = fixed.to.as_deref().unwrap_or("removed");
+    format!(
+        "{advisory} | {} | {} | {} → {to} | {}",
+        fixed.severity,
+        code_span(&fixed.package),
+        fixed.from,
+        paths.join("<br>")
+    )
+}
+
+fn change_item(change: &Change) -> String {
+    let title =
+        format!("{}, by the {} recipe", code_span(&format!("{}@{}", change.package, change.version)), change.recipe);
+    change.edits.iter().chain(&change.remarks).fold(title, |item, line| format!("{item}\n  - {}", markdown(line)))
+}
+
+fn verdict(signal: &Signal) -> String {
+    signal.failure.as_ref().map_or_else(|| "passed".to_owned(), |failure| format!("`{}`", failure.reason))
+}
+
+fn evidence(signal: &Signal) -> impl Iterator<Item = String> {
+    [format!("Before any change, {}.", markdown(&signal.detail))].into_iter().chain(output(signal))
+}
+
+fn output(signal: &Signal) -> Option<String> {
+    signal.failure.as_ref()?.output.as_deref().filter(|output| !output.is_empty()).map(code_block)
+}
+
+fn list(title: &str, items: impl Iterator<Item = String>) -> Option<String> {
+    let items: Vec<_> = items.map(|item| format!("- {item}")).collect();
+    (!items.is_empty()).then(|| format!("## {title}\n\n{}", items.join("\n")))
+}
+
+fn table(title: &str, header: &str, rows: impl Iterator<Item = String>) -> Option<String> {
+    let rows: Vec<_> = rows.map(|row| format!("| {row} |")).collect();
+    let rule = "---|".repeat(header.split('|').count());
+    (!rows.is_empty()).then(|| format!("## {title}\n\n| {header} |\n|{rule}\n{}", rows.join("\n")))
+}

@@ -1,0 +1,202 @@
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use codegenie_jail::{Egress, platform_jail};
+use codegenie_node::{Host, Settings};
+use codegenie_ports::{AllowedHost, Limits, Openings, SubprocessJail};
+use codegenie_remediate::Options;
+use codegenie_types::{Error, Result};
+use etcetera::BaseStrategy;
+use serde::Deserialize;
+
+const DAY: Duration = Duration::from_hours(24);
+
+/// The user's choices, and what codegenie may know of the machine. It can hold tokens, so it has no `Debug`.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// Write a branch for a fix that crosses a major version, instead of waiting for a person.
+    pub allow_major: bool,
+    /// How old a version must be. Three days by default.
+    pub min_release_age: Duration,
+    /// A shell line to run instead of the project's tests.
+    pub test_command: Option<String>,
+    /// How many more candidates to install and test after the first. 3 by default.
+    pub max_retries: usize,
+    /// For fetching packages, and again for their install scripts. 180 seconds by default.
+    pub install_timeout: Duration,
+    /// 300 seconds by default.
+    pub test_timeout: Duration,
+    /// For each jail, in bytes. 4 GiB by default.
+    pub memory_limit: u64,
+    /// For each jail, in bytes. 4 GiB by default.
+    pub disk_limit: u64,
+    /// Hosts that the jail may reach.
+    pub allow_hosts: Vec<AllowedHost>,
+    /// Loopback ports of this machine that install scripts and tests may reach.
+    pub forward_ports: Vec<u16>,
+    /// Variables for install scripts and tests.
+    pub jail_env: BTreeMap<String, String>,
+    /// Files to copy into the jail, as paths from the project's folder.
+    pub copy_files: Vec<PathBuf>,
+    /// The URL, zip or folder that the advisory index is read from. OSV's npm export by default.
+    pub advisory_source: String,
+    pub(crate) index_file: PathBuf,
+    pub(crate) host: Host,
+    warnings: Vec<String>,
+}
+
+impl Config {
+    /// The defaults, with the advisory index and the caches in `home`.
+    ///
+    /// `env` stands for the user's environment: `PATH` finds Node and bubblewrap, and `HOME`, `npm_config_*` and the
+    /// proxy variables give npm's configuration. None of it enters a jail.
+    pub fn new(home: impl AsRef<Path>, env: impl IntoIterator<Item = (String, String)>) -> Self {
+        let home = std::path::absolute(&home).unwrap_or_else(|_| home.as_ref().to_owned());
+        let limits = Limits::default();
+        Self {
+            allow_major: false,
+            min_release_age: 3 * DAY,
+            test_command: None,
+            max_retries: 3,
+            install_timeout: limits.install,
+            test_timeout: limits.tests,
+            memory_limit: limits.memory,
+            disk_limit: limits.disk,
+            allow_hosts: Vec::new(),
+            forward_ports: Vec::new(),
+            jail_env: BTreeMap::new(),
+            copy_files: Vec::new(),
+            advisory_source: codegenie_osv::DEFAULT_SOURCE.to_owned(),
+            index_file: home.join("advisories.sqlite"),
+            host: Host { env: env.into_iter().collect(), cache: home.join("cache") },
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Reads this process's environment, and `config.yaml` from `$CODEGENIE_HOME` or the platform's usual folder.
+    pub fn from_environment() -> Result<Self> {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        let env: BTreeMap<_, _> = std::env::vars_os().filter_map(text).collect();
+        let set = |name| env.get(name).filter(|value| !value.is_empty()).cloned();
+        let source = set("CODEGENIE_ADVISORY_SOURCE");
+
+        let (mut config, folder) = if let Some(home) = set("CODEGENIE_HOME") {
+            (Self::new(&home, env), PathBuf::from(home))
+        } else {
+            let usual = etcetera::choose_base_strategy()
+                .map_err(|error| Error::new("config.no_home", error).with_hint("set CODEGENIE_HOME"))?;
+            let mut config = Self::new(usual.data_dir().join("codegenie"), env);
+            config.host.cache = usual.cache_dir().join("codegenie");
+            (config, usual.config_dir().join("codegenie"))
+        };
+        config.read(&folder.join("config.yaml"))?;
+        config.advisory_source = source.unwrap_or(config.advisory_source);
+        Ok(config)
+    }
+
+    /// What was ignored in `config.yaml`.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn read(&mut self, path: &Path) -> Result<()> {
+        let malformed = |error: &dyn std::error::Error| Error::caused("config.malformed", path.display(), error);
+        let text = match std::fs::read_to_string(path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
+            text => text.map_err(|error| malformed(&error))?,
+        };
+        let file: Option<File> =
+            serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| malformed(&error))?;
+        let File { advisory_source, min_release_age_days, limits, stages, unknown } = file.unwrap_or_default();
+
+        let seconds = |count: NonZeroU32| Duration::from_secs(count.get().into());
+        let mebibytes = |count: NonZeroU32| u64::from(count.get()) << 20;
+        set(&mut self.advisory_source, advisory_source);
+        set(&mut self.min_release_age, min_release_age_days.map(|days| days * DAY));
+        set(&mut self.install_timeout, limits.install_seconds.map(seconds));
+        set(&mut self.test_timeout, limits.test_seconds.map(seconds));
+        set(&mut self.memory_limit, limits.memory_mib.map(mebibytes));
+        set(&mut self.disk_limit, limits.disk_mib.map(mebibytes));
+        set(&mut self.max_retries, stages.validate.max_retries);
+        let unknown =
+            unknown.into_keys().chain(stages.validate.unknown.into_keys().map(|key| format!("stages.validate.{key}")));
+        self.warnings
+            .extend(unknown.map(|key| format!("{}: `{key}` is not a setting, and was ignored", path.display())));
+        Ok(())
+    }
+
+    pub(crate) fn options(&self) -> Options {
+        Options {
+            allow_major: self.allow_major,
+            min_release_age: self.min_release_age,
+            test_command: self.test_command.clone(),
+            max_retries: self.max_retries,
+            limits: Limits {
+                install: self.install_timeout,
+                tests: self.test_timeout,
+                memory: self.memory_limit,
+                disk: self.disk_limit,
+            },
+            openings: Openings {
+                hosts: self.allow_hosts.clone(),
+                ports: self.forward_ports.clone(),
+                env: self.jail_env.clone(),
+                files: self.copy_files.clone(),
+            },
+        }
+    }
+
+    pub(crate) fn jail(&self) -> Arc<dyn SubprocessJail> {
+        let settings = Settings::load(&self.host);
+        platform_jail(
+            self.host.env.get("PATH").map(AsRef::as_ref),
+            Egress::through(move |host| settings.proxy_for(host)),
+        )
+    }
+}
+
+fn set<T>(setting: &mut T, value: Option<T>) {
+    if let Some(value) = value {
+        *setting = value;
+    }
+}
+
+/// `config.yaml`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct File {
+    advisory_source: Option<String>,
+    min_release_age_days: Option<u32>,
+    limits: FileLimits,
+    stages: Stages,
+    #[serde(flatten)]
+    unknown: BTreeMap<String, serde_yaml::Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FileLimits {
+    install_seconds: Option<NonZeroU32>,
+    test_seconds: Option<NonZeroU32>,
+    memory_mib: Option<NonZeroU32>,
+    disk_mib: Option<NonZeroU32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stages {
+    validate: Stage,
+}
+
+#[derive(Default, Deserialize)]
+struct Stage {
+    max_retries: Option<usize>,
+    #[serde(flatten)]
+    unknown: BTreeMap<String, serde_yaml::Value>,
+}

@@ -1,0 +1,129 @@
+use std::time::Duration;
+
+use codegenie_node::Npm;
+use codegenie_ports::{JailOutcome, JailRun, JailSpec, SubprocessJail};
+use codegenie_types::{Error, Result};
+use serde::Serialize;
+
+use crate::{AdvisoryIndex, Config};
+
+const SMALL: u64 = 32 << 20;
+
+/// One thing that [`doctor`] looked at.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// A stable name, such as `jail` or `memory_limit`.
+    pub name: &'static str,
+    /// Whether it works.
+    pub status: CheckStatus,
+    /// What was seen.
+    pub detail: String,
+    /// What to do about it.
+    pub hint: Option<String>,
+}
+
+/// See [`Check`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CheckStatus {
+    /// It works.
+    Ok,
+    /// Runs will work, but some projects may not.
+    Warning,
+    /// No fix can be validated until this is mended.
+    Failed,
+}
+
+/// Checks that this machine can validate a fix, by starting jails and running each into a limit. It uses no network.
+pub async fn doctor(config: &Config) -> Vec<Check> {
+    let jail = config.jail();
+    let starts = run(&*jail, shell("true")).await.map(|_| "it starts".to_owned());
+    let mut checks = vec![check("jail", CheckStatus::Failed, starts.clone())];
+    if starts.is_ok() {
+        for (name, spec, expected, detail) in provocations() {
+            let seen = run(&*jail, spec).await.and_then(|run| match run.outcome {
+                outcome if outcome == expected => Ok(detail.to_owned()),
+                outcome => Err(Error::new(
+                    "doctor.failed",
+                    format!("expected {expected:?}, but saw {outcome:?} {}", run.output),
+                )),
+            });
+            checks.push(check(name, CheckStatus::Failed, seen));
+        }
+        let npm = Npm::new(config.host.clone());
+        checks.push(check("node", CheckStatus::Failed, npm.describe(&*jail).await));
+        let tools = run(&*jail, shell("command -v c++ && command -v make && command -v python3")).await;
+        let native = if tools.is_ok_and(|run| run.succeeded()) && npm.has_headers() {
+            Ok("a compiler, make, Python and Node's headers are in the jail".to_owned())
+        } else {
+            Err(Error::new("doctor.failed", "native modules cannot be built in the jail")
+                .with_hint("install a C++ compiler, make, python3 and Node's headers"))
+        };
+        checks.push(check("native_modules", CheckStatus::Warning, native));
+    }
+    checks.push(advisories(config));
+    checks
+}
+
+fn provocations() -> [(&'static str, JailSpec, JailOutcome, &'static str); 5] {
+    // The name is reserved, and the question reaches only the jail's own DNS stub or proxy.
+    let unreachable = "codegenie-doctor.invalid";
+    let reach = if cfg!(target_os = "linux") { "getent hosts" } else { "curl -fs" };
+    let secrets = r#"test -z "$(ls -A ~)$USER$SSH_AUTH_SOCK" && ! touch /usr/.codegenie-doctor"#;
+    [
+        (
+            "isolation",
+            shell(secrets),
+            JailOutcome::Completed(0),
+            "no home folder, no host variables, a read-only system",
+        ),
+        (
+            "network",
+            shell(&format!("{reach} {unreachable}")),
+            JailOutcome::NetworkDenied(unreachable.into()),
+            "other hosts are denied",
+        ),
+        (
+            "time_limit",
+            JailSpec { timeout: Duration::from_millis(100), ..shell("sleep 10") },
+            JailOutcome::TimedOut,
+            "it is enforced",
+        ),
+        (
+            "memory_limit",
+            JailSpec { memory: SMALL, ..shell("x=$(yes | head -c 200000000); sleep 5") },
+            JailOutcome::OomKilled,
+            "it is enforced",
+        ),
+        ("disk_limit", shell("head -c 64000000 /dev/zero > full"), JailOutcome::DiskQuotaExceeded, "it is enforced"),
+    ]
+}
+
+fn advisories(config: &Config) -> Check {
+    let index = AdvisoryIndex::open(config);
+    let is_usable = index.as_ref().err().is_none_or(|error| error.id() == "vuln_index.absent");
+    let seen = index.and_then(|index| match index.staleness() {
+        Some(warning) => Err(Error::new("doctor.failed", warning)),
+        None => Ok(format!("{} records", index.status().records)),
+    });
+    check("advisories", if is_usable { CheckStatus::Warning } else { CheckStatus::Failed }, seen)
+}
+
+fn shell(line: &str) -> JailSpec {
+    JailSpec { timeout: Duration::from_secs(30), ..JailSpec::shell("doctor", line) }
+}
+
+async fn run(jail: &dyn SubprocessJail, spec: JailSpec) -> Result<JailRun> {
+    jail.volume(SMALL).await?.run(spec).await
+}
+
+fn check(name: &'static str, on_error: CheckStatus, seen: Result<String>) -> Check {
+    match seen {
+        Ok(detail) => Check { name, status: CheckStatus::Ok, detail, hint: None },
+        Err(error) => {
+            Check { name, status: on_error, detail: error.to_string(), hint: error.hint().map(str::to_owned) }
+        }
+    }
+}

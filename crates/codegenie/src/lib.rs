@@ -1,0 +1,54 @@
+//! Removes a known vulnerability from a repository's dependencies, shows in a sandbox that the project still installs
+//! and passes its tests, and then writes a branch.
+//!
+//! ```no_run
+//! use codegenie::{AdvisoryIndex, Config, EventLog, PluginRegistry, RemediationOrchestrator, RemediationOutcome};
+//!
+//! # async fn example() -> Result<(), codegenie::Error> {
+//! let config = Config::from_environment()?;
+//! let index = AdvisoryIndex::open_or_download(&config, |_progress| {}).await?;
+//! let orchestrator = RemediationOrchestrator::new(PluginRegistry::standard(&config), index, EventLog::new(), &config);
+//!
+//! match orchestrator.run("path/to/repo", "CVE-2024-21501".parse()?, None).await {
+//!     RemediationOutcome::Validated(fix) if fix.passed() => println!("fixed on {:?}", fix.branch()),
+//!     other => println!("no branch: {:?}", other.report().reason),
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Everything async needs a Tokio runtime with I/O and time enabled. The library never prints or exits, and reads the
+//! process's environment only in [`Config::from_environment`].
+//!
+//! # Stability
+//!
+//! What this page documents keeps working in later releases. Types may gain fields and variants. Hidden items, and the
+//! `codegenie-*` crates behind this one, are internal.
+
+#![warn(missing_docs)]
+
+mod advisories;
+mod config;
+mod doctor;
+mod orchestrator;
+
+/// For implementing [`Stage6Validator`].
+pub use async_trait::async_trait;
+pub use codegenie_osv::{IndexStatus, Progress as RefreshProgress, RefreshSummary};
+pub use codegenie_ports::AllowedHost;
+pub use codegenie_remediate::{
+    ApplyContext, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview,
+    Stage6Validator, StageOutcome, Transform, Validated,
+};
+pub use codegenie_trust::TrustOutcome;
+pub use codegenie_types::text::printable;
+pub use codegenie_types::{
+    AdvisoryId, Attempt, BranchName, Capabilities, Change, Confidence, Error, Failure, FailureReason, Fixed,
+    NotAssessed, OutcomeKind, Reason, Recipe, Remaining, Report, SCHEMA_VERSION, Severity, Signal, SignalKind,
+    WorkflowId,
+};
+
+pub use crate::advisories::{AdvisoryIndex, Refresh};
+pub use crate::config::Config;
+pub use crate::doctor::{Check, CheckStatus, doctor};
+pub use crate::orchestrator::{EventLog, PluginRegistry, RemediationOrchestrator, new_workflow_id};

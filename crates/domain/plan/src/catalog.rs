@@ -1,0 +1,52 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use codegenie_advisory::Advisory;
+use codegenie_types::{PackageName, Range, Version};
+use jiff::Timestamp;
+
+use crate::{EdgeKind, Pin};
+
+/// The packages that the planner has been told about so far. It asks for more with [`Plan::Needs`](crate::Plan).
+pub type Catalog = HashMap<PackageName, Arc<Listing>>;
+
+/// What the registry and the advisory index know of one package.
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// Lowest first. Empty when the registry does not have the package.
+    pub releases: Arc<[Release]>,
+    pub advisories: Vec<Arc<Advisory>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Release {
+    pub pin: Pin,
+    pub published: Option<Timestamp>,
+    pub deprecated: Option<String>,
+    pub min_runtime: Option<Version>,
+    pub dependencies: Vec<Dependency>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Dependency {
+    /// The name that it is imported by.
+    pub name: String,
+    pub kind: EdgeKind,
+    /// `None` when it does not come from the registry.
+    pub wanted: Option<(PackageName, Range)>,
+}
+
+impl Listing {
+    pub(crate) fn release(&self, version: &Version) -> Option<&Release> {
+        let index = self.releases.binary_search_by(|release| release.pin.version.cmp(version)).ok()?;
+        self.releases.get(index)
+    }
+
+    pub(crate) fn above(&self, version: &Version) -> &[Release] {
+        &self.releases[self.releases.partition_point(|release| release.pin.version <= *version)..]
+    }
+
+    pub(crate) fn advisories_on(&self, pin: &Pin) -> impl Iterator<Item = &Arc<Advisory>> {
+        self.advisories.iter().filter(|advisory| advisory.affects(&pin.name, &pin.version))
+    }
+}

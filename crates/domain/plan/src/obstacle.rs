@@ -1,0 +1,111 @@
+use std::fmt;
+
+use codegenie_types::{AdvisoryId, PackageName, Range, Reason, Version};
+use jiff::Timestamp;
+
+use crate::Pin;
+
+/// Why a version, or every version, will not do.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Obstacle {
+    /// No later version is free of the advisory. `older` is the nearest earlier one that is.
+    NoFix {
+        older: Option<Version>,
+    },
+    Unlisted(PackageName),
+    /// The version, or something that it needs, has the very advisory that is being fixed.
+    Vulnerable(Pin),
+    Prerelease(Pin),
+    TooFresh {
+        pin: Pin,
+        eligible: Timestamp,
+    },
+    Undated(Pin),
+    NeedsRuntime {
+        pin: Pin,
+        needs: Version,
+    },
+    Introduces {
+        pin: Pin,
+        advisory: AdvisoryId,
+    },
+    PeerConflict {
+        pin: Pin,
+        peer: Pin,
+    },
+    Unresolvable {
+        name: PackageName,
+        range: Range,
+    },
+    Foreign {
+        pin: Pin,
+        dependency: String,
+    },
+    Sealed {
+        owner: String,
+    },
+    /// A dependent's range, in words.
+    Edge(String),
+    TooDeep,
+}
+
+impl Obstacle {
+    pub fn reason(&self) -> Reason {
+        match self {
+            Self::NoFix { .. } => Reason::NoFixPublished,
+            Self::TooFresh { .. } => Reason::TooFresh,
+            _ => Reason::FixBlocked,
+        }
+    }
+
+    /// Of two reasons why versions were passed over, the one that tells a user more.
+    pub(crate) fn or(self, later: Self) -> Self {
+        let rank = |obstacle: &Self| match obstacle {
+            Self::NoFix { .. } | Self::Unresolvable { .. } => 0,
+            Self::Vulnerable(_) => 1,
+            Self::Prerelease(_) => 2,
+            Self::TooFresh { .. } => 4,
+            _ => 3,
+        };
+        if rank(&later) > rank(&self) { later } else { self }
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoFix { older: None } => {
+                f.write_str("no fixed version is published, and no upgrade of an ancestor drops the package")
+            }
+            Self::NoFix { older: Some(older) } => {
+                write!(
+                    f,
+                    "the only unaffected versions are older ({older} is the latest), and codegenie does not downgrade"
+                )
+            }
+            Self::Unlisted(name) => write!(f, "the registry has no version of {name}"),
+            Self::Vulnerable(pin) => write!(f, "it would still need {pin}"),
+            Self::Prerelease(pin) => write!(f, "{pin} is a prerelease"),
+            Self::TooFresh { pin, eligible } => write!(
+                f,
+                "{pin} is too fresh: it becomes eligible on {}, or now with a lower --min-release-age",
+                eligible.strftime("%Y-%m-%d at %H:%M UTC")
+            ),
+            Self::Undated(pin) => {
+                write!(f, "the registry does not say when {pin} was published; --min-release-age 0 takes it anyway")
+            }
+            Self::NeedsRuntime { pin, needs } => {
+                write!(f, "{pin} needs Node {needs}, which is newer than the project's engines.node asks for")
+            }
+            Self::Introduces { pin, advisory } => write!(f, "{pin} would bring in {advisory}"),
+            Self::PeerConflict { pin, peer } => write!(f, "{pin} does not accept {peer} as a peer"),
+            Self::Unresolvable { name, range } => write!(f, "no published version of {name} fits {range}"),
+            Self::Foreign { pin, dependency } => write!(f, "{pin} takes {dependency} from outside the registry"),
+            Self::Sealed { owner } => {
+                write!(f, "it is bundled in or shrinkwrapped by {owner}, and no usable release of that lets go of it")
+            }
+            Self::Edge(edge) => write!(f, "blocked because {edge}"),
+            Self::TooDeep => f.write_str("the dependency chain is too deep to plan"),
+        }
+    }
+}

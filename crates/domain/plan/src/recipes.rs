@@ -1,0 +1,288 @@
+//! The five recipes, tried edge by edge on one vulnerable copy.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use codegenie_advisory::Advisory;
+use codegenie_types::{Change, PackageName, Recipe, Version};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::vet::{Fragment, Memo, Pick, Verdict, Vet};
+use crate::{Catalog, Edge, Edits, Graph, NodeId, Obstacle, Override, Pin, Raise, Scan};
+
+#[derive(Debug, Clone)]
+pub struct Policy {
+    pub now: Timestamp,
+    pub min_release_age: SignedDuration,
+    /// The runtime that the tests will run on. It stands in for a project that names no minimum.
+    pub runtime: Version,
+    /// Without it, a major is not proposed while waiting out the release age would do.
+    pub allow_major: bool,
+}
+
+/// One copy, and the advisories to clear it of.
+#[derive(Debug, Clone)]
+pub struct Goal {
+    pub copy: NodeId,
+    pub pin: Pin,
+    pub advisories: Vec<Arc<Advisory>>,
+}
+
+/// One way to reach a goal.
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    pub goal: Goal,
+    pub recipe: Recipe,
+    pub edits: Edits,
+    pub remarks: Vec<String>,
+}
+
+impl Candidate {
+    pub fn change(&self) -> Change {
+        let Pin { name, version } = &self.goal.pin;
+        Change::new(name.to_string(), version.to_string(), self.recipe, self.edits.describe(), self.remarks.clone())
+    }
+}
+
+#[derive(Debug)]
+pub enum Plan {
+    /// Add these packages to the catalog and ask again.
+    Needs(BTreeSet<PackageName>),
+    /// At least one, the best first.
+    Candidates(Vec<Candidate>),
+    Blocked(Obstacle),
+}
+
+pub struct Planner<'a> {
+    pub graph: &'a Graph,
+    /// The advisories that the project has already. A fix may bring in no other.
+    pub known: &'a Scan,
+    pub catalog: &'a Catalog,
+    pub policy: &'a Policy,
+}
+
+/// One way to get a later version past one dependent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Step {
+    InRange,
+    Raise,
+    Ancestor,
+    Override,
+    Major,
+    MajorOverride,
+}
+
+const MINOR_STEPS: [Step; 4] = [Step::InRange, Step::Raise, Step::Ancestor, Step::Override];
+const MAJOR_STEPS: [Step; 2] = [Step::Major, Step::MajorOverride];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+struct Strategy {
+    /// The furthest step that any edge may take.
+    reach: Step,
+    /// Take that step even where a smaller one would do: the smaller one has been proposed already.
+    insist: bool,
+    pick: Pick,
+}
+
+impl Planner<'_> {
+    /// The best `count` ways to reach the goal. Each later one is worth trying if those before it fail.
+    pub fn plan(&self, goal: &Goal, count: usize) -> Plan {
+        let search = Search { vet: Vet::new(self, goal), goal, releases: Memo::new(), fresh: RefCell::default() };
+        let mut found = Vec::new();
+        search.collect(&MINOR_STEPS, count, &mut found);
+        let worth_waiting = found.is_empty() && search.fresh.borrow().is_some() && !self.policy.allow_major;
+        if !worth_waiting {
+            search.collect(&MAJOR_STEPS, count, &mut found);
+        }
+        let plan = if found.is_empty() {
+            Plan::Blocked(search.obstacle())
+        } else {
+            Plan::Candidates(found.iter().take(count).map(|fragment| search.candidate(fragment)).collect())
+        };
+        let missing = search.vet.missing.take();
+        if missing.is_empty() { plan } else { Plan::Needs(missing) }
+    }
+}
+
+struct Search<'a> {
+    vet: Vet<'a>,
+    goal: &'a Goal,
+    releases: Memo<(NodeId, Strategy)>,
+    /// The first upgrade that only its age ruled out.
+    fresh: RefCell<Option<Obstacle>>,
+}
+
+impl Search<'_> {
+    fn collect(&self, steps: &[Step], count: usize, found: &mut Vec<Rc<Fragment>>) {
+        // Metadata does not say what a release bundles, so only trying one tells whether it lets go.
+        let picks: &[_] = if self.vet.graph[self.goal.copy].is_sealed() {
+            &[Pick::Lowest(0), Pick::Lowest(1), Pick::Lowest(2), Pick::Highest]
+        } else {
+            &[Pick::Lowest(0), Pick::Highest]
+        };
+        let strategies = steps.iter().flat_map(|&reach| {
+            [false, true]
+                .into_iter()
+                .flat_map(move |insist| picks.iter().map(move |&pick| Strategy { reach, insist, pick }))
+        });
+        let mut last_resorts = Vec::new();
+        for strategy in strategies {
+            if found.len() >= count || !self.vet.missing.borrow().is_empty() {
+                return;
+            }
+            match self.release(self.goal.copy, strategy) {
+                Ok(fragment) if fragment.last_resort => last_resorts.push(fragment),
+                Ok(fragment) => add_if_new(found, fragment),
+                Err(_) => {}
+            }
+        }
+        for fragment in last_resorts {
+            add_if_new(found, fragment);
+        }
+    }
+
+    /// Replaces `node`, for each of its dependents, with something that does not lead to the vulnerable copy.
+    fn release(&self, node: NodeId, strategy: Strategy) -> Verdict {
+        self.releases.get((node, strategy), || {
+            let graph = self.vet.graph;
+            // A dependent whose range is broken already has no say.
+            let edges: Vec<_> = graph.dependents(node).filter(|edge| graph.is_met(edge)).collect();
+            if !strategy.insist || edges.is_empty() {
+                let for_all =
+                    self.upgrade(node, strategy.pick, |version| edges.iter().all(|edge| admits(edge, version)));
+                if for_all.is_ok() || edges.is_empty() {
+                    return for_all;
+                }
+            }
+            let mut fragment = Fragment::default();
+            for edge in edges {
+                let ladder = MINOR_STEPS.into_iter().chain(MAJOR_STEPS).filter(|step| *step <= strategy.reach);
+                let mut steps = strategy.insist.then_some(strategy.reach).into_iter().chain(ladder);
+                let taken = steps.find_map(|step| self.take(step, edge, node, strategy.pick));
+                fragment.merge(&taken.ok_or_else(|| Obstacle::Edge(graph.describe(edge)))?);
+            }
+            Ok(Rc::new(fragment))
+        })
+    }
+
+    fn take(&self, step: Step, edge: &Edge, node: NodeId, pick: Pick) -> Option<Fragment> {
+        let ancestor = |reach| {
+            self.vet.graph[edge.from].locked()?;
+            let fragment = self.release(edge.from, Strategy { reach, insist: false, pick }).ok()?;
+            Some(Fragment { recipe: fragment.recipe.max(Some(Recipe::Ancestor)), ..Fragment::clone(&fragment) })
+        };
+        let mut fragment = match step {
+            Step::InRange => return self.upgrade(node, pick, |it| admits(edge, it)).ok().map(Rc::unwrap_or_clone),
+            Step::Raise => self.raise(edge, node, pick, Recipe::Range),
+            Step::Ancestor => ancestor(step),
+            Step::Override => self.add_override(edge, node, pick, Recipe::Override).or_else(|| ancestor(step)),
+            Step::Major => self.raise(edge, node, pick, Recipe::Major).or_else(|| ancestor(step)),
+            Step::MajorOverride => self.add_override(edge, node, pick, Recipe::Major),
+        }?;
+        if edge.sites.is_empty() && self.upgrade(node, Pick::Lowest(0), |version| admits(edge, version)).is_err() {
+            fragment.blockers.insert(self.vet.graph.describe(edge));
+        }
+        Some(fragment)
+    }
+
+    fn raise(&self, edge: &Edge, node: NodeId, pick: Pick, recipe: Recipe) -> Option<Fragment> {
+        let from = edge.range.as_ref().filter(|_| !edge.sites.is_empty())?;
+        let (mut fragment, to) = self.beyond(edge, node, pick, recipe)?;
+        let raises = edge.sites.iter().map(|site| (site.clone(), Raise { from: from.clone(), to: to.clone() }));
+        fragment.edits.raises.extend(raises);
+        Some(fragment)
+    }
+
+    /// Overriding a peer range would hide a conflict instead of avoiding it.
+    fn add_override(&self, edge: &Edge, node: NodeId, pick: Pick, recipe: Recipe) -> Option<Fragment> {
+        let graph = self.vet.graph;
+        let parent = graph[edge.from].pin().filter(|_| edge.sites.is_empty() && !edge.kind.is_peer())?;
+        let (mut fragment, to) = self.beyond(edge, node, pick, recipe)?;
+        let edit = Override { from: graph[node].pin()?.clone(), to };
+        fragment.edits.overrides.insert((parent.clone(), edge.name.clone()), edit);
+        Some(fragment)
+    }
+
+    /// Upgrades `node` past the edge's range: to another major for that recipe, and else within its own.
+    fn beyond(&self, edge: &Edge, node: NodeId, pick: Pick, recipe: Recipe) -> Option<(Fragment, Version)> {
+        let (current, range) = (&self.vet.graph[node].pin()?.version, edge.range.as_ref()?);
+        let fits =
+            |version: &Version| !range.admits(version) && current.same_major(version) != (recipe == Recipe::Major);
+        let mut fragment = Rc::unwrap_or_clone(self.upgrade(node, pick, fits).ok()?);
+        fragment.recipe = fragment.recipe.max(Some(recipe));
+        let to = fragment.edits.moves.get(&self.vet.graph[node].key)?.to.clone();
+        Some((fragment, to))
+    }
+
+    fn upgrade(&self, node: NodeId, pick: Pick, fits: impl Fn(&Version) -> bool) -> Verdict {
+        self.vet.upgrade(node, pick, fits).inspect_err(|obstacle| {
+            if matches!(obstacle, Obstacle::TooFresh { .. }) {
+                self.fresh.borrow_mut().get_or_insert_with(|| obstacle.clone());
+            }
+        })
+    }
+
+    /// Why there is no candidate.
+    fn obstacle(&self) -> Obstacle {
+        let Goal { copy, pin, .. } = self.goal;
+        if let Some(fresh) = self.fresh.take() {
+            return fresh;
+        }
+        let Some(listing) = self.vet.listing(&pin.name).filter(|listing| !listing.releases.is_empty()) else {
+            return Obstacle::Unlisted(pin.name.clone());
+        };
+        let mut safe = listing.releases.iter().map(|release| &release.pin).filter(|it| !self.vet.is_target(it));
+        let latest = safe.clone().next_back().map(|it| &it.version);
+        if latest < Some(&pin.version) {
+            let older = safe.rfind(|it| !it.version.is_prerelease()).map(|it| it.version.clone());
+            return Obstacle::NoFix { older };
+        }
+        let furthest = Strategy { reach: Step::MajorOverride, insist: false, pick: Pick::Lowest(0) };
+        let blocked = self.vet.upgrade(*copy, Pick::Lowest(0), |_| true).and_then(|_| self.release(*copy, furthest));
+        blocked.err().unwrap_or(Obstacle::TooDeep)
+    }
+
+    fn candidate(&self, fragment: &Fragment) -> Candidate {
+        let blockers = fragment.blockers.iter().map(|edge| format!("held back because {edge}"));
+        let moved = fragment.edits.moved();
+        let deprecated =
+            fragment.deprecated.iter().filter(|(pin, _)| moved.contains(&pin.name) || pin.name == self.goal.pin.name);
+        let deprecated = deprecated.map(|(pin, message)| format!("{pin} is deprecated: {message}"));
+        Candidate {
+            goal: self.goal.clone(),
+            recipe: fragment.recipe.unwrap_or(Recipe::Lockfile),
+            edits: fragment.edits.clone(),
+            remarks: blockers.chain(self.passed_over(&fragment.edits)).chain(deprecated).collect(),
+        }
+    }
+
+    /// Why the lowest fixed version was not the one taken.
+    fn passed_over(&self, edits: &Edits) -> Option<String> {
+        let Goal { copy, pin, .. } = self.goal;
+        let taken = &edits.moves.get(&self.vet.graph[*copy].key)?.to;
+        let listing = self.vet.listing(&pin.name)?;
+        let mut fixes = listing.above(&pin.version).iter().filter(|it| !self.vet.is_target(&it.pin));
+        let lowest = fixes.find(|it| !it.pin.version.is_prerelease()).filter(|it| it.pin.version < *taken)?;
+        let why = match self.vet.replace(*copy, pin, listing, lowest) {
+            Err(obstacle) => obstacle.to_string(),
+            Ok(_) => lowest.deprecated.as_ref().map(|_| "it is deprecated".to_owned())?,
+        };
+        Some(format!("passed over {}: {why}", lowest.pin.version))
+    }
+}
+
+fn admits(edge: &Edge, version: &Version) -> bool {
+    edge.range.as_ref().is_some_and(|range| range.admits(version))
+}
+
+/// A candidate that makes all the moves of an earlier one would fail for the same reason.
+fn add_if_new(found: &mut Vec<Rc<Fragment>>, fragment: Rc<Fragment>) {
+    let repeats = |earlier: &Rc<Fragment>| {
+        earlier.edits.moves.iter().all(|(key, edit)| fragment.edits.moves.get(key) == Some(edit))
+    };
+    if !found.iter().any(repeats) {
+        found.push(fragment);
+    }
+}

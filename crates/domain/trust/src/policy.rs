@@ -1,0 +1,86 @@
+use std::collections::{BTreeSet, HashSet};
+
+use codegenie_plan::{Delta, Origin};
+use codegenie_types::{FailureReason, PackageName, Signal, SignalKind, text};
+
+use crate::listed;
+
+/// Checks the structure of a lockfile change that was meant to move the packages in `moved`.
+pub fn lockfile_policy(delta: &Delta, moved: &BTreeSet<PackageName>) -> Signal {
+    let old_nodes = || delta.before.nodes().map(|(_, node)| node);
+    let known_hosts: HashSet<_> = old_nodes().filter_map(|node| node.locked()?.host.as_ref()).collect();
+    let known_entries: HashSet<_> = old_nodes().map(|node| node.fingerprint).collect();
+
+    // An entry that only changed its place is as good as it was.
+    let arrivals = delta.arrivals().filter(|node| !known_entries.contains(&node.fingerprint));
+    let sources = arrivals.filter_map(|node| match &node.origin {
+        Origin::Registry(locked) => match &locked.host {
+            Some(host) if !known_hosts.contains(host) => Some(format!("{node} comes from a new host, {host}")),
+            _ => (!locked.has_integrity && !locked.sealed).then(|| format!("{node} has no integrity hash")),
+        },
+        Origin::Elsewhere { source, .. } => Some(format!("{node} comes from outside the registry, from {source}")),
+        Origin::Project { .. } => None,
+    });
+    let traced = delta.traced_to(moved);
+    let unrelated = (delta.changed().iter().filter(|key| !traced.contains(*key)))
+        .map(|key| format!("{key} changed for no reason that traces to the fix"));
+    let broken = delta.broken_edges().map(|edge| format!("{}, and no longer gets it", delta.after.describe(edge)));
+
+    if let Some(detail) = listed(sources.chain(unrelated).chain(broken)) {
+        return Signal::fail(SignalKind::LockfilePolicy, FailureReason::PolicyViolation, detail);
+    }
+    let entries = text::counted(delta.changed().len(), "lock entry", "lock entries");
+    Signal::pass(SignalKind::LockfilePolicy, format!("{entries} changed, none unrelated, from no new host"))
+}
+
+#[cfg(test)]
+mod tests {
+    use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Pin};
+    use codegenie_types::{Digest, Range};
+
+    use super::*;
+
+    fn package(name: &str, version: &str, host: &str, has_integrity: bool) -> Node {
+        let pin = Pin { name: name.parse().unwrap(), version: version.parse().unwrap() };
+        let origin = Origin::Registry(Locked { pin, has_integrity, host: Some(host.into()), sealed: false });
+        Node { key: name.into(), origin, min_runtime: None, fingerprint: Digest::of([name, version, host]) }
+    }
+
+    /// A project with the dependency `a` and the optional dependency `b`, both `^1.0.0`.
+    fn graph(a: Node, b: Option<Node>) -> Graph {
+        let origin = Origin::Project { name: "app".into() };
+        let root = Node { key: String::new(), origin, min_runtime: None, fingerprint: Digest::ZERO };
+        let edge = |name: &str, to, kind| Edge {
+            from: Graph::ROOT,
+            to,
+            name: name.into(),
+            kind,
+            range: Some(Range::new("^1.0.0")),
+            sites: vec![],
+        };
+        let edges = vec![
+            edge("a", Some(NodeId(1)), EdgeKind::Regular),
+            edge("b", b.as_ref().map(|_| NodeId(2)), EdgeKind::Optional),
+        ];
+        Graph::new([root, a].into_iter().chain(b).collect(), edges)
+    }
+
+    #[test]
+    fn names_each_kind_of_violation() {
+        let good = |name, version| package(name, version, "corp.example", true);
+        let before = graph(good("a", "1.0.0"), Some(good("b", "1.0.0")));
+        let judge = |a, b| lockfile_policy(&Delta::between(&before, &graph(a, b)), &["a".parse().unwrap()].into());
+        let b = || Some(good("b", "1.0.0"));
+
+        assert!(judge(good("a", "1.0.1"), b()).passed());
+        for (signal, expected) in [
+            (judge(package("a", "1.0.1", "corp.example", false), b()), "a@1.0.1 has no integrity hash"),
+            (judge(package("a", "1.0.1", "mirror.example", true), b()), "a new host, mirror.example"),
+            (judge(good("a", "1.0.1"), Some(good("b", "1.1.0"))), "b changed for no reason"),
+            (judge(good("a", "1.0.1"), None), "app requires b ^1.0.0, and no longer gets it"),
+            (judge(good("a", "2.0.0"), b()), "app requires a ^1.0.0, and no longer gets it"),
+        ] {
+            assert!(!signal.passed() && signal.detail.contains(expected), "{signal:?}");
+        }
+    }
+}

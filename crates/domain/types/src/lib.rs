@@ -1,0 +1,80 @@
+//! The vocabulary that every layer shares: identifiers, errors, signals, events and the report.
+//!
+//! Internal to codegenie. Depend on the `codegenie` crate instead.
+
+mod branch;
+mod capabilities;
+mod digest;
+mod error;
+mod event;
+mod id;
+mod path;
+mod report;
+mod signal;
+pub mod text;
+mod version;
+
+pub use branch::BranchName;
+pub use capabilities::Capabilities;
+pub use digest::Digest;
+pub use error::{Error, Escalation, Result};
+pub use event::{Event, Tree};
+pub use id::{AdvisoryId, CommitId, PackageName, WorkflowId};
+pub use path::{Files, RepoPath};
+pub use report::{
+    Attempt, Change, Finding, Fixed, NotAssessed, OutcomeKind, Reason, Recipe, Remaining, Report, SCHEMA_VERSION,
+    Severity,
+};
+pub use signal::{Confidence, Failure, FailureReason, Signal, SignalKind};
+pub use version::{Range, Version};
+
+/// Gives a validated string type its `Display` and serde forms, so that deserializing validates too.
+macro_rules! text_form {
+    ($type:ty) => {
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(&self.0, f)
+            }
+        }
+
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use text_form;
+
+/// Gives a fieldless enum one spelling for each variant, shared by serde, `Display` and `as_str`.
+macro_rules! keywords {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            /// The word that stands for this value in JSON and YAML.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+    };
+}
+pub(crate) use keywords;

@@ -1,0 +1,281 @@
+//! The document that a run prints as JSON and stores as YAML. Its keys are a promise: add to them, and change none.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AdvisoryId, BranchName, Confidence, Error, Signal, SignalKind, WorkflowId, keywords};
+
+/// The `schema_version` of every JSON and YAML document.
+pub const SCHEMA_VERSION: u32 = 1;
+
+keywords! {
+    /// How a run ended.
+    #[non_exhaustive]
+    OutcomeKind {
+        /// Candidates were checked. `passed` says whether one passed.
+        Validated = "validated",
+        /// A person must decide.
+        RequiresHumanReview = "requires_human_review",
+        /// There is nothing that codegenie can change.
+        NotApplicable = "not_applicable",
+        /// The run could not finish, so it shows nothing about the project.
+        Failed = "failed",
+    }
+}
+
+keywords! {
+    /// Why a run wrote no branch, or why a finding remains.
+    #[non_exhaustive]
+    Reason {
+        /// No locked version is affected.
+        NotAffected = "not_affected",
+        /// The advisory was withdrawn.
+        Withdrawn = "withdrawn",
+        /// No later version is free of the advisory.
+        NoFixPublished = "no_fix_published",
+        /// A fix exists, but no recipe can bring it in.
+        FixBlocked = "fix_blocked",
+        /// The fix, or something that it needs, is younger than the minimum release age.
+        TooFresh = "too_fresh",
+        /// The fix crosses a major version.
+        NeedsMajor = "needs_major",
+        /// Every candidate that was tried failed a check.
+        ValidationFailed = "validation_failed",
+        /// The project fails to install or to pass its tests before any change.
+        BaselineFailing = "baseline_failing",
+        /// The advisory hits several different installed packages.
+        MultiPackageCve = "multi_package_cve",
+        /// No plugin serves this kind of project.
+        NoConcreteMatch = "no_concrete_match",
+    }
+}
+
+keywords! {
+    /// A way to remove a vulnerable copy. They are ordered from the smallest change to the largest.
+    #[non_exhaustive]
+    Recipe {
+        /// Move the lock entry within the ranges that its dependents allow.
+        Lockfile = "lockfile",
+        /// Raise a direct dependency's range, or an existing override, within its major.
+        Range = "range",
+        /// Raise the nearest ancestor that lets the fix in or drops the package.
+        Ancestor = "ancestor",
+        /// Add an override scoped to the blocking parent, within the copy's major.
+        Override = "override",
+        /// Cross a major version.
+        Major = "major",
+    }
+}
+
+keywords! {
+    /// An advisory's severity, from the least to the most.
+    #[non_exhaustive]
+    Severity {
+        /// The advisory gives none.
+        Unknown = "unknown",
+        /// CVSS below 4.
+        Low = "low",
+        /// CVSS from 4.
+        Moderate = "moderate",
+        /// CVSS from 7.
+        High = "high",
+        /// CVSS from 9, or malware.
+        Critical = "critical",
+    }
+}
+
+/// Declares a record that users can read but not build, with a constructor for codegenie's own crates.
+macro_rules! record {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)+ } $(.. { $($(#[$later_doc:meta])* $later:ident: $later_type:ty,)+ })?) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$doc])* pub $field: $type,)+
+            $($($(#[$later_doc])* #[serde(default)] pub $later: $later_type,)+)?
+        }
+
+        impl $name {
+            #[doc(hidden)]
+            pub fn new($($field: $type),+) -> Self {
+                Self { $($field,)+ $($($later: Default::default(),)+)? }
+            }
+        }
+    };
+}
+
+record! {
+    /// One advisory on one locked version of one package.
+    Finding {
+        /// The advisory.
+        id: AdvisoryId,
+        /// The package's name in the registry.
+        package: String,
+        /// The locked version.
+        version: String,
+        /// The advisory's severity.
+        severity: Severity,
+    } .. {
+        /// The advisory's other ids.
+        aliases: Vec<AdvisoryId>,
+        /// The advisory's title.
+        summary: String,
+        /// Whether only development dependencies lead to it.
+        dev: bool,
+        /// For each copy, the shortest chain of `name@version` from a direct dependency to it.
+        paths: Vec<Vec<String>>,
+    }
+}
+
+record! {
+    /// A finding that a rescan of the new lockfile and of the installed files no longer shows.
+    Fixed {
+        /// The advisory.
+        id: AdvisoryId,
+        /// The package's name in the registry.
+        package: String,
+        /// The vulnerable version.
+        from: String,
+        /// The version that took its place; `None` when the package left the tree.
+        to: Option<String>,
+        /// How it was removed.
+        recipe: Recipe,
+        /// The advisory's severity.
+        severity: Severity,
+    } .. {
+        /// The advisory's other ids.
+        aliases: Vec<AdvisoryId>,
+        /// The advisory's title.
+        summary: String,
+        /// The dependency chains that led to it, as in [`Finding::paths`].
+        paths: Vec<Vec<String>>,
+    }
+}
+
+record! {
+    /// A finding that is still there.
+    Remaining {
+        /// The advisory.
+        id: AdvisoryId,
+        /// The package's name in the registry.
+        package: String,
+        /// The locked version.
+        version: String,
+        /// The advisory's severity.
+        severity: Severity,
+        /// The kind of obstacle.
+        reason: Reason,
+        /// The obstacle and the next step, in words.
+        detail: String,
+    }
+}
+
+record! {
+    /// A dependency that could not be checked against the advisories.
+    NotAssessed {
+        /// Its name.
+        package: String,
+        /// Why not.
+        reason: String,
+    }
+}
+
+record! {
+    /// The edits that remove one vulnerable copy.
+    Change {
+        /// The vulnerable package.
+        package: String,
+        /// The vulnerable version.
+        version: String,
+        /// The most invasive recipe among the edits.
+        recipe: Recipe,
+        /// Each edit, in words.
+        edits: Vec<String>,
+        /// What a reviewer should know: the edge that blocked a smaller change, versions passed over, deprecation.
+        remarks: Vec<String>,
+    }
+}
+
+record! {
+    /// A candidate that was tried and did not pass.
+    Attempt {
+        /// What it changed.
+        changes: Vec<Change>,
+        /// What went wrong.
+        detail: String,
+    } .. {
+        /// The checks that it failed. Empty when it was given up before an install.
+        failing: Vec<Signal>,
+    }
+}
+
+record! {
+    /// Everything that a run did and saw.
+    Report {
+        /// The version of this document's format.
+        schema_version: u32,
+        /// The run.
+        run_id: WorkflowId,
+        /// How it ended.
+        kind: OutcomeKind,
+    } .. {
+        /// The advisories that the run was asked to fix.
+        requested: Vec<AdvisoryId>,
+        /// Whether a change passed every check.
+        passed: bool,
+        /// The checks that the last change failed or did not reach.
+        failing: Vec<SignalKind>,
+        /// Whether tests stand behind `passed`. `None` when nothing was validated.
+        confidence: Option<Confidence>,
+        /// The branch that holds the fix.
+        branch: Option<BranchName>,
+        /// Why there is no branch.
+        reason: Option<Reason>,
+        /// The reason, in words.
+        detail: Option<String>,
+        /// What to try next.
+        hint: Option<String>,
+        /// Why the run failed.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<Error>,
+        /// The commit that the run worked from.
+        base_commit: Option<String>,
+        /// How often the tests were started.
+        test_runs: usize,
+        /// The findings that the branch removes.
+        fixed: Vec<Fixed>,
+        /// Findings that the run was not asked to fix, and that the branch removes too.
+        also_fixed: Vec<Fixed>,
+        /// How many findings the run was not asked to fix, and left.
+        other_findings: usize,
+        /// The findings that the run was asked to fix, and that are still there.
+        remaining: Vec<Remaining>,
+        /// The change on the branch or, without a branch, the last one that was planned.
+        changes: Vec<Change>,
+        /// How many lock entries that change adds, removes or alters.
+        lock_entries_changed: usize,
+        /// Every check of that change.
+        signals: Vec<Signal>,
+        /// The check that the unchanged project failed.
+        baseline: Option<Signal>,
+        /// The candidates that did not pass.
+        attempts: Vec<Attempt>,
+        /// Dependencies that could not be checked.
+        not_assessed: Vec<NotAssessed>,
+        /// Warnings.
+        notes: Vec<String>,
+        /// This document as YAML. `None` when the run could not open its folder.
+        report_path: Option<PathBuf>,
+        /// The same in Markdown, ready to be a pull request's body.
+        summary_path: Option<PathBuf>,
+        /// The change as a unified diff.
+        patch_path: Option<PathBuf>,
+        /// What a person needs in order to decide.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        handoff_path: Option<PathBuf>,
+        /// On failure, this document with what was known by then.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        partial_report_path: Option<PathBuf>,
+    }
+}

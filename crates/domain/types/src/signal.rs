@@ -1,0 +1,106 @@
+use serde::{Deserialize, Serialize};
+
+use crate::keywords;
+
+keywords! {
+    /// One of the checks that a change must pass.
+    #[non_exhaustive]
+    SignalKind {
+        /// A clean install from the lockfile succeeds, install scripts included.
+        Install = "install",
+        /// The project's tests pass.
+        Tests = "tests",
+        /// New entries have an integrity hash and no new host, and nothing unrelated changed.
+        LockfilePolicy = "lockfile_policy",
+        /// No vulnerable copy remains, in the lockfile or on disk.
+        VulnRemoved = "vuln_removed",
+        /// The change brings in no other advisory.
+        CveDelta = "cve_delta",
+    }
+}
+
+keywords! {
+    /// Why a signal failed.
+    #[non_exhaustive]
+    FailureReason {
+        /// The command ended with a status other than 0.
+        CommandFailed = "command_failed",
+        /// The jail ended the command at its time limit.
+        TimedOut = "timed_out",
+        /// The jail ended the command at its memory limit.
+        OomKilled = "oom_killed",
+        /// The command failed after the jail kept it from a host.
+        NetworkDenied = "network_denied",
+        /// The command filled the jail's disk.
+        DiskQuotaExceeded = "disk_quota_exceeded",
+        /// The lockfile changed in a way that the policy forbids.
+        PolicyViolation = "policy_violation",
+        /// A vulnerable copy is still there.
+        StillVulnerable = "still_vulnerable",
+        /// Another advisory came in.
+        AdvisoryIntroduced = "advisory_introduced",
+        /// The check did not run, which never counts as a pass.
+        NotRun = "not_run",
+    }
+}
+
+keywords! {
+    /// How much a verdict rests on.
+    #[non_exhaustive]
+    Confidence {
+        /// The project's tests ran.
+        High = "high",
+        /// No tests ran.
+        Degraded = "degraded",
+    }
+}
+
+/// What one check found.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Signal {
+    /// Which check.
+    pub kind: SignalKind,
+    /// What was observed, in a sentence.
+    pub detail: String,
+    /// Present exactly when the check failed.
+    #[serde(flatten)]
+    pub failure: Option<Failure>,
+}
+
+/// The evidence for a failed [`Signal`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The kind of failure.
+    pub reason: FailureReason,
+    /// The end of the command's output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    /// The flag or setting that might help.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+}
+
+impl Signal {
+    /// A check that passed.
+    pub fn pass(kind: SignalKind, detail: impl Into<String>) -> Self {
+        Self { kind, detail: detail.into(), failure: None }
+    }
+
+    /// A check that failed.
+    pub fn fail(kind: SignalKind, reason: FailureReason, detail: impl Into<String>) -> Self {
+        Self { kind, detail: detail.into(), failure: Some(Failure { reason, output: None, hint: None }) }
+    }
+
+    /// Whether the check passed.
+    pub fn passed(&self) -> bool {
+        self.failure.is_none()
+    }
+
+    /// The failure of a check that really ran.
+    #[doc(hidden)]
+    pub fn observed_failure(&self) -> Option<&Failure> {
+        self.failure.as_ref().filter(|failure| failure.reason != FailureReason::NotRun)
+    }
+}

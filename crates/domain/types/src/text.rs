@@ -1,0 +1,88 @@
+//! Keeps text from advisories, packages and test logs from acting as anything but text.
+
+use std::fmt::Write;
+
+/// Spells out the control and text-direction characters that could rewrite a terminal. Tabs and newlines stay.
+pub fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        let reorders =
+            matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (c.is_control() && c != '\n' && c != '\t') {
+            out.extend(c.escape_unicode());
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// [`printable`], on one line, so that it cannot pass for a line of codegenie's own or for a commit trailer.
+pub fn one_line(text: &str) -> String {
+    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// One line of Markdown that shows `text` and forms no link, tag, table cell, mention or reference.
+pub fn markdown(text: &str) -> String {
+    let mut out = String::new();
+    for c in one_line(text).replace("://", ":\u{200b}//").replace("www.", "www\u{200b}.").chars() {
+        match c {
+            '@' | '#' => _ = write!(out, "\\{c}\u{200b}"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '$' => out.extend(['\\', c]),
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+/// An inline code span that `text` cannot close, and that is safe in a table cell.
+pub fn code_span(text: &str) -> String {
+    format!("`{}`", one_line(text).replace('`', "'").replace('|', "\\|"))
+}
+
+/// A fenced block that `text` cannot close.
+pub fn code_block(text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}text\n{}\n{fence}", printable(text.trim_end()))
+}
+
+/// The last `count` lines of a log, without its colours.
+pub fn last_lines(log: &str, count: usize) -> String {
+    let mut pieces = log.split("\x1b[");
+    let start = pieces.next();
+    let after_code = |piece| str::trim_start_matches(piece, |c: char| c.is_ascii_digit() || c == ';').get(1..);
+    let log: String = start.into_iter().chain(pieces.filter_map(after_code)).collect();
+    let lines: Vec<_> = log.trim_end().lines().map(|line| &line[..line.floor_char_boundary(400)]).collect();
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}
+
+/// `1 package`, `2 packages`.
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_cannot_reach_a_terminal() {
+        assert_eq!(printable("a\x1b[2J\r\u{202e}\u{9b}\tb\r\n"), "a\\u{1b}[2J\\u{d}\\u{202e}\\u{9b}\tb\n");
+        assert_eq!(one_line("a\n\nSigned-off-by: x"), "a Signed-off-by: x");
+    }
+
+    #[test]
+    fn a_log_loses_its_start_and_its_colours() {
+        assert_eq!(last_lines("one\n\x1b[1;31mtwo\x1b[0m\nthree\n\n", 2), "two\nthree");
+    }
+
+    #[test]
+    fn markup_stays_text() {
+        assert_eq!(markdown("<img> [a](b) |"), r"\<img\> \[a\](b) \|");
+        assert!(!markdown("@team fixes #1 at https://x").contains("@team"));
+        assert!(!markdown("see https://x").contains("://"));
+        assert_eq!(code_span("a`|b"), r"`a'\|b`");
+        assert_eq!(code_block("````\nx"), "`````text\n````\nx\n`````");
+    }
+}

@@ -1,0 +1,134 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use codegenie::{AllowedHost, Config, Error};
+
+/// Removes known vulnerabilities from a repository's dependencies, and tests the result in a sandbox.
+#[derive(Parser)]
+#[command(name = "codegenie", version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// How to print the result. Progress goes to standard error either way
+    #[arg(long, global = true, value_enum, default_value_t, display_order = 100)]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Fix a vulnerability, test the result in a jail, and write a branch
+    Remediate(Remediate),
+    /// Manage the local advisory index
+    #[command(subcommand)]
+    VulnIndex(VulnIndex),
+    /// Check that the jail, Node and the advisory index work on this machine
+    Doctor,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum VulnIndex {
+    /// Bring the index up to date
+    Refresh {
+        /// Where to read OSV records from, instead of OSV's npm export
+        #[arg(long, value_name = "ZIP|FOLDER|URL")]
+        from: Option<String>,
+        /// Download everything, and not only what changed
+        #[arg(long)]
+        full: bool,
+    },
+    /// Show what the index holds, and how old it is
+    Status,
+}
+
+#[derive(Args)]
+pub(crate) struct Remediate {
+    /// The project's folder, in a git repository
+    #[arg(default_value = ".")]
+    pub repo: PathBuf,
+    /// The CVE, GHSA or MAL id to fix
+    #[arg(long, value_name = "ID")]
+    pub cve: String,
+    /// Write the branch even if the fix crosses a major version
+    #[arg(long)]
+    allow_major: bool,
+    /// A shell line to run instead of the project's tests
+    #[arg(long, value_name = "CMD")]
+    test_command: Option<String>,
+    /// Take no version that is younger than this [default: 3]
+    #[arg(long, value_name = "DAYS")]
+    min_release_age: Option<u32>,
+    #[command(flatten)]
+    jail: Jail,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The jail")]
+struct Jail {
+    /// Let the jail reach a host, on ports 80 and 443 or on the one given
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_host: Vec<AllowedHost>,
+    /// Let the tests reach a loopback port of this machine, such as a database's
+    #[arg(long, value_name = "PORT", value_parser = value_parser!(u16).range(1..))]
+    forward_port: Vec<u16>,
+    /// Pass a variable to install scripts and tests
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// Copy a file that is not in git, such as .env, into the jail; the path is from REPO
+    #[arg(long, value_name = "FILE")]
+    copy: Vec<PathBuf>,
+    /// The time for fetching, and again for install scripts [default: 180]
+    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
+    install_timeout: Option<u32>,
+    /// The time for the tests [default: 300]
+    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
+    test_timeout: Option<u32>,
+    /// The memory for each command [default: 4096]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
+    memory_limit: Option<u32>,
+    /// The space for the installed project [default: 4096]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
+    disk_limit: Option<u32>,
+}
+
+impl Remediate {
+    /// Lays the flags over the user's configuration.
+    pub(crate) fn configure(&self, config: &mut Config) -> Result<(), Error> {
+        let seconds = |count: u32| Duration::from_secs(count.into());
+        let mebibytes = |count: u32| u64::from(count) << 20;
+        let jail = &self.jail;
+        config.allow_major = self.allow_major;
+        config.test_command.clone_from(&self.test_command);
+        config.min_release_age =
+            self.min_release_age.map_or(config.min_release_age, |days| days * Duration::from_hours(24));
+        config.install_timeout = jail.install_timeout.map_or(config.install_timeout, seconds);
+        config.test_timeout = jail.test_timeout.map_or(config.test_timeout, seconds);
+        config.memory_limit = jail.memory_limit.map_or(config.memory_limit, mebibytes);
+        config.disk_limit = jail.disk_limit.map_or(config.disk_limit, mebibytes);
+        config.allow_hosts.clone_from(&jail.allow_host);
+        config.forward_ports.clone_from(&jail.forward_port);
+        config.copy_files.clone_from(&jail.copy);
+        config.jail_env = jail.env.iter().map(|setting| variable(setting)).collect::<Result<_, _>>()?;
+        Ok(())
+    }
+}
+
+fn variable(setting: &str) -> Result<(String, String), Error> {
+    let given =
+        setting.split_once('=').filter(|(name, _)| !name.is_empty()).map(|(name, value)| (name.into(), value.into()));
+    let inherited = || Some((setting.to_owned(), std::env::var(setting).ok()?));
+    given
+        .or_else(inherited)
+        .ok_or_else(|| Error::new("env.unset", format!("--env {setting}: there is no such variable")))
+}

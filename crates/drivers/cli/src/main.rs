@@ -1,0 +1,40 @@
+//! The `codegenie` command. It parses, prints and exits; the `codegenie` crate does everything else.
+
+mod args;
+mod commands;
+mod output;
+mod progress;
+mod remediation;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use codegenie::{Config, Error};
+
+use crate::args::{Cli, Command, VulnIndex};
+use crate::output::{Exit, Output};
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Cli { command, format } = Cli::parse();
+    let output = Output::new(format);
+    let exit = run(command, output).await.unwrap_or_else(|error| output.failure(&error));
+    ExitCode::from(exit as u8)
+}
+
+async fn run(command: Command, output: Output) -> Result<Exit, Error> {
+    let config =
+        || Config::from_environment().inspect(|config| config.warnings().iter().for_each(|it| output::warn(it)));
+    match command {
+        Command::Remediate(args) => commands::remediate(config()?, args, output).await,
+        Command::VulnIndex(VulnIndex::Refresh { from, full }) => commands::refresh(config()?, from, full, output).await,
+        Command::VulnIndex(VulnIndex::Status) => commands::status(&config()?, output),
+        Command::Doctor => commands::doctor(&config()?, output).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "codegenie", &mut script);
+            output::print(&String::from_utf8_lossy(&script));
+            Ok(Exit::Success)
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Results on standard output, talk on standard error, and the exit code.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use codegenie::{Error, SCHEMA_VERSION, printable};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::args::Format;
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const NOTICE: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const STRONG: Style = Style::new().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
+
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub(crate) enum Exit {
+    Success = 0,
+    NotPassed = 1,
+    NotApplicable = 3,
+    Failed = 4,
+    NeedsPerson = 7,
+    Locked = 8,
+    Interrupted = 130,
+}
+
+impl From<&Error> for Exit {
+    fn from(error: &Error) -> Self {
+        match error.id() {
+            "run.locked" => Self::Locked,
+            "orchestrator.interrupted" => Self::Interrupted,
+            _ => Self::Failed,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Output(Format);
+
+impl Output {
+    pub(crate) fn new(format: Format) -> Self {
+        Self(format)
+    }
+
+    /// Prints `data` with a `schema_version`, or else the lines that `text` gives.
+    pub(crate) fn result(self, data: &impl Serialize, text: impl FnOnce() -> Vec<String>) -> Result<(), Error> {
+        let lines = match self.0 {
+            Format::Text => text(),
+            Format::Json => {
+                let data = serde_json::to_value(data).map_err(|error| Error::new("output.unprintable", error))?;
+                let mut document = serde_json::Map::from_iter([("schema_version".to_owned(), SCHEMA_VERSION.into())]);
+                document.extend(data.as_object().cloned().unwrap_or_default());
+                vec![format!("{:#}", serde_json::Value::from(document))]
+            }
+        };
+        print(&lines.iter().flat_map(|line| [line, "\n"]).collect::<String>());
+        Ok(())
+    }
+
+    pub(crate) fn failure(self, error: &Error) -> Exit {
+        complain(error);
+        _ = self.result(&json!({"kind": "failed", "error": error}), Vec::new);
+        error.into()
+    }
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+pub(crate) fn print(text: &str) {
+    _ = anstream::stdout().write_all(text.as_bytes());
+}
+
+pub(crate) fn say(style: Style, label: &str, message: &dyn Display) {
+    _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", plain(message));
+}
+
+pub(crate) fn warn(message: &str) {
+    say(NOTICE, "warning", &message);
+}
+
+pub(crate) fn complain(error: &Error) {
+    say(BAD, "error", error);
+    if let Some(hint) = error.hint() {
+        say(STRONG, "hint", &hint);
+    }
+}
+
+/// Foreign text, unable to move the cursor or to pass for a line of codegenie's own.
+pub(crate) fn plain(text: &dyn Display) -> String {
+    printable(&text.to_string()).replace('\n', "\n    | ")
+}
+
+pub(crate) fn styled(style: Style, text: &dyn Display) -> String {
+    format!("{style}{}{style:#}", plain(text))
+}
+
+pub(crate) fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{count} {}", if count == 1 { one } else { many })
+}

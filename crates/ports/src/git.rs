@@ -1,0 +1,64 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use cap_std::fs::Dir;
+use codegenie_types::{BranchName, Capabilities, CommitId, Files, RepoPath, Result};
+
+pub trait GitOps: Send + Sync {
+    /// Opens the repository that holds `project`, at the commit that is HEAD now.
+    fn open(&self, project: &Path) -> Result<Arc<dyn Checkout>>;
+}
+
+/// One commit of a repository.
+///
+/// No call runs a hook, a filter, a prompt or a credential helper, and none changes HEAD, the index or a file.
+pub trait Checkout: Send + Sync {
+    /// The project's folder on this machine.
+    fn location(&self) -> &Path;
+
+    /// The project's folder within the repository.
+    fn project(&self) -> &RepoPath;
+
+    fn commit(&self) -> &CommitId;
+
+    /// Every file in the commit.
+    fn paths(&self) -> Result<Vec<RepoPath>>;
+
+    /// A file in the commit. `None` if there is none.
+    fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>>;
+
+    /// Whether the commit or the index has this file or folder.
+    fn is_tracked(&self, path: &RepoPath) -> bool;
+
+    /// Whether the working copy of a file differs from the commit's.
+    fn is_modified(&self, path: &RepoPath) -> bool;
+
+    /// Writes the commit, with `changes` in place of its own files, into an empty folder: with initialised
+    /// submodules, LFS content, and a `.git` of one commit that has nothing of the real one.
+    ///
+    /// Returns a note for each thing that it had to leave out.
+    fn export(&self, changes: &Files, into: &Dir) -> Result<Vec<String>>;
+
+    /// `changes` as a unified diff.
+    fn diff(&self, changes: &Files) -> Result<String>;
+
+    /// Creates a branch of `commits` on top of this one.
+    ///
+    /// A branch that has the same trees on the same base is returned as it is. Any other of that name fails with
+    /// `escalate.filesystem_race`.
+    fn write_branch(&self, capabilities: &Capabilities, name: &BranchName, commits: &[Commit])
+    -> Result<WrittenBranch>;
+}
+
+#[derive(Debug, Clone)]
+pub struct Commit {
+    pub message: String,
+    /// Laid over the commit before it.
+    pub changes: Files,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct WrittenBranch {
+    pub tip: CommitId,
+    pub reused: bool,
+}

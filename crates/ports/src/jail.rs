@@ -1,0 +1,185 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use cap_std::fs::Dir;
+use codegenie_types::{Error, Result};
+
+/// Runs untrusted commands. Failing to confine one is `escalate.subprocess_jail_unavailable`, never a weaker jail.
+#[async_trait]
+pub trait SubprocessJail: Send + Sync {
+    /// An empty scratch space that holds at most `quota` bytes, and is gone once it is dropped.
+    async fn volume(&self, quota: u64) -> Result<Box<dyn Volume>>;
+}
+
+#[async_trait]
+pub trait Volume: Send + Sync {
+    /// The volume's files. Commands may have put anything there; the handle follows no link out of it.
+    fn dir(&self) -> &Dir;
+
+    /// The path at which a command sees the folder that is its [`JailSpec::root`].
+    fn mount_point(&self, root: &str) -> PathBuf;
+
+    /// Runs one command. No process of it is left when this returns, or soon after the future is dropped.
+    async fn run(&self, spec: JailSpec) -> Result<JailRun>;
+}
+
+/// A command, and all that it may see beyond the system's programs. It gets an empty home and temporary folder.
+#[derive(Debug, Clone)]
+pub struct JailSpec {
+    pub argv: Vec<String>,
+    /// The folder at the top of the volume that the command sees. It is created if need be.
+    pub root: &'static str,
+    /// The working directory, within `root`.
+    pub cwd: String,
+    /// The whole environment, apart from `HOME` and `TMPDIR`. A `PATH` here goes before the jail's own.
+    pub env: BTreeMap<String, String>,
+    pub toolchain: Toolchain,
+    /// A folder of the host's that the command may write to, at its own path.
+    pub cache: Option<PathBuf>,
+    /// What it may reach apart from its own loopback.
+    pub hosts: Vec<AllowedHost>,
+    pub timeout: Duration,
+    /// In bytes.
+    pub memory: u64,
+}
+
+impl JailSpec {
+    /// A line for `sh -c`, with the default limits and no openings.
+    pub fn shell(root: &'static str, line: &str) -> Self {
+        let Limits { tests: timeout, memory, .. } = Limits::default();
+        Self {
+            argv: ["/bin/sh", "-c", line].map(str::to_owned).into(),
+            root,
+            cwd: ".".to_owned(),
+            env: BTreeMap::new(),
+            toolchain: Toolchain::default(),
+            cache: None,
+            hosts: Vec::new(),
+            timeout,
+            memory,
+        }
+    }
+}
+
+/// Programs of the host's that live outside the system's folders.
+#[derive(Debug, Clone, Default)]
+pub struct Toolchain {
+    /// Put on `PATH` under these names.
+    pub programs: BTreeMap<&'static str, PathBuf>,
+    pub read_only: Vec<PathBuf>,
+    /// Files that would be visible, and may hold a secret.
+    pub masked: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct JailRun {
+    pub outcome: JailOutcome,
+    /// The end of standard output and standard error, interleaved.
+    pub output: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum JailOutcome {
+    /// The exit status, or 128 plus the signal.
+    Completed(i32),
+    TimedOut,
+    OomKilled,
+    /// The command failed, and had been kept from this host.
+    NetworkDenied(String),
+    DiskQuotaExceeded,
+}
+
+impl JailRun {
+    pub fn succeeded(&self) -> bool {
+        self.outcome == JailOutcome::Completed(0)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limits {
+    /// For fetching, and again for install scripts.
+    pub install: Duration,
+    pub tests: Duration,
+    /// In bytes.
+    pub memory: u64,
+    /// In bytes.
+    pub disk: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { install: Duration::from_mins(3), tests: Duration::from_mins(5), memory: 4 << 30, disk: 4 << 30 }
+    }
+}
+
+/// What the user lets into the jail. Nothing in a repository can add to it.
+#[derive(Clone, Default)]
+pub struct Openings {
+    pub hosts: Vec<AllowedHost>,
+    /// For install scripts and tests only, like `env` and `files`.
+    pub ports: Vec<u16>,
+    pub env: BTreeMap<String, String>,
+    /// Paths from the project's folder.
+    pub files: Vec<PathBuf>,
+}
+
+/// A host that a jailed command may connect to. Parse it from `HOST`, for ports 80 and 443, or `HOST:PORT`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AllowedHost {
+    name: String,
+    ports: Vec<u16>,
+}
+
+impl AllowedHost {
+    /// A port on the loopback interface of the machine itself.
+    #[doc(hidden)]
+    pub fn loopback(port: u16) -> Self {
+        Self { name: "localhost".to_owned(), ports: vec![port] }
+    }
+
+    #[doc(hidden)]
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    #[doc(hidden)]
+    pub fn ports(&self) -> &[u16] {
+        &self.ports
+    }
+
+    #[doc(hidden)]
+    pub fn is_loopback(&self) -> bool {
+        self.name == "localhost"
+    }
+}
+
+impl FromStr for AllowedHost {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let malformed = || {
+            Error::new("jail.malformed_host", format!("{text:?} is not a host name with an optional port"))
+                .with_hint("give a name such as example.com or db.example.com:5432, not a URL or an IP address")
+        };
+        let (name, ports) = match text.split_once(':') {
+            Some((name, port)) => (name, vec![port.parse().ok().filter(|port| *port > 0).ok_or_else(malformed)?]),
+            None => (text, vec![80, 443]),
+        };
+        let name = if name == "127.0.0.1" { "localhost".to_owned() } else { name.to_ascii_lowercase() };
+        let is_label = |it: &str| !it.is_empty() && it.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
+        let is_name = name.split('.').all(is_label) && name.parse::<std::net::Ipv4Addr>().is_err();
+        if is_name { Ok(Self { name, ports }) } else { Err(malformed()) }
+    }
+}
+
+/// Names the variables without their values, which may be secrets.
+impl fmt::Debug for Openings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { hosts, ports, env, files } = self;
+        f.debug_tuple("Openings").field(hosts).field(ports).field(&env.keys()).field(files).finish()
+    }
+}

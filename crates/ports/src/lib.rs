@@ -1,0 +1,17 @@
+//! What the use cases need from the world, in the domain's own types.
+//!
+//! Internal to codegenie. Depend on the `codegenie` crate instead.
+
+mod event_log;
+mod git;
+mod jail;
+mod package_manager;
+mod vuln_index;
+
+pub use event_log::{EventLog, RunLog, STATE_DIR};
+pub use git::{Checkout, Commit, GitOps, WrittenBranch};
+pub use jail::{AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Openings, SubprocessJail, Toolchain, Volume};
+pub use package_manager::{
+    Install, Installation, PackageManager, Plugin, Project, ReleaseFilter, Relock, Session, TestCommand,
+};
+pub use vuln_index::VulnIndex;

@@ -1,0 +1,88 @@
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha512};
+
+/// One version of a made-up package. Its `index.js` loads its dependencies and exports its manifest.
+#[derive(Clone)]
+#[must_use]
+pub struct Package {
+    pub manifest: Value,
+    pub(crate) published: Timestamp,
+    files: BTreeMap<String, String>,
+}
+
+/// From `"name@version dependency@range ..."`.
+impl From<&str> for Package {
+    fn from(spec: &str) -> Self {
+        let mut words = spec.split(' ').map(|word| word.split_at(word[1..].find('@').unwrap() + 1));
+        let (name, version) = words.next().unwrap();
+        let dependencies: Value = words.map(|(name, range)| (name, &range[1..])).collect();
+        let index = "module.exports = require('./package.json'); Object.keys(module.exports.dependencies).forEach(it => require(it))";
+        Self {
+            manifest: json!({"name": name, "version": &version[1..], "dependencies": dependencies}),
+            published: "2020-01-01T00:00:00Z".parse().unwrap(),
+            files: [("index.js".to_owned(), index.to_owned())].into(),
+        }
+    }
+}
+
+impl Package {
+    pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
+        self.manifest[field] = value.into();
+        self
+    }
+
+    pub fn file(mut self, path: &str, contents: &str) -> Self {
+        self.files.insert(path.to_owned(), contents.to_owned());
+        self
+    }
+
+    /// Throws when it is loaded.
+    pub fn broken(self) -> Self {
+        self.file("index.js", "throw new Error('this version is broken')")
+    }
+
+    pub fn hours_old(self, hours: i64) -> Self {
+        Self { published: Timestamp::now() - SignedDuration::from_hours(hours), ..self }
+    }
+
+    /// Ships `inner` in its own `node_modules`.
+    pub fn bundling(mut self, inner: &str) -> Self {
+        let inner = Self::from(inner);
+        let name = inner.name().to_owned();
+        self.files.extend(inner.contents().map(|(path, text)| (format!("node_modules/{name}/{path}"), text)));
+        self.with("bundleDependencies", json!([name]))
+    }
+
+    pub fn name(&self) -> &str {
+        self.manifest["name"].as_str().unwrap()
+    }
+
+    pub fn version(&self) -> &str {
+        self.manifest["version"].as_str().unwrap()
+    }
+
+    pub fn contents(&self) -> impl Iterator<Item = (String, String)> {
+        self.files.clone().into_iter().chain([("package.json".to_owned(), format!("{:#}\n", self.manifest))])
+    }
+
+    pub fn tarball(&self) -> Vec<u8> {
+        let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+        for (path, text) in self.contents() {
+            let mut header = tar::Header::new_ustar();
+            header.set_size(text.len() as u64);
+            header.set_mode(0o755);
+            archive.append_data(&mut header, format!("package/{path}"), text.as_bytes()).unwrap();
+        }
+        archive.into_inner().unwrap().finish().unwrap()
+    }
+
+    pub fn integrity(&self) -> String {
+        format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(self.tarball())))
+    }
+}

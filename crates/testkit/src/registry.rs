@@ -1,0 +1,74 @@
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+
+use crate::{Package, Reply, Request, Server};
+
+/// Many registries live below a path, so this one does.
+const PREFIX: &str = "/repository/npm/";
+
+/// An npm registry on loopback.
+pub struct Registry {
+    pub server: Server,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    packages: Vec<Package>,
+    token: Option<String>,
+    failure: Option<(u16, usize)>,
+}
+
+impl Registry {
+    pub fn start() -> Self {
+        let state = Arc::<Mutex<State>>::default();
+        let shared = state.clone();
+        Self { server: Server::start(move |request| shared.lock().unwrap().answer(request)), state }
+    }
+
+    /// With a slash at the end.
+    pub fn url(&self) -> String {
+        self.server.url() + PREFIX
+    }
+
+    pub fn publish(&self, packages: impl IntoIterator<Item = impl Into<Package>>) {
+        self.state.lock().unwrap().packages.extend(packages.into_iter().map(Into::into));
+    }
+
+    pub fn require_token(&self, token: &str) {
+        self.state.lock().unwrap().token = Some(format!("Bearer {token}"));
+    }
+
+    /// Answers the next `times` requests with `status`.
+    pub fn fail(&self, status: u16, times: usize) {
+        self.state.lock().unwrap().failure = Some((status, times));
+    }
+}
+
+impl State {
+    fn answer(&mut self, request: &Request) -> Reply {
+        if let Some((status, times @ 1..)) = &mut self.failure {
+            *times -= 1;
+            return (*status, Vec::new());
+        }
+        if self.token.is_some() && self.token.as_ref() != request.headers.get("authorization") {
+            return (401, Vec::new());
+        }
+        let path = request.path.strip_prefix(PREFIX).unwrap_or_default();
+        let tarball =
+            |it: &Package| format!("{}/-/{}-{}.tgz", it.name(), it.name().rsplit('/').next().unwrap(), it.version());
+        if let Some(package) = self.packages.iter().find(|package| tarball(package) == path) {
+            return (200, package.tarball());
+        }
+        let mut packument = json!({"name": path});
+        for package in self.packages.iter().filter(|package| package.name() == path) {
+            let address = format!("http://{}{PREFIX}{}", request.headers["host"], tarball(package));
+            let listed = package.clone().with("dist", json!({"tarball": address, "integrity": package.integrity()}));
+            packument["versions"][package.version()] = listed.manifest;
+            packument["time"][package.version()] = package.published.to_string().into();
+            packument["dist-tags"]["latest"] = package.version().into();
+        }
+        if packument["versions"].is_object() { (200, packument.to_string().into()) } else { (404, b"{}".into()) }
+    }
+}

@@ -1,0 +1,110 @@
+//! The `codegenie` crate, as another tool would use it.
+
+use std::sync::{Arc, Mutex};
+
+use codegenie::{
+    AdvisoryIndex, ApplyContext, Capabilities, Config, EventLog, FailureReason, PluginRegistry,
+    RemediationOrchestrator, RemediationOutcome, Signal, SignalKind, Stage6Validator, StageOutcome, Transform,
+    async_trait, new_workflow_id,
+};
+
+use crate::world::*;
+
+async fn orchestrator(world: &World) -> RemediationOrchestrator {
+    let mut config = Config::new(world.path("codegenie"), world.env.borrow().clone());
+    config.advisory_source = world.path("osv").display().to_string();
+    let index = AdvisoryIndex::open_or_download(&config, |_| {}).await.unwrap();
+    RemediationOrchestrator::new(PluginRegistry::standard(&config), index, EventLog::new(), &config)
+}
+
+/// On another task, since a server needs the future to be `Send`.
+async fn run(
+    orchestrator: RemediationOrchestrator,
+    world: &World,
+    context: Option<ApplyContext>,
+) -> RemediationOutcome {
+    tokio::spawn(orchestrator.run(world.repo.path().to_owned(), CVE.parse().unwrap(), context)).await.unwrap()
+}
+
+#[tokio::test]
+async fn it_fixes_under_the_callers_id_and_can_validate_again() {
+    let world = World::simple();
+    let context = ApplyContext::new(new_workflow_id());
+    let outcome = run(orchestrator(&world).await, &world, Some(context.clone())).await;
+    let RemediationOutcome::Validated(fix) = &outcome else { panic!("{outcome:?}") };
+    assert!(fix.passed() && fix.failing().is_empty());
+    assert_eq!(world.branches(), [fix.branch().unwrap().as_str()]);
+    assert_eq!(outcome.report().run_id, context.workflow_id);
+
+    let transform = outcome.transform().unwrap();
+    assert_eq!(transform.files().collect::<Vec<_>>(), [(LOCK, &*world.repo.show(&world.branches()[0], LOCK))]);
+    assert!(orchestrator(&world).await.validate_stage6(transform, &context).await.passed());
+}
+
+/// Fails the first candidate whatever the jail says, and notes how many attempts came before each.
+struct Picky(Arc<dyn Stage6Validator>, Arc<Mutex<Vec<usize>>>);
+
+#[async_trait]
+impl Stage6Validator for Picky {
+    async fn validate_stage6(&self, transform: &Transform, ctx: &ApplyContext) -> StageOutcome {
+        self.1.lock().unwrap().push(ctx.prior_attempts.len());
+        let inner = self.0.validate_stage6(transform, ctx).await;
+        let veto = Signal::fail(SignalKind::LockfilePolicy, FailureReason::PolicyViolation, "not on our list");
+        let signals = inner.signals().iter().cloned().chain(ctx.prior_attempts.is_empty().then_some(veto));
+        StageOutcome::score(signals.collect(), inner.confidence())
+    }
+}
+
+#[tokio::test]
+async fn a_wrapped_validator_has_the_last_word() {
+    let world = World::simple();
+    world.registry.publish(["lib@1.0.2"]);
+    let seen = Arc::<Mutex<Vec<_>>>::default();
+    let shared = seen.clone();
+    let wrapped = orchestrator(&world).await.wrap_validator(move |inner| Arc::new(Picky(inner, shared.clone())));
+    let outcome = run(wrapped, &world, None).await;
+    assert_eq!(outcome.report().fixed[0].to.as_deref(), Some("1.0.2"));
+    assert_eq!(outcome.report().attempts[0].detail, "not on our list");
+    assert_eq!(*seen.lock().unwrap(), [0, 1]);
+}
+
+#[tokio::test]
+async fn the_adapters_demand_their_capabilities() {
+    let world = World::simple();
+    world.registry.server.take_requests();
+    let all = Capabilities::default;
+    for (capabilities, may_fetch) in [(all().only_registries(["corp.test"]), false), (all().without_git_writes(), true)]
+    {
+        let mut context = ApplyContext::new(new_workflow_id());
+        context.capabilities = capabilities;
+        let outcome = run(orchestrator(&world).await, &world, Some(context)).await;
+        assert_eq!(outcome.report().error.as_ref().unwrap().id(), "capability.denied");
+        assert_eq!(world.registry.server.take_requests().is_empty(), !may_fetch);
+        assert!(world.branches().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_panic_becomes_a_failure_with_a_report() {
+    let world = World::simple();
+    let panicky = orchestrator(&world).await.on_progress(|activity| assert!(!activity.starts_with("Updating"), "boom"));
+    let outcome = run(panicky, &world, None).await;
+    let RemediationOutcome::Failed(failed) = &outcome else { panic!("{outcome:?}") };
+    assert_eq!(failed.error.id(), "orchestrator.uncaught_exception");
+    assert!(std::fs::read_to_string(outcome.report().partial_report_path.as_ref().unwrap()).unwrap().contains("boom"));
+}
+
+#[tokio::test]
+async fn a_dropped_run_still_writes_its_report() {
+    let world = World::simple();
+    let (context, installing) = (ApplyContext::new(new_workflow_id()), Arc::new(tokio::sync::Notify::new()));
+    let notify = installing.clone();
+    let watched =
+        orchestrator(&world).await.on_progress(move |it| _ = it.starts_with("Installing").then(|| notify.notify_one()));
+    tokio::select! {
+        outcome = watched.run(world.repo.path(), CVE.parse().unwrap(), Some(context.clone())) => panic!("{outcome:?}"),
+        () = installing.notified() => {}
+    }
+    let report = world.repo.read(&format!(".codegenie/runs/{}/remediation-report.yaml", context.workflow_id));
+    assert!(report.contains("orchestrator.interrupted"));
+}
