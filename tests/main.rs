@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary and the public library, with real bwrap, npm, git and SQLite.
 
 #![cfg(test)]
+#![expect(clippy::disallowed_types, reason = "the tests start the binary, npm and git")]
 
 mod advisories;
 mod broken_input;

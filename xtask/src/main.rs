@@ -1,1 +1,43 @@
-fn main() {}
+//! Development tasks: `cargo xtask --help`.
+
+#![expect(clippy::print_stdout, clippy::print_stderr, reason = "it is a terminal program")]
+
+mod bench;
+mod demo;
+mod fence;
+mod setup;
+mod shell;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::shell::{Run, cargo};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Fix a small express app, and show the diff
+    Demo,
+    /// Run the tests
+    Test {
+        /// Passed on to `cargo test`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Check the rules of the architecture
+    Fence,
+    /// Measure the release binary on real projects
+    Bench(bench::Options),
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Demo => setup::ensure(setup::FOR_RUNS).and_then(|()| demo::run()),
+        Task::Test { arguments } => {
+            setup::ensure(&[setup::FOR_RUNS, setup::FOR_TESTS].concat())?;
+            cargo().args(["test", "--workspace", "--locked"]).args(arguments).run()
+        }
+        Task::Fence => fence::run(),
+        Task::Bench(options) => setup::ensure(setup::FOR_RUNS).and_then(|()| bench::run(&options)),
+    }
+}

@@ -24,7 +24,7 @@ pub struct JsonLines;
 
 impl EventLog for JsonLines {
     fn begin(&self, project: &Path, run: WorkflowId) -> Result<Arc<dyn RunLog>> {
-        let path = project.join(STATE_DIR);
+        let path = project.canonicalize().map_err(|error| unwritable(project, &error))?.join(STATE_DIR);
         if path.is_symlink() {
             return Err(Error::new("state.symlink", format!("{} is a symbolic link", path.display()))
                 .with_hint("remove it: records that someone else supplied cannot be trusted"));

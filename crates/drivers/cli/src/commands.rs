@@ -104,7 +104,11 @@ fn interrupt() -> impl Future<Output = ()> {
     let signals = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
     let mut signals: Vec<_> = signals.into_iter().filter_map(|kind| signal(kind).ok()).collect();
     std::future::poll_fn(move |context| {
-        signals.iter_mut().map(|signal| signal.poll_recv(context).map(drop)).find(Poll::is_ready).unwrap_or(Poll::Pending)
+        signals
+            .iter_mut()
+            .map(|signal| signal.poll_recv(context).map(drop))
+            .find(Poll::is_ready)
+            .unwrap_or(Poll::Pending)
     })
 }
 

@@ -100,11 +100,7 @@ fn origin(key: &str, entry: &Value, entries: &Object, asked_by_address: bool) ->
 }
 
 fn without_credentials(source: &str) -> String {
-    let Ok(mut url) =
-        url::Url::parse(source).map_err(drop).and_then(|url| if url.has_host() { Ok(url) } else { Err(()) })
-    else {
-        return source.to_owned();
-    };
+    let Some(mut url) = url::Url::parse(source).ok().filter(url::Url::has_host) else { return source.to_owned() };
     _ = (url.set_password(None), url.set_username(""));
     url.set_query(None);
     url.into()
@@ -131,7 +127,8 @@ pub(super) fn not_assessed(graph: &Graph, lock: &Value) -> Vec<NotAssessed> {
                 )
             }
         };
-        Some(NotAssessed::new(node.name().to_owned(), reason))
+        let name = graph.dependents(id).next().filter(|_| node.pin().is_none()).map_or(node.name(), |edge| &edge.name);
+        Some(NotAssessed::new(name.to_owned(), reason))
     };
     graph.nodes().filter_map(why).collect()
 }

@@ -1,0 +1,86 @@
+//! Installs the programs that are missing, or says exactly how.
+
+use std::io::IsTerminal;
+use std::process::Command;
+
+use anyhow::{Result, bail};
+
+use crate::shell::Run;
+
+/// A program, and its package for each of [`MANAGERS`].
+type Need = (&'static str, [&'static str; 4]);
+
+pub(crate) const FOR_RUNS: &[Need] = &[
+    #[cfg(target_os = "linux")]
+    ("bwrap", ["bubblewrap"; 4]),
+    ("node", ["nodejs", "nodejs", "nodejs", "node"]),
+    ("npm", ["npm", "npm", "npm", "node"]),
+    ("git", ["git"; 4]),
+];
+
+pub(crate) const FOR_TESTS: &[Need] = &[
+    ("curl", ["curl"; 4]),
+    ("ps", ["procps", "procps-ng", "procps-ng", "procps"]),
+    ("make", ["make"; 4]),
+    ("c++", ["g++", "gcc-c++", "gcc", "gcc"]),
+    ("python3", ["python3", "python3", "python", "python"]),
+];
+
+const MANAGERS: [(&str, &str); 4] = [
+    ("apt-get", "{sudo}apt-get update && {sudo}apt-get install -y"),
+    ("dnf", "{sudo}dnf install -y"),
+    ("pacman", "{sudo}pacman -S --needed --noconfirm"),
+    ("brew", "brew install"),
+];
+
+pub(crate) fn ensure(needs: &[Need]) -> Result<()> {
+    let is_root = || Command::new("id").arg("-u").read().is_ok_and(|id| id.trim() == "0");
+    let Some(line) = install_line(needs, |program| which::which(program).is_ok(), is_root)? else { return Ok(()) };
+    if !is_root() && !agrees(&line)? {
+        bail!("some programs are missing. Install them with:\n\n    {line}");
+    }
+    Command::new("sh").args(["-c", &line]).env("DEBIAN_FRONTEND", "noninteractive").run()
+}
+
+/// `None` if nothing is missing.
+fn install_line(needs: &[Need], has: impl Fn(&str) -> bool, is_root: impl Fn() -> bool) -> Result<Option<String>> {
+    let missing: Vec<_> = needs.iter().filter(|(program, _)| !has(program)).collect();
+    if missing.is_empty() {
+        return Ok(None);
+    }
+    let Some(manager) = MANAGERS.iter().position(|(program, _)| has(program)) else {
+        let programs: Vec<_> = missing.iter().map(|(program, _)| *program).collect();
+        bail!("install these with your system's package manager, and run again: {}", programs.join(", "));
+    };
+    let mut packages: Vec<_> = missing.iter().map(|(_, packages)| packages[manager]).collect();
+    packages.dedup();
+    let install = MANAGERS[manager].1.replace("{sudo}", if is_root() { "" } else { "sudo " });
+    Ok(Some(format!("{install} {}", packages.join(" "))))
+}
+
+fn agrees(line: &str) -> Result<bool> {
+    if !std::io::stdin().is_terminal() {
+        return Ok(false);
+    }
+    eprint!("Some programs are missing. Run `{line}`? [y/N] ");
+    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gives_the_exact_command() {
+        let line =
+            |present: &[&str], root| install_line(FOR_RUNS, |it| it == "bwrap" || present.contains(&it), || root);
+        assert_eq!(line(&["node", "npm", "git"], false).unwrap(), None);
+        assert_eq!(line(&["git", "dnf"], false).unwrap().unwrap(), "sudo dnf install -y nodejs npm");
+        assert_eq!(
+            line(&["node", "npm", "apt-get"], true).unwrap().unwrap(),
+            "apt-get update && apt-get install -y git"
+        );
+        assert!(line(&["git"], true).unwrap_err().to_string().ends_with("node, npm"));
+    }
+}

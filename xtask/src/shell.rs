@@ -1,0 +1,63 @@
+//! Running programs.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+pub(crate) fn root() -> &'static Path {
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask.parent().unwrap_or(xtask)
+}
+
+pub(crate) fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    // `cargo run` describes xtask in these, and build scripts that watch them would run again.
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(describes_xtask)) {
+        cargo.env_remove(name);
+    }
+    cargo.current_dir(root());
+    cargo
+}
+
+fn describes_xtask(variable: &str) -> bool {
+    variable.starts_with("CARGO_PKG_") || variable.starts_with("CARGO_MANIFEST_")
+}
+
+/// Builds the `codegenie` binary in a profile, and returns its path.
+pub(crate) fn build(profile: &str) -> Result<PathBuf> {
+    let flags =
+        ["build", "--locked", "--bin=codegenie", "--message-format=json-render-diagnostics", "--profile", profile];
+    let messages = cargo().args(flags).read()?;
+    let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
+    messages.lines().rev().find_map(executable).context("cargo built no executable")
+}
+
+/// git in `folder`, with an identity of its own and none of the user's configuration.
+pub(crate) fn git(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    git.args(["--no-pager", "-c", "user.name=codegenie", "-c", "user.email=codegenie@localhost"]);
+    git
+}
+
+pub(crate) trait Run {
+    /// Runs it to a successful end.
+    fn run(&mut self) -> Result<()>;
+
+    /// The same, keeping its standard output.
+    fn read(&mut self) -> Result<String>;
+}
+
+impl Run for Command {
+    fn run(&mut self) -> Result<()> {
+        self.stdout(Stdio::inherit()).read().map(drop)
+    }
+
+    fn read(&mut self) -> Result<String> {
+        let shown = format!("{} {:?}", self.get_program().display(), self.get_args().collect::<Vec<_>>());
+        let output = self.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output().with_context(|| shown.clone())?;
+        ensure!(output.status.success(), "{shown} ended with {}", output.status);
+        Ok(String::from_utf8(output.stdout)?)
+    }
+}
