@@ -13,7 +13,7 @@ use crate::world::*;
 async fn orchestrator(world: &World) -> RemediationOrchestrator {
     let mut config = Config::new(world.path("codegenie"), world.env.borrow().clone());
     config.advisory_source = world.path("osv").display().to_string();
-    let index = AdvisoryIndex::open_or_download(&config, |_| {}).await.unwrap();
+    let index = AdvisoryIndex::open_or_download(&config, |_| {}).await;
     RemediationOrchestrator::new(PluginRegistry::standard(&config), index, EventLog::new(), &config)
 }
 

@@ -38,6 +38,8 @@ fn main() -> Result<()> {
             cargo().args(["test", "--workspace", "--locked"]).args(arguments).run()
         }
         Task::Fence => fence::run(),
-        Task::Bench(options) => setup::ensure(setup::FOR_RUNS).and_then(|()| bench::run(&options)),
+        Task::Bench(options) => {
+            setup::ensure(&[setup::FOR_RUNS, setup::FOR_BENCH].concat()).and_then(|()| bench::run(&options))
+        }
     }
 }

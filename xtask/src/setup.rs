@@ -26,6 +26,8 @@ pub(crate) const FOR_TESTS: &[Need] = &[
     ("python3", ["python3", "python3", "python", "python"]),
 ];
 
+pub(crate) const FOR_BENCH: &[Need] = &[("time", ["time", "time", "time", "gnu-time"]), ("unzip", ["unzip"; 4])];
+
 const MANAGERS: [(&str, &str); 4] = [
     ("apt-get", "{sudo}apt-get update && {sudo}apt-get install -y"),
     ("dnf", "{sudo}dnf install -y"),

@@ -10,7 +10,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (repo, id) = arguments.next().zip(arguments.next()).ok_or("usage: fix REPO ADVISORY_ID")?;
 
     let config = Config::from_environment()?;
-    let index = AdvisoryIndex::open_or_download(&config, |_| {}).await?;
+    let index = AdvisoryIndex::open_or_download(&config, |_| {}).await;
     let outcome = RemediationOrchestrator::new(PluginRegistry::standard(&config), index, EventLog::new(), &config)
         .on_progress(|activity| println!("{activity}"))
         .run(repo, id.parse()?, None)

@@ -1,14 +1,20 @@
 use std::sync::Arc;
 
+use codegenie_advisory::Advisory;
 use codegenie_osv::{IndexStatus, Progress, RefreshSummary, SqliteIndex};
-use codegenie_types::Result;
+use codegenie_ports::VulnIndex;
+use codegenie_types::{AdvisoryId, PackageName, Result};
 use jiff::Timestamp;
 
 use crate::Config;
 
 /// The local copy of the advisories. Clones share one connection.
+///
+/// One that is absent, empty or damaged fails whatever uses it, so a run records that like any other failure.
 #[derive(Clone)]
-pub struct AdvisoryIndex(pub(crate) Arc<SqliteIndex>);
+pub struct AdvisoryIndex(pub(crate) Arc<Opened>);
+
+pub(crate) struct Opened(Result<SqliteIndex>);
 
 /// How much of the source [`AdvisoryIndex::refresh`] reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,25 +27,20 @@ pub enum Refresh {
 }
 
 impl AdvisoryIndex {
-    /// Opens the index. One that is absent, empty or damaged is an error.
-    pub fn open(config: &Config) -> Result<Self> {
-        SqliteIndex::open(&config.index_file).map(|index| Self(Arc::new(index)))
+    /// Opens the index as it is.
+    pub fn open(config: &Config) -> Self {
+        Self(Arc::new(Opened(SqliteIndex::open(&config.index_file))))
     }
 
     /// Opens the index, after building it from [`Config::advisory_source`] if there is none yet.
-    pub async fn open_or_download(
-        config: &Config,
-        progress: impl Fn(Progress) + Send + Sync + 'static,
-    ) -> Result<Self> {
-        match Self::open(config) {
-            Err(error) if error.id() == "vuln_index.absent" => {
-                Self::refresh(config, Refresh::Full, progress).await.map_err(|error| {
-                    error.with_hint("there is no advisory index, so nothing was checked; without a network, build one with `codegenie vuln-index refresh --from ZIP`")
-                })?;
-                Self::open(config)
-            }
-            opened => opened,
+    pub async fn open_or_download(config: &Config, progress: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        let index = Self::open(config);
+        if !index.status().is_err_and(|error| error.id() == "vuln_index.absent") {
+            return index;
         }
+        let hint = "there is no advisory index, so nothing was checked; offline, run `codegenie vuln-index refresh --from ZIP`";
+        let built = Self::refresh(config, Refresh::Full, progress).await.map_err(|error| error.with_hint(hint));
+        Self(Arc::new(Opened(built.and_then(|_| SqliteIndex::open(&config.index_file)))))
     }
 
     /// Makes the index match [`Config::advisory_source`]. If that fails, the old index stays as it was.
@@ -54,13 +55,37 @@ impl AdvisoryIndex {
             .await
     }
 
-    /// What it holds.
-    pub fn status(&self) -> &IndexStatus {
-        self.0.status()
+    /// What it holds, or why it cannot be used.
+    pub fn status(&self) -> Result<&IndexStatus> {
+        Ok(self.0.index()?.status())
     }
 
     /// A warning if it was last refreshed more than seven days ago.
     pub fn staleness(&self) -> Option<String> {
-        self.status().staleness(Timestamp::now())
+        self.0.staleness(Timestamp::now())
+    }
+}
+
+impl Opened {
+    fn index(&self) -> Result<&SqliteIndex> {
+        self.0.as_ref().map_err(Clone::clone)
+    }
+}
+
+impl VulnIndex for Opened {
+    fn by_id(&self, id: &AdvisoryId) -> Result<Vec<Advisory>> {
+        self.index()?.by_id(id)
+    }
+
+    fn by_package(&self, package: &PackageName) -> Result<Vec<Arc<Advisory>>> {
+        self.index()?.by_package(package)
+    }
+
+    fn load(&self, packages: &[&PackageName]) -> Result<()> {
+        self.index()?.load(packages)
+    }
+
+    fn staleness(&self, now: Timestamp) -> Option<String> {
+        self.index().ok()?.staleness(now)
     }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use codegenie_jail::{Egress, platform_jail};
 use codegenie_node::{Host, Settings};
 use codegenie_ports::{AllowedHost, Limits, Openings, SubprocessJail};
-use codegenie_remediate::Options;
-use codegenie_types::{Error, Result};
+use codegenie_remediate::{Filters, Options};
+use codegenie_types::{Error, Result, Severity};
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 
@@ -24,8 +24,18 @@ pub struct Config {
     pub min_release_age: Duration,
     /// A shell line to run instead of the project's tests.
     pub test_command: Option<String>,
-    /// How many more candidates to install and test after the first. 3 by default.
+    /// Plan and lock, but install nothing, test nothing and write no branch.
+    pub dry_run: bool,
+    /// Leave out findings below this severity. Malware, and findings of unknown severity, always count.
+    pub min_severity: Option<Severity>,
+    /// Leave out findings that only development dependencies lead to, malware excepted.
+    pub omit_dev: bool,
+    /// How many more upgrades of a package to try after one has failed. 3 by default.
     pub max_retries: usize,
+    /// After how many test runs the search settles for what has passed. 100 by default.
+    pub max_test_runs: usize,
+    /// For one candidate's install and tests together. By default only their own limits apply.
+    pub validate_timeout: Option<Duration>,
     /// For fetching packages, and again for their install scripts. 180 seconds by default.
     pub install_timeout: Duration,
     /// 300 seconds by default.
@@ -61,7 +71,12 @@ impl Config {
             allow_major: false,
             min_release_age: 3 * DAY,
             test_command: None,
+            dry_run: false,
+            min_severity: None,
+            omit_dev: false,
             max_retries: 3,
+            max_test_runs: 100,
+            validate_timeout: None,
             install_timeout: limits.install,
             test_timeout: limits.tests,
             memory_limit: limits.memory,
@@ -124,6 +139,8 @@ impl Config {
         set(&mut self.memory_limit, limits.memory_mib.map(mebibytes));
         set(&mut self.disk_limit, limits.disk_mib.map(mebibytes));
         set(&mut self.max_retries, stages.validate.max_retries);
+        set(&mut self.max_test_runs, stages.validate.max_test_runs);
+        self.validate_timeout = stages.validate.timeout_seconds.map(seconds);
         let unknown =
             unknown.into_keys().chain(stages.validate.unknown.into_keys().map(|key| format!("stages.validate.{key}")));
         self.warnings
@@ -136,7 +153,11 @@ impl Config {
             allow_major: self.allow_major,
             min_release_age: self.min_release_age,
             test_command: self.test_command.clone(),
+            dry_run: self.dry_run,
+            filters: self.filters(),
             max_retries: self.max_retries,
+            max_test_runs: self.max_test_runs.max(1),
+            validate_timeout: self.validate_timeout,
             limits: Limits {
                 install: self.install_timeout,
                 tests: self.test_timeout,
@@ -150,6 +171,10 @@ impl Config {
                 files: self.copy_files.clone(),
             },
         }
+    }
+
+    pub(crate) fn filters(&self) -> Filters {
+        Filters { min_severity: self.min_severity, omit_dev: self.omit_dev }
     }
 
     pub(crate) fn jail(&self) -> Arc<dyn SubprocessJail> {
@@ -196,7 +221,9 @@ struct Stages {
 
 #[derive(Default, Deserialize)]
 struct Stage {
+    timeout_seconds: Option<NonZeroU32>,
     max_retries: Option<usize>,
+    max_test_runs: Option<usize>,
     #[serde(flatten)]
     unknown: BTreeMap<String, serde_yaml::Value>,
 }

@@ -103,10 +103,10 @@ fn provocations() -> [(&'static str, JailSpec, JailOutcome, &'static str); 5] {
 
 fn advisories(config: &Config) -> Check {
     let index = AdvisoryIndex::open(config);
-    let is_usable = index.as_ref().err().is_none_or(|error| error.id() == "vuln_index.absent");
-    let seen = index.and_then(|index| match index.staleness() {
+    let is_usable = index.status().err().is_none_or(|error| error.id() == "vuln_index.absent");
+    let seen = index.status().and_then(|status| match index.staleness() {
         Some(warning) => Err(Error::new("doctor.failed", warning)),
-        None => Ok(format!("{} records", index.status().records)),
+        None => Ok(format!("{} records", status.records)),
     });
     check("advisories", if is_usable { CheckStatus::Warning } else { CheckStatus::Failed }, seen)
 }

@@ -1,4 +1,4 @@
-//! Removes a known vulnerability from a repository's dependencies, shows in a sandbox that the project still installs
+//! Removes known vulnerabilities from a repository's dependencies, shows in a sandbox that the project still installs
 //! and passes its tests, and then writes a branch.
 //!
 //! ```no_run
@@ -6,7 +6,7 @@
 //!
 //! # async fn example() -> Result<(), codegenie::Error> {
 //! let config = Config::from_environment()?;
-//! let index = AdvisoryIndex::open_or_download(&config, |_progress| {}).await?;
+//! let index = AdvisoryIndex::open_or_download(&config, |_progress| {}).await;
 //! let orchestrator = RemediationOrchestrator::new(PluginRegistry::standard(&config), index, EventLog::new(), &config);
 //!
 //! match orchestrator.run("path/to/repo", "CVE-2024-21501".parse()?, None).await {
@@ -31,24 +31,26 @@ mod advisories;
 mod config;
 mod doctor;
 mod orchestrator;
+mod scan;
 
 /// For implementing [`Stage6Validator`].
 pub use async_trait::async_trait;
 pub use codegenie_osv::{IndexStatus, Progress as RefreshProgress, RefreshSummary};
 pub use codegenie_ports::AllowedHost;
 pub use codegenie_remediate::{
-    ApplyContext, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview,
-    Stage6Validator, StageOutcome, Transform, Validated,
+    ApplyContext, Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview,
+    Stage6Validator, StageOutcome, Transform, Validated, sarif,
 };
 pub use codegenie_trust::TrustOutcome;
 pub use codegenie_types::text::printable;
 pub use codegenie_types::{
-    AdvisoryId, Attempt, BranchName, Capabilities, Change, Confidence, Error, Failure, FailureReason, Fixed,
-    NotAssessed, OutcomeKind, Reason, Recipe, Remaining, Report, SCHEMA_VERSION, Severity, Signal, SignalKind,
-    WorkflowId,
+    AdvisoryId, Attempt, BranchName, Capabilities, Change, ChangedPackage, Confidence, Error, Failure, FailureReason,
+    Finding, Fixed, Ignored, NotAssessed, OutcomeKind, Reason, Recipe, Remaining, Report, SCHEMA_VERSION, ScanReport,
+    Severity, Signal, SignalKind, WorkflowId,
 };
 
 pub use crate::advisories::{AdvisoryIndex, Refresh};
 pub use crate::config::Config;
 pub use crate::doctor::{Check, CheckStatus, doctor};
 pub use crate::orchestrator::{EventLog, PluginRegistry, RemediationOrchestrator, new_workflow_id};
+pub use crate::scan::scan;

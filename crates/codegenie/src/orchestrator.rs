@@ -16,7 +16,7 @@ use crate::{
 
 /// The ecosystems that a run can serve. The first plugin that recognises a project gets it.
 #[derive(Clone)]
-pub struct PluginRegistry(Vec<Arc<dyn Plugin>>);
+pub struct PluginRegistry(pub(crate) Vec<Arc<dyn Plugin>>);
 
 impl PluginRegistry {
     /// Every built-in plugin: npm.
@@ -116,9 +116,20 @@ impl RemediationOrchestrator {
     /// The checkout stays as it is, apart from a new branch and `.codegenie/`. Without a context, the run gets a new
     /// id and the default capabilities. Errors and panics come back as [`RemediationOutcome::Failed`].
     pub async fn run(self, repo: impl AsRef<Path>, cve: AdvisoryId, ctx: Option<ApplyContext>) -> RemediationOutcome {
+        self.run_all(repo, &[cve], ctx).await
+    }
+
+    /// Removes as many findings as it can while the tests keep passing: all of them, or those of the advisories in
+    /// `only`. With exactly one advisory it is [`run`](Self::run).
+    pub async fn run_all(
+        self,
+        repo: impl AsRef<Path>,
+        only: &[AdvisoryId],
+        ctx: Option<ApplyContext>,
+    ) -> RemediationOutcome {
         let context = ctx.unwrap_or_else(|| ApplyContext::new(new_workflow_id()));
         let interrupt = self.interrupt.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Box::pin(self.inner.run(repo.as_ref(), cve, context, Timestamp::now(), interrupt)).await
+        Box::pin(self.inner.run(repo.as_ref(), only.to_vec(), context, Timestamp::now(), interrupt)).await
     }
 
     /// Installs, tests and rescans a change from [`RemediationOutcome::transform`]. It writes nothing.

@@ -9,23 +9,29 @@ pub trait GitOps: Send + Sync {
     fn open(&self, project: &Path) -> Result<Arc<dyn Checkout>>;
 }
 
-/// One commit of a repository.
-///
-/// No call runs a hook, a filter, a prompt or a credential helper, and none changes HEAD, the index or a file.
-pub trait Checkout: Send + Sync {
+/// A repository's files: those of a commit, or those on disk.
+pub trait SourceTree: Send + Sync {
     /// The project's folder on this machine.
     fn location(&self) -> &Path;
 
     /// The project's folder within the repository.
     fn project(&self) -> &RepoPath;
 
-    fn commit(&self) -> &CommitId;
-
-    /// Every file in the commit.
+    /// Every file that could belong to the project.
     fn paths(&self) -> Result<Vec<RepoPath>>;
 
-    /// A file in the commit. `None` if there is none.
+    /// `None` if there is no such file.
     fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>>;
+
+    /// Whether there is such a file or folder.
+    fn contains(&self, path: &RepoPath) -> bool;
+}
+
+/// One commit of a repository.
+///
+/// No call runs a hook, a filter, a prompt or a credential helper, and none changes HEAD, the index or a file.
+pub trait Checkout: SourceTree {
+    fn commit(&self) -> &CommitId;
 
     /// Whether the commit or the index has this file or folder.
     fn is_tracked(&self, path: &RepoPath) -> bool;
@@ -53,7 +59,7 @@ pub trait Checkout: Send + Sync {
 #[derive(Debug, Clone)]
 pub struct Commit {
     pub message: String,
-    /// Laid over the commit before it.
+    /// Laid over the commit before it. Each file must exist there.
     pub changes: Files,
 }
 

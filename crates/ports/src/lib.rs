@@ -9,9 +9,10 @@ mod package_manager;
 mod vuln_index;
 
 pub use event_log::{EventLog, RunLog, STATE_DIR};
-pub use git::{Checkout, Commit, GitOps, WrittenBranch};
+pub use git::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
 pub use jail::{AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Openings, SubprocessJail, Toolchain, Volume};
 pub use package_manager::{
-    Install, Installation, PackageManager, Plugin, Project, ReleaseFilter, Relock, Session, TestCommand,
+    Freshness, Install, Installation, PackageManager, Plugin, Project, ReleaseFilter, Relock, Session, Stage,
+    TestCommand, TestRun,
 };
 pub use vuln_index::VulnIndex;

@@ -1,11 +1,12 @@
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use codegenie_plan::{Edits, Graph, Pin, Release};
-use codegenie_types::{Capabilities, Files, NotAssessed, PackageName, RepoPath, Result, Version};
+use codegenie_types::{Capabilities, Error, Files, NotAssessed, PackageName, RepoPath, Result, Version};
 use jiff::Timestamp;
 
-use crate::{Checkout, JailRun, Limits, Openings, SubprocessJail};
+use crate::{Checkout, JailRun, Limits, Openings, SourceTree, SubprocessJail};
 
 /// One ecosystem's package manager.
 #[async_trait]
@@ -13,10 +14,18 @@ pub trait Plugin: Send + Sync {
     fn name(&self) -> &'static str;
 
     /// Whether the project is of this plugin's kind, even if it is broken.
-    fn serves(&self, checkout: &dyn Checkout) -> bool;
+    fn serves(&self, tree: &dyn SourceTree) -> bool;
 
-    /// Reads the project with `changes` laid over the commit. It runs nothing and uses no network.
-    fn read(&self, checkout: &dyn Checkout, changes: &Files) -> Result<Project>;
+    /// Reads the project with `changes` laid over it. Like the two below, it runs nothing and uses no network.
+    fn read(&self, tree: &dyn SourceTree, changes: &Files) -> Result<Project>;
+
+    /// The line of each entry in a lockfile, by its node's key.
+    fn lines(&self, lockfile: &[u8]) -> HashMap<String, usize>;
+
+    /// Splits `changes` into stages that move the `packages` one after another, each with a consistent lockfile.
+    ///
+    /// Packages that cannot be parted share a stage. The last stage's files are `changes`.
+    fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>>;
 
     /// Finds the package manager and makes sure that it runs in the jail.
     async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>>;
@@ -24,12 +33,22 @@ pub trait Plugin: Send + Sync {
 
 #[derive(Debug)]
 pub struct Project {
-    pub graph: Graph,
+    pub graph: Arc<Graph>,
+    /// Set if the lockfile does not give the manifests what they ask for.
+    pub out_of_step: Option<Error>,
     pub lockfile: RepoPath,
     /// Every file that was read, the lockfile among them.
     pub sources: Vec<RepoPath>,
     pub not_assessed: Vec<NotAssessed>,
     pub notes: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Stage {
+    pub packages: Vec<PackageName>,
+    /// Every file that differs from the commit by this stage.
+    pub files: Files,
+    pub graph: Graph,
 }
 
 /// What one run gives its package manager.
@@ -56,8 +75,16 @@ pub trait PackageManager: Send + Sync {
     /// Applies `edits` to the project as `base` left it. Entries that do not trace to an edit stay byte for byte.
     async fn relock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock>;
 
-    /// Installs the project with `changes` from nothing, and then runs its install scripts without a network.
-    async fn install(&self, changes: &Files) -> Result<Install>;
+    /// Installs the project with `changes` and then runs its install scripts without a network.
+    async fn install(&self, changes: &Files, freshness: Freshness) -> Result<Install>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Freshness {
+    /// From nothing, and only if the lockfile is exact.
+    Clean,
+    /// By updating the packages of the last such install. No script or test has touched those.
+    Reused,
 }
 
 /// What the package manager may choose from for a package that the plan did not foresee.
@@ -86,10 +113,20 @@ pub trait Installation: Send + Sync {
     /// What the install had to leave out or ignore.
     fn notes(&self) -> &[String];
 
+    /// A peer range that the change breaks, and that only the installed manifests show.
+    fn new_peer_conflict(&self) -> Option<&str>;
+
     /// The project's own way to run its tests. `None` if it has none.
     fn test_command(&self) -> Option<TestCommand>;
 
-    async fn test(&self, command: &TestCommand) -> Result<JailRun>;
+    /// Runs the tests, and watches whether they read the code of the lock entries with these keys.
+    async fn test(&self, command: &TestCommand, watched: &[String]) -> Result<TestRun>;
+}
+
+#[derive(Debug)]
+pub struct TestRun {
+    pub run: JailRun,
+    pub loaded: HashSet<String>,
 }
 
 /// A line for `sh -c`, run in the project's folder.

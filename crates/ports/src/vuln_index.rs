@@ -15,6 +15,9 @@ pub trait VulnIndex: Send + Sync {
     /// The records that name this package and are not withdrawn.
     fn by_package(&self, package: &PackageName) -> Result<Vec<Arc<Advisory>>>;
 
+    /// Readies many packages for [`by_package`](Self::by_package) at once, which is far quicker than one at a time.
+    fn load(&self, packages: &[&PackageName]) -> Result<()>;
+
     /// A warning if the index is too old to be trusted to know what is vulnerable `now`.
     fn staleness(&self, now: Timestamp) -> Option<String>;
 }

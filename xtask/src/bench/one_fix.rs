@@ -37,8 +37,7 @@ pub(super) fn run(rig: &Rig) -> Result<()> {
     })?;
 
     let bare = rig.bare_install_and_test(&project)?;
-    println!("\n## One fix: {CVE} in {PROJECT}\n");
-    println!("| What | Measured | Target |\n|---|---|---|");
+    super::table(&format!("One fix: {CVE} in {PROJECT}"), "What | Measured | Target");
     println!("| codegenie's own time, outside jailed commands | {:.0} ms | under 500 ms |", own * 1e3);
     println!(
         "| Whole run against `npm ci && npm test` | {whole:.1} s / {bare:.1} s = {:.2} | at most 1.5 |",

@@ -20,6 +20,7 @@ pub(super) struct Rig {
     pub work: PathBuf,
     binary: PathBuf,
     runs: usize,
+    only: Vec<String>,
 }
 
 impl Rig {
@@ -31,6 +32,7 @@ impl Rig {
             work: root().join("target/bench"),
             binary: build("release")?,
             runs: options.runs,
+            only: options.projects.clone(),
         };
         rig.codegenie().args(["vuln-index", "refresh", "--from"]).arg(&rig.advisories).read()?;
         Ok(rig)
@@ -50,6 +52,31 @@ impl Rig {
         Ok(lines.map(|cells| header.clone().zip(cells).collect()).collect())
     }
 
+    /// The rows of the projects to go through.
+    pub(super) fn cases(&self) -> Result<Vec<Row>> {
+        Ok(self
+            .table("cases.tsv")?
+            .into_iter()
+            .filter(|case| self.only.is_empty() || self.only.contains(&case["name"]))
+            .collect())
+    }
+
+    /// What a peer is recorded to have done to a project. `None` where it failed to make a fix.
+    pub(super) fn peer(&self, project: &str, mode: &str) -> Result<Option<Row>> {
+        Ok(self
+            .table("peers.tsv")?
+            .into_iter()
+            .find(|row| row["name"] == project && row["mode"] == mode && row["note"] == "-"))
+    }
+
+    /// A fresh checkout of the project, in the same place each time.
+    pub(super) fn fresh_clone(&self, project: &Path) -> Result<PathBuf> {
+        let clone = self.work.join("clone");
+        _ = std::fs::remove_dir_all(&clone);
+        git(project).args(["clone", "--quiet", "."]).arg(&clone).run()?;
+        Ok(clone)
+    }
+
     /// A corpus project's repository. Its lockfile gets `resolved` addresses, as most have: without them npm asks
     /// the registry about every package, which would flatter codegenie.
     pub(super) fn project(&self, name: &str) -> Result<PathBuf> {
@@ -67,16 +94,11 @@ impl Rig {
 
     /// The seconds that `npm ci && npm test` takes from a fresh checkout, in a sandbox without a network.
     pub(super) fn bare_install_and_test(&self, project: &Path) -> Result<f64> {
-        let (clone, cache) = (self.work.join("clone"), self.work.join("npm-cache"));
-        let fresh_clone = || {
-            _ = std::fs::remove_dir_all(&clone);
-            git(project).args(["clone", "--quiet", "."]).arg(&clone).run()
-        };
-        fresh_clone()?;
+        let (clone, cache) = (self.fresh_clone(project)?, self.work.join("npm-cache"));
         let warm = ["ci", "--ignore-scripts", "--script-shell=/usr/bin/true", "--prefer-offline", "--no-audit"];
         seconds(Command::new("npm").args(warm).arg("--cache").arg(&cache).current_dir(&clone), &[0])?;
         self.median(|| {
-            fresh_clone()?;
+            self.fresh_clone(project)?;
             let mut sandbox = sandbox(&[&clone, &cache]);
             sandbox.arg("--chdir").arg(&clone).env("npm_config_cache", &cache).env("CI", "true");
             seconds(sandbox.args(["sh", "-c", "npm ci --offline --no-audit --no-fund && npm test"]), &[0])

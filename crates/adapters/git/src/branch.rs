@@ -39,8 +39,9 @@ fn trees<'r>(repository: &'r Repository, base: Oid, commits: &[Commit]) -> Resul
     for commit in commits {
         let mut update = TreeUpdateBuilder::new();
         for (path, contents) in &commit.changes {
-            let old_mode = tree.get_path(path.as_ref()).map(|entry| entry.filemode());
-            let executable = old_mode.is_ok_and(|mode| mode == i32::from(FileMode::BlobExecutable));
+            let outside = |_| git2::Error::from_str(&format!("{path} must change, but belongs to a submodule"));
+            let executable =
+                tree.get_path(path.as_ref()).map_err(outside)?.filemode() == i32::from(FileMode::BlobExecutable);
             let mode = if executable { FileMode::BlobExecutable } else { FileMode::Blob };
             update.upsert(path.as_str(), repository.blob(contents.as_bytes())?, mode);
         }

@@ -13,6 +13,8 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use git2::{Index, IndexEntry, IndexTime, ObjectType, Oid, Repository, Tree};
 
+use crate::content::{in_submodule, large_file};
+
 const MAX_DEPTH: usize = 256;
 const FOLDER: u32 = 0o040_000;
 const LINK: u32 = 0o120_000;
@@ -101,16 +103,14 @@ impl Export<'_> {
         root: &Path,
         path: &Path,
     ) -> Result<Option<Oid>, Failure> {
-        let checkout = parent.workdir().zip(path.strip_prefix(root).ok()).map(|(workdir, path)| workdir.join(path));
-        let repository = checkout.and_then(|checkout| Repository::open(checkout).ok());
-        let tree = repository.as_ref().and_then(|it| Some((it, it.find_commit(commit).ok()?.tree().ok()?)));
-        let Some((repository, tree)) = tree else {
+        let within = path.strip_prefix(root).unwrap_or(path);
+        let id = in_submodule(parent, within, commit, |repository, tree| self.folder(repository, tree, path, path));
+        if id.is_none() {
             let path = path.display();
             self.notes
                 .push(format!("the submodule {path} was empty in the jail; `git submodule update --init` fills it"));
-            return Ok(None);
-        };
-        self.folder(repository, &tree, path, path).map(Some)
+        }
+        id.transpose()
     }
 
     fn file(&mut self, repository: &Repository, blob: Oid, mode: u32, path: &Path) -> Result<Oid, Failure> {
@@ -134,13 +134,8 @@ impl Export<'_> {
         Ok(id)
     }
 
-    /// What an LFS pointer stands for, straight from the local store.
     fn lfs_content(&mut self, repository: &Repository, blob: &[u8], path: &Path) -> Option<Vec<u8>> {
-        let pointer = str::from_utf8(blob.strip_prefix(b"version https://git-lfs.github.com/spec/v1\n")?).ok()?;
-        let id = pointer.lines().find_map(|line| line.strip_prefix("oid sha256:"));
-        let id = id.filter(|id| id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
-        let content =
-            std::fs::read(repository.commondir().join(format!("lfs/objects/{}/{}/{id}", &id[..2], &id[2..4])));
+        let content = large_file(repository, blob)?;
         if content.is_err() {
             self.notes.push(format!("{} was only an LFS pointer in the jail; `git lfs pull` gets it", path.display()));
         }

@@ -6,18 +6,28 @@
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
 mod branch;
+mod content;
 mod export;
+mod worktree;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cap_std::fs::Dir;
-use codegenie_ports::{Checkout, Commit, GitOps, WrittenBranch};
+use codegenie_ports::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
 use codegenie_types::{BranchName, Capabilities, CommitId, Error, Files, RepoPath, Result};
-use git2::{ErrorCode, ObjectType, Oid, Patch, Repository, Tree, TreeWalkMode, TreeWalkResult};
+use git2::{ErrorCode, Oid, Patch, Repository, Tree};
+
+pub use crate::worktree::Worktree;
 
 /// The largest file that is read into memory to be parsed. The largest real lockfiles are a tenth of it.
-const MAX_FILE_BYTES: usize = 128 << 20;
+const MAX_FILE_BYTES: u64 = 128 << 20;
+
+fn check_size(path: &RepoPath, size: u64) -> Result<()> {
+    let too_large =
+        || Error::new("input.too_large", format!("{path} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
+    if size > MAX_FILE_BYTES { Err(too_large()) } else { Ok(()) }
+}
 
 pub struct Libgit2;
 
@@ -84,7 +94,7 @@ impl Head {
     }
 }
 
-impl Checkout for Head {
+impl SourceTree for Head {
     fn location(&self) -> &Path {
         &self.location
     }
@@ -93,47 +103,35 @@ impl Checkout for Head {
         &self.project
     }
 
-    fn commit(&self) -> &CommitId {
-        &self.commit
-    }
-
     fn paths(&self) -> Result<Vec<RepoPath>> {
+        let repository = self.repository();
         let mut paths = Vec::new();
-        let visit = |folder: &str, entry: &git2::TreeEntry| {
-            let name = entry.name().ok().filter(|_| entry.kind() == Some(ObjectType::Blob));
-            paths.extend(name.and_then(|name| RepoPath::default().join(&format!("{folder}{name}"))));
-            TreeWalkResult::Ok
-        };
-        self.tree(&self.repository())?.walk(TreeWalkMode::PreOrder, visit).map_err(failed)?;
+        content::list(&repository, &self.tree(&repository)?, &RepoPath::default(), &mut paths)?;
         Ok(paths)
     }
 
     fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         let repository = self.repository();
-        let entry = match self.tree(&repository)?.get_path(path.as_ref()) {
-            Ok(entry) if entry.filemode() == i32::from(git2::FileMode::Link) => {
-                return Err(Error::new("git.symlink", format!("{path} is a symbolic link, where a file is needed")));
-            }
-            Ok(entry) if entry.kind() == Some(ObjectType::Blob) => entry,
-            Err(error) if error.code() != ErrorCode::NotFound => return Err(failed(error)),
-            _ => return Ok(None),
-        };
-        let (size, _) = repository.odb().and_then(|odb| odb.read_header(entry.id())).map_err(failed)?;
-        if size > MAX_FILE_BYTES {
-            let limit = MAX_FILE_BYTES >> 20;
-            return Err(Error::new("input.too_large", format!("{path} is larger than the limit of {limit} MiB")));
-        }
-        Ok(Some(repository.find_blob(entry.id()).map_err(failed)?.content().to_vec()))
+        content::read(&repository, &self.tree(&repository)?, path.as_ref(), path)
+    }
+
+    fn contains(&self, path: &RepoPath) -> bool {
+        self.tree(&self.repository()).is_ok_and(|tree| tree.get_path(path.as_ref()).is_ok())
+    }
+}
+
+impl Checkout for Head {
+    fn commit(&self) -> &CommitId {
+        &self.commit
     }
 
     fn is_tracked(&self, path: &RepoPath) -> bool {
-        let repository = self.repository();
         let is_within = |file: &[u8]| {
             let (start, rest) = file.split_at_checked(path.as_str().len()).unwrap_or_default();
             start.eq_ignore_ascii_case(path.as_str().as_bytes()) && matches!(rest.first(), None | Some(b'/'))
         };
-        self.tree(&repository).is_ok_and(|tree| tree.get_path(path.as_ref()).is_ok())
-            || repository.index().is_ok_and(|index| index.iter().any(|entry| is_within(&entry.path)))
+        self.contains(path)
+            || self.repository().index().is_ok_and(|index| index.iter().any(|entry| is_within(&entry.path)))
     }
 
     fn is_modified(&self, path: &RepoPath) -> bool {

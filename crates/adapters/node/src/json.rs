@@ -62,7 +62,7 @@ impl Style<'_> {
         if old == new {
             return text.to_owned();
         }
-        let members = serde_json::from_str::<Members>(text).map(|members| members.0).unwrap_or_default();
+        let members = members(text);
         let new_object = new.as_object().filter(|object| !object.is_empty());
         let (Some(new_object), Some(first), Some(last)) = (new_object, members.first(), members.last()) else {
             return self.print(new, line_start);
@@ -115,13 +115,17 @@ impl Style<'_> {
     }
 }
 
-/// An object's members as slices of its text.
+/// An object's members, as slices of its text. None if it is not an object.
+pub(crate) fn members(object: &str) -> Vec<Member<'_>> {
+    serde_json::from_str::<Members>(object).map(|members| members.0).unwrap_or_default()
+}
+
 struct Members<'a>(Vec<Member<'a>>);
 
-struct Member<'a> {
-    name: String,
-    key: &'a RawValue,
-    value: &'a RawValue,
+pub(crate) struct Member<'a> {
+    pub name: String,
+    pub key: &'a RawValue,
+    pub value: &'a RawValue,
 }
 
 impl<'de> Deserialize<'de> for Members<'de> {

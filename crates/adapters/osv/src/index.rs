@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -89,13 +89,28 @@ impl VulnIndex for SqliteIndex {
     }
 
     fn by_package(&self, package: &PackageName) -> Result<Vec<Arc<Advisory>>> {
-        let mut packages = self.packages.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = packages.get(package) {
-            return Ok(known.clone());
+        self.load(&[package])?;
+        Ok(self.packages.lock().unwrap_or_else(PoisonError::into_inner).get(package).cloned().unwrap_or_default())
+    }
+
+    fn load(&self, packages: &[&PackageName]) -> Result<()> {
+        let mut known = self.packages.lock().unwrap_or_else(PoisonError::into_inner);
+        let new: HashSet<_> = packages.iter().copied().filter(|package| !known.contains_key(*package)).collect();
+        if new.is_empty() {
+            return Ok(());
         }
-        let sql = "SELECT record FROM packages JOIN advisories USING (id) WHERE package = ?1 ORDER BY id";
-        let live = self.records(sql, package.as_str())?.into_iter().filter(|record| !record.withdrawn);
-        Ok(packages.entry(package.clone()).or_insert(live.map(Arc::new).collect()).clone())
+        let sql = "SELECT record FROM advisories WHERE id IN
+            (SELECT id FROM packages WHERE package IN (SELECT value FROM json_each(?1))) ORDER BY id";
+        let records = self.records(sql, &serde_json::json!(new).to_string())?;
+        known.extend(new.iter().map(|package| ((*package).clone(), Vec::new())));
+        for record in records.into_iter().filter(|record| !record.withdrawn).map(Arc::new) {
+            for package in
+                record.affected.iter().map(|entry| &entry.package).filter(|it| new.contains(it)).collect::<HashSet<_>>()
+            {
+                known.entry(package.clone()).or_default().push(record.clone());
+            }
+        }
+        Ok(())
     }
 
     fn staleness(&self, now: Timestamp) -> Option<String> {

@@ -12,13 +12,28 @@ pub(crate) struct Bundle {
     pub plugin: Arc<dyn Plugin>,
     pub project: Project,
     pub config: ProjectConfig,
-    pub requested: AdvisoryId,
+    /// Empty for every finding.
+    pub requested: Vec<AdvisoryId>,
     /// Every exposure.
     pub scan: Scan,
     /// Those that the run is to remove.
     pub targets: Scan,
 }
 
+impl Bundle {
+    /// The id, if the run is about exactly one. Such a run removes every copy or writes no branch, and may propose a
+    /// major. Any other takes what it can get.
+    pub(crate) fn only(&self) -> Option<&AdvisoryId> {
+        self.requested.first().filter(|_| self.requested.len() == 1)
+    }
+}
+
 pub(crate) fn scan(graph: &Graph, index: &dyn VulnIndex) -> Result<Scan> {
+    index.load(&graph.pins().map(|(_, pin)| &pin.name).collect::<Vec<_>>())?;
     Scan::of(graph, |package| index.by_package(package))
+}
+
+pub(crate) fn unserved(plugins: &[Arc<dyn Plugin>]) -> String {
+    let names: Vec<_> = plugins.iter().map(|plugin| plugin.name()).collect();
+    format!("no plugin serves this project, so nothing was checked (plugins: {})", names.join(", "))
 }

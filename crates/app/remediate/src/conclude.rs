@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use codegenie_trust::TrustOutcome;
 use codegenie_types::{Error, Event, OutcomeKind, Report, Result};
 
 use crate::journal::Journal;
 use crate::nodes::{Ending, Stop};
 use crate::{
-    RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview, Transform, Validated, render,
+    Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview, Transform,
+    Validated, render,
 };
 
 const REPORT: &str = "remediation-report.yaml";
@@ -15,35 +17,56 @@ const REPORT: &str = "remediation-report.yaml";
 pub(crate) fn conclude(journal: &Journal, ending: Ending) -> RemediationOutcome {
     let mut report = journal.report().clone();
     match ending {
-        Ending::Written(transform, passed, branch) => {
-            (report.fixed, report.also_fixed) = transform.fixed();
+        Ending::Written(transform, passed, branch, remaining) => {
+            describe(&mut report, &transform, Some(passed.outcome()));
+            ((report.fixed, report.also_fixed), report.remaining) = (transform.fixed(), remaining);
             report.other_findings -= report.also_fixed.len();
             let report = store(journal, report, OutcomeKind::Validated, Some(&transform));
             RemediationOutcome::Validated(Validated { verdict: Ok((passed, branch)), transform, report })
         }
+        Ending::Planned(transform, remaining) => {
+            describe(&mut report, &transform, None);
+            (report.would_fix, report.remaining) = (transform.fixed().0, remaining);
+            report.detail = Some("this was a dry run: nothing was installed or tested".to_owned());
+            let report = store(journal, report, OutcomeKind::Planned, Some(&transform));
+            RemediationOutcome::Planned(Planned { transform, report })
+        }
         Ending::NonePassed(transform, trust, stop) => {
-            report.changes = transform.changes();
-            report.lock_entries_changed = transform.delta().changed().len();
+            describe(&mut report, &transform, Some(&trust));
             let report = store(journal, stopped(report, stop), OutcomeKind::Validated, Some(&transform));
             RemediationOutcome::Validated(Validated { verdict: Err(trust), transform, report })
         }
-        Ending::Review(transform, stop) => {
-            let reason = stop.reason;
+        Ending::Review(validated, stop) => {
+            let (reason, (transform, trust)) = (stop.reason, validated.unzip());
+            if let Some(transform) = &transform {
+                describe(&mut report, transform, trust.as_ref());
+            }
             let report = store(journal, stopped(report, stop), OutcomeKind::RequiresHumanReview, transform.as_ref());
             RemediationOutcome::RequiresHumanReview(RequiresHumanReview { reason, transform, report })
         }
         Ending::NotApplicable(stop) => {
             let reason = stop.reason;
+            report.changes.clear();
             let report = store(journal, stopped(report, stop), OutcomeKind::NotApplicable, None);
             RemediationOutcome::NotApplicable(RemediationNotApplicable { reason, report })
         }
         Ending::Failed(error) => {
-            (report.passed, report.error) = (false, Some(error.clone()));
+            report.error = Some(error.clone());
             RemediationOutcome::Failed(RemediationFailed {
                 error,
                 report: store(journal, report, OutcomeKind::Failed, None),
             })
         }
+    }
+}
+
+fn describe(report: &mut Report, transform: &Transform, trust: Option<&TrustOutcome>) {
+    (report.changes, report.lock_entries_changed) = (transform.changes(), transform.delta().changed().len());
+    report.changed_packages.clone_from(&transform.loaded());
+    if let Some(trust) = trust {
+        (report.passed, report.failing, report.confidence) =
+            (trust.passed(), trust.failing(), Some(trust.confidence()));
+        report.signals = trust.signals().to_vec();
     }
 }
 
@@ -67,7 +90,9 @@ fn store(journal: &Journal, mut report: Report, kind: OutcomeKind, transform: Op
         .extend(completed.err().filter(|error| Some(error) != report.error.as_ref()).map(|error| error.to_string()));
 
     if let Some(transform) = transform {
-        report.patch_path = attach(&mut report, "change.patch", transform.bundle().checkout.diff(transform.contents()));
+        let diff = transform.bundle().checkout.diff(transform.contents());
+        report.diff = diff.clone().ok().filter(|_| kind == OutcomeKind::Planned);
+        report.patch_path = attach(&mut report, "change.patch", diff);
     }
     let summary = render::summary(&report);
     report.summary_path = attach(&mut report, "summary.md", Ok(summary));

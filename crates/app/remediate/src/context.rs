@@ -3,6 +3,8 @@ use std::time::Duration;
 use codegenie_ports::{Limits, Openings};
 use codegenie_types::{Attempt, Capabilities, WorkflowId};
 
+use crate::Filters;
+
 /// Who a run is, what it may do, and what it has tried.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -28,8 +30,14 @@ pub struct Options {
     pub allow_major: bool,
     pub min_release_age: Duration,
     pub test_command: Option<String>,
-    /// How many more candidates may be installed and tested after the first.
+    pub dry_run: bool,
+    pub filters: Filters,
+    /// How many more upgrades of one package may be tried after its first has failed.
     pub max_retries: usize,
+    /// When the search stops. Confirming what it has by then may take one or two more.
+    pub max_test_runs: usize,
+    /// For one candidate's install and tests together.
+    pub validate_timeout: Option<Duration>,
     pub limits: Limits,
     pub openings: Openings,
 }

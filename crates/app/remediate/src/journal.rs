@@ -46,14 +46,27 @@ impl Journal {
 
 fn fold(report: &mut Report, event: Event) {
     match event {
-        Event::BundleBuilt { base_commit, not_assessed, notes, other_findings, .. } => {
+        Event::BundleBuilt { base_commit, not_assessed, notes, other_findings, ignored, .. } => {
+            report.ignored = ignored;
             report.base_commit = Some(base_commit.to_string());
             (report.not_assessed, report.other_findings) = (not_assessed, other_findings);
             report.notes.extend(notes);
         }
-        Event::RecipeMatched { changes, .. } => (report.changes, report.lock_entries_changed) = (changes, 0),
-        Event::RecipeApplied { lock_entries_changed, .. } => report.lock_entries_changed = lock_entries_changed,
-        Event::RecipeRejected { detail } => report.attempts.push(Attempt::new(report.changes.clone(), detail)),
+        Event::RecipeMatched { changes, .. } => report.changes = changes,
+        Event::RecipeRejected { change, detail } => report.attempts.push(Attempt::new(change, detail)),
+        Event::ChangeBlamed { change, failing } => {
+            let details: Vec<_> = failing.iter().map(|signal| signal.detail.as_str()).collect();
+            let mut attempt = Attempt::new(change, details.join("; "));
+            attempt.failing = failing;
+            report.attempts.push(attempt);
+        }
+        Event::ChangeCleared { change } => report.attempts.retain(|attempt| attempt.change != change),
+        Event::FlakyTestsSeen if !report.flaky => {
+            report.flaky = true;
+            report.notes.push(
+                "the tests are flaky: the same tree failed and then passed, so no change was blamed for that".into(),
+            );
+        }
         Event::InstallStageOutcome { tree, signal, notes } => {
             let new: Vec<_> = notes.into_iter().filter(|note| !report.notes.contains(note)).collect();
             report.notes.extend(new);
@@ -63,18 +76,6 @@ fn fold(report: &mut Report, event: Event) {
             report.test_runs += usize::from(started);
             note_baseline(report, tree, signal);
         }
-        Event::StageOutcome { signals, confidence } => {
-            report.failing = signals.iter().filter(|signal| !signal.passed()).map(|signal| signal.kind).collect();
-            (report.passed, report.confidence) = (report.failing.is_empty(), Some(confidence));
-            if !report.passed {
-                let failing: Vec<_> = signals.iter().filter(|it| it.observed_failure().is_some()).cloned().collect();
-                let details: Vec<_> = failing.iter().map(|signal| signal.detail.as_str()).collect();
-                let mut attempt = Attempt::new(report.changes.clone(), details.join("; "));
-                attempt.failing = failing;
-                report.attempts.push(attempt);
-            }
-            report.signals = signals;
-        }
         Event::LocalBranchWritten { branch, reused, .. } => {
             report.notes.extend(reused.then(|| format!("{branch} already held this fix, and was left as it is")));
             report.branch = Some(branch);
@@ -82,6 +83,9 @@ fn fold(report: &mut Report, event: Event) {
         Event::WorkflowStarted { .. }
         | Event::PluginsLoaded { .. }
         | Event::PluginResolved { .. }
+        | Event::RecipeApplied { .. }
+        | Event::StageOutcome { .. }
+        | Event::FlakyTestsSeen
         | Event::GitHooksDisabledForRun
         | Event::StageFailed { .. }
         | Event::Escalated { .. }
@@ -90,7 +94,7 @@ fn fold(report: &mut Report, event: Event) {
 }
 
 fn note_baseline(report: &mut Report, tree: Tree, signal: Signal) {
-    if tree == Tree::Baseline && !signal.passed() {
-        report.baseline = Some(signal);
+    if tree == Tree::Baseline {
+        report.baseline = Some(signal).filter(|signal| !signal.passed());
     }
 }

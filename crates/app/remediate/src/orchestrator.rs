@@ -2,14 +2,17 @@ use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
-use codegenie_ports::{Checkout, EventLog, GitOps, Plugin, STATE_DIR, SubprocessJail, VulnIndex};
+use codegenie_ports::{Checkout, EventLog, Freshness, GitOps, Plugin, STATE_DIR, SubprocessJail, VulnIndex};
 use codegenie_types::{AdvisoryId, Error, Event, Result};
 use futures::FutureExt;
 use jiff::Timestamp;
 
 use crate::conclude::conclude;
 use crate::journal::{Journal, Observer};
-use crate::nodes::{ApplyRecipe, Ending, IngestCve, MatchRecipe, NodeResult, Stage6Validate, Step, WriteBranch};
+use crate::nodes::{
+    ApplyRecipe, Ending, IngestCve, MatchRecipe, NodeResult, Purpose, Stage6Validate, Step, WriteBranch,
+};
+use crate::planning::Planning;
 use crate::trial::Trials;
 use crate::validator::JailValidator;
 use crate::workshop::Workshop;
@@ -34,15 +37,19 @@ pub struct Orchestrator {
 }
 
 impl Orchestrator {
-    /// Runs one workflow. It ends with a report however it ends: by an error, a panic, `interrupt`, or being dropped.
+    /// Runs one workflow, for every finding if none is `requested`.
+    ///
+    /// It ends with a report however it ends: by an error, a panic, `interrupt`, or being dropped.
     pub async fn run(
         self,
         repo: &Path,
-        requested: AdvisoryId,
+        mut requested: Vec<AdvisoryId>,
         context: ApplyContext,
         now: Timestamp,
         interrupt: impl Future<Output = ()>,
     ) -> RemediationOutcome {
+        requested.sort();
+        requested.dedup();
         let parts = self.assemble(&context);
         let mut unfinished = Unfinished(Some(&parts.journal));
         let run = Run { orchestrator: &self, parts: &parts, context, requested, now };
@@ -61,7 +68,7 @@ impl Orchestrator {
 
     /// Validates a change outside any run, and so without a record.
     pub async fn validate_stage6(&self, transform: &Transform, context: &ApplyContext) -> StageOutcome {
-        self.assemble(context).validator.validate_stage6(transform, context).await
+        self.assemble(context).validator.validate_stage6(&transform.installed(Freshness::Clean), context).await
     }
 
     fn assemble(&self, context: &ApplyContext) -> Parts {
@@ -69,7 +76,8 @@ impl Orchestrator {
         let workshop =
             Arc::new(Workshop::new(self.ports.jail.clone(), self.options.clone(), context.capabilities.clone()));
         let trials = Arc::new(Trials::new(workshop.clone(), journal.clone()));
-        let built_in: Arc<dyn Stage6Validator> = Arc::new(JailValidator(trials.clone()));
+        let built_in: Arc<dyn Stage6Validator> =
+            Arc::new(JailValidator { trials: trials.clone(), timeout: self.options.validate_timeout });
         let validator = self.wrappers.iter().fold(built_in, |inner, wrap| wrap(inner));
         Parts { journal, workshop, trials, validator }
     }
@@ -86,7 +94,7 @@ struct Run<'a> {
     orchestrator: &'a Orchestrator,
     parts: &'a Parts,
     context: ApplyContext,
-    requested: AdvisoryId,
+    requested: Vec<AdvisoryId>,
     now: Timestamp,
 }
 
@@ -118,23 +126,23 @@ impl Run<'_> {
         let Parts { journal, workshop, trials, validator } = parts;
         let (index, now) = (&*ports.index, *now);
         match step {
-            Step::IngestCve => IngestCve { checkout, plugins: &ports.plugins, index, journal, requested, now }.run(),
-            Step::MatchRecipe(work) => MatchRecipe { workshop, index, journal, now }.run(work).await,
-            Step::ApplyRecipe(work, candidates) => {
-                ApplyRecipe { workshop, index, journal, now }.run(work, candidates).await
+            Step::IngestCve => {
+                IngestCve { checkout, plugins: &ports.plugins, index, journal, options, requested, now }.run()
             }
-            Step::Stage6Validate(work, transform) => {
-                let node = Stage6Validate {
-                    validator: &**validator,
-                    trials,
-                    journal,
-                    context,
-                    allow_major: options.allow_major,
-                };
-                node.run(work, transform).await
+            Step::MatchRecipe(work) => {
+                MatchRecipe { planning: Planning { workshop, index, now }, trials, journal }.run(work).await
             }
-            Step::WriteBranch(transform, passed) => {
-                WriteBranch { capabilities: &context.capabilities, journal }.run(transform, passed)
+            Step::ApplyRecipe(work, apply) => ApplyRecipe { workshop, index, journal, now }.run(work, apply).await,
+            Step::Stage6Validate(work, transform, purpose) => {
+                let node =
+                    Stage6Validate { validator: &**validator, trials, journal, context, retries: options.max_retries };
+                match purpose {
+                    Purpose::Probe => node.probe(work, transform).await,
+                    Purpose::Confirm => node.confirm(work, transform).await,
+                }
+            }
+            Step::WriteBranch(transform, passed, remaining) => {
+                WriteBranch { capabilities: &context.capabilities, index, journal }.run(transform, passed, remaining)
             }
         }
     }
@@ -142,7 +150,7 @@ impl Run<'_> {
     /// Opens the repository and the run's folder. A repository that cannot be read still gets a report.
     fn begin(&self, repo: &Path) -> Result<Arc<dyn Checkout>> {
         let (ports, journal) = (&self.orchestrator.ports, &self.parts.journal);
-        journal.report().requested = vec![self.requested.clone()];
+        journal.report().requested.clone_from(&self.requested);
         let checkout = ports.git.open(repo);
         let project = match &checkout {
             Ok(checkout) if checkout.is_tracked(&checkout.project().child(STATE_DIR)) => {
@@ -158,7 +166,7 @@ impl Run<'_> {
             Err(_) => repo,
         };
         _ = journal.log.set(ports.events.begin(project, self.context.workflow_id)?);
-        journal.emit(Event::WorkflowStarted { requested: vec![self.requested.clone()] })?;
+        journal.emit(Event::WorkflowStarted { requested: self.requested.clone() })?;
         checkout
     }
 }

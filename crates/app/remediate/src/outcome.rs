@@ -13,6 +13,8 @@ pub enum RemediationOutcome {
     RequiresHumanReview(RequiresHumanReview),
     /// There is nothing that codegenie can change.
     NotApplicable(RemediationNotApplicable),
+    /// A dry run planned a change, and tested nothing.
+    Planned(Planned),
     /// The run could not finish.
     Failed(RemediationFailed),
 }
@@ -24,15 +26,17 @@ impl RemediationOutcome {
             Self::Validated(Validated { report, .. })
             | Self::RequiresHumanReview(RequiresHumanReview { report, .. })
             | Self::NotApplicable(RemediationNotApplicable { report, .. })
+            | Self::Planned(Planned { report, .. })
             | Self::Failed(RemediationFailed { report, .. }) => report,
         }
     }
 
-    /// The last change that was validated.
+    /// The change that the report describes.
     pub fn transform(&self) -> Option<&Transform> {
         match self {
             Self::Validated(validated) => Some(&validated.transform),
             Self::RequiresHumanReview(review) => review.transform.as_ref(),
+            Self::Planned(planned) => Some(&planned.transform),
             Self::NotApplicable(_) | Self::Failed(_) => None,
         }
     }
@@ -90,5 +94,12 @@ pub struct RemediationNotApplicable {
 pub struct RemediationFailed {
     /// What went wrong.
     pub error: Error,
+    pub(crate) report: Report,
+}
+
+/// See [`RemediationOutcome::Planned`].
+#[derive(Debug, Clone)]
+pub struct Planned {
+    pub(crate) transform: Transform,
     pub(crate) report: Report,
 }

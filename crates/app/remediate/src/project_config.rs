@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use codegenie_types::{Error, Result};
+use codegenie_ports::SourceTree;
+use codegenie_types::{AdvisoryId, Error, PackageName, RepoPath, Result};
+use jiff::civil::Date;
 use serde::Deserialize;
 
 pub(crate) const FILE: &str = "codegenie.yaml";
@@ -11,23 +13,45 @@ const MAX_BYTES: usize = 256 << 10;
 #[derive(Debug, Default, Deserialize)]
 pub(crate) struct ProjectConfig {
     pub test_command: Option<String>,
+    pub ignore: Option<Vec<Ignore>>,
     #[serde(flatten)]
     unknown: BTreeMap<String, serde_yaml::Value>,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Ignore {
+    pub id: AdvisoryId,
+    pub package: Option<PackageName>,
+    pub reason: String,
+    /// The last day on which it holds, in UTC.
+    pub expires: Date,
+    /// Without it, the finding comes back as soon as its advisory names a fix.
+    #[serde(default)]
+    pub despite_fix: bool,
+}
+
 impl ProjectConfig {
-    pub(crate) fn parse(bytes: Option<&[u8]>) -> Result<Self> {
-        let bytes = bytes.unwrap_or_default();
+    pub(crate) fn path(tree: &dyn SourceTree) -> RepoPath {
+        tree.project().child(FILE)
+    }
+
+    pub(crate) fn read(tree: &dyn SourceTree) -> Result<Self> {
+        let bytes = tree.read(&Self::path(tree))?.unwrap_or_default();
         if bytes.len() > MAX_BYTES {
             return Err(Error::new(
                 "input.too_large",
                 format!("{FILE} is larger than the limit of {} KiB", MAX_BYTES >> 10),
             ));
         }
-        let config = serde_yaml::from_slice::<Option<Self>>(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
-        config
-            .map(Option::unwrap_or_default)
-            .map_err(|error| Error::new("config.malformed", format!("{FILE}: {error}")))
+        let malformed = |why: &dyn std::fmt::Display| Error::new("config.malformed", format!("{FILE}: {why}"));
+        let config =
+            serde_yaml::from_slice::<Option<Self>>(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        let config = config.map_err(|error| malformed(&error))?.unwrap_or_default();
+        match config.ignore.iter().flatten().find(|ignore| ignore.reason.trim().is_empty()) {
+            Some(ignore) => Err(malformed(&format!("the ignore of {} needs a reason", ignore.id))),
+            None => Ok(config),
+        }
     }
 
     pub(crate) fn note(&self) -> Option<String> {

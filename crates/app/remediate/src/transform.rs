@@ -1,54 +1,104 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use codegenie_plan::{Candidate, Delta, Edits, Exposure, Graph, Pin, Scan};
-use codegenie_ports::VulnIndex;
+use codegenie_plan::{Delta, Edits, Exposure, Goal, Graph, Pin, Scan, Upgrade};
+use codegenie_ports::{Freshness, VulnIndex};
 use codegenie_trust::{cve_delta, lockfile_policy, vuln_removed};
-use codegenie_types::{Change, Digest, Files, Fixed, Recipe, Result, Signal};
+use codegenie_types::{Change, ChangedPackage, Digest, Files, Fixed, Recipe, Result, Signal};
 
 use crate::bundle::{self, Bundle};
 
 /// A candidate fix, as the new contents of manifests and a lockfile on top of one commit.
 #[derive(Clone)]
-pub struct Transform(Arc<Inner>);
+pub struct Transform {
+    inner: Arc<Inner>,
+    /// How a validator should install it.
+    pub(crate) freshness: Freshness,
+}
 
 struct Inner {
     bundle: Arc<Bundle>,
-    candidates: Vec<Candidate>,
+    upgrades: Vec<Upgrade>,
     files: Files,
     /// Read back from `files`, and so what was observed and not what was planned.
-    graph: Graph,
+    graph: Arc<Graph>,
     scan: Scan,
+    /// From its latest test run.
+    loaded: Mutex<Vec<ChangedPackage>>,
 }
 
 impl Transform {
     /// The path from the repository's root, and the new contents, of each file that changes.
     pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.files.iter().map(|(path, contents)| (path.as_str(), &**contents))
+        self.inner.files.iter().map(|(path, contents)| (path.as_str(), &**contents))
     }
 
-    /// What it does to each vulnerable copy.
+    /// What it does to each package that it moves.
     pub fn changes(&self) -> Vec<Change> {
-        changes(&self.0.candidates)
+        self.upgrades().iter().map(Upgrade::change).collect()
     }
 
-    pub(crate) fn observe(
-        bundle: Arc<Bundle>,
-        candidates: Vec<Candidate>,
-        files: Files,
-        index: &dyn VulnIndex,
-    ) -> Result<Self> {
+    /// The project as it is.
+    pub(crate) fn unchanged(bundle: Arc<Bundle>) -> Self {
+        let (graph, scan) = (bundle.project.graph.clone(), bundle.scan.clone());
+        Self::of(Inner { bundle, upgrades: Vec::new(), files: Files::new(), graph, scan, loaded: Mutex::default() })
+    }
+
+    /// What the package manager made of this and some more upgrades.
+    pub(crate) fn then(&self, upgrades: Vec<Upgrade>, files: Files, index: &dyn VulnIndex) -> Result<Self> {
+        let bundle = self.inner.bundle.clone();
         let graph = bundle.plugin.read(&*bundle.checkout, &files)?.graph;
-        let scan = bundle::scan(&graph, index)?;
-        Ok(Self(Arc::new(Inner { bundle, candidates, files, graph, scan })))
+        let (scan, upgrades) = (bundle::scan(&graph, index)?, [self.inner.upgrades.clone(), upgrades].concat());
+        Ok(Self::of(Inner { bundle, upgrades, files, graph, scan, loaded: Mutex::default() }))
+    }
+
+    fn of(inner: Inner) -> Self {
+        Self { inner: Arc::new(inner), freshness: Freshness::Clean }
+    }
+
+    pub(crate) fn installed(&self, freshness: Freshness) -> Self {
+        Self { inner: self.inner.clone(), freshness }
     }
 
     pub(crate) fn bundle(&self) -> &Bundle {
-        &self.0.bundle
+        &self.inner.bundle
     }
 
     pub(crate) fn contents(&self) -> &Files {
-        &self.0.files
+        &self.inner.files
+    }
+
+    pub(crate) fn graph(&self) -> &Graph {
+        &self.inner.graph
+    }
+
+    pub(crate) fn scan(&self) -> &Scan {
+        &self.inner.scan
+    }
+
+    pub(crate) fn loaded(&self) -> MutexGuard<'_, Vec<ChangedPackage>> {
+        self.inner.loaded.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// One for each package, without the moves that the result does not show: a later one may have dropped them.
+    pub(crate) fn upgrades(&self) -> Vec<Upgrade> {
+        let mut upgrades = Upgrade::by_package(self.inner.upgrades.iter().cloned());
+        for upgrade in &mut upgrades {
+            upgrade.edits.moves.retain(|_, edit| self.graph().has(&edit.pin()));
+        }
+        upgrades.retain(|upgrade| !upgrade.edits.describe().is_empty());
+        upgrades
+    }
+
+    /// The findings that the run is to remove, and that are still there.
+    pub(crate) fn left(&self) -> Scan {
+        self.scan().filter(|exposure| self.bundle().targets.has(&exposure.advisory.id, &exposure.pin.name))
+    }
+
+    /// Whether the goal's copy is gone from its place, or has none of the goal's advisories any more.
+    pub(crate) fn reaches(&self, goal: &Goal, planned_on: &Self) -> bool {
+        let now_there = self.graph().find(&planned_on.graph()[goal.copy].key).and_then(|id| self.graph()[id].pin());
+        now_there.is_none_or(|pin| !goal.advisories.iter().any(|advisory| advisory.affects(&pin.name, &pin.version)))
     }
 
     /// It covers the base commit, so that the same fix on a later commit gets a branch of its own.
@@ -57,55 +107,45 @@ impl Transform {
         Digest::of([base.as_str()].into_iter().chain(self.files().flat_map(<[_; 2]>::from)))
     }
 
-    pub(crate) fn crosses_major(&self) -> bool {
-        self.0.candidates.iter().any(|candidate| candidate.recipe == Recipe::Major)
+    pub(crate) fn edits(&self) -> Edits {
+        self.inner.upgrades.iter().map(|upgrade| &upgrade.edits).collect()
     }
 
     pub(crate) fn delta(&self) -> Delta<'_> {
-        Delta::between(&self.bundle().project.graph, &self.0.graph)
+        Delta::between(&self.bundle().project.graph, self.graph())
     }
 
     /// The three signals that need no command. `vuln_removed` cannot pass without the `installed` packages.
     pub(crate) fn inspect(&self, installed: Option<&[Pin]>) -> Vec<Signal> {
-        let Inner { bundle, candidates, scan, .. } = &*self.0;
-        let edits: Edits = candidates.iter().map(|candidate| &candidate.edits).collect();
+        let before = &self.bundle().scan;
         vec![
-            lockfile_policy(&self.delta(), &edits.moved()),
-            vuln_removed(&bundle.targets, scan, installed),
-            cve_delta(&bundle.scan, scan),
+            lockfile_policy(&self.delta(), &self.edits().moved()),
+            vuln_removed(&before.absent_from(self.scan()), installed),
+            cve_delta(before, self.scan()),
         ]
     }
 
     /// The findings that are gone: those that were asked for, and the others.
     pub(crate) fn fixed(&self) -> (Vec<Fixed>, Vec<Fixed>) {
-        let Inner { bundle, scan, .. } = &*self.0;
-        let gone = bundle.scan.absent_from(scan);
+        let bundle = self.bundle();
+        let gone = bundle.scan.absent_from(self.scan());
         let others = gone.absent_from(&bundle.targets);
         let list = |scan: &Scan| scan.by_finding().map(|copies| self.describe(&copies)).collect();
         (list(&gone.absent_from(&others)), list(&others))
     }
 
     fn describe(&self, copies: &[&Exposure]) -> Fixed {
-        let own = self.0.candidates.iter().filter(|it| copies.iter().any(|copy| copy.pin == it.goal.pin));
-        let recipe = own.map(|candidate| candidate.recipe).max().unwrap_or(Recipe::Ancestor);
+        let goals = self.inner.upgrades.iter().flat_map(|upgrade| &upgrade.goals);
+        let own = goals.filter(|(goal, _)| goal.pin == copies[0].pin).map(|(_, recipe)| *recipe);
         let before = &self.bundle().project.graph;
-        let to = copies
-            .iter()
-            .find_map(|copy| before.successor(copy.node, &self.0.graph))
-            .map(|pin| pin.version.to_string());
+        let to =
+            copies.iter().find_map(|copy| before.successor(copy.node, self.graph())).map(|pin| pin.version.to_string());
         let finding = copies[0].finding(copies, before);
+        let recipe = own.max().unwrap_or(Recipe::Ancestor);
         let mut fixed = Fixed::new(finding.id, finding.package, finding.version, to, recipe, finding.severity);
         (fixed.aliases, fixed.summary, fixed.paths) = (finding.aliases, finding.summary, finding.paths);
         fixed
     }
-}
-
-/// One change for each candidate, without repeats: copies of one version often share their edits.
-pub(crate) fn changes(candidates: &[Candidate]) -> Vec<Change> {
-    let mut changes: Vec<_> = candidates.iter().map(Candidate::change).collect();
-    changes.sort_by(|a, b| (&a.package, &a.version, &a.edits).cmp(&(&b.package, &b.version, &b.edits)));
-    changes.dedup();
-    changes
 }
 
 impl fmt::Debug for Transform {

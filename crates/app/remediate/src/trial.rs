@@ -1,18 +1,16 @@
 //! Installs and tests one tree in the jail.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use codegenie_ports::{Install, Installation, JailRun, TestCommand};
-use codegenie_types::{Confidence, Event, Files, Result, Signal, SignalKind, Tree, text};
+use codegenie_ports::{Freshness, Install, Installation, JailRun, TestCommand, TestRun};
+use codegenie_types::{Event, FailureReason, Files, Result, Signal, SignalKind, Tree, text};
 
-use crate::advice;
 use crate::bundle::Bundle;
 use crate::journal::Journal;
 use crate::workshop::Workshop;
-
-/// Shorter values of `--env` are more likely settings than secrets, and would blank out ordinary words.
-const SHORTEST_SECRET: usize = 8;
+use crate::{advice, secrets};
 
 pub(crate) struct Trials {
     workshop: Arc<Workshop>,
@@ -31,12 +29,14 @@ impl Trials {
         bundle: &Bundle,
         tree: Tree,
         files: &Files,
+        freshness: Freshness,
     ) -> Result<(Signal, Option<Box<dyn Installation>>)> {
         self.journal.progress(&format!("Installing {} in the jail", subject(tree)));
-        let (signal, installation) = match self.workshop.manager(bundle).await?.install(files).await? {
+        let (signal, installation) = match self.workshop.manager(bundle).await?.install(files, freshness).await? {
             Install::Installed(installation) => {
+                let kind = if freshness == Freshness::Clean { "a clean" } else { "an incremental" };
                 let count = text::counted(installation.packages().len(), "package", "packages");
-                (Signal::pass(SignalKind::Install, format!("a clean install of {count} succeeded")), Some(installation))
+                (Signal::pass(SignalKind::Install, format!("{kind} install of {count} succeeded")), Some(installation))
             }
             Install::Failed(run) => (self.judge(bundle, tree, SignalKind::Install, "the install", run)?, None),
         };
@@ -45,45 +45,60 @@ impl Trials {
         Ok((signal, installation))
     }
 
+    /// The `tests` signal, and which of the `watched` lock entries the tests loaded: `None` if there are no tests.
     pub(crate) async fn test(
         &self,
         bundle: &Bundle,
         tree: Tree,
         installation: &dyn Installation,
-    ) -> Result<(Signal, Confidence)> {
+        watched: &[String],
+    ) -> Result<(Signal, Option<HashSet<String>>)> {
         let chosen = self.workshop.options.test_command.as_ref().or(bundle.config.test_command.as_ref());
         let chosen = chosen.filter(|line| !line.trim().is_empty()).cloned().map(TestCommand);
-        let (signal, confidence) = match chosen.or_else(|| installation.test_command()) {
+        let (signal, loaded) = match chosen.or_else(|| installation.test_command()) {
             Some(command) => {
-                self.journal.progress(&format!("Testing {} in the jail", subject(tree)));
-                let run = installation.test(&command).await?;
-                (self.judge(bundle, tree, SignalKind::Tests, &format!("`{}`", command.0), run)?, Confidence::High)
+                let number = self.journal.report().test_runs + 1;
+                let again = if number > 1 { format!(" (run {number})") } else { String::new() };
+                self.journal.progress(&format!("Testing {} in the jail{again}", subject(tree)));
+                let TestRun { run, loaded } = installation.test(&command, watched).await?;
+                (self.judge(bundle, tree, SignalKind::Tests, &format!("`{}`", command.0), run)?, Some(loaded))
             }
-            None => (Signal::pass(SignalKind::Tests, "none ran: the project has no test script"), Confidence::Degraded),
+            None => (Signal::pass(SignalKind::Tests, "none ran: the project has no test script"), None),
         };
-        self.journal.emit(Event::TestStageOutcome {
-            tree,
-            signal: signal.clone(),
-            started: confidence == Confidence::High,
-        })?;
-        Ok((signal, confidence))
+        self.journal.emit(Event::TestStageOutcome { tree, signal: signal.clone(), started: loaded.is_some() })?;
+        Ok((signal, loaded))
     }
 
-    /// The signal that the unchanged project fails, if it fails one.
-    pub(crate) async fn baseline(&self, bundle: &Bundle) -> Result<Option<Signal>> {
-        let signal = match self.install(bundle, Tree::Baseline, &Files::new()).await? {
-            (_, Some(installation)) => self.test(bundle, Tree::Baseline, &*installation).await?.0,
-            (failed, None) => failed,
+    /// The signal that the unchanged project fails, if it fails one. Its install is the first of any that are reused,
+    /// and so a clean one either way.
+    pub(crate) async fn baseline(&self, bundle: &Bundle, may_reuse: bool) -> Result<Option<Signal>> {
+        let freshness = if may_reuse { Freshness::Reused } else { Freshness::Clean };
+        let once = async || match self.install(bundle, Tree::Baseline, &Files::new(), freshness).await? {
+            (_, Some(installation)) => Ok(self.test(bundle, Tree::Baseline, &*installation, &[]).await?.0),
+            (failed, None) => Result::Ok(failed),
         };
+        let mut signal = once().await?;
+        // A search is worth a second try at tests that may only be flaky. A limit or a denial would just repeat.
+        if may_reuse
+            && signal.kind == SignalKind::Tests
+            && signal.failure.as_ref().is_some_and(|it| it.reason == FailureReason::CommandFailed)
+        {
+            signal = once().await?;
+            signal.passed().then(|| self.journal.emit(Event::FlakyTestsSeen)).transpose()?;
+        }
+        Ok((!signal.passed()).then_some(signal))
+    }
+
+    /// The same, without the tests.
+    pub(crate) async fn baseline_install(&self, bundle: &Bundle) -> Result<Option<Signal>> {
+        let (signal, _) = self.install(bundle, Tree::Baseline, &Files::new(), Freshness::Clean).await?;
         Ok((!signal.passed()).then_some(signal))
     }
 
     /// Keeps the command's log, without the secrets that the user passed in, and makes a signal of it.
     fn judge(&self, bundle: &Bundle, tree: Tree, kind: SignalKind, what: &str, mut run: JailRun) -> Result<Signal> {
         let options = &self.workshop.options;
-        for (name, value) in options.openings.env.iter().filter(|(_, value)| value.len() >= SHORTEST_SECRET) {
-            run.output = run.output.replace(value, &format!("[{name}]"));
-        }
+        run.output = secrets::redact(&run.output, &options.openings, bundle.checkout.location());
         let number = self.logs.fetch_add(1, Ordering::Relaxed) + 1;
         self.journal.attach(&format!("{number:02}-{tree}-{kind}.log"), &run.output)?;
         Ok(if run.succeeded() {

@@ -90,13 +90,7 @@ impl Advisory {
 
 /// The database's own rating, which is what its web pages show; else the highest CVSS vector.
 fn severity(record: &Record) -> Severity {
-    let named = |word: &str| match word.to_ascii_lowercase().as_str() {
-        "critical" => Some(Severity::Critical),
-        "high" => Some(Severity::High),
-        "moderate" | "medium" => Some(Severity::Moderate),
-        "low" | "none" => Some(Severity::Low),
-        _ => None,
-    };
+    let named = |word: &str| word.parse::<Severity>().ok();
     let vectors = record.severity.iter().flatten().filter_map(|entry| entry.score.parse::<cvss::Cvss>().ok());
     let rated = record.database_specific["severity"].as_str().and_then(named);
     rated.or_else(|| vectors.filter_map(|vector| named(vector.severity().as_str())).max()).unwrap_or(Severity::Unknown)

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use codegenie_advisory::Advisory;
@@ -7,8 +7,11 @@ use jiff::Timestamp;
 
 use crate::{EdgeKind, Pin};
 
-/// The packages that the planner has been told about so far. It asks for more with [`Plan::Needs`](crate::Plan).
+/// The packages that the planner has been told about so far.
 pub type Catalog = HashMap<PackageName, Arc<Listing>>;
+
+/// The planner's answer until the catalog is complete: add these packages, and ask again.
+pub type Needs = BTreeSet<PackageName>;
 
 /// What the registry and the advisory index know of one package.
 #[derive(Debug, Default)]

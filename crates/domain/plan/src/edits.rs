@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use codegenie_types::{PackageName, Range, Version};
 
-use crate::{Pin, Site};
+use crate::{Edge, Graph, Pin, Site};
 
 /// What to ask of the package manager.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -27,6 +27,8 @@ pub struct Move {
 /// Rewrite a range of the project's own so that it starts at a version.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Raise {
+    /// The version that is locked for it now.
+    pub locked: Pin,
     pub from: Range,
     pub to: Version,
 }
@@ -36,6 +38,12 @@ pub struct Raise {
 pub struct Override {
     pub from: Pin,
     pub to: Version,
+}
+
+impl Move {
+    pub fn pin(&self) -> Pin {
+        Pin { name: self.from.name.clone(), version: self.to.clone() }
+    }
 }
 
 impl Raise {
@@ -52,19 +60,26 @@ impl Override {
 }
 
 impl Edits {
-    /// Adds `other`. Where both edit the same thing, the higher version wins.
+    /// Adds `other`. Where both edit the same thing, it goes from where this one starts to the higher version.
     pub fn merge(&mut self, other: &Self) {
-        fn merge<K: Ord + Clone, V: Clone>(ours: &mut BTreeMap<K, V>, theirs: &BTreeMap<K, V>, to: fn(&V) -> &Version) {
+        fn merge<K: Ord + Clone, V: Clone>(
+            ours: &mut BTreeMap<K, V>,
+            theirs: &BTreeMap<K, V>,
+            to: fn(&mut V) -> &mut Version,
+        ) {
             for (key, value) in theirs {
                 match ours.entry(key.clone()) {
-                    Entry::Occupied(known) if to(known.get()) >= to(value) => {}
-                    entry => _ = entry.insert_entry(value.clone()),
+                    Entry::Occupied(mut known) => {
+                        let higher = to(known.get_mut()).clone().max(to(&mut value.clone()).clone());
+                        *to(known.get_mut()) = higher;
+                    }
+                    Entry::Vacant(new) => _ = new.insert(value.clone()),
                 }
             }
         }
-        merge(&mut self.moves, &other.moves, |edit| &edit.to);
-        merge(&mut self.raises, &other.raises, |edit| &edit.to);
-        merge(&mut self.overrides, &other.overrides, |edit| &edit.to);
+        merge(&mut self.moves, &other.moves, |edit| &mut edit.to);
+        merge(&mut self.raises, &other.raises, |edit| &mut edit.to);
+        merge(&mut self.overrides, &other.overrides, |edit| &mut edit.to);
         self.vetted.extend(other.vetted.iter().cloned());
     }
 
@@ -73,14 +88,43 @@ impl Edits {
         self.moves.values().map(|edit| edit.from.name.clone()).collect()
     }
 
+    /// Whether a range or an override of the project's own goes past a major version.
+    pub fn crosses_major(&self) -> bool {
+        let raises = self.raises.values().map(|edit| (&edit.locked, &edit.to));
+        let overrides = self.overrides.values().map(|edit| (&edit.from, &edit.to));
+        raises.chain(overrides).any(|(from, to)| !from.version.same_major(to))
+    }
+
+    /// The edits that move one package.
+    pub(crate) fn of(&self, package: &PackageName) -> Self {
+        let mut part = self.clone();
+        part.moves.retain(|_, edit| edit.from.name == *package);
+        part.raises.retain(|_, edit| edit.locked.name == *package);
+        part.overrides.retain(|_, edit| edit.from.name == *package);
+        part
+    }
+
+    /// Whether the edge may accept `version` once these edits are made.
+    pub(crate) fn lets_in(&self, graph: &Graph, edge: &Edge, version: &Version) -> bool {
+        let parent = &graph[edge.from];
+        edge.admits(version)
+            || self.moves.contains_key(&parent.key)
+            || edge.sites.iter().any(|site| self.raises.contains_key(site))
+            || parent.pin().is_some_and(|pin| self.overrides.contains_key(&(pin.clone(), edge.name.clone())))
+    }
+
     /// Each edit in words.
     pub fn describe(&self) -> Vec<String> {
         let moves = self.moves.values().map(|Move { from, to }| format!("lock {} {} → {to}", from.name, from.version));
         let raises = self.raises.iter().map(|(site, raise)| {
             format!("raise {} in {} from {} to {}", site.field.join("."), site.file, raise.from, raise.range())
         });
-        let overrides = (self.overrides.iter())
-            .map(|((parent, name), edit)| format!("override {name} under {} to {}", parent.name, edit.range()));
+        let overrides = (self.overrides.iter()).map(|((parent, name), edit)| {
+            let (range, owner) = (edit.range(), &parent.name);
+            format!(
+                "override {name} under {owner} to {range}: {parent} does not allow it, so it can go once {owner} does"
+            )
+        });
         raises.chain(overrides).chain(moves.collect::<BTreeSet<_>>()).collect()
     }
 }

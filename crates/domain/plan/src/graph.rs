@@ -134,6 +134,12 @@ pub struct Edge {
     pub sites: Vec<Site>,
 }
 
+impl Edge {
+    pub fn admits(&self, version: &Version) -> bool {
+        self.range.as_ref().is_some_and(|range| range.admits(version))
+    }
+}
+
 /// What a lockfile locks. Node 0 is the project's root.
 #[derive(Debug)]
 pub struct Graph {
@@ -214,6 +220,10 @@ impl Graph {
 
     pub fn copies(&self, name: &PackageName) -> &[NodeId] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn has(&self, pin: &Pin) -> bool {
+        self.copies(&pin.name).iter().any(|id| self[*id].pin() == Some(pin))
     }
 
     pub fn dependencies(&self, id: NodeId) -> impl Iterator<Item = &Edge> {

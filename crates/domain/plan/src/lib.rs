@@ -1,4 +1,4 @@
-//! The dependency graph, and the recipes that remove a vulnerable copy from it.
+//! The dependency graph, the recipes that remove a vulnerable copy from it, and the search for a set that passes.
 //!
 //! Nothing here knows a package manager. A plan says which versions to lock and which ranges to edit; the package
 //! manager lays the result out, and the caller rescans it.
@@ -12,12 +12,18 @@ mod graph;
 mod obstacle;
 mod recipes;
 mod scan;
+mod search;
+mod upgrade;
 mod vet;
+mod wave;
 
-pub use catalog::{Catalog, Dependency, Listing, Release};
+pub use catalog::{Catalog, Dependency, Listing, Needs, Release};
 pub use delta::Delta;
 pub use edits::{Edits, Move, Override, Raise};
 pub use graph::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Pin, Site};
 pub use obstacle::Obstacle;
-pub use recipes::{Candidate, Goal, Plan, Planner, Policy};
+pub use recipes::{Candidate, Goal, Majors, Planner, Policy};
 pub use scan::{Exposure, Scan};
+pub use search::{Lesson, Search};
+pub use upgrade::Upgrade;
+pub use wave::{History, for_each};

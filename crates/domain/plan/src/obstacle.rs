@@ -46,6 +46,13 @@ pub enum Obstacle {
     },
     /// A dependent's range, in words.
     Edge(String),
+    /// The lowest fix is on another major, and the words say which range keeps it out.
+    NeedsMajor {
+        fix: Pin,
+        edge: String,
+    },
+    /// Every candidate has been tried.
+    Exhausted,
     TooDeep,
 }
 
@@ -54,6 +61,7 @@ impl Obstacle {
         match self {
             Self::NoFix { .. } => Reason::NoFixPublished,
             Self::TooFresh { .. } => Reason::TooFresh,
+            Self::NeedsMajor { .. } => Reason::NeedsMajor,
             _ => Reason::FixBlocked,
         }
     }
@@ -105,6 +113,10 @@ impl fmt::Display for Obstacle {
                 write!(f, "it is bundled in or shrinkwrapped by {owner}, and no usable release of that lets go of it")
             }
             Self::Edge(edge) => write!(f, "blocked because {edge}"),
+            Self::NeedsMajor { fix, edge } => {
+                write!(f, "the first fix is {fix}, a new major, and {edge}; --allow-major tries it")
+            }
+            Self::Exhausted => f.write_str("every candidate has been tried"),
             Self::TooDeep => f.write_str("the dependency chain is too deep to plan"),
         }
     }

@@ -1,16 +1,15 @@
 //! The five recipes, tried edge by edge on one vulnerable copy.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use codegenie_advisory::Advisory;
-use codegenie_types::{Change, PackageName, Recipe, Version};
+use codegenie_types::{Recipe, Version};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::vet::{Fragment, Memo, Pick, Verdict, Vet};
-use crate::{Catalog, Edge, Edits, Graph, NodeId, Obstacle, Override, Pin, Raise, Scan};
+use crate::{Catalog, Edge, Edits, Graph, Needs, NodeId, Obstacle, Override, Pin, Raise, Scan};
 
 #[derive(Debug, Clone)]
 pub struct Policy {
@@ -39,20 +38,11 @@ pub struct Candidate {
     pub remarks: Vec<String>,
 }
 
-impl Candidate {
-    pub fn change(&self) -> Change {
-        let Pin { name, version } = &self.goal.pin;
-        Change::new(name.to_string(), version.to_string(), self.recipe, self.edits.describe(), self.remarks.clone())
-    }
-}
-
-#[derive(Debug)]
-pub enum Plan {
-    /// Add these packages to the catalog and ask again.
-    Needs(BTreeSet<PackageName>),
-    /// At least one, the best first.
-    Candidates(Vec<Candidate>),
-    Blocked(Obstacle),
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Majors {
+    Never,
+    /// After every other recipe.
+    Propose,
 }
 
 pub struct Planner<'a> {
@@ -87,26 +77,32 @@ struct Strategy {
 }
 
 impl Planner<'_> {
-    /// The best `count` ways to reach the goal. Each later one is worth trying if those before it fail.
-    pub fn plan(&self, goal: &Goal, count: usize) -> Plan {
-        let search = Search { vet: Vet::new(self, goal), goal, releases: Memo::new(), fresh: RefCell::default() };
-        let mut found = Vec::new();
-        search.collect(&MINOR_STEPS, count, &mut found);
-        let worth_waiting = found.is_empty() && search.fresh.borrow().is_some() && !self.policy.allow_major;
-        if !worth_waiting {
-            search.collect(&MAJOR_STEPS, count, &mut found);
-        }
-        let plan = if found.is_empty() {
-            Plan::Blocked(search.obstacle())
-        } else {
-            Plan::Candidates(found.iter().take(count).map(|fragment| search.candidate(fragment)).collect())
+    /// The best way to reach the goal among those that are `wanted`. Candidates come in a fixed order, each worth
+    /// trying if those before it fail: the lowest version, the highest, and then the next recipe.
+    pub fn plan(
+        &self,
+        goal: &Goal,
+        majors: Majors,
+        wanted: impl Fn(&Edits) -> bool,
+    ) -> Result<Result<Candidate, Obstacle>, Needs> {
+        let attempt = Attempt { vet: Vet::new(self, goal), goal, releases: Memo::new(), fresh: RefCell::default() };
+        let mut unwanted = Vec::new();
+        let found = attempt.first(&MINOR_STEPS, &wanted, &mut unwanted).or_else(|| {
+            let worth_waiting = attempt.fresh.borrow().is_some() && !self.policy.allow_major;
+            (majors == Majors::Propose && !worth_waiting)
+                .then(|| attempt.first(&MAJOR_STEPS, &wanted, &mut unwanted))?
+        });
+        let plan = match found {
+            Some(fragment) => Ok(attempt.candidate(&fragment)),
+            None if unwanted.is_empty() => Err(attempt.obstacle(majors)),
+            None => Err(Obstacle::Exhausted),
         };
-        let missing = search.vet.missing.take();
-        if missing.is_empty() { plan } else { Plan::Needs(missing) }
+        let missing = attempt.vet.missing.take();
+        if missing.is_empty() { Ok(plan) } else { Err(missing) }
     }
 }
 
-struct Search<'a> {
+struct Attempt<'a> {
     vet: Vet<'a>,
     goal: &'a Goal,
     releases: Memo<(NodeId, Strategy)>,
@@ -114,8 +110,13 @@ struct Search<'a> {
     fresh: RefCell<Option<Obstacle>>,
 }
 
-impl Search<'_> {
-    fn collect(&self, steps: &[Step], count: usize, found: &mut Vec<Rc<Fragment>>) {
+impl Attempt<'_> {
+    fn first(
+        &self,
+        steps: &[Step],
+        wanted: &dyn Fn(&Edits) -> bool,
+        unwanted: &mut Vec<Rc<Fragment>>,
+    ) -> Option<Rc<Fragment>> {
         // Metadata does not say what a release bundles, so only trying one tells whether it lets go.
         let picks: &[_] = if self.vet.graph[self.goal.copy].is_sealed() {
             &[Pick::Lowest(0), Pick::Lowest(1), Pick::Lowest(2), Pick::Highest]
@@ -127,20 +128,26 @@ impl Search<'_> {
                 .into_iter()
                 .flat_map(move |insist| picks.iter().map(move |&pick| Strategy { reach, insist, pick }))
         });
-        let mut last_resorts = Vec::new();
-        for strategy in strategies {
-            if found.len() >= count || !self.vet.missing.borrow().is_empty() {
-                return;
+        let mut offer = |fragment: Rc<Fragment>| {
+            // One that makes all the moves of an earlier one would fail for the same reason.
+            let repeats = |earlier: &Rc<Fragment>| {
+                earlier.edits.moves.iter().all(|(key, edit)| fragment.edits.moves.get(key) == Some(edit))
+            };
+            if !unwanted.iter().any(repeats) && wanted(&fragment.edits) {
+                return Some(fragment);
             }
+            unwanted.push(fragment);
+            None
+        };
+        let mut last_resorts = Vec::new();
+        for strategy in strategies.take_while(|_| self.vet.missing.borrow().is_empty()) {
             match self.release(self.goal.copy, strategy) {
                 Ok(fragment) if fragment.last_resort => last_resorts.push(fragment),
-                Ok(fragment) => add_if_new(found, fragment),
-                Err(_) => {}
+                Ok(fragment) if let Some(found) = offer(fragment.clone()) => return Some(found),
+                _ => {}
             }
         }
-        for fragment in last_resorts {
-            add_if_new(found, fragment);
-        }
+        last_resorts.into_iter().find_map(offer)
     }
 
     /// Replaces `node`, for each of its dependents, with something that does not lead to the vulnerable copy.
@@ -151,7 +158,7 @@ impl Search<'_> {
             let edges: Vec<_> = graph.dependents(node).filter(|edge| graph.is_met(edge)).collect();
             if !strategy.insist || edges.is_empty() {
                 let for_all =
-                    self.upgrade(node, strategy.pick, |version| edges.iter().all(|edge| admits(edge, version)));
+                    self.upgrade(node, strategy.pick, |version| edges.iter().all(|edge| edge.admits(version)));
                 if for_all.is_ok() || edges.is_empty() {
                     return for_all;
                 }
@@ -174,23 +181,26 @@ impl Search<'_> {
             Some(Fragment { recipe: fragment.recipe.max(Some(Recipe::Ancestor)), ..Fragment::clone(&fragment) })
         };
         let mut fragment = match step {
-            Step::InRange => return self.upgrade(node, pick, |it| admits(edge, it)).ok().map(Rc::unwrap_or_clone),
+            Step::InRange => return self.upgrade(node, pick, |it| edge.admits(it)).ok().map(Rc::unwrap_or_clone),
             Step::Raise => self.raise(edge, node, pick, Recipe::Range),
             Step::Ancestor => ancestor(step),
             Step::Override => self.add_override(edge, node, pick, Recipe::Override).or_else(|| ancestor(step)),
             Step::Major => self.raise(edge, node, pick, Recipe::Major).or_else(|| ancestor(step)),
             Step::MajorOverride => self.add_override(edge, node, pick, Recipe::Major),
         }?;
-        if edge.sites.is_empty() && self.upgrade(node, Pick::Lowest(0), |version| admits(edge, version)).is_err() {
+        if edge.sites.is_empty() && self.upgrade(node, Pick::Lowest(0), |version| edge.admits(version)).is_err() {
             fragment.blockers.insert(self.vet.graph.describe(edge));
         }
         Some(fragment)
     }
 
     fn raise(&self, edge: &Edge, node: NodeId, pick: Pick, recipe: Recipe) -> Option<Fragment> {
-        let from = edge.range.as_ref().filter(|_| !edge.sites.is_empty())?;
+        let (from, locked) = (edge.range.as_ref().filter(|_| !edge.sites.is_empty())?, self.vet.graph[node].pin()?);
         let (mut fragment, to) = self.beyond(edge, node, pick, recipe)?;
-        let raises = edge.sites.iter().map(|site| (site.clone(), Raise { from: from.clone(), to: to.clone() }));
+        let raises = edge
+            .sites
+            .iter()
+            .map(|site| (site.clone(), Raise { locked: locked.clone(), from: from.clone(), to: to.clone() }));
         fragment.edits.raises.extend(raises);
         Some(fragment)
     }
@@ -225,10 +235,13 @@ impl Search<'_> {
     }
 
     /// Why there is no candidate.
-    fn obstacle(&self) -> Obstacle {
+    fn obstacle(&self, majors: Majors) -> Obstacle {
         let Goal { copy, pin, .. } = self.goal;
         if let Some(fresh) = self.fresh.take() {
             return fresh;
+        }
+        if !self.vet.missing.borrow().is_empty() {
+            return Obstacle::Exhausted;
         }
         let Some(listing) = self.vet.listing(&pin.name).filter(|listing| !listing.releases.is_empty()) else {
             return Obstacle::Unlisted(pin.name.clone());
@@ -239,9 +252,19 @@ impl Search<'_> {
             let older = safe.rfind(|it| !it.version.is_prerelease()).map(|it| it.version.clone());
             return Obstacle::NoFix { older };
         }
-        let furthest = Strategy { reach: Step::MajorOverride, insist: false, pick: Pick::Lowest(0) };
-        let blocked = self.vet.upgrade(*copy, Pick::Lowest(0), |_| true).and_then(|_| self.release(*copy, furthest));
-        blocked.err().unwrap_or(Obstacle::TooDeep)
+        let graph = self.vet.graph;
+        let major =
+            safe.find(|it| *it > pin && !it.version.is_prerelease()).filter(|it| !it.version.same_major(&pin.version));
+        if let Some(fix) = major.filter(|_| majors == Majors::Never && !graph[*copy].is_sealed())
+            && let Some(edge) = graph.dependents(*copy).find(|edge| !edge.admits(&fix.version))
+        {
+            return Obstacle::NeedsMajor { fix: fix.clone(), edge: graph.describe(edge) };
+        }
+        let reach = if majors == Majors::Never { Step::Override } else { Step::MajorOverride };
+        let fits = |version: &Version| majors == Majors::Propose || major.is_some() || version.same_major(&pin.version);
+        let blocked = (self.vet.upgrade(*copy, Pick::Lowest(0), fits))
+            .and_then(|_| self.release(*copy, Strategy { reach, insist: false, pick: Pick::Lowest(0) }));
+        blocked.err().unwrap_or(Obstacle::Exhausted)
     }
 
     fn candidate(&self, fragment: &Fragment) -> Candidate {
@@ -250,11 +273,16 @@ impl Search<'_> {
         let deprecated =
             fragment.deprecated.iter().filter(|(pin, _)| moved.contains(&pin.name) || pin.name == self.goal.pin.name);
         let deprecated = deprecated.map(|(pin, message)| format!("{pin} is deprecated: {message}"));
+        let own_move =
+            fragment.edits.moves.get(&self.vet.graph[self.goal.copy].key).filter(|_| fragment.recipe.is_none());
+        let allowed_major = own_move.filter(|edit| !edit.from.version.same_major(&edit.to));
+        let allowed_major =
+            allowed_major.map(|edit| format!("{} is a new major, which every dependent's range allows", edit.pin()));
         Candidate {
             goal: self.goal.clone(),
             recipe: fragment.recipe.unwrap_or(Recipe::Lockfile),
             edits: fragment.edits.clone(),
-            remarks: blockers.chain(self.passed_over(&fragment.edits)).chain(deprecated).collect(),
+            remarks: blockers.chain(allowed_major).chain(self.passed_over(&fragment.edits)).chain(deprecated).collect(),
         }
     }
 
@@ -270,19 +298,5 @@ impl Search<'_> {
             Ok(_) => lowest.deprecated.as_ref().map(|_| "it is deprecated".to_owned())?,
         };
         Some(format!("passed over {}: {why}", lowest.pin.version))
-    }
-}
-
-fn admits(edge: &Edge, version: &Version) -> bool {
-    edge.range.as_ref().is_some_and(|range| range.admits(version))
-}
-
-/// A candidate that makes all the moves of an earlier one would fail for the same reason.
-fn add_if_new(found: &mut Vec<Rc<Fragment>>, fragment: Rc<Fragment>) {
-    let repeats = |earlier: &Rc<Fragment>| {
-        earlier.edits.moves.iter().all(|(key, edit)| fragment.edits.moves.get(key) == Some(edit))
-    };
-    if !found.iter().any(repeats) {
-        found.push(fragment);
     }
 }

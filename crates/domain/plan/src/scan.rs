@@ -106,6 +106,8 @@ impl Exposure {
             Finding::new(advisory.id.clone(), pin.name.to_string(), pin.version.to_string(), advisory.severity);
         finding.aliases.clone_from(&advisory.aliases);
         finding.summary.clone_from(&advisory.summary);
+        finding.malware = advisory.malware;
+        finding.first_fixed = advisory.first_fixed(&pin.name, &pin.version).map(ToString::to_string);
         finding.dev = copies.iter().all(|copy| graph.is_dev(copy.node));
         let path = |copy: &&Self| graph.path(copy.node).into_iter().map(|id| graph[id].to_string()).collect();
         finding.paths = copies.iter().map(path).collect();

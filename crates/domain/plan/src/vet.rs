@@ -228,10 +228,17 @@ impl<'a> Vet<'a> {
             match child.or_else(direct).and_then(|peer| Some((peer, graph[peer].pin()?))) {
                 Some((peer, _)) if fits(&peer) => {}
                 Some(_) if old.is_some_and(|edge| !graph.is_met(edge)) => return Ok(Rc::default()),
-                Some((peer, _)) if self.tainted.contains(&peer) => {
-                    return self.upgrade(peer, Pick::Lowest(0), |version| range.admits(version));
+                Some((peer, pin)) => {
+                    // Packages that are released in lockstep move together, if all else that uses the peer agrees.
+                    let others =
+                        || graph.dependents(peer).filter(|edge| Some(edge.from) != replaced && graph.is_met(edge));
+                    let agree =
+                        |version: &Version| self.tainted.contains(&peer) || others().all(|edge| edge.admits(version));
+                    let conflict = Obstacle::PeerConflict { pin: release.pin.clone(), peer: pin.clone() };
+                    return self
+                        .upgrade(peer, Pick::Lowest(0), |it| range.admits(it) && agree(it))
+                        .map_err(|why| conflict.or(why));
                 }
-                Some((_, peer)) => return Err(Obstacle::PeerConflict { pin: release.pin.clone(), peer: peer.clone() }),
                 None if dependency.kind == EdgeKind::OptionalPeer => return Ok(Rc::default()),
                 None => {}
             }

@@ -3,20 +3,18 @@ use codegenie_types::{FailureReason, Signal, SignalKind};
 
 use crate::listed;
 
-/// Checks that no advisory in `targets` affects its package any more, as `locked` or as `installed`.
-pub fn vuln_removed(targets: &Scan, locked: &Scan, installed: Option<&[Pin]>) -> Signal {
-    let in_lockfile = (locked.exposures().iter().filter(|it| targets.has(&it.advisory.id, &it.pin.name)))
-        .map(|it| format!("{} is still locked", it.pin));
-    let on_disk = (installed.into_iter().flatten())
-        .filter(|pin| {
-            targets.exposures().iter().any(|it| it.pin.name == pin.name && it.advisory.affects(&pin.name, &pin.version))
-        })
-        .map(|pin| format!("{pin} is still installed"));
+/// Checks that the advisories which are `gone` from the lockfile do not affect what is `installed` either.
+pub fn vuln_removed(gone: &Scan, installed: Option<&[Pin]>) -> Signal {
     let kind = SignalKind::VulnRemoved;
-    match (listed(in_lockfile).or_else(|| listed(on_disk)), installed) {
-        (Some(left), _) => Signal::fail(kind, FailureReason::StillVulnerable, left),
-        (None, Some(_)) => Signal::pass(kind, "gone from the lockfile and from the installed files"),
-        (None, None) => Signal::fail(kind, FailureReason::NotRun, "gone from the lockfile, but not checked on disk"),
+    let Some(installed) = installed else {
+        return Signal::fail(kind, FailureReason::NotRun, "gone from the lockfile, but not checked on disk");
+    };
+    let is_affected = |pin: &&Pin| {
+        gone.exposures().iter().any(|it| it.pin.name == pin.name && it.advisory.affects(&pin.name, &pin.version))
+    };
+    match listed(installed.iter().filter(is_affected).map(|pin| format!("{pin} is still installed"))) {
+        Some(left) => Signal::fail(kind, FailureReason::StillVulnerable, left),
+        None => Signal::pass(kind, "gone from the lockfile and from the installed files"),
     }
 }
 

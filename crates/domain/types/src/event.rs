@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AdvisoryId, BranchName, Change, CommitId, Confidence, Digest, Error, Escalation, Finding, NotAssessed, OutcomeKind,
-    Recipe, Signal, keywords,
+    AdvisoryId, BranchName, Change, CommitId, Confidence, Digest, Error, Escalation, Finding, Ignored, NotAssessed,
+    OutcomeKind, Recipe, Signal, keywords,
 };
 
 keywords! {
@@ -33,6 +33,7 @@ pub enum Event {
         packages: usize,
         findings: Vec<Finding>,
         other_findings: usize,
+        ignored: Vec<Ignored>,
         not_assessed: Vec<NotAssessed>,
         notes: Vec<String>,
     },
@@ -46,6 +47,7 @@ pub enum Event {
     },
     /// The package manager could not lock a candidate, or what it locked is not worth installing.
     RecipeRejected {
+        change: Change,
         detail: String,
     },
     InstallStageOutcome {
@@ -62,6 +64,17 @@ pub enum Event {
         signals: Vec<Signal>,
         confidence: Confidence,
     },
+    /// A tree failed twice with this change, and passed without it.
+    ChangeBlamed {
+        change: Change,
+        failing: Vec<Signal>,
+    },
+    /// A change that was blamed passed after all, beside others that were kept later.
+    ChangeCleared {
+        change: Change,
+    },
+    /// The same tree failed and then passed.
+    FlakyTestsSeen,
     GitHooksDisabledForRun,
     LocalBranchWritten {
         branch: BranchName,

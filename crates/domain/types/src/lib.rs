@@ -22,8 +22,8 @@ pub use event::{Event, Tree};
 pub use id::{AdvisoryId, CommitId, PackageName, WorkflowId};
 pub use path::{Files, RepoPath};
 pub use report::{
-    Attempt, Change, Finding, Fixed, NotAssessed, OutcomeKind, Reason, Recipe, Remaining, Report, SCHEMA_VERSION,
-    Severity,
+    Attempt, Change, ChangedPackage, Finding, Fixed, Ignored, NotAssessed, OutcomeKind, Reason, Recipe, Remaining,
+    Report, SCHEMA_VERSION, ScanReport, Severity,
 };
 pub use signal::{Confidence, Failure, FailureReason, Signal, SignalKind};
 pub use version::{Range, Version};

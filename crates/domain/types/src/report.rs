@@ -19,6 +19,8 @@ keywords! {
         RequiresHumanReview = "requires_human_review",
         /// There is nothing that codegenie can change.
         NotApplicable = "not_applicable",
+        /// A dry run: a change was planned and locked, and nothing was tested.
+        Planned = "planned",
         /// The run could not finish, so it shows nothing about the project.
         Failed = "failed",
     }
@@ -42,6 +44,10 @@ keywords! {
         NeedsMajor = "needs_major",
         /// Every candidate that was tried failed a check.
         ValidationFailed = "validation_failed",
+        /// The change that would remove it breaks the install or the tests.
+        BreaksTests = "breaks_tests",
+        /// The budget of test runs was spent before its fix was tried.
+        BudgetSpent = "budget_spent",
         /// The project fails to install or to pass its tests before any change.
         BaselineFailing = "baseline_failing",
         /// The advisory hits several different installed packages.
@@ -85,6 +91,20 @@ keywords! {
     }
 }
 
+impl std::str::FromStr for Severity {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match text.to_ascii_lowercase().as_str() {
+            "low" => Ok(Self::Low),
+            "moderate" | "medium" => Ok(Self::Moderate),
+            "high" => Ok(Self::High),
+            "critical" => Ok(Self::Critical),
+            _ => Err(Error::new("severity.malformed", format!("{text:?} is not low, moderate, high or critical"))),
+        }
+    }
+}
+
 /// Declares a record that users can read but not build, with a constructor for codegenie's own crates.
 macro_rules! record {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)+ } $(.. { $($(#[$later_doc:meta])* $later:ident: $later_type:ty,)+ })?) => {
@@ -121,6 +141,12 @@ record! {
         aliases: Vec<AdvisoryId>,
         /// The advisory's title.
         summary: String,
+        /// Whether the package itself is malicious. No filter or ignore hides such a finding.
+        malware: bool,
+        /// The lowest later version that the advisory names as fixed.
+        first_fixed: Option<String>,
+        /// For each copy, its line in the lockfile. Only a scan fills this in.
+        lines: Vec<usize>,
         /// Whether only development dependencies lead to it.
         dev: bool,
         /// For each copy, the shortest chain of `name@version` from a direct dependency to it.
@@ -182,12 +208,10 @@ record! {
 }
 
 record! {
-    /// The edits that remove one vulnerable copy.
+    /// The edits that move one package.
     Change {
-        /// The vulnerable package.
+        /// The package: a vulnerable one, or an ancestor that held it.
         package: String,
-        /// The vulnerable version.
-        version: String,
         /// The most invasive recipe among the edits.
         recipe: Recipe,
         /// Each edit, in words.
@@ -198,10 +222,61 @@ record! {
 }
 
 record! {
+    /// A package version that is new to the lockfile.
+    ChangedPackage {
+        /// Its name.
+        package: String,
+        /// The new version.
+        version: String,
+        /// Whether the tests read any of its code. If not, their passing says nothing about it.
+        loaded: bool,
+    }
+}
+
+record! {
+    /// A finding that an entry in `codegenie.yaml` sets aside.
+    Ignored {
+        /// The advisory.
+        id: AdvisoryId,
+        /// The package's name in the registry.
+        package: String,
+        /// The locked version.
+        version: String,
+        /// The entry's reason.
+        reason: String,
+        /// The entry's last day, as `YYYY-MM-DD`.
+        expires: String,
+    }
+}
+
+record! {
+    /// What a scan found.
+    ScanReport {
+        /// The version of this document's format.
+        schema_version: u32,
+        /// The lockfile's path from the root of its repository.
+        lockfile: String,
+        /// How many registry packages it locks.
+        packages: usize,
+    } .. {
+        /// Grouped by package, the most severe first.
+        findings: Vec<Finding>,
+        /// Dependencies that could not be checked.
+        not_assessed: Vec<NotAssessed>,
+        /// Findings that `codegenie.yaml` sets aside.
+        ignored: Vec<Ignored>,
+        /// How many findings the severity and development filters left out.
+        filtered: usize,
+        /// Warnings.
+        notes: Vec<String>,
+    }
+}
+
+record! {
     /// A candidate that was tried and did not pass.
     Attempt {
         /// What it changed.
-        changes: Vec<Change>,
+        change: Change,
         /// What went wrong.
         detail: String,
     } .. {
@@ -220,7 +295,7 @@ record! {
         /// How it ended.
         kind: OutcomeKind,
     } .. {
-        /// The advisories that the run was asked to fix.
+        /// The advisories that the run was asked to fix. Empty for all of them.
         requested: Vec<AdvisoryId>,
         /// Whether a change passed every check.
         passed: bool,
@@ -245,6 +320,14 @@ record! {
         test_runs: usize,
         /// The findings that the branch removes.
         fixed: Vec<Fixed>,
+        /// In a dry run, the findings that the planned lockfile no longer has.
+        would_fix: Vec<Fixed>,
+        /// Findings that `codegenie.yaml` sets aside.
+        ignored: Vec<Ignored>,
+        /// Whether the same tree both failed and passed.
+        flaky: bool,
+        /// Each version that the change adds, and whether the tests loaded it. Empty when no tests ran.
+        changed_packages: Vec<ChangedPackage>,
         /// Findings that the run was not asked to fix, and that the branch removes too.
         also_fixed: Vec<Fixed>,
         /// How many findings the run was not asked to fix, and left.
@@ -269,7 +352,10 @@ record! {
         report_path: Option<PathBuf>,
         /// The same in Markdown, ready to be a pull request's body.
         summary_path: Option<PathBuf>,
-        /// The change as a unified diff.
+        /// In a dry run, the change as a unified diff.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        diff: Option<String>,
+        /// The change as a unified diff, in a file.
         patch_path: Option<PathBuf>,
         /// What a person needs in order to decide.
         #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,10 +1,11 @@
 //! The command line.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use codegenie::{AllowedHost, Config, Error};
+use codegenie::{AllowedHost, Config, Error, Severity};
 
 /// Removes known vulnerabilities from a repository's dependencies, and tests the result in a sandbox.
 #[derive(Parser)]
@@ -22,12 +23,22 @@ pub(crate) enum Format {
     #[default]
     Text,
     Json,
+    /// For `scan` only
+    Sarif,
 }
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Fix a vulnerability, test the result in a jail, and write a branch
-    Remediate(Remediate),
+    /// Fix vulnerabilities, test the result in a jail, and write a branch
+    Remediate(Box<Remediate>),
+    /// List the vulnerabilities in a lockfile, without Node or a jail
+    Scan {
+        /// The project's folder
+        #[arg(default_value = ".")]
+        repo: PathBuf,
+        #[command(flatten)]
+        filters: Filters,
+    },
     /// Manage the local advisory index
     #[command(subcommand)]
     VulnIndex(VulnIndex),
@@ -57,10 +68,13 @@ pub(crate) struct Remediate {
     /// The project's folder, in a git repository
     #[arg(default_value = ".")]
     pub repo: PathBuf,
-    /// The CVE, GHSA or MAL id to fix
+    /// A CVE, GHSA or MAL id to fix. Without any: every finding
     #[arg(long, value_name = "ID")]
-    pub cve: String,
-    /// Write the branch even if the fix crosses a major version
+    pub cve: Vec<String>,
+    /// Show the plan and the lockfile's diff. Nothing is tested, and no branch is written
+    #[arg(long)]
+    dry_run: bool,
+    /// Keep fixes that cross a major version, if they pass
     #[arg(long)]
     allow_major: bool,
     /// A shell line to run instead of the project's tests
@@ -69,8 +83,32 @@ pub(crate) struct Remediate {
     /// Take no version that is younger than this [default: 3]
     #[arg(long, value_name = "DAYS")]
     min_release_age: Option<u32>,
+    /// How many more upgrades of a package to try after one fails [default: 3]
+    #[arg(long, value_name = "COUNT")]
+    max_retries: Option<usize>,
+    /// Settle for what has passed after this many test runs [default: 100]
+    #[arg(long, value_name = "COUNT")]
+    max_test_runs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    filters: Filters,
     #[command(flatten)]
     jail: Jail,
+}
+
+#[derive(Args)]
+pub(crate) struct Filters {
+    /// Leave out findings below low, moderate, high or critical. Never malware
+    #[arg(long, value_name = "SEVERITY")]
+    min_severity: Option<Severity>,
+    /// Leave out findings in development dependencies. Never malware
+    #[arg(long)]
+    omit_dev: bool,
+}
+
+impl Filters {
+    pub(crate) fn configure(&self, config: &mut Config) {
+        (config.min_severity, config.omit_dev) = (self.min_severity, self.omit_dev);
+    }
 }
 
 #[derive(Args)]
@@ -108,7 +146,10 @@ impl Remediate {
         let seconds = |count: u32| Duration::from_secs(count.into());
         let mebibytes = |count: u32| u64::from(count) << 20;
         let jail = &self.jail;
-        config.allow_major = self.allow_major;
+        self.filters.configure(config);
+        (config.allow_major, config.dry_run) = (self.allow_major, self.dry_run);
+        config.max_retries = self.max_retries.unwrap_or(config.max_retries);
+        config.max_test_runs = self.max_test_runs.map_or(config.max_test_runs, NonZeroUsize::get);
         config.test_command.clone_from(&self.test_command);
         config.min_release_age =
             self.min_release_age.map_or(config.min_release_age, |days| days * Duration::from_hours(24));

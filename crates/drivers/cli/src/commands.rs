@@ -1,5 +1,6 @@
 //! Each command: one call into the library, and its result.
 
+use std::path::Path;
 use std::task::Poll;
 
 use codegenie::{
@@ -9,30 +10,24 @@ use codegenie::{
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::args::Remediate;
+use crate::args::{Filters, Format, Remediate};
 use crate::output::{self, BAD, Exit, GOOD, NOTICE, Output, counted, plain, styled};
 use crate::progress::Progress;
-use crate::remediation;
+use crate::{findings, remediation};
 
-pub(crate) async fn remediate(mut config: Config, args: Remediate, output: Output) -> Result<Exit, Error> {
-    let cve = args.cve.parse()?;
+pub(crate) async fn remediate(mut config: Config, args: &Remediate, output: Output) -> Result<Exit, Error> {
+    let only = args.cve.iter().map(|id| id.parse()).collect::<Result<Vec<_>, _>>()?;
     args.configure(&mut config)?;
-    let progress = Progress::new();
-    let (downloading, working) = (progress.clone(), progress.clone());
-    let run = async {
-        let index = interruptible(AdvisoryIndex::open_or_download(&config, move |it| downloading.refresh(it))).await?;
-        let orchestrator =
-            RemediationOrchestrator::new(PluginRegistry::standard(&config), index, EventLog::new(), &config);
-        Ok(orchestrator
-            .on_progress(move |it| working.step(it))
-            .interrupt_on(interrupt())
-            .run(&args.repo, cve, None)
-            .await)
-    };
-    let outcome: Result<_, Error> = run.await;
+    let (index, progress) = (index(&config).await?, Progress::new());
+    let spinner = progress.clone();
+    let orchestrator = RemediationOrchestrator::new(PluginRegistry::standard(&config), index, EventLog::new(), &config);
+    let outcome = orchestrator
+        .on_progress(move |it| spinner.step(it))
+        .interrupt_on(interrupt())
+        .run_all(&args.repo, &only, None)
+        .await;
     progress.clear();
 
-    let outcome = outcome?;
     let report = outcome.report();
     report.notes.iter().for_each(|note| output::warn(note));
     report.error.iter().for_each(output::complain);
@@ -41,9 +36,30 @@ pub(crate) async fn remediate(mut config: Config, args: Remediate, output: Outpu
         RemediationOutcome::Validated(validated) if validated.passed() => Exit::Success,
         RemediationOutcome::Validated(_) => Exit::NotPassed,
         RemediationOutcome::RequiresHumanReview(_) => Exit::NeedsPerson,
+        RemediationOutcome::Planned(_) => Exit::Success,
+        RemediationOutcome::NotApplicable(_) if only.is_empty() && report.remaining.is_empty() => Exit::Success,
         RemediationOutcome::NotApplicable(_) => Exit::NotApplicable,
         _ => report.error.as_ref().map_or(Exit::Failed, Exit::from),
     })
+}
+
+pub(crate) async fn scan(mut config: Config, repo: &Path, filters: &Filters, output: Output) -> Result<Exit, Error> {
+    filters.configure(&mut config);
+    let report = codegenie::scan(repo, &PluginRegistry::standard(&config), &index(&config).await?, &config)?;
+    report.notes.iter().for_each(|note| output::warn(note));
+    output.result(&report, || {
+        if output.0 == Format::Sarif { vec![codegenie::sarif(&report)] } else { findings::render(&report) }
+    })?;
+    Ok(if report.findings.is_empty() { Exit::Success } else { Exit::NotPassed })
+}
+
+async fn index(config: &Config) -> Result<AdvisoryIndex, Error> {
+    let progress = Progress::new();
+    let bar = progress.clone();
+    let index =
+        interruptible(async { Ok(AdvisoryIndex::open_or_download(config, move |it| bar.refresh(it)).await) }).await;
+    progress.clear();
+    index
 }
 
 pub(crate) async fn refresh(
@@ -66,14 +82,14 @@ pub(crate) async fn refresh(
 }
 
 pub(crate) fn status(config: &Config, output: Output) -> Result<Exit, Error> {
-    let index = AdvisoryIndex::open(config)?;
-    let warning = index.staleness();
+    let index = AdvisoryIndex::open(config);
+    let (status, warning) = (index.status()?, index.staleness());
     if let Some(warning) = &warning {
         output::warn(warning);
     }
-    let mut data = json!(index.status());
+    let mut data = json!(status);
     data["stale"] = warning.is_some().into();
-    output.result(&data, || vec![describe(index.status())])?;
+    output.result(&data, || vec![describe(status)])?;
     Ok(Exit::Success)
 }
 

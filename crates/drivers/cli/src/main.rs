@@ -2,22 +2,27 @@
 
 mod args;
 mod commands;
+mod findings;
 mod output;
 mod progress;
 mod remediation;
 
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use codegenie::{Config, Error};
 
-use crate::args::{Cli, Command, VulnIndex};
+use crate::args::{Cli, Command, Format, VulnIndex};
 use crate::output::{Exit, Output};
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let Cli { command, format } = Cli::parse();
-    let output = Output::new(format);
+    if format == Format::Sarif && !matches!(command, Command::Scan { .. }) {
+        Cli::command().error(ErrorKind::InvalidValue, "only `scan` has --format sarif").exit();
+    }
+    let output = Output(format);
     let exit = run(command, output).await.unwrap_or_else(|error| output.failure(&error));
     ExitCode::from(exit as u8)
 }
@@ -26,7 +31,8 @@ async fn run(command: Command, output: Output) -> Result<Exit, Error> {
     let config =
         || Config::from_environment().inspect(|config| config.warnings().iter().for_each(|it| output::warn(it)));
     match command {
-        Command::Remediate(args) => commands::remediate(config()?, args, output).await,
+        Command::Remediate(args) => commands::remediate(config()?, &args, output).await,
+        Command::Scan { repo, filters } => commands::scan(config()?, &repo, &filters, output).await,
         Command::VulnIndex(VulnIndex::Refresh { from, full }) => commands::refresh(config()?, from, full, output).await,
         Command::VulnIndex(VulnIndex::Status) => commands::status(&config()?, output),
         Command::Doctor => commands::doctor(&config()?, output).await,

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
-use codegenie::{Error, SCHEMA_VERSION, printable};
+use codegenie::{AdvisoryId, Error, SCHEMA_VERSION, printable};
 use serde::Serialize;
 use serde_json::json;
 
@@ -20,6 +20,7 @@ pub(crate) const FAINT: Style = Style::new().dimmed();
 #[repr(u8)]
 pub(crate) enum Exit {
     Success = 0,
+    /// A scan found something, or no candidate passed.
     NotPassed = 1,
     NotApplicable = 3,
     Failed = 4,
@@ -39,17 +40,13 @@ impl From<&Error> for Exit {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Output(Format);
+pub(crate) struct Output(pub Format);
 
 impl Output {
-    pub(crate) fn new(format: Format) -> Self {
-        Self(format)
-    }
-
     /// Prints `data` with a `schema_version`, or else the lines that `text` gives.
     pub(crate) fn result(self, data: &impl Serialize, text: impl FnOnce() -> Vec<String>) -> Result<(), Error> {
         let lines = match self.0 {
-            Format::Text => text(),
+            Format::Text | Format::Sarif => text(),
             Format::Json => {
                 let data = serde_json::to_value(data).map_err(|error| Error::new("output.unprintable", error))?;
                 let mut document = serde_json::Map::from_iter([("schema_version".to_owned(), SCHEMA_VERSION.into())]);
@@ -100,4 +97,24 @@ pub(crate) fn styled(style: Style, text: &dyn Display) -> String {
 pub(crate) fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// A title and its indented lines, or nothing if there are none.
+pub(crate) fn section(title: &str, lines: Vec<String>) -> Vec<String> {
+    let title = (!lines.is_empty()).then(|| styled(STRONG, &title));
+    title.into_iter().chain(lines.into_iter().map(|line| format!("  {line}"))).collect()
+}
+
+/// The id that people know an advisory by.
+pub(crate) fn usual_id<'a>(id: &'a AdvisoryId, aliases: &'a [AdvisoryId]) -> &'a AdvisoryId {
+    aliases.iter().find(|alias| alias.as_str().starts_with("CVE-")).unwrap_or(id)
+}
+
+/// The first few dependency paths.
+pub(crate) fn through(paths: &[Vec<String>]) -> impl Iterator<Item = String> {
+    let path = |path: &Vec<String>| {
+        if path.len() == 1 { "a direct dependency".to_owned() } else { format!("through {}", path.join(" > ")) }
+    };
+    let more = paths.len().checked_sub(3).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+    paths.iter().take(3).map(path).chain(more).map(|line| styled(FAINT, &line))
 }

@@ -2,25 +2,34 @@
 
 use std::path::Path;
 
-use codegenie::{Confidence, FailureReason, Fixed, OutcomeKind, Reason, Report, Signal};
+use codegenie::{Confidence, FailureReason, Fixed, OutcomeKind, Reason, Remaining, Report, Signal, printable};
 
-use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, plain, styled};
+use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, plain, section, styled, through, usual_id};
 
 const LOG_LINES: usize = 12;
 
 pub(crate) fn render(report: &Report, repo: &Path) -> Vec<String> {
     let mut lines = Vec::from_iter(headline(report));
-    lines.extend(report.fixed.iter().flat_map(fixed));
+    let is_one = report.requested.len() == 1;
+    let removed = if report.kind == OutcomeKind::Planned { &report.would_fix } else { &report.fixed };
+    if is_one {
+        lines.extend(removed.iter().flat_map(fixed));
+    } else {
+        lines.extend(removed.chunk_by(|a, b| (&a.package, &a.from) == (&b.package, &b.from)).map(fixed_together));
+    }
     if !report.also_fixed.is_empty() {
         lines.push(format!("  and {}", counted(report.also_fixed.len(), "other finding", "other findings")));
     }
     if report.kind != OutcomeKind::Failed {
-        lines.extend(section(if report.branch.is_some() { "Changed" } else { "Planned" }, changes(report)));
-        lines.extend(section(
-            "Checked",
-            report.signals.iter().filter(|_| report.baseline.is_none()).map(check).collect(),
-        ));
+        let in_full = is_one || report.kind == OutcomeKind::Planned;
+        lines.extend(section(if report.branch.is_some() { "Changed" } else { "Planned" }, changes(report, in_full)));
+        let checks = report.signals.iter().map(check).chain(loaded(report)).filter(|_| report.baseline.is_none());
+        lines.extend(section("Checked", checks.collect()));
     }
+    if !is_one && report.kind != OutcomeKind::RequiresHumanReview {
+        lines.extend(section("Still there", remaining(report)));
+    }
+    lines.extend(report.diff.iter().flat_map(|diff| [String::new(), printable(diff.trim_end())]));
     let mut failed = report.baseline.iter().chain(report.signals.iter().filter(|_| report.branch.is_none()));
     lines.extend(section("Output", failed.find_map(log_tail).unwrap_or_default()));
     let unassessed = report.not_assessed.iter().map(|it| plain(&format!("{}: {}", it.package, it.reason)));
@@ -43,10 +52,21 @@ pub(crate) fn render(report: &Report, repo: &Path) -> Vec<String> {
 fn headline(report: &Report) -> Option<String> {
     let (style, verdict) = match (report.kind, report.reason) {
         (OutcomeKind::Failed, _) => return None,
-        (_, None) if report.confidence == Some(Confidence::Degraded) => {
-            return Some(format!("{} (confidence: degraded; no tests ran)", styled(NOTICE, &"Fixed")));
+        (OutcomeKind::Planned, _) => {
+            return Some(format!(
+                "{}{}",
+                styled(NOTICE, &"Dry run, untested: would fix"),
+                share(report, &report.would_fix)
+            ));
         }
-        (_, None) => return Some(styled(GOOD, &"Fixed")),
+        (_, None) if report.confidence == Some(Confidence::Degraded) => {
+            return Some(format!(
+                "{}{} (confidence: degraded; no tests ran)",
+                styled(NOTICE, &"Fixed"),
+                share(report, &report.fixed)
+            ));
+        }
+        (_, None) => return Some(styled(GOOD, &"Fixed") + &share(report, &report.fixed)),
         (OutcomeKind::RequiresHumanReview, _) => (NOTICE, "A person must decide"),
         (_, Some(Reason::NotAffected | Reason::Withdrawn)) => (GOOD, "Nothing to do"),
         _ => (BAD, "Not fixed"),
@@ -54,28 +74,77 @@ fn headline(report: &Report) -> Option<String> {
     Some(format!("{}: {}", styled(style, &verdict), plain(&report.detail.as_deref().unwrap_or_default())))
 }
 
+/// ` 3 of 5 findings`, unless the run was about one advisory.
+fn share(report: &Report, fixed: &[Fixed]) -> String {
+    let all = counted(fixed.len() + report.remaining.len(), "finding", "findings");
+    if report.requested.len() == 1 { String::new() } else { format!(" {} of {all}", fixed.len()) }
+}
+
+fn moved(fixed: &Fixed) -> String {
+    styled(STRONG, &format!("{} {} → {}", fixed.package, fixed.from, fixed.to.as_deref().unwrap_or("removed")))
+}
+
 fn fixed(fixed: &Fixed) -> Vec<String> {
-    let id = fixed.aliases.iter().find(|alias| alias.as_str().starts_with("CVE-")).unwrap_or(&fixed.id);
-    let moved = format!("{} {} → {}", fixed.package, fixed.from, fixed.to.as_deref().unwrap_or("removed"));
-    let mut lines = vec![format!("  {}  {id} ({}) {}", styled(STRONG, &moved), fixed.severity, plain(&fixed.summary))];
-    let through = |path: &Vec<String>| {
-        if path.len() == 1 { "a direct dependency".to_owned() } else { format!("through {}", path.join(" > ")) }
-    };
-    lines.extend(fixed.paths.iter().take(3).map(|path| format!("    {}", styled(FAINT, &through(path)))));
+    let title = format!(
+        "  {}  {} ({}) {}",
+        moved(fixed),
+        usual_id(&fixed.id, &fixed.aliases),
+        fixed.severity,
+        plain(&fixed.summary)
+    );
+    [title].into_iter().chain(through(&fixed.paths).map(|path| format!("    {path}"))).collect()
+}
+
+fn fixed_together(same: &[Fixed]) -> String {
+    let worst = same.iter().max_by_key(|fixed| fixed.severity).unwrap_or(&same[0]);
+    let more = if same.len() > 1 { format!(" and {} more", same.len() - 1) } else { String::new() };
+    format!("  {}  {} ({}){more}", moved(worst), usual_id(&worst.id, &worst.aliases), worst.severity)
+}
+
+/// In short, only the edits to manifests, which are what a reviewer has to read.
+fn changes(report: &Report, in_full: bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    for change in &report.changes {
+        let edits = change.edits.iter().filter(|edit| in_full || !edit.starts_with("lock "));
+        let remarks = change.remarks.iter().filter(|_| in_full).map(|remark| format!("  {}", styled(FAINT, remark)));
+        lines.extend(edits.map(|edit| plain(edit)).chain(remarks));
+    }
+    if !in_full && !report.changes.is_empty() {
+        lines.push(format!("{} moved", counted(report.changes.len(), "package", "packages")));
+    }
     lines
 }
 
-fn changes(report: &Report) -> Vec<String> {
-    let mut lines = Vec::new();
-    for change in &report.changes {
-        let remarks = change.remarks.iter().map(|remark| styled(FAINT, remark));
-        for line in change.edits.iter().map(|edit| plain(edit)).chain(remarks) {
-            if !lines.contains(&line) {
-                lines.push(line);
-            }
-        }
-    }
-    lines
+fn loaded(report: &Report) -> Option<String> {
+    let unloaded: Vec<_> =
+        report.changed_packages.iter().filter(|it| !it.loaded).map(|it| it.package.as_str()).collect();
+    let line = match (&report.changed_packages[..], &unloaded[..]) {
+        ([], _) => return None,
+        ([one], []) => format!("the tests loaded {}", one.package),
+        (all, []) => format!("the tests loaded all {} changed packages", all.len()),
+        (_, few @ ([_] | [_, _] | [_, _, _])) => format!("the tests never loaded {}", few.join(", ")),
+        (all, many) => format!("the tests never loaded {} of the {} changed packages", many.len(), all.len()),
+    };
+    Some(styled(if unloaded.is_empty() { FAINT } else { NOTICE }, &line))
+}
+
+/// A line for each version and obstacle.
+fn remaining(report: &Report) -> Vec<String> {
+    let line = |same: &[Remaining]| {
+        let what = if let [one] = same { one.id.to_string() } else { counted(same.len(), "finding", "findings") };
+        let Remaining { package, version, detail, .. } = &same[0];
+        format!(
+            "{}  {what}: {}",
+            styled(STRONG, &format!("{package} {version}")),
+            plain(&detail.lines().next().unwrap_or_default())
+        )
+    };
+    let mut remaining = report.remaining.clone();
+    remaining.sort_by(|a, b| (&a.package, &a.version, &a.detail).cmp(&(&b.package, &b.version, &b.detail)));
+    remaining
+        .chunk_by(|a, b| (&a.package, &a.version, &a.detail) == (&b.package, &b.version, &b.detail))
+        .map(line)
+        .collect()
 }
 
 fn check(signal: &Signal) -> String {
@@ -90,11 +159,6 @@ fn check(signal: &Signal) -> String {
 fn log_tail(signal: &Signal) -> Option<Vec<String>> {
     let lines: Vec<_> = signal.failure.as_ref()?.output.as_ref()?.lines().collect();
     Some(lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(|line| format!("| {}", plain(line))).collect())
-}
-
-fn section(title: &str, lines: Vec<String>) -> Vec<String> {
-    let title = (!lines.is_empty()).then(|| styled(STRONG, &title));
-    title.into_iter().chain(lines.into_iter().map(|line| format!("  {line}"))).collect()
 }
 
 fn from_here(path: &Path) -> String {

@@ -1,6 +1,6 @@
 //! The copy of a lockfile that npm gets to work on. It never leaves the jail.
 
-use codegenie_plan::{Graph, Move, NodeId, Pin};
+use codegenie_plan::{Graph, Move, NodeId};
 use codegenie_ports::AllowedHost;
 use codegenie_types::Version;
 use serde_json::{Value, json};
@@ -27,9 +27,10 @@ impl<'a> Draft<'a> {
     pub(super) fn new(lock: &'a Value, graph: &'a Graph, gateway: &'a Gateway, allowed: &[AllowedHost]) -> Self {
         let section = Section::of(lock)[0];
         let mut entries = section.read(lock).into_owned();
-        for (_, node) in graph.nodes() {
+        for (id, node) in graph.nodes() {
             if let (Some(locked), Some(entry)) = (node.locked(), entries.get_mut(&node.key))
                 && !(locked.sealed && lockfile::is_bundled(entry))
+                && graph.dependents(id).all(|edge| edge.range.is_some())
                 && !allowed.iter().any(|host| locked.host.as_deref() == Some(host.name()))
             {
                 entry["resolved"] = gateway.tarball_url(&locked.pin).into();
@@ -62,7 +63,7 @@ impl<'a> Draft<'a> {
             return;
         }
 
-        let pin = Pin { name: edit.from.name.clone(), version: edit.to.clone() };
+        let pin = edit.pin();
         let mut entry = json!({
             "version": pin.version, "resolved": self.gateway.tarball_url(&pin), "integrity": release["dist"]["integrity"],
         });
@@ -86,9 +87,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn into_json(self) -> String {
-        let fields = self.lock.as_object().into_iter().flatten();
-        let header = fields.filter(|(field, _)| !matches!(field.as_str(), "packages" | "dependencies"));
-        let mut lock = header.map(|(field, value)| (field, value.clone())).collect();
+        let mut lock = lockfile::header(self.lock);
         self.section.write(&mut lock, self.entries);
         lock.to_string()
     }

@@ -2,7 +2,7 @@
 
 use cap_std::fs::Dir;
 use codegenie_plan::{EdgeKind, Graph};
-use codegenie_ports::{Checkout, JailRun, Volume};
+use codegenie_ports::{JailRun, SourceTree, Volume};
 use codegenie_types::{RepoPath, Result};
 
 use super::draft::Draft;
@@ -53,19 +53,19 @@ impl Fetch<'_> {
     }
 
     /// What npm reads of `file:` dependencies: a linked folder's manifest, a tarball, or a folder that it packs.
-    fn copy_local_dependencies(&self, checkout: &dyn Checkout, into: &Dir) -> Result<()> {
+    fn copy_local_dependencies(&self, tree: &dyn SourceTree, into: &Dir) -> Result<()> {
         let mut files = Vec::new();
         for (key, entry) in lockfile::entries(&self.sources.lock.value).iter() {
             if let Some(path) =
                 entry["resolved"].as_str().and_then(|it| self.sources.folder.join(it.strip_prefix("file:")?))
             {
-                files.extend(checkout.paths()?.into_iter().filter(|file| *file == path || file.below(&path).is_some()));
+                files.extend(tree.paths()?.into_iter().filter(|file| *file == path || file.below(&path).is_some()));
             } else if lockfile::split(key).is_none() && !self.sources.manifests.contains_key(key) {
                 files.extend(self.sources.folder.join(key).map(|folder| folder.child(MANIFEST)));
             }
         }
         for path in &files {
-            checkout.read(path)?.map(|bytes| write(into, path, bytes)).transpose()?;
+            tree.read(path)?.map(|bytes| write(into, path, bytes)).transpose()?;
         }
         Ok(())
     }

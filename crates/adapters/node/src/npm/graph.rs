@@ -2,16 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 
-use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Site};
+use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Pin, Site};
 use codegenie_types::{Digest, Error, NotAssessed, Range, Result};
 use serde_json::Value;
 
 use super::sources::Sources;
 use super::{lockfile, overrides};
 use crate::json::Object;
+use crate::registry::tarball_path;
 use crate::{manifest, spec};
 
 pub(super) fn build(sources: &Sources, lock: &Value) -> Graph {
+    build_with_notes(sources, lock).0
+}
+
+/// The graph, and a note for each override that has no effect on it.
+pub(super) fn build_with_notes(sources: &Sources, lock: &Value) -> (Graph, Vec<String>) {
     let entries = lockfile::entries(lock);
     let own = sources.manifests.iter().map(|(key, manifest)| (key.as_str(), &manifest.value));
     let locked = entries.iter().map(|(key, entry)| (key.as_str(), entry));
@@ -20,11 +26,7 @@ pub(super) fn build(sources: &Sources, lock: &Value) -> Graph {
     let ids: HashMap<_, _> = places.iter().enumerate().map(|(index, (key, _))| (*key, NodeId(index))).collect();
 
     let resolve = |from: &str, name: &str| {
-        let mut folders = std::iter::successors(Some(from), |folder| match folder.rsplit_once('/') {
-            Some((parent, _)) => Some(parent),
-            None => (!matches!(*folder, "" | "..")).then_some(""),
-        });
-        let (key, entry) = folders.find_map(|folder| entries.get_key_value(&lockfile::child(folder, name)))?;
+        let (key, entry) = lockfile::lookups(from, name).find_map(|key| entries.get_key_value(&key))?;
         ids.get(if entry["link"] == true { entry["resolved"].as_str()? } else { key }).copied()
     };
 
@@ -69,15 +71,19 @@ pub(super) fn build(sources: &Sources, lock: &Value) -> Graph {
         let fingerprint = if is_own { Digest::ZERO } else { lockfile::fingerprint(fields) };
         nodes.push(Node { key: (*key).to_owned(), origin, min_runtime: manifest::min_runtime(fields), fingerprint });
     }
-    overrides::apply(sources.root(), &nodes, &mut edges);
-    Graph::new(nodes, edges)
+    let needless = overrides::apply(sources.root(), &nodes, &mut edges);
+    (Graph::new(nodes, edges), needless)
 }
 
 fn origin(key: &str, entry: &Value, entries: &Object, asked_by_address: bool) -> Origin {
     let resolved = entry["resolved"].as_str();
     let host = resolved
         .and_then(|url| url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"))?.split('/').next());
-    match lockfile::pin(key, entry).filter(|_| resolved.is_none() || (host.is_some() && !asked_by_address)) {
+    // A registry's own tarball is that release, however it was asked for.
+    let is_release = |pin: &Pin| {
+        resolved.is_none_or(|url| host.is_some() && (!asked_by_address || url.ends_with(&tarball_path(pin))))
+    };
+    match lockfile::pin(key, entry).filter(is_release) {
         Some(pin) => {
             let has_integrity = entry["integrity"].as_str().is_some_and(|hash| !hash.is_empty());
             let owners = std::iter::successors(lockfile::split(key), |(parent, _)| lockfile::split(parent));
@@ -133,13 +139,28 @@ pub(super) fn not_assessed(graph: &Graph, lock: &Value) -> Vec<NotAssessed> {
     graph.nodes().filter_map(why).collect()
 }
 
-/// Refuses a lockfile that does not give the project's own manifests what they ask for.
+/// Finds where the lockfile does not match the manifests, or lacks something that it says is needed.
 pub(super) fn check_in_step(sources: &Sources, graph: &Graph) -> Result<()> {
-    let own = graph.edges().iter().filter(|edge| graph[edge.from].is_project() && !edge.kind.is_peer());
-    let Some(edge) = own.into_iter().find(|edge| !graph.is_met(edge)) else { return Ok(()) };
-    let locked = edge.to.map_or_else(|| "it is not locked".to_owned(), |to| format!("{} is locked", graph[to]));
-    let manifest = &sources.manifests[&graph[edge.from].key].path;
-    let message =
-        format!("{} is out of step with {manifest}: {}, but {locked}", sources.lock.path, graph.describe(edge));
+    let entries = &sources.lock.value["packages"];
+    let is_binding = |edge: &&Edge| {
+        let (from, entry) = (&graph[edge.from], &entries[&graph[edge.from].key]);
+        let has_own_copies =
+            ["bundleDependencies", "hasShrinkwrap", "optional", "extraneous"].iter().any(|it| entry.get(it).is_some());
+        let is_missing = edge.to.is_none() && from.pin().is_some() && !from.is_sealed() && !has_own_copies;
+        !edge.kind.is_peer() && (from.is_project() || is_missing)
+    };
+    let unmet = graph.edges().iter().filter(is_binding).find(|edge| !graph.is_met(edge)).map(|edge| {
+        let locked = edge.to.map_or_else(|| "it is not locked".to_owned(), |to| format!("{} is locked", graph[to]));
+        format!("{}, but {locked}", graph.describe(edge))
+    });
+    let removed = || {
+        sources.manifests.iter().find_map(|(location, manifest)| {
+            let wanted: HashSet<_> = manifest::dependencies(&manifest.value, true).map(|it| it.name).collect();
+            let stale = manifest::dependencies(&entries[location], true).find(|it| !wanted.contains(it.name))?;
+            Some(format!("{} is locked, but {} no longer asks for it", stale.name, manifest.path))
+        })
+    };
+    let Some(how) = unmet.or_else(removed) else { return Ok(()) };
+    let message = format!("{} is out of step with {}: {how}", sources.lock.path, sources.root().path);
     Err(Error::new("lockfile.out_of_step", message).with_hint("run `npm install`, and commit the lockfile"))
 }

@@ -3,11 +3,13 @@
 use std::io::Read;
 
 use cap_std::fs::Dir;
-use codegenie_plan::Pin;
+use codegenie_plan::{Graph, Pin};
+use codegenie_types::Range;
 use serde_json::Value;
 
 use super::lockfile;
 use super::sources::MANIFEST;
+use crate::json::strings;
 use crate::manifest;
 
 const MAX_MANIFEST_BYTES: u64 = 16 << 20;
@@ -17,6 +19,7 @@ pub(super) struct Installed {
     pub key: String,
     pub pin: Option<Pin>,
     pub needs_build: bool,
+    pub peers: Vec<(String, Range)>,
 }
 
 /// Every package below the `node_modules` of `folder`, whose location is `key`. It follows no link.
@@ -28,13 +31,29 @@ pub(super) fn walk(folder: Dir, key: &str) -> Vec<Installed> {
             let Ok(package) = modules.open_dir(&name) else { continue };
             let (key, manifest) = (lockfile::child(&parent, &name), read_manifest(&package).unwrap_or_default());
             let needs_build = manifest::has_install_script(&manifest) || package.exists("binding.gyp");
-            found.push(Installed { pin: lockfile::pin(&key, &manifest), key: key.clone(), needs_build });
+            let peers = strings(&manifest["peerDependencies"])
+                .map(|(name, range)| (name.to_owned(), Range::new(range)))
+                .collect();
+            found.push(Installed { pin: lockfile::pin(&key, &manifest), key: key.clone(), needs_build, peers });
             if subfolder(&package, "node_modules").is_some() {
                 pending.push((package, key));
             }
         }
     }
     found
+}
+
+/// A peer range that the old lockfile met and the new one does not. Version 1 does not record peers.
+pub(super) fn new_peer_conflict(on_disk: &[Installed], before: &Graph, after: &Graph) -> Option<String> {
+    let peers = on_disk.iter().flat_map(|package| package.peers.iter().map(move |peer| (package, peer)));
+    peers.into_iter().find_map(|(package, (name, range))| {
+        let provider = |graph: &Graph| {
+            lockfile::lookups(&package.key, name).find_map(|key| graph[graph.find(&key)?].pin().cloned())
+        };
+        let (old, new) = (provider(before)?, provider(after)?);
+        let message = format!("{} does not accept {new} as a peer", package.pin.as_ref()?);
+        (range.admits(&old.version) && !range.admits(&new.version)).then_some(message)
+    })
 }
 
 fn subfolder(parent: &Dir, name: &str) -> Option<Dir> {

@@ -10,7 +10,7 @@ use codegenie_plan::Pin;
 use codegenie_types::{Digest, Error, Result};
 use serde_json::{Value, json};
 
-use crate::json::{Document, Object};
+use crate::json::{Document, Object, members};
 use crate::spec;
 
 /// A large monorepo has 15,000.
@@ -81,6 +81,16 @@ fn nest(parent: &str, children: &mut HashMap<String, Vec<(String, Value)>>) -> O
     children.remove(parent).into_iter().flatten().map(|entry| with_children(entry, children)).collect()
 }
 
+/// A lockfile without its entries.
+pub(super) fn header(lock: &Value) -> Value {
+    let fields = lock
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(field, _)| !matches!(field.as_str(), "packages" | "dependencies"));
+    fields.map(|(field, value)| (field, value.clone())).collect()
+}
+
 /// The folder that a legacy entry links to.
 pub(super) fn legacy_link(entry: &Value) -> Option<&str> {
     entry["version"].as_str()?.strip_prefix("file:").filter(|path| !spec::is_tarball(path))
@@ -89,6 +99,37 @@ pub(super) fn legacy_link(entry: &Value) -> Option<&str> {
 /// The location of the package `name` below `parent`.
 pub(super) fn child(parent: &str, name: &str) -> String {
     if parent.is_empty() { format!("node_modules/{name}") } else { format!("{parent}/node_modules/{name}") }
+}
+
+/// Where Node looks for `name` from the location `from`, nearest first.
+pub(super) fn lookups(from: &str, name: &str) -> impl Iterator<Item = String> {
+    let folders = std::iter::successors(Some(from), |folder| match folder.rsplit_once('/') {
+        Some((parent, _)) => Some(parent),
+        None => (!matches!(*folder, "" | "..")).then_some(""),
+    });
+    folders.filter(|folder| !folder.ends_with("node_modules")).map(move |folder| child(folder, name))
+}
+
+/// The line on which each entry begins.
+pub(super) fn lines(text: &str) -> HashMap<String, usize> {
+    let field = |object, name| members(object).into_iter().rfind(|member| member.name == name).map(|it| it.value.get());
+    let mut starts = Vec::new();
+    if let Some(packages) = field(text.trim_start_matches('\u{feff}'), "packages") {
+        starts.extend(members(packages).into_iter().map(|member| (member.name, member.key)));
+    } else {
+        let mut pending = vec![(String::new(), text.trim_start_matches('\u{feff}'))];
+        while let Some((parent, entry)) = pending.pop() {
+            for member in field(entry, "dependencies").map(members).unwrap_or_default() {
+                starts.push((child(&parent, &member.name), member.key));
+                pending.push((child(&parent, &member.name), member.value.get()));
+            }
+        }
+    }
+    let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| text.as_ptr().addr() + at).collect();
+    starts
+        .into_iter()
+        .map(|(key, start)| (key, 1 + breaks.partition_point(|at| *at < start.get().as_ptr().addr())))
+        .collect()
 }
 
 /// A location's parent and folder name. `None` for the project's own folders and for link targets.

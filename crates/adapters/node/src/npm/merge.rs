@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use codegenie_plan::{Delta, Edits, Graph, Pin};
+use codegenie_plan::{Delta, Edits, Graph, Pin, Site};
 use serde_json::Value;
 
 use super::graph;
@@ -41,7 +41,7 @@ pub(super) fn merge(sources: &Sources, before: &Graph, npm: &Value, edits: &Edit
                 (Some(old), Some(new)) if reflagged.contains(key.as_str()) => with_flags(old, new),
                 (old, _) => old?.clone(),
             };
-            Some((key.clone(), with_raised_ranges(*section, key, entry, sources, edits)))
+            Some((key.clone(), with_raised_ranges(*section, key, entry, sources, edits.raises.keys())))
         };
         let keys = new.keys().chain(old.keys().filter(|key| !new.contains_key(*key)));
         section.write(&mut merged, keys.filter_map(choose).collect());
@@ -95,10 +95,16 @@ fn with_address(new: &Value, pin: &Pin, replaced: Option<&Value>, addresses: &Ad
 }
 
 /// The lockfile repeats the ranges of the project's own manifests.
-fn with_raised_ranges(section: Section, key: &str, mut entry: Value, sources: &Sources, edits: &Edits) -> Value {
+pub(super) fn with_raised_ranges<'a>(
+    section: Section,
+    key: &str,
+    mut entry: Value,
+    sources: &Sources,
+    raised: impl Iterator<Item = &'a Site>,
+) -> Value {
     let location = if section == Section::Legacy { lockfile::legacy_link(&entry) } else { Some(key) };
     let Some(manifest) = location.and_then(|location| sources.manifests.get(location)) else { return entry };
-    for site in edits.raises.keys().filter(|site| site.file == manifest.path) {
+    for site in raised.filter(|site| site.file == manifest.path) {
         if let [list, name] = &site.field[..]
             && let Some(copy) = entry.get_mut(if section == Section::Legacy { "requires" } else { list })
             && let Some(range) = copy.get_mut(name)

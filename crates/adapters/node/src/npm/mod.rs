@@ -5,23 +5,32 @@ mod fetch;
 mod graph;
 mod install;
 mod installed;
+mod loaded;
 mod lockfile;
 mod merge;
 mod overrides;
 mod relock;
 mod resolved;
+mod reuse;
 mod runner;
+mod scripts;
 mod sources;
+mod stages;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use codegenie_plan::{Edits, Release};
 use codegenie_ports::{
-    Checkout, Install, PackageManager, Plugin, Project, ReleaseFilter, Relock, Session, SubprocessJail,
+    Freshness, Install, PackageManager, Plugin, Project, ReleaseFilter, Relock, Session, SourceTree, Stage,
+    SubprocessJail,
 };
 use codegenie_types::{Files, PackageName, Result, Version};
 
+use tokio::sync::Mutex;
+
+use self::reuse::Store;
 use self::runner::Runner;
 use self::sources::{LOCKFILES, MANIFEST, Sources};
 use crate::npmrc::ProjectNpmrc;
@@ -59,26 +68,32 @@ impl Plugin for Npm {
         "npm"
     }
 
-    fn serves(&self, checkout: &dyn Checkout) -> bool {
-        let has = |name: &&'static str| checkout.is_tracked(&checkout.project().child(name));
-        let has_manifest = has(&MANIFEST) || checkout.location().join(MANIFEST).exists();
+    fn serves(&self, tree: &dyn SourceTree) -> bool {
+        let has = |name: &&'static str| tree.contains(&tree.project().child(name));
+        let has_manifest = has(&MANIFEST) || tree.location().join(MANIFEST).exists();
         LOCKFILES.iter().any(has) || (has_manifest && !OTHER_LOCKFILES.iter().any(has))
     }
 
-    fn read(&self, checkout: &dyn Checkout, changes: &Files) -> Result<Project> {
-        let sources = Sources::read(checkout, changes)?;
-        let graph = graph::build(&sources, &sources.lock.value);
-        if changes.is_empty() {
-            graph::check_in_step(&sources, &graph)?;
-        }
+    fn read(&self, tree: &dyn SourceTree, changes: &Files) -> Result<Project> {
+        let sources = Sources::read(tree, changes)?;
+        let (graph, needless_overrides) = graph::build_with_notes(&sources, &sources.lock.value);
         let documents = sources.manifests.values().chain([&sources.lock]);
         Ok(Project {
+            out_of_step: graph::check_in_step(&sources, &graph).err(),
             not_assessed: graph::not_assessed(&graph, &sources.lock.value),
-            graph,
+            graph: Arc::new(graph),
             sources: documents.map(|document| document.path.clone()).collect(),
             lockfile: sources.lock.path,
-            notes: sources.notes,
+            notes: [sources.notes, needless_overrides].concat(),
         })
+    }
+
+    fn lines(&self, lockfile: &[u8]) -> HashMap<String, usize> {
+        lockfile::lines(&String::from_utf8_lossy(lockfile))
+    }
+
+    fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>> {
+        stages::split(tree, changes, packages)
     }
 
     async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>> {
@@ -88,7 +103,12 @@ impl Plugin for Npm {
         let (runtime, registry) = runner.node.probe(&*runner.session.jail, &runner.settings).await?;
         let registries =
             Registries::new(&runner.settings, &registry, &scopes, &runner.session.capabilities, &self.0.cache)?;
-        Ok(Arc::new(Manager { runner: Arc::new(runner), registries: Arc::new(registries), runtime }))
+        Ok(Arc::new(Manager {
+            runner: Arc::new(runner),
+            registries: Arc::new(registries),
+            runtime,
+            store: Mutex::default(),
+        }))
     }
 }
 
@@ -96,6 +116,7 @@ struct Manager {
     runner: Arc<Runner>,
     registries: Arc<Registries>,
     runtime: Version,
+    store: Mutex<Option<Store>>,
 }
 
 #[async_trait]
@@ -112,7 +133,7 @@ impl PackageManager for Manager {
         relock::relock(self, base, edits, filter).await
     }
 
-    async fn install(&self, changes: &Files) -> Result<Install> {
-        install::install(self, changes).await
+    async fn install(&self, changes: &Files, freshness: Freshness) -> Result<Install> {
+        install::install(self, changes, freshness).await
     }
 }

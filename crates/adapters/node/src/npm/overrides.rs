@@ -11,9 +11,12 @@ use crate::json::Document;
 use crate::{manifest, spec};
 
 /// Gives each governed edge the override's range, and the override as the place to raise it.
-pub(super) fn apply(root: &Document, nodes: &[Node], edges: &mut [Edge]) {
+///
+/// Returns a note for each override that can go, because what is locked would do without it.
+pub(super) fn apply(root: &Document, nodes: &[Node], edges: &mut [Edge]) -> Vec<String> {
+    let mut needless = Vec::new();
     if !root.value["overrides"].is_object() {
-        return;
+        return needless;
     }
     let declared = Graph::new(nodes.to_vec(), edges.to_vec());
     // Breadth first, so that a more deeply scoped rule comes later and wins.
@@ -35,6 +38,16 @@ pub(super) fn apply(root: &Document, nodes: &[Node], edges: &mut [Edge]) {
                     for (index, _) in governed.clone() {
                         govern(&mut edges[index], spec, &sites);
                     }
+                    let would_do =
+                        |edge: &Edge| edge.to.is_none() || (declared.is_met(edge) && is_same_package(edge, nodes));
+                    if governed.clone().all(|(_, edge)| would_do(edge)) {
+                        let why = if governed.clone().next().is_none() {
+                            "nothing needs the package there any more"
+                        } else {
+                            "every dependent accepts the locked version"
+                        };
+                        needless.push(format!("{} in {} can go: {why}", field.join("."), root.path));
+                    }
                 }
                 if rule.is_object() {
                     rules.push((rule, field, Some(declared.descendants(governed.filter_map(|(_, edge)| edge.to)))));
@@ -42,6 +55,12 @@ pub(super) fn apply(root: &Document, nodes: &[Node], edges: &mut [Edge]) {
             }
         }
     }
+    needless
+}
+
+/// Whether the edge got the package that it names, and not a fork that an override put in its place.
+fn is_same_package(edge: &Edge, nodes: &[Node]) -> bool {
+    edge.range.is_some() && edge.to.and_then(|to| nodes[to.0].pin()).is_some_and(|pin| pin.name.as_str() == edge.name)
 }
 
 /// An override's specifier and where it is written, which for `$name` is that direct dependency.
@@ -77,12 +96,15 @@ pub(super) fn add(root: &mut Value, graph: &Graph, parent: &Pin, name: &str, edi
     let spec =
         if name == edit.from.name.as_str() { range.to_string() } else { format!("npm:{}@{range}", edit.from.name) };
 
-    if !root["overrides"].is_object() {
-        root["overrides"] = json!({});
-    }
-    let rules = &mut root["overrides"][folder];
-    if !rules.is_object() {
-        *rules = rules.as_str().map_or_else(|| json!({}), |own| json!({".": own}));
-    }
-    rules[key] = spec.into();
+    *slot(root, &["overrides".to_owned(), folder.to_owned(), key]) = spec.into();
+}
+
+/// The place that `field` leads to, made if need be. A rule that was only a specifier keeps it under `"."`.
+pub(super) fn slot<'a>(root: &'a mut Value, field: &[String]) -> &'a mut Value {
+    field.iter().fold(root, |value, key| {
+        if !value.is_object() {
+            *value = value.as_str().map_or_else(|| json!({}), |own| json!({".": own}));
+        }
+        &mut value[key]
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use codegenie_ports::Checkout;
+use codegenie_ports::SourceTree;
 use codegenie_types::{Error, Files, RepoPath, Result};
 use globset::{GlobBuilder, GlobSet};
 use serde_json::Value;
@@ -27,31 +27,31 @@ pub(super) struct Sources {
 }
 
 impl Sources {
-    pub(super) fn read(checkout: &dyn Checkout, changes: &Files) -> Result<Self> {
-        let folder = checkout.project().clone();
+    pub(super) fn read(tree: &dyn SourceTree, changes: &Files) -> Result<Self> {
+        let folder = tree.project().clone();
         let read = |path: &RepoPath| match changes.get(path) {
             Some(text) => Ok(Some(text.as_bytes().to_vec())),
-            None => checkout.read(path),
+            None => tree.read(path),
         };
         let parse = |kind, path: RepoPath| read(&path)?.map(|bytes| Document::parse(kind, path, bytes)).transpose();
 
         let root = parse("manifest", folder.child(MANIFEST))?.ok_or_else(|| {
-            Error::new("manifest.missing", format!("{} is not in HEAD", folder.child(MANIFEST)))
-                .with_hint("codegenie works from HEAD: commit it")
+            Error::new("manifest.missing", format!("there is no {}", folder.child(MANIFEST)))
+                .with_hint("`remediate` works from HEAD, so it must be committed")
         })?;
         let mut notes = Vec::new();
         let [shrinkwrap, package_lock] = LOCKFILES.map(|name| folder.child(name));
         let lock = match parse("lockfile", shrinkwrap)? {
-            Some(lock) if checkout.is_tracked(&package_lock) => {
+            Some(lock) if tree.contains(&package_lock) => {
                 notes.push(format!("{package_lock} was left alone, because npm reads {} instead", lock.path));
                 lock
             }
             Some(lock) => lock,
-            None => parse("lockfile", package_lock)?.ok_or_else(|| no_lockfile(checkout))?,
+            None => parse("lockfile", package_lock)?.ok_or_else(|| no_lockfile(tree))?,
         };
 
         let mut manifests = BTreeMap::new();
-        for (location, path) in workspaces(checkout, &root)? {
+        for (location, path) in workspaces(tree, &root)? {
             manifests.extend(parse("manifest", path)?.map(|manifest| (location, manifest)));
         }
         manifests.insert(String::new(), root);
@@ -80,21 +80,20 @@ impl Sources {
     }
 }
 
-fn no_lockfile(checkout: &dyn Checkout) -> Error {
-    let folder = checkout.project();
+fn no_lockfile(tree: &dyn SourceTree) -> Error {
+    let folder = tree.project();
     let mut above = std::iter::successors(folder.parent(), RepoPath::parent);
-    let hint = match above.find(|it| LOCKFILES.iter().any(|name| checkout.is_tracked(&it.child(name)))) {
+    let hint = match above.find(|it| LOCKFILES.iter().any(|name| tree.contains(&it.child(name)))) {
         Some(root) => {
             format!("if this is a workspace, run codegenie where the lockfile is: `{root}` in the repository")
         }
         None => "run `npm install --package-lock-only`, and commit package-lock.json".to_owned(),
     };
-    Error::new("lockfile.missing", format!("there is no lockfile in HEAD beside {}", folder.child(MANIFEST)))
-        .with_hint(hint)
+    Error::new("lockfile.missing", format!("there is no lockfile beside {}", folder.child(MANIFEST))).with_hint(hint)
 }
 
 /// The location and manifest of every folder that the root's `workspaces` patterns match.
-fn workspaces(checkout: &dyn Checkout, root: &Document) -> Result<Vec<(String, RepoPath)>> {
+fn workspaces(tree: &dyn SourceTree, root: &Document) -> Result<Vec<(String, RepoPath)>> {
     let field = &root.value["workspaces"];
     let Some(patterns) = field.as_array().or(field["packages"].as_array()) else { return Ok(Vec::new()) };
     let matcher = |negated| {
@@ -109,9 +108,9 @@ fn workspaces(checkout: &dyn Checkout, root: &Document) -> Result<Vec<(String, R
     };
     let (included, excluded) = (matcher(false)?, matcher(true)?);
     let workspace = |path: RepoPath| {
-        let relative = path.below(checkout.project()).filter(|it| included.is_match(it) && !excluded.is_match(it))?;
+        let relative = path.below(tree.project()).filter(|it| included.is_match(it) && !excluded.is_match(it))?;
         let location = relative.strip_suffix(MANIFEST)?.strip_suffix('/')?.to_owned();
         location.split('/').all(|part| part != "node_modules" && !part.starts_with('.')).then_some((location, path))
     };
-    Ok(checkout.paths()?.into_iter().filter_map(workspace).collect())
+    Ok(tree.paths()?.into_iter().filter_map(workspace).collect())
 }

@@ -1,14 +1,15 @@
-use codegenie_plan::{Candidate, Edits};
-use codegenie_ports::{Relock, VulnIndex};
-use codegenie_types::{Event, Files, Result};
+use codegenie_plan::{Edits, Lesson, Search, Upgrade};
+use codegenie_ports::{Freshness, ReleaseFilter, Relock, VulnIndex};
+use codegenie_types::{Event, Result};
 use jiff::Timestamp;
 
-use super::{NodeResult, Step, Work};
+use super::work::Round;
+use super::{Apply, NodeResult, Purpose, Step, Work};
+use crate::Transform;
 use crate::journal::Journal;
 use crate::workshop::Workshop;
-use crate::{Transform, planning};
 
-/// Has the package manager lock the candidates, and turns back a result that could not pass whatever the tests say.
+/// Has the package manager lock upgrades, and turns back any that could not pass whatever the tests say.
 pub(crate) struct ApplyRecipe<'a> {
     pub workshop: &'a Workshop,
     pub index: &'a dyn VulnIndex,
@@ -17,24 +18,112 @@ pub(crate) struct ApplyRecipe<'a> {
 }
 
 impl ApplyRecipe<'_> {
-    pub(crate) async fn run(&self, work: Work, candidates: Vec<Candidate>) -> Result<NodeResult> {
-        self.journal.progress("Updating the lockfile");
-        let edits: Edits = candidates.iter().map(|candidate| &candidate.edits).collect();
-        let filter = planning::release_filter(&self.workshop.options, self.now);
-        let detail = match self.workshop.manager(&work.bundle).await?.relock(&Files::new(), &edits, filter).await? {
-            Relock::Refused(why) => why,
-            Relock::Locked(files) => {
-                let transform = Transform::observe(work.bundle.clone(), candidates, files, self.index)?;
-                let Some(failed) = transform.inspect(None).into_iter().find(|it| it.observed_failure().is_some())
-                else {
-                    let lock_entries_changed = transform.delta().changed().len();
-                    self.journal.emit(Event::RecipeApplied { transform: transform.digest(), lock_entries_changed })?;
-                    return Ok(NodeResult::Advance(Step::Stage6Validate(work, transform)));
-                };
-                failed.detail
+    pub(crate) async fn run(&self, mut work: Box<Work>, apply: Apply) -> Result<NodeResult> {
+        match apply {
+            Apply::Wave(upgrades) => self.add_wave(&mut work, upgrades).await?,
+            Apply::Probe(probe) => {
+                let locked = self.lock(&mut work.round, &probe).await?;
+                if let Ok(transform) = locked.as_ref()
+                    && transform.contents() != work.best().contents()
+                {
+                    let is_reused = work.may_reuse && work.last_failure.is_some();
+                    let transform = transform.installed(if is_reused { Freshness::Reused } else { Freshness::Clean });
+                    return Ok(NodeResult::Advance(Step::Stage6Validate(work, transform, Purpose::Probe)));
+                }
+                // It cannot be locked, or it is the tree that passed last. Either way a test would show nothing.
+                let lesson = work.round.search.as_mut().and_then(|search| search.record(locked.is_ok()));
+                self.reject(&mut work, lesson, locked)?;
             }
-        };
-        self.journal.emit(Event::RecipeRejected { detail })?;
+        }
         Ok(NodeResult::Advance(Step::MatchRecipe(work)))
+    }
+
+    /// Adds the upgrades that lock together and do some good. The search finds them, with no test as its judge.
+    async fn add_wave(&self, work: &mut Work, upgrades: Vec<Upgrade>) -> Result<()> {
+        let (earlier, number) = (work.round.upgrades.len(), work.round.waves);
+        work.round.waves += 1;
+        work.round.upgrades.extend(upgrades.into_iter().map(|upgrade| (number, upgrade)));
+        let with_earlier =
+            |chosen: &[usize]| (0..earlier).chain(chosen.iter().map(|index| earlier + index)).collect::<Vec<_>>();
+
+        let planned_on = work.round.head.clone();
+        let (mut search, mut chosen, mut head) =
+            (Search::new(work.round.upgrades.len() - earlier), Vec::new(), planned_on.clone());
+        while let Some(probe) = search.probe() {
+            let locked = self.lock(&mut work.round, &with_earlier(&probe)).await?;
+            let lesson = search.record(locked.is_ok());
+            if let Ok(transform) = locked {
+                (chosen, head) = (probe, transform);
+            } else if let Some(Lesson::Blamed(index)) = lesson {
+                self.reject(work, Some(Lesson::Blamed(earlier + index)), locked)?;
+            }
+        }
+
+        // An owner whose new release still bundles the vulnerable copy, say.
+        let does_good = |index: &usize| {
+            work.round.upgrades[earlier + index].1.goals.iter().any(|(goal, _)| head.reaches(goal, &planned_on))
+        };
+        let useful: Vec<_> = chosen.iter().copied().filter(does_good).collect();
+        if let Ok(transform) = self.lock(&mut work.round, &with_earlier(&useful)).await? {
+            (chosen, head) = (useful, transform);
+        }
+
+        let round = &mut work.round;
+        let wave = round.upgrades.split_off(earlier);
+        round.upgrades.extend(chosen.iter().map(|index| wave[*index].clone()));
+        round.locked.retain(|set, _| set.iter().all(|index| *index < earlier));
+        round.locked.insert((0..round.upgrades.len()).collect(), Ok(head.clone()));
+        round.head = head;
+        self.journal.emit(Event::RecipeApplied {
+            transform: round.head.digest(),
+            lock_entries_changed: round.head.delta().changed().len(),
+        })
+    }
+
+    fn reject(&self, work: &mut Work, lesson: Option<Lesson>, locked: Result<Transform, String>) -> Result<()> {
+        let (Some(Lesson::Blamed(index)), Err(detail)) = (lesson, locked) else { return Ok(()) };
+        let upgrade = work.round.upgrades[index].1.clone();
+        self.journal.emit(Event::RecipeRejected { change: upgrade.change(), detail: detail.clone() })?;
+        work.history.ban(&upgrade);
+        work.rejected.push((upgrade, detail));
+        Ok(())
+    }
+
+    /// The round's base with a set of its upgrades, wave by wave, since each wave was planned on the one before.
+    async fn lock(&self, round: &mut Round, set: &[usize]) -> Result<Result<Transform, String>> {
+        let (mut tree, mut done) = (round.base.clone(), Vec::new());
+        for wave in set.chunk_by(|a, b| round.upgrades[*a].0 == round.upgrades[*b].0) {
+            done.extend(wave);
+            if !round.locked.contains_key(&done) {
+                let upgrades: Vec<_> = wave.iter().map(|index| &round.upgrades[*index].1).collect();
+                let locked = self.relock(&tree, Upgrade::applicable(&upgrades, tree.graph())).await?;
+                round.locked.insert(done.clone(), locked);
+            }
+            match &round.locked[&done] {
+                Ok(next) => tree = next.clone(),
+                refused => return Ok(refused.clone()),
+            }
+        }
+        Ok(Ok(tree))
+    }
+
+    async fn relock(&self, tree: &Transform, upgrades: Vec<Upgrade>) -> Result<Result<Transform, String>> {
+        if upgrades.is_empty() {
+            return Ok(Ok(tree.clone()));
+        }
+        self.journal.progress("Updating the lockfile");
+        let age = self.workshop.options.min_release_age;
+        let filter = ReleaseFilter {
+            published_before: (!age.is_zero()).then(|| self.now.checked_sub(age).unwrap_or(Timestamp::MIN)),
+        };
+        let edits: Edits = upgrades.iter().map(|upgrade| &upgrade.edits).collect();
+        Ok(match self.workshop.manager(tree.bundle()).await?.relock(tree.contents(), &edits, filter).await? {
+            Relock::Refused(why) => Err(why),
+            Relock::Locked(files) => {
+                let transform = tree.then(upgrades, files, self.index)?;
+                let failed = transform.inspect(None).into_iter().find(|signal| signal.observed_failure().is_some());
+                failed.map_or(Ok(transform), |signal| Err(signal.detail))
+            }
+        })
     }
 }

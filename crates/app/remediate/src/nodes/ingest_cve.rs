@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use codegenie_advisory::Resolution;
+use codegenie_advisory::{Advisory, Resolution};
 use codegenie_plan::Scan;
 use codegenie_ports::{Checkout, Plugin, VulnIndex};
 use codegenie_types::{AdvisoryId, Error, Event, Files, Reason, Result, text};
@@ -9,28 +9,29 @@ use jiff::Timestamp;
 use super::{Ending, NodeResult, Step, Stop, Work};
 use crate::bundle::{self, Bundle};
 use crate::journal::Journal;
-use crate::project_config::{self, ProjectConfig};
+use crate::project_config::ProjectConfig;
+use crate::triage::triage;
+use crate::{Options, Transform};
 
-/// Picks the plugin, reads the project, and finds the copies that the advisory affects.
+/// Picks the plugin, reads the project, and finds the copies that the run is to fix.
 pub(crate) struct IngestCve<'a> {
     pub checkout: &'a Arc<dyn Checkout>,
     pub plugins: &'a [Arc<dyn Plugin>],
     pub index: &'a dyn VulnIndex,
     pub journal: &'a Journal,
-    pub requested: &'a AdvisoryId,
+    pub options: &'a Options,
+    pub requested: &'a [AdvisoryId],
     pub now: Timestamp,
 }
 
 impl IngestCve<'_> {
     pub(crate) fn run(&self) -> Result<NodeResult> {
-        let Self { checkout, plugins, index, journal, requested, .. } = *self;
+        let Self { checkout, plugins, journal, options, .. } = *self;
         journal.progress("Reading the project");
-        let names: Vec<_> = plugins.iter().map(|plugin| plugin.name().to_owned()).collect();
-        journal.emit(Event::PluginsLoaded { plugins: names.clone() })?;
+        journal
+            .emit(Event::PluginsLoaded { plugins: plugins.iter().map(|plugin| plugin.name().to_owned()).collect() })?;
         let Some(plugin) = plugins.iter().find(|plugin| plugin.serves(&**checkout)) else {
-            let detail =
-                format!("no plugin serves this project, so nothing was checked (plugins: {})", names.join(", "));
-            let stop = Stop::new(Reason::NoConcreteMatch, detail, &Scan::default());
+            let stop = Stop::new(Reason::NoConcreteMatch, bundle::unserved(plugins), &Scan::default());
             return Ok(NodeResult::ShortCircuit(Ending::Review(
                 None,
                 stop.with_hint("name the folder that holds the lockfile"),
@@ -38,42 +39,50 @@ impl IngestCve<'_> {
         };
         journal.emit(Event::PluginResolved { plugin: plugin.name().to_owned() })?;
 
-        let resolution = Resolution::of(index.by_id(requested)?);
-        if resolution == Resolution::Unknown {
-            return Err(Error::new(
-                "advisory.unknown",
-                format!("{requested} is not in the advisory index, so nothing was checked"),
-            )
-            .with_hint("check the id; if the advisory is new, run `codegenie vuln-index refresh`"));
-        }
+        let advisories = self.resolve()?;
         let bundle = self.bundle(plugin)?;
-        let not_applicable = |reason, detail| Ending::NotApplicable(Stop::new(reason, detail, &bundle.targets));
-        Ok(match resolution {
-            Resolution::Withdrawn => {
-                NodeResult::ShortCircuit(not_applicable(Reason::Withdrawn, format!("{requested} was withdrawn")))
+        if bundle.targets.is_empty() {
+            return Ok(NodeResult::ShortCircuit(Ending::NotApplicable(nothing_to_do(&bundle, &advisories))));
+        }
+        // One advisory takes few probes, too few to earn back the clean install that reuse needs at the end.
+        let may_reuse = bundle.only().is_none();
+        let work = Work::new(Transform::unchanged(Arc::new(bundle)), options.max_retries, may_reuse);
+        Ok(NodeResult::Advance(Step::MatchRecipe(Box::new(work))))
+    }
+
+    /// The requested advisories that are not withdrawn.
+    fn resolve(&self) -> Result<Vec<Advisory>> {
+        let mut live = Vec::new();
+        for id in self.requested {
+            match Resolution::of(self.index.by_id(id)?) {
+                Resolution::Live(advisories) => live.extend(advisories),
+                Resolution::Withdrawn => {}
+                Resolution::Unknown => {
+                    return Err(Error::new(
+                        "advisory.unknown",
+                        format!("{id} is not in the advisory index, so nothing was checked"),
+                    )
+                    .with_hint("check the id; if the advisory is new, run `codegenie vuln-index refresh`"));
+                }
             }
-            _ if bundle.targets.is_empty() => {
-                let locked = text::counted(bundle.project.graph.pins().count(), "locked package", "locked packages");
-                NodeResult::ShortCircuit(not_applicable(
-                    Reason::NotAffected,
-                    format!("{requested} affects none of the {locked}"),
-                ))
-            }
-            _ => {
-                let work = Work { bundle: Arc::new(bundle), attempts: 0, fallbacks: None, failures: Vec::new() };
-                NodeResult::Advance(Step::MatchRecipe(work))
-            }
-        })
+        }
+        Ok(live)
     }
 
     fn bundle(&self, plugin: &Arc<dyn Plugin>) -> Result<Bundle> {
-        let Self { checkout, index, journal, requested, now, .. } = *self;
-        let project = plugin.read(&**checkout, &Files::new())?;
-        let config_file = checkout.project().child(project_config::FILE);
-        let config = ProjectConfig::parse(checkout.read(&config_file)?.as_deref())?;
+        let Self { checkout, index, journal, options, requested, now, .. } = *self;
+        let mut project = plugin.read(&**checkout, &Files::new())?;
+        project.out_of_step.take().map_or(Ok(()), Err)?;
+        let config = ProjectConfig::read(&**checkout)?;
         let scan = bundle::scan(&project.graph, index)?;
-        let targets = scan.filter(|exposure| exposure.advisory.is_known_as(requested));
 
+        // An advisory that the user names is wanted, whatever the repository ignores.
+        let asked = scan.filter(|it| requested.is_empty() || requested.iter().any(|id| it.advisory.is_known_as(id)));
+        let ignores = config.ignore.as_deref().filter(|_| requested.is_empty()).unwrap_or_default();
+        let triage = triage(&asked, &project.graph, options.filters, ignores, now);
+        let targets = scan.filter(|exposure| triage.wanted.has(&exposure.advisory.id, &exposure.pin.name));
+
+        let config_file = ProjectConfig::path(&**checkout);
         let modified = project.sources.iter().chain([&config_file]).filter(|path| checkout.is_modified(path));
         let notes = modified
             .map(|path| format!("{path} has uncommitted changes, which were not used: codegenie works from HEAD"));
@@ -83,17 +92,43 @@ impl IngestCve<'_> {
             packages: project.graph.pins().count(),
             findings: targets.findings(&project.graph),
             other_findings: scan.by_finding().count() - targets.by_finding().count(),
+            ignored: triage.ignored,
             not_assessed: project.not_assessed.clone(),
-            notes: notes.chain(index.staleness(now)).chain(config.note()).chain(project.notes.clone()).collect(),
+            notes: notes
+                .chain(index.staleness(now))
+                .chain(config.note())
+                .chain(triage.notes)
+                .chain(project.notes.clone())
+                .collect(),
         })?;
         Ok(Bundle {
             checkout: checkout.clone(),
             plugin: plugin.clone(),
             project,
             config,
-            requested: requested.clone(),
+            requested: requested.to_vec(),
             scan,
             targets,
         })
     }
+}
+
+fn nothing_to_do(bundle: &Bundle, advisories: &[Advisory]) -> Stop {
+    let ids = bundle.requested.iter().map(AdvisoryId::as_str).collect::<Vec<_>>().join(", ");
+    let locked = text::counted(bundle.project.graph.pins().count(), "locked package", "locked packages");
+    let is_asked = |advisory: &Advisory| bundle.requested.is_empty() || advisories.contains(advisory);
+    let (reason, mut detail) = match &*ids {
+        _ if bundle.scan.exposures().iter().any(|it| is_asked(&it.advisory)) => {
+            (Reason::NotAffected, "every finding is ignored or filtered out".to_owned())
+        }
+        "" => (Reason::NotAffected, format!("no known advisory affects the {locked}")),
+        _ if advisories.is_empty() => (Reason::Withdrawn, format!("{ids} was withdrawn")),
+        _ => (Reason::NotAffected, format!("none of the {locked} has {ids}")),
+    };
+    let is_named =
+        |name: &str| advisories.iter().flat_map(|it| &it.affected).any(|entry| entry.package.as_str() == name);
+    if let Some(unseen) = bundle.project.not_assessed.iter().find(|it| is_named(&it.package)) {
+        detail = format!("{detail}, but {} could not be checked", unseen.package);
+    }
+    Stop::new(reason, detail, &bundle.targets)
 }

@@ -2,33 +2,45 @@
 //! calls it, which `cargo xtask fence` checks.
 
 mod apply_recipe;
+mod explain;
 mod ingest_cve;
 mod match_recipe;
 mod stage6_validate;
+mod work;
 mod write_branch;
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-
-use codegenie_plan::{Candidate, Scan};
+use codegenie_plan::{Scan, Upgrade};
 use codegenie_trust::{Passed, TrustOutcome};
-use codegenie_types::{BranchName, Error, Escalation, Reason, Remaining, Result};
+use codegenie_types::{BranchName, Error, Escalation, Reason, Remaining, Result, Signal, SignalKind, text};
 
 pub(crate) use self::apply_recipe::ApplyRecipe;
 pub(crate) use self::ingest_cve::IngestCve;
 pub(crate) use self::match_recipe::MatchRecipe;
 pub(crate) use self::stage6_validate::Stage6Validate;
+use self::work::Work;
 pub(crate) use self::write_branch::WriteBranch;
 use crate::Transform;
-use crate::bundle::Bundle;
 
 /// A node, with its input.
 pub(crate) enum Step {
     IngestCve,
-    MatchRecipe(Work),
-    ApplyRecipe(Work, Vec<Candidate>),
-    Stage6Validate(Work, Transform),
-    WriteBranch(Transform, Passed),
+    MatchRecipe(Box<Work>),
+    ApplyRecipe(Box<Work>, Apply),
+    Stage6Validate(Box<Work>, Transform, Purpose),
+    WriteBranch(Transform, Passed, Vec<Remaining>),
+}
+
+pub(crate) enum Apply {
+    /// Add these to the round.
+    Wave(Vec<Upgrade>),
+    /// Lock this set of the round's upgrades, for the search.
+    Probe(Vec<usize>),
+}
+
+pub(crate) enum Purpose {
+    Probe,
+    /// The tree has passed, but not yet from a clean install.
+    Confirm,
 }
 
 impl Step {
@@ -58,21 +70,11 @@ impl From<Result<NodeResult>> for NodeResult {
     }
 }
 
-/// What passes between the nodes while candidates are tried.
-pub(crate) struct Work {
-    pub bundle: Arc<Bundle>,
-    /// How many attempts have been handed out.
-    pub attempts: usize,
-    /// The attempts after the first. They are planned only if that one fails.
-    pub fallbacks: Option<VecDeque<Vec<Candidate>>>,
-    /// Each attempt that was installed and did not pass.
-    pub failures: Vec<(Transform, TrustOutcome)>,
-}
-
 pub(crate) enum Ending {
-    Written(Transform, Passed, BranchName),
+    Written(Transform, Passed, BranchName, Vec<Remaining>),
+    Planned(Transform, Vec<Remaining>),
     NonePassed(Transform, TrustOutcome, Stop),
-    Review(Option<Transform>, Stop),
+    Review(Option<(Transform, TrustOutcome)>, Stop),
     NotApplicable(Stop),
     Failed(Error),
 }
@@ -88,20 +90,49 @@ pub(crate) struct Stop {
 impl Stop {
     /// Every finding in `left` remains for this reason.
     pub(crate) fn new(reason: Reason, detail: String, left: &Scan) -> Self {
-        Self { reason, remaining: remaining(left, reason, &detail), detail, hint: None }
+        let remaining = left.by_finding().map(|copies| {
+            let (advisory, pin) = (&copies[0].advisory, &copies[0].pin);
+            let (package, version) = (pin.name.to_string(), pin.version.to_string());
+            Remaining::new(advisory.id.clone(), package, version, advisory.severity, reason, detail.clone())
+        });
+        Self { reason, remaining: remaining.collect(), detail, hint: None }
     }
 
-    pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
+    /// Each finding remains for a reason of its own.
+    fn summing_up(remaining: Vec<Remaining>) -> Self {
+        let (reason, detail) = match &remaining[..] {
+            [first, rest @ ..] if rest.iter().all(|it| (&it.id, it.reason) == (&first.id, first.reason)) => {
+                (first.reason, format!("{}@{}: {}", first.package, first.version, first.detail))
+            }
+            all => {
+                let shared =
+                    all.first().map(|first| first.reason).filter(|reason| all.iter().all(|it| it.reason == *reason));
+                let count = text::counted(all.len(), "finding", "findings");
+                (shared.unwrap_or(Reason::FixBlocked), format!("none of the {count} can be fixed"))
+            }
+        };
+        Self { reason, detail, hint: None, remaining }
+    }
+
+    fn red_baseline(red: &Signal, left: &Scan) -> Self {
+        let hint = match (red.failure.as_ref().and_then(|failure| failure.hint.as_ref()), red.kind) {
+            (Some(flag), _) => format!("run again with {flag}"),
+            (None, SignalKind::Tests) => {
+                "mend the tests, or name a command that passes, build step included, with --test-command".into()
+            }
+            (None, _) => "mend the install; --allow-host, --env and --copy open the jail if it lacks something".into(),
+        };
+        let detail = format!("the project fails before any change, so the fix cannot be judged: {}", red.detail);
+        Self::new(Reason::BaselineFailing, detail, left).with_hint(hint)
+    }
+
+    fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
 }
 
-fn remaining(left: &Scan, reason: Reason, detail: &str) -> Vec<Remaining> {
-    let findings = left.by_finding().map(|copies| (&copies[0].advisory, &copies[0].pin));
-    findings
-        .map(|(advisory, pin)| {
-            let (package, version) = (pin.name.to_string(), pin.version.to_string());
-            Remaining::new(advisory.id.clone(), package, version, advisory.severity, reason, detail.to_owned())
-        })
-        .collect()
+/// What failed, in words.
+fn failures(outcome: &TrustOutcome) -> String {
+    let failed = outcome.signals().iter().filter(|signal| signal.observed_failure().is_some());
+    failed.map(|signal| signal.detail.as_str()).collect::<Vec<_>>().join("; ")
 }

@@ -1,56 +1,90 @@
+use codegenie_plan::Lesson;
 use codegenie_trust::{Passed, TrustOutcome};
-use codegenie_types::{Event, Reason, Result, Signal, SignalKind};
+use codegenie_types::{Event, Result, SignalKind};
 
+use super::work::Culprit;
 use super::{Ending, NodeResult, Step, Stop, Work};
 use crate::journal::Journal;
 use crate::trial::Trials;
 use crate::{ApplyContext, Stage6Validator, Transform};
 
-/// Asks the validator, and decides what its verdict leads to.
+/// Asks the validator, and passes its verdict on to the search.
 pub(crate) struct Stage6Validate<'a> {
     pub validator: &'a dyn Stage6Validator,
     pub trials: &'a Trials,
     pub journal: &'a Journal,
     pub context: &'a ApplyContext,
-    pub allow_major: bool,
+    pub retries: usize,
 }
 
 impl Stage6Validate<'_> {
-    pub(crate) async fn run(&self, mut work: Work, transform: Transform) -> Result<NodeResult> {
+    /// Validates the search's current probe.
+    pub(crate) async fn probe(&self, mut work: Box<Work>, transform: Transform) -> Result<NodeResult> {
+        let verdict = Passed::try_from(self.validate(&transform).await?);
+        if let Err(failed) = &verdict
+            && failed_in_jail(failed)
+            && !work.baseline_is_green
+        {
+            if let Some(red) = self.trials.baseline(transform.bundle(), work.may_reuse).await? {
+                let stop = Stop::red_baseline(&red, &transform.bundle().targets);
+                return Ok(NodeResult::ShortCircuit(Ending::Review(Some((transform, failed.clone())), stop)));
+            }
+            work.baseline_is_green = true;
+        }
+
+        let lesson = work.round.search.as_mut().and_then(|search| search.record(verdict.is_ok()));
+        match (lesson, &verdict) {
+            (Some(Lesson::Blamed(index)), Err(outcome)) => {
+                let upgrade = work.round.upgrades[index].1.clone();
+                let failing = outcome.signals().iter().filter(|signal| signal.observed_failure().is_some());
+                self.journal
+                    .emit(Event::ChangeBlamed { change: upgrade.change(), failing: failing.cloned().collect() })?;
+                work.history.blame(&upgrade);
+                work.culprits.push(Culprit { upgrade, transform: transform.clone(), outcome: outcome.clone() });
+            }
+            (Some(Lesson::Cleared(index)), _) => {
+                let change = work.round.upgrades[index].1.change();
+                work.culprits.retain(|culprit| culprit.upgrade.change() != change);
+                self.journal.emit(Event::ChangeCleared { change })?;
+            }
+            (Some(Lesson::Flaky), _) => self.journal.emit(Event::FlakyTestsSeen)?,
+            _ => {}
+        }
+        match verdict {
+            Ok(passed) => work.kept = Some((transform, passed)),
+            Err(failed) => work.last_failure = Some((transform, failed)),
+        }
+        Ok(NodeResult::Advance(Step::MatchRecipe(work)))
+    }
+
+    /// Validates from a clean install what passed on a reused one. If it fails twice, reuse misled the search, which
+    /// then starts again without it.
+    pub(crate) async fn confirm(&self, mut work: Box<Work>, transform: Transform) -> Result<NodeResult> {
+        let mut verdict = Passed::try_from(self.validate(&transform).await?);
+        if verdict.is_err() {
+            verdict = Passed::try_from(self.validate(&transform).await?);
+            verdict.iter().try_for_each(|_| self.journal.emit(Event::FlakyTestsSeen))?;
+        }
+        match verdict {
+            Ok(passed) => work.kept = Some((transform, passed)),
+            Err(failed) => {
+                let again = Work::new(work.unchanged.clone(), self.retries, false);
+                *work = Work { baseline_is_green: true, last_failure: Some((transform, failed)), ..again };
+            }
+        }
+        Ok(NodeResult::Advance(Step::MatchRecipe(work)))
+    }
+
+    async fn validate(&self, transform: &Transform) -> Result<TrustOutcome> {
         let mut context = self.context.clone();
         context.prior_attempts.extend(self.journal.report().attempts.iter().cloned());
-        let outcome = self.validator.validate_stage6(&transform, &context).await;
+        let outcome = self.validator.validate_stage6(transform, &context).await;
         if let Some(error) = outcome.error() {
             return Err(error.clone());
         }
         self.journal
             .emit(Event::StageOutcome { signals: outcome.signals().to_vec(), confidence: outcome.confidence() })?;
-
-        let review = |stop| Ok(NodeResult::ShortCircuit(Ending::Review(Some(transform.clone()), stop)));
-        let targets = &work.bundle.targets;
-        match Passed::try_from(outcome) {
-            Ok(_) if transform.crosses_major() && !self.allow_major => {
-                let detail = "the fix passed its checks, but it crosses a major version".to_owned();
-                review(
-                    Stop::new(Reason::NeedsMajor, detail, targets)
-                        .with_hint("read the patch, then run again with --allow-major"),
-                )
-            }
-            Ok(passed) => Ok(NodeResult::Advance(Step::WriteBranch(transform, passed))),
-            Err(failed) => {
-                let baseline_is_green = work.failures.iter().any(|(_, earlier)| failed_in_jail(earlier));
-                if failed_in_jail(&failed)
-                    && !baseline_is_green
-                    && let Some(red) = self.trials.baseline(&work.bundle).await?
-                {
-                    let detail =
-                        format!("the project fails before any change, so the fix cannot be judged: {}", red.detail);
-                    return review(Stop::new(Reason::BaselineFailing, detail, targets).with_hint(advice(&red)));
-                }
-                work.failures.push((transform, failed));
-                Ok(NodeResult::Advance(Step::MatchRecipe(work)))
-            }
-        }
+        Ok(outcome)
     }
 }
 
@@ -58,14 +92,4 @@ impl Stage6Validate<'_> {
 fn failed_in_jail(outcome: &TrustOutcome) -> bool {
     let mut failed = outcome.signals().iter().filter(|signal| signal.observed_failure().is_some());
     failed.any(|signal| matches!(signal.kind, SignalKind::Install | SignalKind::Tests))
-}
-
-fn advice(red: &Signal) -> String {
-    match (red.failure.as_ref().and_then(|failure| failure.hint.as_ref()), red.kind) {
-        (Some(flag), _) => format!("run again with {flag}"),
-        (None, SignalKind::Tests) => {
-            "mend the tests, or name a command that passes, build step included, with --test-command".into()
-        }
-        (None, _) => "mend the install; --allow-host, --env and --copy open the jail if it lacks something".into(),
-    }
 }

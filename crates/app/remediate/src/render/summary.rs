@@ -3,13 +3,17 @@
 use codegenie_types::text::{code_block, code_span, counted, markdown};
 use codegenie_types::{Change, Confidence, Fixed, Report, Signal};
 
+const FIXED_COLUMNS: &str = "Advisory | Severity | Package | Version | Through";
+
 /// A pull request's body. It names no path of this machine.
 pub(crate) fn summary(report: &Report) -> String {
     let requested = report.requested.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    let mut blocks = vec![match &report.branch {
-        Some(_) => format!("# Fix {requested}"),
-        None => format!("# No branch for {requested}"),
-    }];
+    let subject = match report.fixed.len() + report.would_fix.len() + report.remaining.len() {
+        _ if !requested.is_empty() => requested,
+        all if report.branch.is_some() => format!("{} of {}", report.fixed.len(), counted(all, "finding", "findings")),
+        all => counted(all, "finding", "findings"),
+    };
+    let mut blocks = vec![format!("# {} {subject}", if report.branch.is_some() { "Fix" } else { "No branch for" })];
     blocks.extend(report.error.as_ref().map(|error| format!("The run failed: {}", markdown(&error.to_string()))));
     blocks.extend(report.detail.as_ref().map(|detail| format!("Why: {}.", markdown(detail))));
     if report.passed && report.confidence == Some(Confidence::Degraded) {
@@ -17,7 +21,8 @@ pub(crate) fn summary(report: &Report) -> String {
     }
 
     let fixed = report.fixed.iter().chain(&report.also_fixed).map(fixed_row);
-    blocks.extend(table("Removed", "Advisory | Severity | Package | Version | Through", fixed));
+    blocks.extend(table("Removed", FIXED_COLUMNS, fixed));
+    blocks.extend(table("Would be removed (untested)", FIXED_COLUMNS, report.would_fix.iter().map(fixed_row)));
     let changes = if report.branch.is_some() { "What changed" } else { "The change that was planned" };
     blocks.extend(list(changes, report.changes.iter().map(change_item)));
     let checks = report
@@ -26,13 +31,20 @@ pub(crate) fn summary(report: &Report) -> String {
         .map(|it| format!("{} | {} | {}", markdown(it.kind.as_str()), verdict(it), markdown(&it.detail)));
     blocks.extend(table("What was checked", "Check | Result | Detail", checks));
 
+    for (loaded, lead) in [(true, "The tests loaded"), (false, "The tests did **not** load, and so say nothing about,")]
+    {
+        let packages = report.changed_packages.iter().filter(|it| it.loaded == loaded);
+        let names: Vec<_> = packages.map(|it| code_span(&format!("{}@{}", it.package, it.version))).collect();
+        blocks.extend((!names.is_empty()).then(|| format!("{lead} {}.", names.join(", "))));
+    }
+
     let remaining = report.remaining.iter().map(|it| {
         format!(
             "{} | {} | {} | {}",
             it.id,
             it.severity,
             code_span(&format!("{}@{}", it.package, it.version)),
-            markdown(&it.detail)
+            markdown(it.detail.lines().next().unwrap_or_default())
         )
     });
     blocks.extend(table("Still there", "Advisory | Severity | Package | Why", remaining));
@@ -42,13 +54,17 @@ pub(crate) fn summary(report: &Report) -> String {
     } else if !report.attempts.is_empty() {
         blocks.push("## Tried, and did not pass".to_owned());
         for attempt in &report.attempts {
-            let edits: Vec<_> =
-                attempt.changes.iter().flat_map(|change| &change.edits).map(|edit| markdown(edit)).collect();
+            let edits: Vec<_> = attempt.change.edits.iter().map(|edit| markdown(edit)).collect();
             blocks.push(format!("**{}**: {}", edits.join("; "), markdown(&attempt.detail)));
             blocks.extend(attempt.failing.iter().filter_map(output));
         }
     }
 
+    let ignored = report
+        .ignored
+        .iter()
+        .map(|it| format!("{} in {}, until {}: {}", it.id, code_span(&it.package), it.expires, markdown(&it.reason)));
+    blocks.extend(list("Ignored", ignored));
     let unassessed =
         report.not_assessed.iter().map(|it| format!("{}: {}", code_span(&it.package), markdown(&it.reason)));
     blocks.extend(list("Not assessed", unassessed));
@@ -96,8 +112,7 @@ fn fixed_row(fixed: &Fixed) -> String {
 }
 
 fn change_item(change: &Change) -> String {
-    let title =
-        format!("{}, by the {} recipe", code_span(&format!("{}@{}", change.package, change.version)), change.recipe);
+    let title = format!("{}, by the {} recipe", code_span(&change.package), change.recipe);
     change.edits.iter().chain(&change.remarks).fold(title, |item, line| format!("{item}\n  - {}", markdown(line)))
 }
 

@@ -1,0 +1,79 @@
+//! Why each finding that is left is left, and what to do next.
+
+use codegenie_plan::{Candidate, Exposure, Goal, Majors, Obstacle, Upgrade, for_each};
+use codegenie_types::{Reason, Remaining, Result, text};
+
+use super::{Work, failures};
+use crate::Transform;
+use crate::planning::Planning;
+
+const OUTPUT_LINES: usize = 15;
+
+pub(super) async fn explain(planning: &Planning<'_>, work: &mut Work, tree: &Transform) -> Result<Vec<Remaining>> {
+    let left = tree.left();
+    let may_cross = planning.workshop.options.allow_major || tree.bundle().only().is_some();
+    let majors = if may_cross { Majors::Propose } else { Majors::Never };
+    let goal = |it: &Exposure| Goal { copy: it.node, pin: it.pin.clone(), advisories: vec![it.advisory.clone()] };
+    let plans = planning.answer(tree, &mut work.catalog, |planner| {
+        for_each(left.exposures(), |it| planner.plan(&goal(it), majors, |_| true))
+    });
+    let plans = plans.await?;
+
+    let own_reason = |(exposure, plan): (&Exposure, &Result<Candidate, Obstacle>)| match plan {
+        Ok(candidate) => setback(work, candidate).or_else(|| {
+            let owner = tree.graph()[tree.graph().owner(exposure.node)].to_string();
+            tree.graph()[exposure.node]
+                .is_sealed()
+                .then(|| (Reason::FixBlocked, Obstacle::Sealed { owner }.to_string()))
+        }),
+        Err(obstacle) => Some((obstacle.reason(), obstacle.to_string())),
+    };
+    let reasons: Vec<_> = left.exposures().iter().zip(left.exposures().iter().zip(&plans).map(own_reason)).collect();
+
+    let remaining = left.by_finding().map(|copies| {
+        let Exposure { advisory, pin, .. } = copies[0];
+        let same_finding = reasons.iter().filter(|(it, _)| it.advisory.id == advisory.id && it.pin.name == pin.name);
+        let stuck = same_finding.filter_map(|(it, reason)| Some((&it.pin, reason.as_ref()?)));
+        // Waiting helps only if nothing else is in the way.
+        let (reason, detail) =
+            match stuck.min_by_key(|(other, (reason, _))| (*other != pin, *reason == Reason::TooFresh)) {
+                Some((other, own)) if other == pin => own.clone(),
+                Some((other, (reason, detail))) => {
+                    (*reason, format!("this copy could move, but {other} would remain: {detail}"))
+                }
+                None if work.is_over_budget => {
+                    (Reason::BudgetSpent, "the test runs ran out first; raise --max-test-runs".to_owned())
+                }
+                None => (
+                    Reason::FixBlocked,
+                    "its fix did not take effect beside the others; try it alone with --cve".to_owned(),
+                ),
+            };
+        Remaining::new(
+            advisory.id.clone(),
+            pin.name.to_string(),
+            pin.version.to_string(),
+            advisory.severity,
+            reason,
+            detail,
+        )
+    });
+    Ok(remaining.collect())
+}
+
+/// What went wrong with a package that the candidate moves.
+fn setback(work: &Work, candidate: &Candidate) -> Option<(Reason, String)> {
+    let moved = candidate.edits.moved();
+    let named = |upgrade: &Upgrade| upgrade.pins().map(|pin| pin.to_string()).min().unwrap_or_default();
+    if let Some(culprit) = work.culprits.iter().find(|culprit| moved.contains(&culprit.upgrade.package)) {
+        let output = culprit.outcome.signals().iter().find_map(|signal| signal.failure.as_ref()?.output.as_deref());
+        let output = output.map(|output| format!("\n{}", text::last_lines(output, OUTPUT_LINES))).unwrap_or_default();
+        let (upgrade, why) = (named(&culprit.upgrade), failures(&culprit.outcome));
+        return Some((
+            Reason::BreaksTests,
+            format!("with {upgrade}, {why}; adapt the project to that version, then run again{output}"),
+        ));
+    }
+    let (upgrade, why) = work.rejected.iter().find(|(upgrade, _)| moved.contains(&upgrade.package))?;
+    Some((Reason::FixBlocked, format!("{} could not be locked: {why}", named(upgrade))))
+}

@@ -1,0 +1,71 @@
+//! Which findings count. `scan` and `remediate` share it, so that they always agree. Malware always counts.
+
+use std::collections::BTreeSet;
+
+use codegenie_plan::{Exposure, Graph, Scan};
+use codegenie_types::{Ignored, Severity};
+use jiff::Timestamp;
+use jiff::tz::Offset;
+
+use crate::project_config::{FILE, Ignore};
+
+/// The user's filters.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Filters {
+    /// A finding of unknown severity is never below it.
+    pub min_severity: Option<Severity>,
+    pub omit_dev: bool,
+}
+
+pub(crate) struct Triage {
+    pub wanted: Scan,
+    pub ignored: Vec<Ignored>,
+    /// How many findings the filters left out.
+    pub filtered: usize,
+    pub notes: Vec<String>,
+}
+
+pub(crate) fn triage(scan: &Scan, graph: &Graph, filters: Filters, ignores: &[Ignore], now: Timestamp) -> Triage {
+    let today = Offset::UTC.to_datetime(now).date();
+    let (mut wanted, mut ignored, mut filtered, mut notes) = (Vec::new(), Vec::new(), 0, BTreeSet::new());
+    for copies in scan.by_finding() {
+        let Exposure { advisory, pin, .. } = copies[0];
+        let is_minor = advisory.severity != Severity::Unknown && Some(advisory.severity) < filters.min_severity;
+        if !advisory.malware && (is_minor || (filters.omit_dev && copies.iter().all(|copy| graph.is_dev(copy.node)))) {
+            filtered += 1;
+            continue;
+        }
+        let lapse = |ignore: &Ignore| match advisory.first_fixed(&pin.name, &pin.version) {
+            _ if advisory.malware => Some("malware cannot be ignored".to_owned()),
+            _ if ignore.expires < today => Some(format!("it expired on {}", ignore.expires)),
+            Some(fixed) if !ignore.despite_fix => {
+                Some(format!("{} {fixed} fixes it (`despite_fix: true` keeps it ignored)", pin.name))
+            }
+            _ => None,
+        };
+        let matching = ignores.iter().filter(|ignore| covers(ignore, copies[0]));
+        if let Some(ignore) = matching.clone().find(|ignore| lapse(ignore).is_none()) {
+            let (package, version) = (pin.name.to_string(), pin.version.to_string());
+            ignored.push(Ignored::new(
+                advisory.id.clone(),
+                package,
+                version,
+                ignore.reason.clone(),
+                ignore.expires.to_string(),
+            ));
+        } else {
+            notes.extend(
+                matching.filter_map(|it| Some(format!("the ignore of {} no longer holds: {}", it.id, lapse(it)?))),
+            );
+            wanted.extend(copies.into_iter().cloned());
+        }
+    }
+    let idle = ignores.iter().filter(|ignore| !scan.exposures().iter().any(|exposure| covers(ignore, exposure)));
+    notes.extend(idle.map(|ignore| format!("the ignore of {} matches nothing, and can go from {FILE}", ignore.id)));
+    Triage { wanted: wanted.into_iter().collect(), ignored, filtered, notes: notes.into_iter().collect() }
+}
+
+fn covers(ignore: &Ignore, exposure: &Exposure) -> bool {
+    exposure.advisory.is_known_as(&ignore.id)
+        && ignore.package.as_ref().is_none_or(|package| *package == exposure.pin.name)
+}

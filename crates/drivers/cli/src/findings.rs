@@ -1,0 +1,57 @@
+//! A scan's report for a terminal.
+
+use codegenie::{Finding, ScanReport, Severity};
+
+use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, plain, section, styled, through, usual_id};
+
+pub(crate) fn render(report: &ScanReport) -> Vec<String> {
+    let mut lines = Vec::new();
+    for same in report.findings.chunk_by(|a, b| (&a.package, &a.version) == (&b.package, &b.version)) {
+        let Finding { package, version, dev, paths, .. } = &same[0];
+        lines.push(format!(
+            "{} ({})",
+            styled(STRONG, &format!("{package} {version}")),
+            if *dev { "dev" } else { "runtime" }
+        ));
+        lines.extend(through(paths).map(|path| format!("  {path}")));
+        lines.extend(same.iter().map(advisory));
+        lines.push(String::new());
+    }
+    let ignored = report
+        .ignored
+        .iter()
+        .map(|it| plain(&format!("{} in {}, until {}: {}", it.id, it.package, it.expires, it.reason)));
+    lines.extend(section("Ignored", ignored.collect()));
+    let unassessed = report.not_assessed.iter().map(|it| plain(&format!("{}: {}", it.package, it.reason)));
+    lines.extend(section("Not assessed", unassessed.collect()));
+    lines.push(total(report));
+    lines
+}
+
+fn advisory(finding: &Finding) -> String {
+    let style = match finding.severity {
+        Severity::Critical | Severity::High => BAD,
+        Severity::Low => FAINT,
+        _ => NOTICE,
+    };
+    let severity = styled(style, &format!("{:8}", if finding.malware { "malware" } else { finding.severity.as_str() }));
+    let fix =
+        finding.first_fixed.as_ref().map_or_else(|| "no fix known".to_owned(), |fixed| format!("fixed in {fixed}"));
+    format!("  {severity} {:19} {fix:18} {}", usual_id(&finding.id, &finding.aliases), plain(&finding.summary))
+}
+
+fn total(report: &ScanReport) -> String {
+    let (packages, count) = (counted(report.packages, "package", "packages"), report.findings.len());
+    let runtime = report.findings.iter().filter(|finding| !finding.dev).count();
+    let mut total = match count {
+        0 => format!("{} in {packages}", styled(GOOD, &"No findings")),
+        _ => format!("{} in {packages}, {runtime} at runtime", styled(STRONG, &counted(count, "finding", "findings"))),
+    };
+    let aside = [
+        (report.filtered, "filtered out"),
+        (report.ignored.len(), "ignored"),
+        (report.not_assessed.len(), "not assessed"),
+    ];
+    total.extend(aside.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("; {count} {what}")));
+    total + if count > 0 { ". `codegenie remediate` fixes what it can." } else { "." }
+}
