@@ -119,7 +119,8 @@ fn an_absent_or_damaged_index_is_never_clean() {
     world.fix(&[]).fails("vuln_index.source_unreadable").says("nothing was checked");
 
     Repo::at(world.path("codegenie")).write("advisories.sqlite", "not a database, but long enough to look like one");
-    world.fix(&[]).fails("escalate.vuln_index_corrupted");
+    assert!(world.fix(&[]).fails("escalate.vuln_index_corrupted").json["partial_report_path"].is_string());
+    world.json(&["scan"]).fails("escalate.vuln_index_corrupted");
     world.json(&["vuln-index", "refresh", "--from", "../osv"]).exits(0);
 
     let index = rusqlite::Connection::open(world.path("codegenie/advisories.sqlite")).unwrap();

@@ -26,6 +26,13 @@ fn broken_files_are_named() {
             "lockfile.out_of_step",
             "app requires new 1.0.0, but it is not locked",
         ),
+        (MANIFEST, manifest(""), "lockfile.out_of_step", "lib is locked, but package.json no longer asks for it"),
+        (
+            LOCK,
+            lock.replace("\"resolved", "\"dependencies\": {\"gone\": \"1\"}, \"resolved"),
+            "lockfile.out_of_step",
+            "requires gone 1",
+        ),
         (MANIFEST, "{,}".to_owned(), "manifest.malformed", "line 1 column 2"),
         ("codegenie.yaml", "test_command: [".to_owned(), "config.malformed", "codegenie.yaml"),
         ("codegenie.yaml", "#".repeat(300_000), "input.too_large", "256 KiB"),

@@ -11,7 +11,7 @@ fn testing(script: &str) -> World {
 #[test]
 fn each_limit_is_the_reason_of_a_failing_signal() {
     for (code, flags, reason) in [
-        ("setInterval(() => {}, 1000)", &["--test-timeout", "8"][..], "timed_out"),
+        ("setInterval(() => {}, 1000)", &["--test-timeout", "5"][..], "timed_out"),
         ("for (const all = [];;) all.push(Buffer.alloc(1e7, 1))", &["--memory-limit", "400"], "oom_killed"),
         (
             "for (;;) require('fs').appendFileSync('big', Buffer.alloc(1e6))",
@@ -75,20 +75,21 @@ fn the_user_can_forward_a_port_pass_a_variable_and_copy_a_file() {
     let database = Server::start(|_| (200, Vec::new()));
     let script = format!(
         "if (!process.env.API_KEY) throw new Error('API_KEY is not set'); console.log(process.env.API_KEY); \
-         require('fs').readFileSync('.env'); require('net').connect({}, '127.0.0.1').end()",
+         console.log(require('fs').readFileSync('.env', 'utf8')); require('net').connect({}, '127.0.0.1').end()",
         database.port
     );
     let world = testing(&script);
     world.set("API_KEY", "a-long-secret");
     world.fix(&[]).stops(7, "baseline_failing").says("run again with --env API_KEY");
 
-    world.repo.write(".env", "A=1");
+    world.repo.write(".env", "DATABASE_URL='db://user:password@host'");
     world.fix(&["--env", "API_KEY"]).stops(7, "baseline_failing").says("run again with --copy .env");
 
     let port = database.port.to_string();
     let ran = world.fix(&["--env", "API_KEY", "--copy", ".env"]);
     ran.stops(7, "baseline_failing").says(&format!("run again with --forward-port {port}")).says("[API_KEY]");
-    assert!(!(ran.file("summary.md") + &ran.stdout).contains("a-long-secret"));
+    let written = ran.says("[DATABASE_URL]").file("summary.md") + &ran.stdout + &ran.file("events.jsonl");
+    assert!(!written.contains("a-long-secret") && !written.contains("password"));
 
     let branch = world.fix(&["--env", "API_KEY", "--copy", ".env", "--forward-port", &port]).branch();
     assert_eq!(world.changed_files(&branch), [LOCK]);

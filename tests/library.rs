@@ -65,7 +65,7 @@ async fn a_wrapped_validator_has_the_last_word() {
     let outcome = run(wrapped, &world, None).await;
     assert_eq!(outcome.report().fixed[0].to.as_deref(), Some("1.0.2"));
     assert_eq!(outcome.report().attempts[0].detail, "not on our list");
-    assert_eq!(*seen.lock().unwrap(), [0, 1]);
+    assert_eq!(*seen.lock().unwrap(), [0, 0, 1]);
 }
 
 #[tokio::test]

@@ -12,4 +12,6 @@ mod lockfiles;
 mod projects;
 mod recipes;
 mod runs;
+mod scan;
+mod search;
 mod world;

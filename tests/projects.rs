@@ -106,3 +106,22 @@ fn a_project_that_no_plugin_serves_needs_a_person() {
         assert!(world.fix(&[]).stops(7, "no_concrete_match").file("handoff.md").contains("nothing was checked"));
     }
 }
+
+#[test]
+fn a_workspace_may_be_a_submodule() {
+    let world = World::simple();
+    let shared = Repo::init(world.path("shared"));
+    Package::from("shared@1.0.0").contents().for_each(|(file, text)| shared.write(&file, text));
+    shared.commit();
+    world.repo.git(&["submodule", "--quiet", "add", shared.path().to_str().unwrap(), "shared"]);
+    world.lock(&app("lib@^1.0.0 shared@1.0.0").with("workspaces", json!(["shared"])));
+    world.fix(&[]).exits(0);
+}
+
+#[test]
+fn a_project_that_npm_refuses_whatever_the_fix_is_red_already() {
+    let world = World::simple();
+    world.repo.edit_json(MANIFEST, |manifest| manifest["os"] = json!(["aix"]));
+    world.repo.commit();
+    world.fix(&[]).stops(7, "baseline_failing").says("EBADPLATFORM");
+}

@@ -271,7 +271,7 @@ fn when_the_lowest_fix_breaks_the_tests_a_later_one_is_tried() {
 
     world.registry.publish(["lib@1.2.0"]);
     let ran = world.fix(&[]);
-    assert_eq!((ran.fixed(), &ran.json["test_runs"]), (vec!["lib 1.0.0 1.2.0 lockfile".to_owned()], &json!(3)));
+    assert_eq!((ran.fixed(), &ran.json["test_runs"]), (vec!["lib 1.0.0 1.2.0 lockfile".to_owned()], &json!(4)));
 }
 
 #[test]
@@ -315,4 +315,49 @@ fn one_cve_in_several_packages_keeps_the_plan_for_a_person() {
     let handoff =
         std::fs::read_to_string(ran.stops(7, "multi_package_cve").json["handoff_path"].as_str().unwrap()).unwrap();
     assert!(handoff.contains("lock lib 1.0.0 → 1.0.1") && handoff.contains("lock twin 1.0.0 → 1.0.1"), "{handoff}");
+}
+
+#[test]
+fn peers_that_are_released_in_lockstep_move_together() {
+    let peering =
+        |version: &str| Package::from(&*format!("lib@{version}")).with("peerDependencies", json!({"core": version}));
+    let world = World::new();
+    world.registry.publish(["core@1.0.0".into(), peering("1.0.0")]);
+    world.lock(&app("core@^1.0.0 lib@^1.0.0"));
+    world.registry.publish(["core@1.0.1".into(), peering("1.0.1")]);
+    world.advise(&advisory(1, "lib", "0..1.0.1"));
+    assert_eq!(world.locked(&world.fix(&[]).branch()), ["core@1.0.1", "lib@1.0.1"]);
+}
+
+#[test]
+fn a_peer_conflict_is_caught_on_disk_where_the_lockfile_records_no_peers() {
+    let world = World::new();
+    world.registry.publish([
+        "lib@1.0.0".into(),
+        Package::from("plugin@1.0.0").with("peerDependencies", json!({"lib": "~1.0.0"})),
+    ]);
+    world.write(".", &app("lib@^1.0.0 plugin@^1.0.0"));
+    world.relock(&["--lockfile-version", "1"]);
+    world.registry.publish(["lib@1.1.0"]);
+    world.advise(&advisory(1, "lib", "0..1.1.0"));
+    world.fix(&[]).stops(1, "validation_failed").says("plugin@1.0.0 does not accept lib@1.1.0 as a peer");
+}
+
+#[test]
+fn a_registry_release_that_replaces_an_address_is_assessed() {
+    let project = app("parent@^1.0.0").with("overrides", json!({"lib": "1.0.0"}));
+    let old = ["lib@1.0.0", "parent@1.0.0 lib@https://files.test/lib.tgz"];
+    assert_eq!(World::scenario(&project, &old, &["lib@1.0.1"], "0..1.0.1").fix(&[]).fixed(), ["lib 1.0.0 1.0.1 range"]);
+}
+
+#[test]
+fn an_ancestor_that_replaces_a_bundle_leaves_none_of_it_behind() {
+    let world = World::new();
+    world
+        .registry
+        .publish([Package::from("owner@1.0.0 lib@^1.0.0").bundling("lib@1.0.0"), "top@1.0.0 owner@^1.0.0".into()]);
+    world.lock(&app("top@^1.0.0"));
+    world.registry.publish(["lib@1.0.1", "owner@2.0.0 lib@^1.0.0", "top@1.1.0 owner@^2.0.0"]);
+    world.advise(&advisory(1, "lib", "0..1.0.1"));
+    assert_eq!(world.locked(&world.fix(&[]).branch()), ["lib@1.0.1", "owner@2.0.0", "top@1.1.0"]);
 }

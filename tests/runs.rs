@@ -51,6 +51,7 @@ Checked
   ok     lockfile_policy 1 lock entry changed, none unrelated, from no new host
   ok     vuln_removed    gone from the lockfile and from the installed files
   ok     cve_delta       no other advisory came in
+  the tests loaded lib
 
 Branch  BRANCH
 Report  .codegenie/runs/RUN/summary.md

@@ -1,5 +1,6 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use codegenie_plan::{Edits, Graph, Pin, Release};
@@ -59,6 +60,8 @@ pub struct Session {
     pub capabilities: Capabilities,
     pub limits: Limits,
     pub openings: Openings,
+    /// How long registry metadata may be used without asking again.
+    pub metadata_max_age: Duration,
 }
 
 /// A package manager at work on one project. It runs only in the jail.

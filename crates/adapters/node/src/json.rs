@@ -67,6 +67,18 @@ impl Style<'_> {
         let (Some(new_object), Some(first), Some(last)) = (new_object, members.first(), members.last()) else {
             return self.print(new, line_start);
         };
+        // A record that has new values and a new order of fields was replaced, and not edited.
+        let shared = |a: &Value, b: &Value| {
+            a.as_object()
+                .into_iter()
+                .flat_map(Map::keys)
+                .filter(|key| b.get(key).is_some())
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        if strings(old).any(|(name, value)| new[name] != value) && shared(old, new) != shared(new, old) {
+            return self.print(new, line_start);
+        }
         let start = |part: &RawValue| part.get().as_ptr().addr() - text.as_ptr().addr();
         let end = |part: &RawValue| start(part) + part.get().len();
         let gap_before = |index: usize| &text[end(members[index - 1].value)..start(members[index].key)];

@@ -111,3 +111,38 @@ fn store(journal: &Journal, mut report: Report, kind: OutcomeKind, transform: Op
     point_at(&mut report, written);
     report
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use codegenie_ports::RunLog;
+
+    use super::*;
+
+    mockall::mock! {
+        Log {}
+        impl RunLog for Log {
+            fn emit(&self, event: &Event) -> Result<()>;
+            fn path(&self, name: &str) -> PathBuf;
+            fn attach(&self, name: &str, contents: &str) -> Result<()>;
+        }
+    }
+
+    #[test]
+    fn a_full_disk_neither_hides_the_ending_nor_names_a_file_that_is_not_there() {
+        let full = || Err(Error::new("state.unwritable", "no space left"));
+        let mut log = MockLog::new();
+        log.expect_emit().returning(move |_| full());
+        log.expect_attach().returning(move |_, _| full());
+        log.expect_path().returning(|name| name.into());
+        let journal = Journal::new(1.into(), Arc::new(|_| {}));
+        journal.log.get_or_init(|| Arc::new(log));
+
+        let outcome = conclude(&journal, Ending::Failed(Error::new("lockfile.missing", "no lockfile")));
+        let report = outcome.report();
+        assert_eq!(report.error.as_ref().map(Error::id), Some("lockfile.missing"));
+        assert_eq!((&report.report_path, &report.summary_path), (&None, &None));
+        assert!(report.notes.contains(&"no space left".to_owned()));
+    }
+}

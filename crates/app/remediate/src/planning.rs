@@ -34,6 +34,7 @@ impl Planning<'_> {
             min_release_age: options.min_release_age.try_into().unwrap_or(SignedDuration::MAX),
             runtime: manager.runtime().clone(),
             allow_major: options.allow_major,
+            probe_bundles: tree.bundle().only().is_some(),
         };
         while catalog.len() < MAX_PACKAGES {
             let names = match question(&Planner { graph: tree.graph(), known: tree.scan(), catalog, policy: &policy }) {

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use codegenie_ports::{PackageManager, Session, SubprocessJail};
 use codegenie_types::{Capabilities, Result};
@@ -28,6 +29,8 @@ impl Workshop {
                 capabilities: self.capabilities.clone(),
                 limits: self.options.limits,
                 openings: self.options.openings.clone(),
+                // Metadata that is younger than the release age lacks no version that could be taken.
+                metadata_max_age: self.options.min_release_age.min(Duration::from_hours(1)),
             })
         };
         Ok(&**self.manager.get_or_try_init(start).await?)

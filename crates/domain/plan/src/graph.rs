@@ -152,6 +152,8 @@ pub struct Graph {
     /// The previous node on a shortest path from the project, which is a runtime path where there is one.
     via: Vec<Option<NodeId>>,
     dev: Vec<bool>,
+    /// Without and with development dependencies.
+    min_runtime: [Option<Version>; 2],
 }
 
 impl Index<NodeId> for Graph {
@@ -182,8 +184,13 @@ impl Graph {
             }
         }
         let (via, dev) = (vec![None; count], vec![false; count]);
-        let mut graph = Self { nodes, edges, outgoing, incoming, by_key, by_name, via, dev };
+        let mut graph = Self { nodes, edges, outgoing, incoming, by_key, by_name, via, dev, min_runtime: [None, None] };
         graph.trace_paths();
+        graph.min_runtime = [false, true].map(|dev| {
+            let is_required = |id| graph[id].is_project() || graph.dependents(id).any(|edge| !edge.kind.is_optional());
+            let counted = graph.nodes().filter(|(id, _)| (dev || !graph.is_dev(*id)) && is_required(*id));
+            counted.filter_map(|(_, node)| node.min_runtime.as_ref()).max().cloned()
+        });
         graph
     }
 
@@ -243,6 +250,11 @@ impl Graph {
     /// Whether only development dependencies lead to it.
     pub fn is_dev(&self, id: NodeId) -> bool {
         self.dev[id.0]
+    }
+
+    /// The oldest runtime that the project and all that it requires support, with or without `dev` dependencies.
+    pub fn min_runtime(&self, dev: bool) -> Option<&Version> {
+        self.min_runtime[usize::from(dev)].as_ref()
     }
 
     /// The shortest chain to the node, without the root. A workspace that begins it is named.

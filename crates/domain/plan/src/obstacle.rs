@@ -103,7 +103,10 @@ impl fmt::Display for Obstacle {
                 write!(f, "the registry does not say when {pin} was published; --min-release-age 0 takes it anyway")
             }
             Self::NeedsRuntime { pin, needs } => {
-                write!(f, "{pin} needs Node {needs}, which is newer than the project's engines.node asks for")
+                write!(
+                    f,
+                    "{pin} needs Node {needs}, and nothing in the project needs that yet; raise engines.node, or use --allow-major"
+                )
             }
             Self::Introduces { pin, advisory } => write!(f, "{pin} would bring in {advisory}"),
             Self::PeerConflict { pin, peer } => write!(f, "{pin} does not accept {peer} as a peer"),

@@ -17,8 +17,11 @@ pub struct Policy {
     pub min_release_age: SignedDuration,
     /// The runtime that the tests will run on. It stands in for a project that names no minimum.
     pub runtime: Version,
-    /// Without it, a major is not proposed while waiting out the release age would do.
+    /// Without it, a major is not proposed while waiting out the release age would do. With it, a version may need
+    /// as new a runtime as the tests run on.
     pub allow_major: bool,
+    /// For a bundled copy, try the next few releases of its owner before the latest. Each try is a download.
+    pub probe_bundles: bool,
 }
 
 /// One copy, and the advisories to clear it of.
@@ -118,10 +121,10 @@ impl Attempt<'_> {
         unwanted: &mut Vec<Rc<Fragment>>,
     ) -> Option<Rc<Fragment>> {
         // Metadata does not say what a release bundles, so only trying one tells whether it lets go.
-        let picks: &[_] = if self.vet.graph[self.goal.copy].is_sealed() {
-            &[Pick::Lowest(0), Pick::Lowest(1), Pick::Lowest(2), Pick::Highest]
-        } else {
-            &[Pick::Lowest(0), Pick::Highest]
+        let picks: &[_] = match (self.vet.graph[self.goal.copy].is_sealed(), self.vet.planner.policy.probe_bundles) {
+            (false, _) => &[Pick::Lowest(0), Pick::Highest],
+            (true, true) => &[Pick::Lowest(0), Pick::Lowest(1), Pick::Lowest(2), Pick::Highest],
+            (true, false) => &[Pick::Highest],
         };
         let strategies = steps.iter().flat_map(|&reach| {
             [false, true]

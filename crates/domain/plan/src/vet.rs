@@ -9,7 +9,7 @@ use std::sync::Arc;
 use codegenie_advisory::Advisory;
 use codegenie_types::{PackageName, Range, Recipe, Version};
 
-use crate::{Dependency, EdgeKind, Edits, Goal, Graph, Listing, Move, NodeId, Obstacle, Pin, Planner, Release};
+use crate::{Dependency, EdgeKind, Edits, Goal, Graph, Listing, Move, NodeId, Obstacle, Pin, Planner, Policy, Release};
 
 /// Bounds the recursion along a dependency chain. Real chains stay under 30.
 const MAX_DEPTH: usize = 100;
@@ -76,7 +76,7 @@ pub(crate) enum Pick {
 /// A package that is not in the catalog yet is assumed to be fine and noted in `missing`, so that one pass discovers
 /// a whole layer of the closure. Verdicts count only once nothing is missing.
 pub(crate) struct Vet<'a> {
-    planner: &'a Planner<'a>,
+    pub planner: &'a Planner<'a>,
     goal: &'a Goal,
     pub graph: &'a Graph,
     /// The vulnerable copy and everything that leads to it.
@@ -163,7 +163,7 @@ impl<'a> Vet<'a> {
         if let Some(advisory) = listing.advisories_on(&release.pin).find(is_new) {
             return Err(Obstacle::Introduces { pin: pin(), advisory: advisory.id.clone() });
         }
-        if let Some(needs) = release.min_runtime.as_ref().filter(|needs| Some(*needs) > self.runtime_floor(replaced)) {
+        if let Some(needs) = release.min_runtime.as_ref().filter(|needs| Some(*needs) > self.runtime_floor()) {
             return Err(Obstacle::NeedsRuntime { pin: pin(), needs: needs.clone() });
         }
 
@@ -195,12 +195,11 @@ impl<'a> Vet<'a> {
         }
     }
 
-    /// The newest runtime that the project, the vulnerable copy or the replaced version needs already.
-    fn runtime_floor(&self, replaced: Option<NodeId>) -> Option<&Version> {
-        let of = |node: NodeId| self.graph[node].min_runtime.as_ref();
-        let project = of(Graph::ROOT).or(Some(&self.planner.policy.runtime));
-        let path = self.graph.path(self.goal.copy).into_iter().chain(replaced);
-        path.map(of).fold(project, Ord::max)
+    /// The newest runtime that the project needs already: by its own word, or because something that it locks does.
+    fn runtime_floor(&self) -> Option<&Version> {
+        let Policy { runtime, allow_major, .. } = self.planner.policy;
+        let is_open = *allow_major || self.graph[Graph::ROOT].min_runtime.is_none();
+        self.graph.min_runtime(self.graph.is_dev(self.goal.copy)).max(is_open.then_some(runtime))
     }
 
     /// What the replaced version gets for the same dependency.

@@ -1,8 +1,10 @@
 //! The copy of a lockfile that npm gets to work on. It never leaves the jail.
 
+use std::collections::BTreeSet;
+
 use codegenie_plan::{Graph, Move, NodeId};
 use codegenie_ports::AllowedHost;
-use codegenie_types::Version;
+use codegenie_types::{PackageName, Range, Version};
 use serde_json::{Value, json};
 
 use super::lockfile::{self, FLAGS, Section};
@@ -39,30 +41,54 @@ impl<'a> Draft<'a> {
         Self { lock, graph, gateway, section, entries }
     }
 
+    /// Forgets each copy of these packages that ships others inside it, for npm to place and open anew. When npm
+    /// replaces such an owner itself, it keeps the old bundle's entries, as ordinary ones without an integrity hash.
+    pub(super) fn unbundle(&mut self, packages: &BTreeSet<&PackageName>) {
+        let graph = self.graph;
+        let owners: BTreeSet<_> =
+            graph.nodes().filter(|(_, node)| node.is_sealed()).map(|(id, _)| graph.owner(id)).collect();
+        for owner in owners
+            .into_iter()
+            .map(|id| &graph[id])
+            .filter(|it| it.pin().is_some_and(|pin| packages.contains(&pin.name)))
+        {
+            self.entries.retain(|key, _| !lockfile::is_within(key, &owner.key));
+        }
+    }
+
     /// Writes the whole entry for the new version: changing only `version` would pass `npm ci` and break `require`.
     pub(super) fn relock(&mut self, node: NodeId, edit: &Move, release: &Value) {
         let key = &self.graph[node].key;
         let Some(old) = self.entries.get(key).cloned() else { return };
-        let below = format!("{key}/node_modules/");
-        let is_sealed = |key: &str| self.graph.find(key).is_some_and(|id| self.graph[id].is_sealed());
-        self.entries.retain(|key, _| !(key.starts_with(&below) && is_sealed(key)));
 
         // npm opens a bundle, or adds a new optional dependency, only for an entry that it places itself.
         let has_new_optional = strings(&release["optionalDependencies"])
             .any(|(name, _)| !self.graph.dependencies(node).any(|edge| edge.name == name && edge.to.is_some()));
         if has_new_optional || release.get("bundleDependencies").is_some() || release["_hasShrinkwrap"] == true {
             let stale = STALE.parse::<Version>().ok();
-            let accepts_anything = |range: &codegenie_types::Range| stale.as_ref().is_some_and(|it| range.admits(it));
+            let accepts_anything = |range: &Range| stale.as_ref().is_some_and(|it| range.admits(it));
             if self.graph.dependents(node).any(|edge| edge.range.as_ref().is_some_and(accepts_anything))
                 || self.section == Section::Legacy
             {
-                self.entries.retain(|other, _| other != key && !other.starts_with(&below));
+                self.entries.retain(|other, _| !lockfile::is_within(other, key));
             } else {
                 self.entries[key]["version"] = STALE.into();
             }
             return;
         }
 
+        // npm may overlook a nested package that no longer fits, but never one that is missing.
+        for declared in manifest::dependencies(release, false) {
+            let (nested, range) = (lockfile::child(key, declared.name), Range::new(declared.spec));
+            if self
+                .entries
+                .get(&nested)
+                .and_then(|entry| lockfile::pin(&nested, entry))
+                .is_some_and(|it| !range.admits(&it.version))
+            {
+                self.entries.retain(|other, _| !lockfile::is_within(other, &nested));
+            }
+        }
         let pin = edit.pin();
         let mut entry = json!({
             "version": pin.version, "resolved": self.gateway.tarball_url(&pin), "integrity": release["dist"]["integrity"],

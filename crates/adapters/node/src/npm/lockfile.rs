@@ -101,6 +101,11 @@ pub(super) fn child(parent: &str, name: &str) -> String {
     if parent.is_empty() { format!("node_modules/{name}") } else { format!("{parent}/node_modules/{name}") }
 }
 
+/// Whether `key` is the location `package`, or one nested in it.
+pub(super) fn is_within(key: &str, package: &str) -> bool {
+    key.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with("/node_modules/"))
+}
+
 /// Where Node looks for `name` from the location `from`, nearest first.
 pub(super) fn lookups(from: &str, name: &str) -> impl Iterator<Item = String> {
     let folders = std::iter::successors(Some(from), |folder| match folder.rsplit_once('/') {

@@ -34,7 +34,7 @@ use self::reuse::Store;
 use self::runner::Runner;
 use self::sources::{LOCKFILES, MANIFEST, Sources};
 use crate::npmrc::ProjectNpmrc;
-use crate::registry::{Registries, base_url};
+use crate::registry::{Cache, Registries, base_url};
 use crate::settings::authority;
 use crate::toolchain::NodeInstall;
 use crate::{Host, Settings};
@@ -101,8 +101,13 @@ impl Plugin for Npm {
         let scopes = ProjectNpmrc::parse(&String::from_utf8_lossy(&npmrc)).scopes;
         let runner = Runner::new(&self.0, session)?;
         let (runtime, registry) = runner.node.probe(&*runner.session.jail, &runner.settings).await?;
-        let registries =
-            Registries::new(&runner.settings, &registry, &scopes, &runner.session.capabilities, &self.0.cache)?;
+        let registries = Registries::new(
+            &runner.settings,
+            &registry,
+            &scopes,
+            &runner.session.capabilities,
+            Cache::at(&self.0.cache, runner.session.metadata_max_age),
+        )?;
         Ok(Arc::new(Manager {
             runner: Arc::new(runner),
             registries: Arc::new(registries),

@@ -6,7 +6,6 @@ use codegenie_plan::{Edge, Graph, Node, NodeId, Override, Pin, Site};
 use codegenie_types::Range;
 use serde_json::{Value, json};
 
-use super::lockfile;
 use crate::json::Document;
 use crate::{manifest, spec};
 
@@ -83,9 +82,6 @@ fn govern(edge: &mut Edge, spec: &str, sites: &[Site]) {
 /// Adds `"parent": {"name": "^version"}` to the root manifest.
 pub(super) fn add(root: &mut Value, graph: &Graph, parent: &Pin, name: &str, edit: &Override) {
     let parents = graph.copies(&parent.name);
-    let this_parent = parents.iter().find(|id| graph[**id].pin() == Some(parent));
-    let folder =
-        this_parent.and_then(|id| lockfile::split(&graph[*id].key)).map_or(parent.name.as_str(), |(_, name)| name);
 
     // A rule reaches everything below every copy of the parent. Where that holds other versions, it names its own.
     let (below, range) = (graph.descendants(parents.iter().copied()), edit.range());
@@ -96,7 +92,19 @@ pub(super) fn add(root: &mut Value, graph: &Graph, parent: &Pin, name: &str, edi
     let spec =
         if name == edit.from.name.as_str() { range.to_string() } else { format!("npm:{}@{range}", edit.from.name) };
 
-    *slot(root, &["overrides".to_owned(), folder.to_owned(), key]) = spec.into();
+    // npm goes by the nearest rule for the parent, so where the parent has one already, the new one goes inside it.
+    let into_parent =
+        parents.iter().filter(|id| graph[**id].pin() == Some(parent)).flat_map(|id| graph.dependents(*id));
+    let rule_of = |edge: &Edge| {
+        let field = edge.sites.iter().map(|site| &site.field[..]).rfind(|field| field[0] == "overrides");
+        field.map_or_else(
+            || vec!["overrides".to_owned(), edge.name.clone()],
+            |field| field.strip_suffix(&[".".to_owned()]).unwrap_or(field).to_vec(),
+        )
+    };
+    for rule in into_parent.map(rule_of) {
+        *slot(root, &[rule, vec![key.clone()]].concat()) = spec.as_str().into();
+    }
 }
 
 /// The place that `field` leads to, made if need be. A rule that was only a specifier keeps it under `"."`.

@@ -27,6 +27,7 @@ pub(super) async fn relock(manager: &Manager, base: &Files, edits: &Edits, filte
     let gateway = Gateway::start(registries.clone(), offer).await?;
     let fetch = Fetch { runner, sources: &sources, graph: &graph, gateway: &gateway };
     let mut draft = fetch.draft();
+    draft.unbundle(&edits.vetted.iter().map(|pin| &pin.name).collect());
     for (key, edit) in &edits.moves {
         let release = registries.packument(&edit.from.name).await?.manifest(&edit.to);
         if let Some((node, release)) = graph.find(key).zip(release) {

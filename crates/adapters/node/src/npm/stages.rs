@@ -167,12 +167,9 @@ impl<'a> Mix<'a> {
     /// Makes one place as it is on the new side, with what is nested in it.
     fn take(&mut self, key: &str) -> bool {
         let changed = self.untaken.contains(key) || self.borrowed.contains_key(key);
-        let is_within = |other: &str| {
-            other.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with("/node_modules/"))
-        };
         if changed {
-            self.untaken.retain(|other| !is_within(other));
-            self.borrowed.retain(|other, _| !is_within(other));
+            self.untaken.retain(|other| !lockfile::is_within(other, key));
+            self.borrowed.retain(|other, _| !lockfile::is_within(other, key));
         }
         changed
     }

@@ -12,26 +12,27 @@ use super::packument::{Packument, Trimmed};
 use super::upstream::Upstream;
 use crate::settings::is_loopback;
 
-/// As long as the public registry lets its own metadata be cached.
-const FRESH_FOR: Duration = Duration::from_mins(5);
 const MAX_PACKUMENT_BYTES: usize = 512 << 20;
 
-pub(super) struct Cache(PathBuf);
+pub(crate) struct Cache {
+    folder: PathBuf,
+    fresh_for: Duration,
+}
 
 impl Cache {
-    pub(super) fn at(root: &Path) -> Self {
-        Self(root.join("metadata-v1"))
+    pub(crate) fn at(root: &Path, fresh_for: Duration) -> Self {
+        Self { folder: root.join("metadata-v1"), fresh_for }
     }
 
     pub(super) async fn packument(&self, upstream: &Upstream, package: &PackageName) -> Result<Packument> {
         let url = upstream.url(&package.as_str().replace('/', "%2f"))?;
-        let file = self.0.join(Digest::of([url.as_str()]).to_string());
+        let file = self.folder.join(Digest::of([url.as_str()]).to_string());
         let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|written| written.elapsed().ok());
         let cached: Option<Trimmed> = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
         let name = package.clone();
 
         // Asking a registry on this machine is cheap, and somebody may just have published to it.
-        let is_fresh = age.is_some_and(|age| age < FRESH_FOR) && !is_loopback(&url);
+        let is_fresh = age.is_some_and(|age| age < self.fresh_for) && !is_loopback(&url);
         let cached = match cached {
             Some(cached) if is_fresh => return off_thread(move || Ok(Packument::new(&name, cached))).await,
             stale => stale,

@@ -6,7 +6,6 @@ mod packument;
 mod upstream;
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use codegenie_plan::Pin;
@@ -15,7 +14,7 @@ use reqwest::{Response, StatusCode};
 use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
-use self::cache::Cache;
+pub(crate) use self::cache::Cache;
 pub(crate) use self::gateway::{Gateway, Offer};
 pub(crate) use self::packument::{LOCKED_FIELDS, Packument};
 use self::upstream::Upstream;
@@ -39,7 +38,7 @@ impl Registries {
         default: &str,
         project_scopes: &BTreeMap<String, String>,
         capabilities: &Capabilities,
-        cache: &Path,
+        cache: Cache,
     ) -> Result<Self> {
         let upstream = |url| Upstream::new(url, settings.clone(), capabilities.clone());
         let default = upstream(base_url("registry", default)?);
@@ -64,7 +63,7 @@ impl Registries {
             scopes.insert(scope.clone(), upstream(url));
         }
         let (packuments, requests) = (Mutex::default(), Semaphore::new(PARALLEL_REQUESTS));
-        Ok(Self { default, scopes, cache: Cache::at(cache), packuments, requests })
+        Ok(Self { default, scopes, cache, packuments, requests })
     }
 
     fn upstream(&self, package: &PackageName) -> &Upstream {

@@ -83,6 +83,10 @@ fn trim(full: Object) -> Object {
     if manifest::has_install_script(&full) {
         full["hasInstallScript"] = true.into();
     }
+    if let Some(program) = full["bin"].as_str() {
+        let name = full["name"].as_str().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
+        full["bin"] = json!({name: program.trim_start_matches("./")});
+    }
     let dist = &full["dist"];
     let integrity = dist["integrity"].as_str().map(str::to_owned).or_else(|| sha1_integrity(dist["shasum"].as_str()?));
     full["dist"] = json!({"integrity": integrity, "tarball": dist["tarball"]});

@@ -1,9 +1,9 @@
-use codegenie_plan::{Edits, Lesson, Search, Upgrade};
+use codegenie_plan::{Delta, Edits, Lesson, Search, Upgrade};
 use codegenie_ports::{Freshness, ReleaseFilter, Relock, VulnIndex};
-use codegenie_types::{Event, Result};
+use codegenie_types::{Event, PackageName, Result};
 use jiff::Timestamp;
 
-use super::work::Round;
+use super::work::{Locked, Refusal, Round};
 use super::{Apply, NodeResult, Purpose, Step, Work};
 use crate::Transform;
 use crate::journal::Journal;
@@ -38,13 +38,24 @@ impl ApplyRecipe<'_> {
         Ok(NodeResult::Advance(Step::MatchRecipe(work)))
     }
 
-    /// Adds the upgrades that lock together and do some good. The search finds them, with no test as its judge.
+    /// Adds the upgrades that lock together and do some good. Where a refusal names no suspect, the search finds one,
+    /// with no test as its judge.
     async fn add_wave(&self, work: &mut Work, upgrades: Vec<Upgrade>) -> Result<()> {
         let (earlier, number) = (work.round.upgrades.len(), work.round.waves);
         work.round.waves += 1;
         work.round.upgrades.extend(upgrades.into_iter().map(|upgrade| (number, upgrade)));
         let with_earlier =
             |chosen: &[usize]| (0..earlier).chain(chosen.iter().map(|index| earlier + index)).collect::<Vec<_>>();
+
+        loop {
+            let all = Vec::from_iter(0..work.round.upgrades.len());
+            let Err(refusal) = self.lock(&mut work.round, &all).await? else { break };
+            let is_suspect = |index: &usize| Some(&work.round.upgrades[*index].1.package) == refusal.suspect.as_ref();
+            let Some(index) = (earlier..all.len()).find(is_suspect) else { break };
+            self.reject(work, Some(Lesson::Blamed(index)), Err(refusal))?;
+            work.round.upgrades.remove(index);
+            work.round.locked.retain(|set, _| set.iter().all(|index| *index < earlier));
+        }
 
         let planned_on = work.round.head.clone();
         let (mut search, mut chosen, mut head) =
@@ -80,8 +91,8 @@ impl ApplyRecipe<'_> {
         })
     }
 
-    fn reject(&self, work: &mut Work, lesson: Option<Lesson>, locked: Result<Transform, String>) -> Result<()> {
-        let (Some(Lesson::Blamed(index)), Err(detail)) = (lesson, locked) else { return Ok(()) };
+    fn reject(&self, work: &mut Work, lesson: Option<Lesson>, locked: Locked) -> Result<()> {
+        let (Some(Lesson::Blamed(index)), Err(Refusal { detail, .. })) = (lesson, locked) else { return Ok(()) };
         let upgrade = work.round.upgrades[index].1.clone();
         self.journal.emit(Event::RecipeRejected { change: upgrade.change(), detail: detail.clone() })?;
         work.history.ban(&upgrade);
@@ -90,7 +101,7 @@ impl ApplyRecipe<'_> {
     }
 
     /// The round's base with a set of its upgrades, wave by wave, since each wave was planned on the one before.
-    async fn lock(&self, round: &mut Round, set: &[usize]) -> Result<Result<Transform, String>> {
+    async fn lock(&self, round: &mut Round, set: &[usize]) -> Result<Locked> {
         let (mut tree, mut done) = (round.base.clone(), Vec::new());
         for wave in set.chunk_by(|a, b| round.upgrades[*a].0 == round.upgrades[*b].0) {
             done.extend(wave);
@@ -107,7 +118,7 @@ impl ApplyRecipe<'_> {
         Ok(Ok(tree))
     }
 
-    async fn relock(&self, tree: &Transform, upgrades: Vec<Upgrade>) -> Result<Result<Transform, String>> {
+    async fn relock(&self, tree: &Transform, upgrades: Vec<Upgrade>) -> Result<Locked> {
         if upgrades.is_empty() {
             return Ok(Ok(tree.clone()));
         }
@@ -118,12 +129,30 @@ impl ApplyRecipe<'_> {
         };
         let edits: Edits = upgrades.iter().map(|upgrade| &upgrade.edits).collect();
         Ok(match self.workshop.manager(tree.bundle()).await?.relock(tree.contents(), &edits, filter).await? {
-            Relock::Refused(why) => Err(why),
+            Relock::Refused(detail) => Err(Refusal { detail, suspect: None }),
             Relock::Locked(files) => {
                 let transform = tree.then(upgrades, files, self.index)?;
                 let failed = transform.inspect(None).into_iter().find(|signal| signal.observed_failure().is_some());
-                failed.map_or(Ok(transform), |signal| Err(signal.detail))
+                match failed {
+                    Some(signal) => Err(Refusal { detail: signal.detail, suspect: suspect(tree, &transform, &edits) }),
+                    None => Ok(transform),
+                }
             }
         })
     }
+}
+
+/// The moved package that is nearest to a broken edge or a new advisory.
+fn suspect(before: &Transform, after: &Transform, edits: &Edits) -> Option<PackageName> {
+    let (delta, introduced) = (Delta::between(before.graph(), after.graph()), after.scan().absent_from(before.scan()));
+    let broken = delta.broken_edges().flat_map(|edge| [Some(edge.from), edge.to]).flatten();
+    let mut offenders = broken.chain(introduced.exposures().iter().map(|exposure| exposure.node));
+    let traces: Vec<_> =
+        edits.moved().into_iter().map(|package| (delta.traced_to(&[package.clone()].into()), package)).collect();
+    offenders.find_map(|node| {
+        let holding = traces.iter().filter(|(keys, _)| keys.contains(after.graph()[node].key.as_str()));
+        holding
+            .min_by_key(|(keys, package)| (package.as_str() != after.graph()[node].name(), keys.len()))
+            .map(|(_, package)| package.clone())
+    })
 }

@@ -8,6 +8,8 @@ use std::collections::HashMap;
 use codegenie_plan::{Catalog, History, Search, Upgrade};
 use codegenie_trust::{Passed, TrustOutcome};
 
+use codegenie_types::PackageName;
+
 use crate::Transform;
 
 pub(crate) struct Work {
@@ -44,7 +46,16 @@ pub(crate) struct Round {
     /// `None` while the round is still being planned.
     pub search: Option<Search>,
     /// What each set of upgrades came to, or why it could not be locked.
-    pub locked: HashMap<Vec<usize>, Result<Transform, String>>,
+    pub locked: HashMap<Vec<usize>, Locked>,
+}
+
+pub(crate) type Locked = Result<Transform, Refusal>;
+
+#[derive(Clone)]
+pub(crate) struct Refusal {
+    pub detail: String,
+    /// The package whose upgrade is plainly at fault, if one is.
+    pub suspect: Option<PackageName>,
 }
 
 impl Work {
