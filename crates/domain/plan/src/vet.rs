@@ -155,7 +155,8 @@ impl<'a> Vet<'a> {
         if release.pin.version.is_prerelease() && replaced.is_some() {
             return Err(Obstacle::Prerelease(pin()));
         }
-        let current = replaced.and_then(|node| self.graph[node].pin());
+        // The vulnerable copy may gain no advisory. Any other package may gain none that the project lacks.
+        let current = Some(&self.goal.pin).filter(|_| replaced == Some(self.goal.copy));
         let is_new = |advisory: &&Arc<Advisory>| match current {
             Some(current) => !advisory.affects(&current.name, &current.version),
             None => !self.planner.known.has(&advisory.id, &release.pin.name),
@@ -250,7 +251,7 @@ impl<'a> Vet<'a> {
         match child.filter(fits).or_else(|| others.max_by_key(|id| self.tainted.contains(id))) {
             Some(copy) if self.tainted.contains(&copy) => self.shake(copy, range),
             Some(_) => Ok(Rc::default()),
-            None => match self.fetch(name, range) {
+            None => match self.fetch(name, range, child.is_some()) {
                 Err(Obstacle::Unresolvable { .. }) if dependency.kind.is_optional() => Ok(Rc::default()),
                 verdict => verdict,
             },
@@ -277,12 +278,12 @@ impl<'a> Vet<'a> {
         below.or_else(|obstacle| upgrade().map_err(|later| obstacle.or(later)))
     }
 
-    /// Chooses a version that is new to the lockfile: the highest, as the package manager would, but the lowest of
-    /// the vulnerable package itself.
-    fn fetch(&self, name: &PackageName, range: &Range) -> Verdict {
+    /// Chooses a version that is new to the lockfile: the lowest where it takes an older one's place, which is the
+    /// smallest step, and else the highest, as the package manager would.
+    fn fetch(&self, name: &PackageName, range: &Range, is_successor: bool) -> Verdict {
         let Some(listing) = self.listing(name) else { return Ok(Rc::default()) };
         let mut options: Vec<_> = listing.releases.iter().filter(|it| range.admits(&it.pin.version)).collect();
-        if self.graph[self.goal.copy].name() != name.as_str() {
+        if !is_successor && self.goal.pin.name != *name {
             options.reverse();
         }
         options.sort_by_cached_key(|it| {
