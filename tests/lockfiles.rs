@@ -208,3 +208,17 @@ fn a_development_package_that_the_fix_needs_at_runtime_loses_its_flag() {
     assert_eq!(world.json_at(&branch, LOCK)["packages"]["node_modules/tool"].get("dev"), None);
     world.assert_npm_agrees(&branch);
 }
+
+#[test]
+fn a_fix_deep_below_a_workspace_gets_the_packages_that_it_needs() {
+    for version in ["2", "3"] {
+        let world =
+            workspace("parent@^1.0.0 x@^1.0.0", &["x@1.0.0", "lib@1.0.0 x@^1.0.0", "parent@1.0.0 lib@^1.0.0"], version);
+        world.registry.publish(["x@2.0.0", "new@1.0.0", "lib@1.0.2 new@^1.0.0 x@^2.0.0"]);
+        world.advise(&advisory(1, "lib", "0..1.0.2"));
+        let branch = world.fix(&[]).branch();
+        assert_eq!(world.locked(&branch), ["lib@1.0.2", "lib/x@2.0.0", "new@1.0.0", "parent@1.0.0", "x@1.0.0"]);
+        assert!(world.registry.server.take_requests().iter().all(|request| !request.path.contains("anchor")));
+        world.assert_npm_agrees(&branch);
+    }
+}

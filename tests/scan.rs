@@ -93,7 +93,7 @@ fn filters_and_ignores_never_hide_malware() {
 fn an_ignore_needs_a_reason_and_an_expiry_and_ends_when_a_fix_ships() {
     let world = project();
     let ignore = |fields: &str| {
-        world.repo.write("codegenie.yaml", format!("ignore:\r\n  - {{id: cve-2099-0002, {fields}}}\r\n"))
+        world.repo.write("codegenie.yaml", format!("ignore:\r\n  - {{id: cve-2099-0002, {fields}}}\r\n"));
     };
     for (fields, missing) in [
         ("reason: unused", "expires"),

@@ -218,3 +218,26 @@ fn filters_and_ignores_narrow_the_run() {
         (vec!["p0 1.0.0 1.0.1 lockfile".to_owned()], &json!("p2"))
     );
 }
+
+#[test]
+fn an_ancestor_that_only_made_way_is_no_branch() {
+    let world = World::scenario(
+        &app("parent@^1.0.0"),
+        &["lib@1.0.0", "parent@1.0.0 lib@1.0.0"],
+        &["parent@1.0.1 lib@^1.0.0"],
+        "0..1.0.1",
+    );
+    world.registry.publish([Package::from("lib@1.0.1").broken()]);
+    assert_eq!(remaining(all(&world, &[]).stops(1, "validation_failed")), ["lib breaks_tests"]);
+}
+
+#[test]
+fn omit_dev_leaves_the_same_copy_out_as_scan_does() {
+    let project = app("lib@^2.0.0").with("devDependencies", json!({"tool": "1.0.0"}));
+    let world =
+        World::scenario(&project, &["lib@1.0.0", "lib@2.0.0", "tool@1.0.0 lib@^1.0.0"], &["lib@2.0.1"], "0..2.0.1");
+    world.advise(&advisory(2, "absent", "0.."));
+    let ran = all(&world, &["--omit-dev", "--cve", CVE, "--cve", "CVE-2099-0002"]);
+    assert_eq!((ran.fixed(), remaining(&ran)), (vec!["lib 2.0.0 2.0.1 lockfile".to_owned()], vec![]));
+    ran.says("CVE-2099-0002 affects no locked package");
+}

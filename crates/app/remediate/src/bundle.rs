@@ -18,6 +18,8 @@ pub(crate) struct Bundle {
     pub scan: Scan,
     /// Those that the run is to remove.
     pub targets: Scan,
+    /// Other versions with those same advisories, which a filter or an ignore leaves out.
+    pub set_aside: Scan,
 }
 
 impl Bundle {

@@ -92,7 +92,11 @@ impl Transform {
 
     /// The findings that the run is to remove, and that are still there.
     pub(crate) fn left(&self) -> Scan {
-        self.scan().filter(|exposure| self.bundle().targets.has(&exposure.advisory.id, &exposure.pin.name))
+        let Bundle { targets, set_aside, .. } = self.bundle();
+        let is_set_aside = |it: &Exposure| {
+            set_aside.exposures().iter().any(|other| other.pin == it.pin && other.advisory.id == it.advisory.id)
+        };
+        self.scan().filter(|exposure| targets.has(&exposure.advisory.id, &exposure.pin.name) && !is_set_aside(exposure))
     }
 
     /// Whether the goal's copy is gone from its place, or has none of the goal's advisories any more.
@@ -128,10 +132,9 @@ impl Transform {
     /// The findings that are gone: those that were asked for, and the others.
     pub(crate) fn fixed(&self) -> (Vec<Fixed>, Vec<Fixed>) {
         let bundle = self.bundle();
-        let gone = bundle.scan.absent_from(self.scan());
-        let others = gone.absent_from(&bundle.targets);
+        let others = bundle.scan.absent_from(self.scan()).absent_from(&bundle.targets);
         let list = |scan: &Scan| scan.by_finding().map(|copies| self.describe(&copies)).collect();
-        (list(&gone.absent_from(&others)), list(&others))
+        (list(&bundle.targets.absent_from(&self.left())), list(&others))
     }
 
     fn describe(&self, copies: &[&Exposure]) -> Fixed {

@@ -56,12 +56,12 @@ impl JailValidator {
             return Ok(TrustOutcome::score(signals, Confidence::Degraded));
         };
 
-        let before = &bundle.project.graph;
+        let (before, moved) = (&bundle.project.graph, transform.edits().moved());
         let new: Vec<_> = transform
             .delta()
             .arrivals()
             .filter_map(|node| Some((node.key.clone(), node.pin()?)))
-            .filter(|(_, pin)| !before.has(pin))
+            .filter(|(_, pin)| !before.has(pin) || moved.contains(&pin.name))
             .collect();
         let keys: Vec<_> = new.iter().map(|(key, _)| key.clone()).collect();
         let (tests, loaded) = self.trials.test(bundle, Tree::Candidate, &*installation, &keys).await?;

@@ -2,7 +2,8 @@
 //!
 //! It tries everything first. After a failure it halves the untried changes until one tips a passing set into a
 //! failing one, which also finds changes that fail only together. That failure is repeated before the change is
-//! blamed. Last, each culprit is offered back to the final set, in case something kept later was what it lacked.
+//! blamed. Last, each culprit is offered back to the final set, in case something kept later was what it lacked,
+//! and then all culprits but one, in case some pass only together.
 //!
 //! One culprit among n costs at most ⌈log2 n⌉ + 4 runs. The search assumes that the empty set passes.
 
@@ -16,29 +17,31 @@ pub struct Search {
     failing: Option<usize>,
     /// Each culprit, and how many changes were kept when it last failed.
     dropped: Vec<(usize, usize)>,
+    /// How many of the culprits have had their turn at being the one left out.
+    left_out: usize,
 }
 
 /// What a result showed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Lesson {
     /// The set failed twice with this change, and passed without it.
     Blamed(usize),
     /// The same set failed and then passed.
     Flaky,
-    /// A culprit passes in the company of changes that were kept after it.
-    Cleared(usize),
+    /// These culprits pass after all: together, or with changes that were kept after them.
+    Cleared(Vec<usize>),
 }
 
 impl Search {
     pub fn new(changes: usize) -> Self {
-        Self { kept: Vec::new(), pending: (0..changes).collect(), failing: None, dropped: Vec::new() }
+        Self { kept: Vec::new(), pending: (0..changes).collect(), failing: None, dropped: Vec::new(), left_out: 0 }
     }
 
     /// The next set to test, in ascending order. `None` when the search is over.
     pub fn probe(&self) -> Option<Vec<usize>> {
         let extra =
-            if self.pending.is_empty() { &[self.dropped[self.retry()?].0] } else { &self.pending[..self.stride()] };
-        let mut probe = [&self.kept, extra].concat();
+            if self.pending.is_empty() { self.second_chance()? } else { self.pending[..self.stride()].to_vec() };
+        let mut probe = [self.kept.clone(), extra].concat();
         probe.sort_unstable();
         Some(probe)
     }
@@ -46,11 +49,16 @@ impl Search {
     /// Takes the result of the current [`probe`](Self::probe).
     pub fn record(&mut self, passed: bool) -> Option<Lesson> {
         if self.pending.is_empty() {
-            let retry = self.retry()?;
-            self.dropped[retry].1 = self.kept.len();
-            let cleared = passed.then(|| self.dropped.remove(retry).0)?;
-            self.kept.push(cleared);
-            return Some(Lesson::Cleared(cleared));
+            let offered = self.second_chance()?;
+            if passed {
+                self.dropped.retain(|(culprit, _)| !offered.contains(culprit));
+                self.kept.extend(&offered);
+            } else if let Some(stale) = self.stale() {
+                self.dropped[stale].1 = self.kept.len();
+            } else {
+                self.left_out += 1;
+            }
+            return passed.then_some(Lesson::Cleared(offered));
         }
         let (stride, is_rerun) = (self.stride(), self.failing == Some(1));
         if passed {
@@ -77,8 +85,21 @@ impl Search {
         self.failing.map_or(self.pending.len(), |failing| (failing / 2).max(1))
     }
 
+    /// The culprits to offer back next.
+    fn second_chance(&self) -> Option<Vec<usize>> {
+        let mut culprits: Vec<_> = self.dropped.iter().map(|(culprit, _)| *culprit).collect();
+        if let Some(stale) = self.stale() {
+            return Some(vec![culprits[stale]]);
+        }
+        // With two, each has been tried alone. With many, it is unlikely that all but one are innocent.
+        ((3..=6).contains(&culprits.len()) && self.left_out < culprits.len()).then(|| {
+            culprits.remove(self.left_out);
+            culprits
+        })
+    }
+
     /// The first culprit that has not been tried with all that is kept now.
-    fn retry(&self) -> Option<usize> {
+    fn stale(&self) -> Option<usize> {
         self.dropped.iter().position(|(_, kept_then)| *kept_then < self.kept.len())
     }
 }
@@ -116,6 +137,12 @@ mod tests {
                 assert!(runs <= changes.next_power_of_two().ilog2() + 4, "{runs} runs for {culprit} of {changes}");
             }
         }
+    }
+
+    #[test]
+    fn a_pair_that_passes_only_together_survives_another_culprit() {
+        let (best, ..) = search(4, |set| !set.contains(&1) && set.contains(&0) == set.contains(&2));
+        assert_eq!(best, [0, 2, 3]);
     }
 
     #[test]

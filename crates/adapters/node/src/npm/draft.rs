@@ -8,12 +8,16 @@ use codegenie_types::{PackageName, Range, Version};
 use serde_json::{Value, json};
 
 use super::lockfile::{self, FLAGS, Section};
+use super::overrides;
 use crate::json::{Object, strings};
 use crate::manifest;
 use crate::registry::{Gateway, LOCKED_FIELDS};
 
 /// A version that no range but `*` admits.
 const STALE: &str = "0.0.0-codegenie";
+
+/// A package that does not exist. See [`Draft::anchor`].
+pub(super) const ANCHOR: &str = "@codegenie/anchor";
 
 pub(super) struct Draft<'a> {
     lock: &'a Value,
@@ -112,9 +116,39 @@ impl<'a> Draft<'a> {
         self.entries[key] = entry;
     }
 
+    /// Makes npm look at these packages and their dependents, and returns the command that does so.
+    ///
+    /// `npm install` finds broken edges by a walk that stops at links, so it misses what only a workspace leads to.
+    /// `npm update` visits every dependent of the package that it is given, wherever that is.
+    pub(super) fn anchor(&mut self, packages: &BTreeSet<&PackageName>) -> String {
+        if self.section == Section::Legacy || !self.entries.values().any(|entry| entry["link"] == true) {
+            return "install".to_owned();
+        }
+        let graph = self.graph;
+        let copies = packages.iter().flat_map(|package| graph.copies(package));
+        for id in copies.flat_map(|id| graph.dependents(*id).map(|edge| edge.from).chain([*id])) {
+            if let Some(entry) = self.entries.get_mut(&graph[id].key).filter(|_| graph[id].pin().is_some()) {
+                *overrides::slot(entry, &["optionalDependencies".to_owned(), ANCHOR.to_owned()]) = "1.0.0".into();
+            }
+        }
+        self.entries.insert(lockfile::child("", ANCHOR), json!({"version": "1.0.0", "optional": true}));
+        format!("update {ANCHOR}")
+    }
+
     pub(super) fn into_json(self) -> String {
         let mut lock = lockfile::header(self.lock);
         self.section.write(&mut lock, self.entries);
         lock.to_string()
+    }
+}
+
+/// Removes every trace of [`Draft::anchor`] from npm's output.
+pub(super) fn remove_anchor(lock: &mut Value) {
+    if let Some(members) = lock.as_object_mut() {
+        members.retain(|key, value| {
+            let held_only_it = value.as_object().is_some_and(|it| it.len() == 1 && it.contains_key(ANCHOR));
+            remove_anchor(value);
+            !held_only_it && !key.ends_with(ANCHOR)
+        });
     }
 }

@@ -1,6 +1,6 @@
 //! Applies a plan's edits: codegenie writes the manifests and the moved entries, and npm lays out the rest.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use codegenie_plan::{Edits, Graph};
 use codegenie_ports::{JailOutcome, ReleaseFilter, Relock};
@@ -11,7 +11,7 @@ use super::fetch::Fetch;
 use super::resolved::Addresses;
 use super::runner::{FETCH, volume_error};
 use super::sources::Sources;
-use super::{Manager, graph, lockfile, merge, overrides};
+use super::{Manager, draft, graph, lockfile, merge, overrides};
 use crate::json::Document;
 use crate::registry::{Gateway, Offer};
 use crate::spec;
@@ -23,11 +23,13 @@ pub(super) async fn relock(manager: &Manager, base: &Files, edits: &Edits, filte
     let mut files = base.clone();
     edit_manifests(&mut sources, &graph, edits, &mut files);
 
-    let offer = Offer::of(graph.pins().map(|(_, pin)| pin).chain(&edits.vetted), filter.published_before);
+    let mut offer = Offer::of(graph.pins().map(|(_, pin)| pin).chain(&edits.vetted), filter.published_before);
+    offer.pins.insert(draft::ANCHOR.parse()?, HashSet::new());
     let gateway = Gateway::start(registries.clone(), offer).await?;
     let fetch = Fetch { runner, sources: &sources, graph: &graph, gateway: &gateway };
     let mut draft = fetch.draft();
-    draft.unbundle(&edits.vetted.iter().map(|pin| &pin.name).collect());
+    let arriving = edits.vetted.iter().map(|pin| &pin.name).collect();
+    draft.unbundle(&arriving);
     for (key, edit) in &edits.moves {
         let release = registries.packument(&edit.from.name).await?.manifest(&edit.to);
         if let Some((node, release)) = graph.find(key).zip(release) {
@@ -36,7 +38,8 @@ pub(super) async fn relock(manager: &Manager, base: &Files, edits: &Edits, filte
     }
 
     let volume = runner.volume().await?;
-    let arguments = format!("install --package-lock-only --lockfile-version={}", sources.lock_version);
+    let arguments =
+        format!("{} --package-lock-only --lockfile-version={}", draft.anchor(&arriving), sources.lock_version);
     let run = fetch.npm(&*volume, draft, &arguments).await?;
     match run.outcome {
         JailOutcome::Completed(0) => {}
@@ -59,7 +62,8 @@ pub(super) async fn relock(manager: &Manager, base: &Files, edits: &Edits, filte
         }
     }
     let output = volume.dir().read(format!("{FETCH}/{}", sources.lock.path)).map_err(volume_error)?;
-    let output = Document::parse("lockfile", sources.lock.path.clone(), output)?;
+    let mut output = Document::parse("lockfile", sources.lock.path.clone(), output)?;
+    draft::remove_anchor(&mut output.value);
 
     let mut listed = HashMap::new();
     for pin in &edits.vetted {

@@ -128,6 +128,9 @@ impl Shared {
     }
 
     async fn packument(&self, name: &PackageName) -> Result<Option<Response>> {
+        if self.offer.pins.get(name).is_some_and(HashSet::is_empty) {
+            return Ok(None);
+        }
         let packument = self.registries.packument(name).await?;
         let offered: Vec<_> =
             packument.releases.iter().filter(|it| self.offer.includes(it)).map(|it| &it.pin).collect();

@@ -48,7 +48,7 @@ impl ApplyRecipe<'_> {
             |chosen: &[usize]| (0..earlier).chain(chosen.iter().map(|index| earlier + index)).collect::<Vec<_>>();
 
         loop {
-            let all = Vec::from_iter(0..work.round.upgrades.len());
+            let all: Vec<_> = (0..work.round.upgrades.len()).collect();
             let Err(refusal) = self.lock(&mut work.round, &all).await? else { break };
             let is_suspect = |index: &usize| Some(&work.round.upgrades[*index].1.package) == refusal.suspect.as_ref();
             let Some(index) = (earlier..all.len()).find(is_suspect) else { break };

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use codegenie_advisory::{Advisory, Resolution};
-use codegenie_plan::Scan;
+use codegenie_plan::{Exposure, Scan};
 use codegenie_ports::{Checkout, Plugin, VulnIndex};
 use codegenie_types::{AdvisoryId, Error, Event, Files, Reason, Result, text};
 use jiff::Timestamp;
@@ -80,7 +80,16 @@ impl IngestCve<'_> {
         let asked = scan.filter(|it| requested.is_empty() || requested.iter().any(|id| it.advisory.is_known_as(id)));
         let ignores = config.ignore.as_deref().filter(|_| requested.is_empty()).unwrap_or_default();
         let triage = triage(&asked, &project.graph, options.filters, ignores, now);
-        let targets = scan.filter(|exposure| triage.wanted.has(&exposure.advisory.id, &exposure.pin.name));
+        let targets = triage.wanted;
+        let is_target = |it: &Exposure| {
+            targets.exposures().iter().any(|other| other.node == it.node && other.advisory.id == it.advisory.id)
+        };
+        let set_aside =
+            scan.filter(|exposure| targets.has(&exposure.advisory.id, &exposure.pin.name) && !is_target(exposure));
+        let idle = requested
+            .iter()
+            .filter(|id| !asked.is_empty() && !asked.exposures().iter().any(|it| it.advisory.is_known_as(id)));
+        let idle = idle.map(|id| format!("{id} affects no locked package, or was withdrawn"));
 
         let config_file = ProjectConfig::path(&**checkout);
         let modified = project.sources.iter().chain([&config_file]).filter(|path| checkout.is_modified(path));
@@ -95,6 +104,7 @@ impl IngestCve<'_> {
             ignored: triage.ignored,
             not_assessed: project.not_assessed.clone(),
             notes: notes
+                .chain(idle)
                 .chain(index.staleness(now))
                 .chain(config.note())
                 .chain(triage.notes)
@@ -109,6 +119,7 @@ impl IngestCve<'_> {
             requested: requested.to_vec(),
             scan,
             targets,
+            set_aside,
         })
     }
 }

@@ -130,7 +130,11 @@ impl MatchRecipe<'_> {
 
 /// Whether the tree is worth a branch.
 fn is_enough(transform: &Transform) -> bool {
-    if transform.bundle().only().is_some() { transform.left().is_empty() } else { !transform.contents().is_empty() }
+    let (bundle, left) = (transform.bundle(), transform.left());
+    // A copy that only moved to another vulnerable version, and an ancestor that only made way, fix nothing.
+    let went =
+        || left.exposures().len() < bundle.targets.exposures().len() || !bundle.targets.absent_from(&left).is_empty();
+    if bundle.only().is_some() { left.is_empty() } else { went() }
 }
 
 fn several_packages(unchanged: &Transform) -> Option<Stop> {

@@ -42,10 +42,11 @@ impl Stage6Validate<'_> {
                 work.history.blame(&upgrade);
                 work.culprits.push(Culprit { upgrade, transform: transform.clone(), outcome: outcome.clone() });
             }
-            (Some(Lesson::Cleared(index)), _) => {
-                let change = work.round.upgrades[index].1.change();
-                work.culprits.retain(|culprit| culprit.upgrade.change() != change);
-                self.journal.emit(Event::ChangeCleared { change })?;
+            (Some(Lesson::Cleared(cleared)), _) => {
+                for change in cleared.into_iter().map(|index| work.round.upgrades[index].1.change()) {
+                    work.culprits.retain(|culprit| culprit.upgrade.change() != change);
+                    self.journal.emit(Event::ChangeCleared { change })?;
+                }
             }
             (Some(Lesson::Flaky), _) => self.journal.emit(Event::FlakyTestsSeen)?,
             _ => {}
