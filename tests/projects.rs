@@ -125,3 +125,12 @@ fn a_project_that_npm_refuses_whatever_the_fix_is_red_already() {
     world.repo.commit();
     world.fix(&[]).stops(7, "baseline_failing").says("EBADPLATFORM");
 }
+
+#[test]
+fn a_publishing_chore_that_needs_the_network_is_noted_and_any_other_failure_counts() {
+    let with = |script: &str, line: &str| World::around(&scripted(json!({script: line, "test": "true"}))).fix(&[]);
+    let calling_out = "curl -fs https://service.test/";
+    with("prepublish", calling_out).exits(0).says("`npm run prepublish` could not finish without service.test");
+    with("postinstall", calling_out).stops(7, "baseline_failing").says("--allow-host service.test");
+    with("prepare", "false").stops(7, "baseline_failing");
+}

@@ -92,7 +92,8 @@ impl Rig {
         Ok(folder)
     }
 
-    /// The seconds that `npm ci && npm test` takes from a fresh checkout, in a sandbox without a network.
+    /// The seconds that `npm ci && npm test` takes from a fresh checkout, in a sandbox without a network. Install
+    /// scripts are off, since some need one. That favours npm.
     pub(super) fn bare_install_and_test(&self, project: &Path) -> Result<f64> {
         let (clone, cache) = (self.fresh_clone(project)?, self.work.join("npm-cache"));
         let warm = ["ci", "--ignore-scripts", "--script-shell=/usr/bin/true", "--prefer-offline", "--no-audit"];
@@ -101,7 +102,10 @@ impl Rig {
             self.fresh_clone(project)?;
             let mut sandbox = sandbox(&[&clone, &cache]);
             sandbox.arg("--chdir").arg(&clone).env("npm_config_cache", &cache).env("CI", "true");
-            seconds(sandbox.args(["sh", "-c", "npm ci --offline --no-audit --no-fund && npm test"]), &[0])
+            seconds(
+                sandbox.args(["sh", "-c", "npm ci --offline --no-audit --no-fund --ignore-scripts && npm test"]),
+                &[0],
+            )
         })
     }
 

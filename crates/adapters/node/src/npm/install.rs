@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use cap_std::fs::Dir;
 use codegenie_plan::{Graph, Pin};
-use codegenie_ports::{Freshness, Install, Installation, TestCommand, TestRun, Volume};
+use codegenie_ports::{Freshness, Install, Installation, JailOutcome, TestCommand, TestRun, Volume};
 use codegenie_types::{Error, Files, RepoPath, Result};
 
 use super::fetch::{Fetch, write};
@@ -45,7 +45,7 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
     if !run.succeeded() {
         return Ok(Install::Failed(run));
     }
-    let notes = export.await.map_err(|error| Error::new("git.export_failed", error))??;
+    let mut notes = export.await.map_err(|error| Error::new("git.export_failed", error))??;
 
     let roots = module_roots(&sources);
     let store = store.as_ref().filter(|_| freshness == Freshness::Reused);
@@ -57,10 +57,20 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
         roots.iter().filter_map(open).flatten().collect::<Vec<_>>()
     };
     let mut on_disk = walk();
-    if let Some(line) = scripts::install_line(&sources, &on_disk, &tree) {
+    let install = scripts::install_line(&sources, &on_disk, &tree).map(|line| (line, false));
+    for (line, is_preparation) in
+        install.into_iter().chain(scripts::prepare_lines(&sources).into_iter().map(|line| (line, true)))
+    {
         let run = volume.run(runner.running(&line, runner.session.limits.install)).await?;
-        if !run.succeeded() {
-            return Ok(Install::Failed(run));
+        match &run.outcome {
+            JailOutcome::Completed(0) => {}
+            // These often do chores for publishing, which the tests can do without. If they cannot, they will say.
+            JailOutcome::NetworkDenied(host) if is_preparation => {
+                notes.push(format!(
+                    "`{line}` could not finish without {host}, so it was not checked; --allow-host {host} lets it"
+                ));
+            }
+            _ => return Ok(Install::Failed(run)),
         }
         on_disk = walk();
     }

@@ -11,7 +11,7 @@ use super::runner::quoted;
 use super::sources::Sources;
 use crate::manifest::{self, has_tests};
 
-/// The shell line that runs what `npm ci` would have. A bare `npm rebuild` gets the order wrong and skips `prepare`.
+/// The shell line for the install scripts that `npm ci` would have run. A bare `npm rebuild` gets the order wrong.
 pub(super) fn install_line(sources: &Sources, on_disk: &[Installed], tree: &Dir) -> Option<String> {
     let entries = lockfile::entries(&sources.lock.value);
     let name = |key: &str| lockfile::split(key).map(|(_, name)| quoted(name));
@@ -39,23 +39,32 @@ pub(super) fn install_line(sources: &Sources, on_disk: &[Installed], tree: &Dir)
 
     let mut steps = Vec::from_iter(rebuild(built(true).collect()).map(|optional| format!("{{ {optional} || true; }}")));
     steps.extend(rebuild(built(false).chain(links).collect()));
-    if !sources.npmrc.as_ref().is_some_and(|npmrc| npmrc.is_on("ignore-scripts")) {
-        steps.extend(own_scripts(sources, tree));
-    }
+    let is_addon = !runs(sources, "preinstall") && tree.exists(sources.folder.child("binding.gyp"));
+    steps.extend(with_hooks(sources, "install", is_addon.then(|| "npm exec -c 'node-gyp rebuild'".to_owned())));
     (!steps.is_empty()).then(|| steps.join(" && "))
 }
 
-fn own_scripts(sources: &Sources, tree: &Dir) -> Vec<String> {
-    let has = |name: &str| manifest::script(&sources.root().value, name).is_some();
-    let run = |name: &str| has(name).then(|| format!("npm run {name}"));
-    let is_addon = !has("preinstall") && tree.exists(sources.folder.child("binding.gyp"));
-    // `npm run` runs a script's pre and post hooks with it, but not without it.
-    let with_hooks = |name: &str, default: Option<String>| match run(name) {
-        Some(step) => vec![Some(step)],
-        None => vec![run(&format!("pre{name}")), default, run(&format!("post{name}"))],
-    };
-    let install = with_hooks("install", is_addon.then(|| "npm exec -c 'node-gyp rebuild'".to_owned()));
-    [install, vec![run("prepublish")], with_hooks("prepare", None)].into_iter().flatten().flatten().collect()
+/// The shell lines for the project's `prepublish` and `prepare`, which `npm ci` runs last.
+pub(super) fn prepare_lines(sources: &Sources) -> Vec<String> {
+    runs(sources, "prepublish")
+        .then(|| "npm run prepublish".to_owned())
+        .into_iter()
+        .chain(with_hooks(sources, "prepare", None))
+        .collect()
+}
+
+fn runs(sources: &Sources, script: &str) -> bool {
+    let is_off = sources.npmrc.as_ref().is_some_and(|npmrc| npmrc.is_on("ignore-scripts"));
+    !is_off && manifest::script(&sources.root().value, script).is_some()
+}
+
+/// `npm run` runs a script's pre and post hooks with it, but not without it.
+fn with_hooks(sources: &Sources, script: &str, default: Option<String>) -> Vec<String> {
+    let run = |name: &str| runs(sources, name).then(|| format!("npm run {name}"));
+    match run(script) {
+        Some(step) => vec![step],
+        None => [run(&format!("pre{script}")), default, run(&format!("post{script}"))].into_iter().flatten().collect(),
+    }
 }
 
 pub(super) fn test_command(sources: &Sources) -> Option<TestCommand> {
