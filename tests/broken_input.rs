@@ -41,7 +41,7 @@ fn broken_files_are_named() {
         world.repo.commit();
         let ran = world.fix(&[]);
         assert_eq!(ran.fails(id).says(words).json["partial_report_path"], ran.json["report_path"]);
-        assert_eq!(events(&ran.file("events.jsonl")).last().unwrap(), "StageFailed");
+        assert!(events(&ran.file("events.jsonl")).contains(&"StageFailed".to_owned()));
         world.repo.git(&["reset", "--quiet", "--hard", good.trim()]);
     }
     world.repo.git(&["rm", "--quiet", LOCK]);

@@ -66,7 +66,7 @@ fn scripts_and_tests_see_no_token_home_variable_or_registry() {
     std::fs::write(home.join(".npmrc"), format!("{}:_authToken=${{TOKEN}}", &world.registry.url()[5..])).unwrap();
     world.set("TOKEN", "s3cret");
 
-    let ran = world.fix(&[]);
+    let ran = world.fix(&["--approval", "yolo"]);
     assert!(!(ran.branch() + &ran.stdout + &ran.stderr + &ran.file("events.jsonl")).contains("s3cret"));
 }
 

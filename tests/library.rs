@@ -108,3 +108,30 @@ async fn a_dropped_run_still_writes_its_report() {
     let report = world.repo.read(&format!(".codegenie/runs/{}/remediation-report.yaml", context.workflow_id));
     assert!(report.contains("orchestrator.interrupted"));
 }
+
+/// Fails every candidate, for good.
+struct Final;
+
+#[async_trait]
+impl Stage6Validator for Final {
+    async fn validate_stage6(&self, _: &Transform, _: &ApplyContext) -> StageOutcome {
+        let veto = Signal::fail(SignalKind::CveDelta, FailureReason::AdvisoryIntroduced, "no");
+        StageOutcome::score(vec![veto], codegenie::Confidence::High).without_retry()
+    }
+}
+
+#[tokio::test]
+async fn the_validator_decides_what_is_retried_and_its_run_does_not_go_on_without_it() {
+    let world = World::simple();
+    world.registry.publish(["lib@1.0.2"]);
+    let wrapped = async || orchestrator(&world).await.wrap_validator(|_| Arc::new(Final));
+    let outcome = run(wrapped().await, &world, None).await;
+    let id = outcome.report().run_id;
+    assert_eq!(outcome.report().attempts.len(), 1);
+    assert_eq!(world.moves(&id.to_string()), "plan_ready patch_applied awaiting_human_review(trust_outcome_failed)");
+
+    let bare = orchestrator(&world).await.approve(world.repo.path(), id).await;
+    assert_eq!(bare.error.unwrap().id(), "run.other_validator");
+    let approved = tokio::spawn(wrapped().await.approve(world.repo.path().to_owned(), id)).await.unwrap();
+    assert!(approved.branch.is_none() && approved.hint.unwrap().contains("nothing to approve"));
+}

@@ -4,13 +4,18 @@
 #![expect(clippy::disallowed_types, reason = "the tests start the binary, npm and git")]
 
 mod advisories;
+mod approval;
+mod audit;
 mod broken_input;
+mod crashes;
 mod git;
 mod jail;
 mod library;
 mod lockfiles;
 mod projects;
 mod recipes;
+mod replay;
+mod resume;
 mod runs;
 mod scan;
 mod search;

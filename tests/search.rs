@@ -80,6 +80,7 @@ fn one_culprit_among_sixteen_is_named_within_twelve_test_runs() {
     assert_eq!((ran.exits(0).fixed().len(), remaining(&ran)), (15, vec!["p5 breaks_tests".to_owned()]));
     assert!(ran.json["remaining"][0]["detail"].as_str().unwrap().contains("this version is broken"));
     assert!(ran.json["test_runs"].as_u64().unwrap() <= 12);
+    assert_eq!((world.moves(ran.id()), ran.risk()), ("plan_ready patch_applied completed".into(), "LOW".into()));
     assert!(world.locked(&ran.branch()).contains(&"p5@1.0.0".to_owned()));
 
     let log = ran.file("events.jsonl");

@@ -65,6 +65,23 @@ impl World {
         Self::scenario(app, &["lib@1.0.0"], &["lib@1.0.1"], "0..1.0.1")
     }
 
+    /// The fix is `lib` 2.0.0.
+    pub(crate) fn major() -> Self {
+        Self::scenario(&app("lib@^1.0.0"), &["lib@1.0.0"], &["lib@2.0.0"], "0..2.0.0")
+    }
+
+    /// The fix is this version of `lib`.
+    pub(crate) fn fixed_by(fix: Package) -> Self {
+        let world = Self::scenario(&app("lib@^1.0.0"), &["lib@1.0.0"], &[], "0..1.0.1");
+        world.registry.publish([fix]);
+        world
+    }
+
+    pub(crate) fn configure(&self, yaml: &str) {
+        std::fs::create_dir_all(self.path("codegenie")).unwrap();
+        std::fs::write(self.path("codegenie/config.yaml"), yaml).unwrap();
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.root.path().join(name)
     }
@@ -100,7 +117,7 @@ impl World {
         assert!(output.status.success(), "npm {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
     }
 
-    fn command(&self, program: &str) -> Command {
+    pub(crate) fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&*self.env.borrow()).current_dir(self.repo.path());
         command
@@ -123,6 +140,30 @@ impl World {
     /// `codegenie remediate --cve CVE`.
     pub(crate) fn fix(&self, flags: &[&str]) -> Ran {
         self.json(&[&["remediate", "--cve", CVE], flags].concat())
+    }
+
+    /// `codegenie runs COMMAND RUN`.
+    pub(crate) fn runs(&self, command: &str, of: &Ran, flags: &[&str]) -> Ran {
+        self.json(&[&["runs", command, of.id()], flags].concat())
+    }
+
+    /// Newest first.
+    pub(crate) fn statuses(&self) -> Vec<String> {
+        column(&self.json(&["runs", "list"]).exits(0).json["runs"], "status")
+    }
+
+    /// The states that a run's ledger moved to, with the reason of each that has one.
+    pub(crate) fn moves(&self, run: &str) -> String {
+        let state = |line: &str| {
+            let line: Value = serde_json::from_str(line).unwrap();
+            let reason = line["triggering_outcome"]["reason"].as_str().map(|reason| format!("({reason})"));
+            line["next_state_id"].as_str().unwrap().to_owned() + &reason.unwrap_or_default()
+        };
+        self.repo.read(&format!(".codegenie/runs/{run}/ledger.jsonl")).lines().map(state).collect::<Vec<_>>().join(" ")
+    }
+
+    pub(crate) fn audit(&self) -> Ran {
+        self.json(&["audit", "verify"])
     }
 
     pub(crate) fn json_at(&self, revision: &str, file: &str) -> Value {
@@ -187,6 +228,21 @@ impl Ran {
         self.exits(0).json["branch"].as_str().unwrap().to_owned()
     }
 
+    #[track_caller]
+    pub(crate) fn id(&self) -> &str {
+        self.json["run_id"].as_str().unwrap_or_else(|| panic!("{}\n{}", self.stdout, self.stderr))
+    }
+
+    /// The level, and then each signal.
+    pub(crate) fn risk(&self) -> String {
+        [
+            vec![self.json["risk"]["level"].as_str().unwrap().to_owned()],
+            column(&self.json["risk"]["concerns"], "signal"),
+        ]
+        .concat()
+        .join(" ")
+    }
+
     /// No branch, for this reason.
     #[track_caller]
     pub(crate) fn stops(&self, code: i32, reason: &str) -> &Self {
@@ -240,4 +296,13 @@ pub(crate) fn events(stream: &str) -> Vec<String> {
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap()["event"].as_str().unwrap().to_owned())
         .collect()
+}
+
+pub(crate) fn column(rows: &Value, key: &str) -> Vec<String> {
+    rows.as_array().unwrap().iter().map(|row| row[key].as_str().unwrap().to_owned()).collect()
+}
+
+pub(crate) fn wait_for(mut condition: impl FnMut() -> bool) {
+    let mut tries = (0..12_000).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(10)));
+    assert!(tries.any(|_| condition()), "it never happened");
 }

@@ -23,6 +23,7 @@ pub(crate) const FOR_TESTS: &[Need] = &[
     ("ps", ["procps", "procps-ng", "procps-ng", "procps"]),
     ("make", ["make"; 4]),
     ("c++", ["g++", "gcc-c++", "gcc", "gcc"]),
+    ("cc", ["gcc"; 4]),
     ("python3", ["python3", "python3", "python", "python"]),
 ];
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use codegenie_jail::{Egress, platform_jail};
 use codegenie_node::{Host, Settings};
 use codegenie_ports::{AllowedHost, Limits, Openings, SubprocessJail};
-use codegenie_remediate::{Filters, Options};
-use codegenie_types::{Error, Result, Severity};
+use codegenie_remediate::{Filters, Options, Stages};
+use codegenie_types::{ApprovalMode, Error, Result, Severity};
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 
@@ -20,6 +20,10 @@ const DAY: Duration = Duration::from_hours(24);
 pub struct Config {
     /// Write a branch for a fix that crosses a major version, instead of waiting for a person.
     pub allow_major: bool,
+    /// Which changes need a person's yes.
+    pub approval: ApprovalMode,
+    /// Whose name goes on a grant or a rejection. By default git's `user.name` and `user.email`, or else `$USER`.
+    pub person: Option<String>,
     /// How old a version must be. Three days by default.
     pub min_release_age: Duration,
     /// A shell line to run instead of the project's tests.
@@ -30,12 +34,10 @@ pub struct Config {
     pub min_severity: Option<Severity>,
     /// Leave out findings that only development dependencies lead to, malware excepted.
     pub omit_dev: bool,
-    /// How many more upgrades of a package to try after one has failed. 3 by default.
-    pub max_retries: usize,
+    /// The timeout and the retries of each stage.
+    pub stages: Stages,
     /// After how many test runs the search settles for what has passed. 100 by default.
     pub max_test_runs: usize,
-    /// For one candidate's install and tests together. By default only their own limits apply.
-    pub validate_timeout: Option<Duration>,
     /// For fetching packages, and again for their install scripts. 180 seconds by default.
     pub install_timeout: Duration,
     /// 300 seconds by default.
@@ -69,14 +71,15 @@ impl Config {
         let limits = Limits::default();
         Self {
             allow_major: false,
+            approval: ApprovalMode::Auto,
+            person: None,
             min_release_age: 3 * DAY,
             test_command: None,
             dry_run: false,
             min_severity: None,
             omit_dev: false,
-            max_retries: 3,
+            stages: Stages::default(),
             max_test_runs: 100,
-            validate_timeout: None,
             install_timeout: limits.install,
             test_timeout: limits.tests,
             memory_limit: limits.memory,
@@ -128,36 +131,45 @@ impl Config {
         };
         let file: Option<File> =
             serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| malformed(&error))?;
-        let File { advisory_source, min_release_age_days, limits, stages, unknown } = file.unwrap_or_default();
+        let File { advisory_source, approval, min_release_age_days, limits, stages, unknown } =
+            file.unwrap_or_default();
 
         let seconds = |count: NonZeroU32| Duration::from_secs(count.get().into());
         let mebibytes = |count: NonZeroU32| u64::from(count.get()) << 20;
         set(&mut self.advisory_source, advisory_source);
+        set(&mut self.approval, approval);
         set(&mut self.min_release_age, min_release_age_days.map(|days| days * DAY));
         set(&mut self.install_timeout, limits.install_seconds.map(seconds));
         set(&mut self.test_timeout, limits.test_seconds.map(seconds));
         set(&mut self.memory_limit, limits.memory_mib.map(mebibytes));
         set(&mut self.disk_limit, limits.disk_mib.map(mebibytes));
-        set(&mut self.max_retries, stages.validate.max_retries);
-        set(&mut self.max_test_runs, stages.validate.max_test_runs);
-        self.validate_timeout = stages.validate.timeout_seconds.map(seconds);
-        let unknown =
-            unknown.into_keys().chain(stages.validate.unknown.into_keys().map(|key| format!("stages.validate.{key}")));
+        let mut unknown: Vec<_> = unknown.into_keys().collect();
+        for (name, given) in stages {
+            let Some(stage) = self.stages.named(&name) else {
+                unknown.push(format!("stages.{name}"));
+                continue;
+            };
+            stage.timeout = given.timeout_seconds.map(seconds);
+            set(&mut stage.max_retries, given.max_retries);
+            let misplaced = given.max_test_runs.filter(|_| name != "validate").map(|_| "max_test_runs".to_owned());
+            set(&mut self.max_test_runs, given.max_test_runs.filter(|_| misplaced.is_none()));
+            unknown.extend(given.unknown.into_keys().chain(misplaced).map(|key| format!("stages.{name}.{key}")));
+        }
         self.warnings
-            .extend(unknown.map(|key| format!("{}: `{key}` is not a setting, and was ignored", path.display())));
+            .extend(unknown.iter().map(|key| format!("{}: `{key}` is not a setting, and was ignored", path.display())));
         Ok(())
     }
 
     pub(crate) fn options(&self) -> Options {
         Options {
             allow_major: self.allow_major,
+            approval: self.approval,
             min_release_age: self.min_release_age,
             test_command: self.test_command.clone(),
             dry_run: self.dry_run,
             filters: self.filters(),
-            max_retries: self.max_retries,
+            stages: self.stages,
             max_test_runs: self.max_test_runs.max(1),
-            validate_timeout: self.validate_timeout,
             limits: Limits {
                 install: self.install_timeout,
                 tests: self.test_timeout,
@@ -171,6 +183,10 @@ impl Config {
                 files: self.copy_files.clone(),
             },
         }
+    }
+
+    pub(crate) fn names(&self) -> [Option<String>; 2] {
+        [self.person.clone(), ["USER", "LOGNAME"].iter().find_map(|name| self.host.env.get(*name)).cloned()]
     }
 
     pub(crate) fn filters(&self) -> Filters {
@@ -197,9 +213,10 @@ fn set<T>(setting: &mut T, value: Option<T>) {
 #[serde(default)]
 struct File {
     advisory_source: Option<String>,
+    approval: Option<ApprovalMode>,
     min_release_age_days: Option<u32>,
     limits: FileLimits,
-    stages: Stages,
+    stages: BTreeMap<String, Stage>,
     #[serde(flatten)]
     unknown: BTreeMap<String, serde_yaml::Value>,
 }
@@ -211,12 +228,6 @@ struct FileLimits {
     test_seconds: Option<NonZeroU32>,
     memory_mib: Option<NonZeroU32>,
     disk_mib: Option<NonZeroU32>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Stages {
-    validate: Stage,
 }
 
 #[derive(Default, Deserialize)]

@@ -31,26 +31,31 @@ mod advisories;
 mod config;
 mod doctor;
 mod orchestrator;
+mod runs;
 mod scan;
 
-/// For implementing [`Stage6Validator`].
+/// For implementing [`Stage6Validator`] and [`Approver`].
 pub use async_trait::async_trait;
 pub use codegenie_osv::{IndexStatus, Progress as RefreshProgress, RefreshSummary};
 pub use codegenie_ports::AllowedHost;
 pub use codegenie_remediate::{
-    ApplyContext, Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview,
-    Stage6Validator, StageOutcome, Transform, Validated, sarif,
+    Answer, ApplyContext, Approver, Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome,
+    RequiresHumanReview, Stage6Validator, StageConfig, StageOutcome, Stages, Transform, Validated, Validation, Waived,
+    sarif,
 };
 pub use codegenie_trust::TrustOutcome;
 pub use codegenie_types::text::printable;
 pub use codegenie_types::{
-    AdvisoryId, Attempt, BranchName, Capabilities, Change, ChangedPackage, Confidence, Error, Failure, FailureReason,
-    Finding, Fixed, Ignored, NotAssessed, OutcomeKind, Reason, Recipe, Remaining, Report, SCHEMA_VERSION, ScanReport,
-    Severity, Signal, SignalKind, WorkflowId,
+    AdvisoryId, Approval, ApprovalMode, Artifact, ArtifactStatus, Attempt, Audit, BranchName, Capabilities, Change,
+    ChangedPackage, Concern, Confidence, Damage, Divergence, Error, Failure, FailureReason, Finding, Fixed, Ignored,
+    Moment, NotAssessed, OutcomeKind, Reason, Recipe, Remaining, Replay, Report, Risk, RiskLevel, RiskSignal,
+    RunDetails, RunStatus, RunSummary, SCHEMA_VERSION, ScanReport, Severity, Signal, SignalKind, StateId, Tier,
+    WorkflowId,
 };
 
 pub use crate::advisories::{AdvisoryIndex, Refresh};
 pub use crate::config::Config;
 pub use crate::doctor::{Check, CheckStatus, doctor};
-pub use crate::orchestrator::{EventLog, PluginRegistry, RemediationOrchestrator, new_workflow_id};
+pub use crate::orchestrator::{PluginRegistry, RemediationOrchestrator, new_workflow_id};
+pub use crate::runs::EventLog;
 pub use crate::scan::scan;

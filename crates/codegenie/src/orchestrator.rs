@@ -2,7 +2,6 @@ use std::path::Path;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use codegenie_event_log::JsonLines;
 use codegenie_git::Libgit2;
 use codegenie_node::Npm;
 use codegenie_ports::Plugin;
@@ -10,8 +9,8 @@ use codegenie_remediate::{Orchestrator, Ports};
 use jiff::Timestamp;
 
 use crate::{
-    AdvisoryId, AdvisoryIndex, ApplyContext, Config, RemediationOutcome, Stage6Validator, StageOutcome, Transform,
-    WorkflowId,
+    AdvisoryId, AdvisoryIndex, ApplyContext, Approver, Config, Error, EventLog, RemediationOutcome, Replay, Report,
+    Stage6Validator, StageOutcome, Transform, Validation, WorkflowId,
 };
 
 /// The ecosystems that a run can serve. The first plugin that recognises a project gets it.
@@ -25,34 +24,19 @@ impl PluginRegistry {
     }
 }
 
-/// Where a run keeps its events, logs and report.
-#[derive(Clone)]
-pub struct EventLog(Arc<dyn codegenie_ports::EventLog>);
-
-impl EventLog {
-    /// In the project's own `.codegenie/` folder.
-    pub fn new() -> Self {
-        Self(Arc::new(JsonLines))
-    }
-}
-
-impl Default for EventLog {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 /// An id for a run that starts now.
 pub fn new_workflow_id() -> WorkflowId {
     ulid::Ulid::generate().0.into()
 }
 
-/// Runs one remediation.
+/// Works on one run: a new one, or one that is stored.
 pub struct RemediationOrchestrator {
     inner: Orchestrator,
     /// The lock is never contended. It only makes the orchestrator `Sync` without asking that of the future.
-    interrupt: Mutex<Pin<Box<dyn Future<Output = ()> + Send>>>,
+    interrupt: Mutex<Interrupt>,
 }
+
+type Interrupt = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 impl RemediationOrchestrator {
     /// An orchestrator that uses this platform's jail: bubblewrap on Linux, `sandbox-exec` on macOS.
@@ -64,7 +48,14 @@ impl RemediationOrchestrator {
             git: Arc::new(Libgit2),
             jail: config.jail(),
         };
-        let inner = Orchestrator { ports, options: config.options(), observer: Arc::new(|_| {}), wrappers: Vec::new() };
+        let inner = Orchestrator {
+            ports,
+            options: config.options(),
+            observer: Arc::new(|_| {}),
+            wrappers: Vec::new(),
+            approver: None,
+            names: config.names(),
+        };
         Self { inner, interrupt: Mutex::new(Box::pin(std::future::pending())) }
     }
 
@@ -75,6 +66,13 @@ impl RemediationOrchestrator {
         self
     }
 
+    /// Has `approver` ask a person, in the mode [`Prompt`](crate::ApprovalMode::Prompt). Without one the run waits.
+    #[must_use]
+    pub fn ask_through(mut self, approver: impl Approver + 'static) -> Self {
+        self.inner.approver = Some(Arc::new(approver));
+        self
+    }
+
     /// Ends the run when `signal` completes: its jail is killed, and it fails with `orchestrator.interrupted`.
     #[must_use]
     pub fn interrupt_on(self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
@@ -82,6 +80,9 @@ impl RemediationOrchestrator {
     }
 
     /// Puts a validator of your own around the one that is there. Its verdict decides whether a branch is written.
+    ///
+    /// A stored run goes on only with as many wrappers as it began with. They are asked again about earlier candidates,
+    /// while the built-in validator answers from the record, and must give the same verdicts.
     ///
     /// ```
     /// use std::sync::Arc;
@@ -128,8 +129,44 @@ impl RemediationOrchestrator {
         ctx: Option<ApplyContext>,
     ) -> RemediationOutcome {
         let context = ctx.unwrap_or_else(|| ApplyContext::new(new_workflow_id()));
-        let interrupt = self.interrupt.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Box::pin(self.inner.run(repo.as_ref(), only.to_vec(), context, Timestamp::now(), interrupt)).await
+        let (inner, interrupt) = self.into_parts();
+        Box::pin(inner.run(repo.as_ref(), only.to_vec(), context, Timestamp::now(), interrupt)).await
+    }
+
+    /// Verifies a stored run, and goes on from where it stopped. No finished validation is repeated.
+    ///
+    /// The run keeps the choices that it began with. Of this orchestrator's [`Config`] it takes only the values in
+    /// `jail_env`, which are never stored, and the limits on stages other than `validate`. A run that is over gives
+    /// its report again.
+    pub async fn resume(self, repo: impl AsRef<Path>, run: WorkflowId) -> Report {
+        let (inner, interrupt) = self.into_parts();
+        Box::pin(inner.resume(repo.as_ref(), run, interrupt)).await
+    }
+
+    /// Says yes, as [`Config::person`], to the question that a run is waiting on, and resumes it.
+    pub async fn approve(self, repo: impl AsRef<Path>, run: WorkflowId) -> Report {
+        let (inner, interrupt) = self.into_parts();
+        Box::pin(inner.approve(repo.as_ref(), run, interrupt)).await
+    }
+
+    /// Says no, as [`Config::person`], which ends a waiting run for good.
+    pub fn reject(self, repo: impl AsRef<Path>, run: WorkflowId) -> Result<Report, Error> {
+        self.inner.reject(repo.as_ref(), run)
+    }
+
+    /// Derives a stored run's decisions again from its evidence, as a new run that uses no network and writes no branch.
+    pub async fn replay(
+        self,
+        repo: impl AsRef<Path>,
+        run: WorkflowId,
+        validation: Validation,
+    ) -> Result<Replay, Error> {
+        let (inner, interrupt) = self.into_parts();
+        Box::pin(inner.replay(repo.as_ref(), (run, new_workflow_id()), validation, interrupt)).await
+    }
+
+    fn into_parts(self) -> (Orchestrator, Interrupt) {
+        (self.inner, self.interrupt.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Installs, tests and rescans a change from [`RemediationOutcome::transform`]. It writes nothing.

@@ -7,6 +7,9 @@ use codegenie_types::{BranchName, Capabilities, CommitId, Files, RepoPath, Resul
 pub trait GitOps: Send + Sync {
     /// Opens the repository that holds `project`, at the commit that is HEAD now.
     fn open(&self, project: &Path) -> Result<Arc<dyn Checkout>>;
+
+    /// The same at an earlier HEAD. Fails with `git.base_gone` if neither HEAD nor a reference leads to it any more.
+    fn open_at(&self, project: &Path, commit: &CommitId) -> Result<Arc<dyn Checkout>>;
 }
 
 /// A repository's files: those of a commit, or those on disk.
@@ -32,6 +35,12 @@ pub trait SourceTree: Send + Sync {
 /// No call runs a hook, a filter, a prompt or a credential helper, and none changes HEAD, the index or a file.
 pub trait Checkout: SourceTree {
     fn commit(&self) -> &CommitId;
+
+    /// Who git takes the user to be.
+    fn identity(&self) -> Option<String>;
+
+    /// The message at the tip of each local branch whose name starts with `prefix`.
+    fn tip_messages(&self, prefix: &str) -> Result<Vec<String>>;
 
     /// Whether the commit or the index has this file or folder.
     fn is_tracked(&self, path: &RepoPath) -> bool;
@@ -63,7 +72,7 @@ pub struct Commit {
     pub changes: Files,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct WrittenBranch {
     pub tip: CommitId,
     pub reused: bool,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cap_std::fs::Dir;
 use codegenie_types::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 /// Runs untrusted commands. Failing to confine one is `escalate.subprocess_jail_unavailable`, never a weaker jail.
 #[async_trait]
@@ -99,7 +100,7 @@ impl JailRun {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     /// For fetching, and again for install scripts.
     pub install: Duration,
@@ -117,18 +118,20 @@ impl Default for Limits {
 }
 
 /// What the user lets into the jail. Nothing in a repository can add to it.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Openings {
     pub hosts: Vec<AllowedHost>,
     /// For install scripts and tests only, like `env` and `files`.
     pub ports: Vec<u16>,
+    /// Never stored, since the values may be secrets.
+    #[serde(skip)]
     pub env: BTreeMap<String, String>,
     /// Paths from the project's folder.
     pub files: Vec<PathBuf>,
 }
 
 /// A host that a jailed command may connect to. Parse it from `HOST`, for ports 80 and 443, or `HOST:PORT`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AllowedHost {
     name: String,
     ports: Vec<u16>,

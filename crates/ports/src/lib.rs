@@ -8,7 +8,7 @@ mod jail;
 mod package_manager;
 mod vuln_index;
 
-pub use event_log::{EventLog, RunLog, STATE_DIR};
+pub use event_log::{EventLog, RunLog, STATE_DIR, StoredRun};
 pub use git::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
 pub use jail::{AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Openings, SubprocessJail, Toolchain, Volume};
 pub use package_manager::{

@@ -96,7 +96,8 @@ pub struct ReleaseFilter {
     pub published_before: Option<Timestamp>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Relock {
     /// Every file that differs from the commit.
     Locked(Files),

@@ -64,7 +64,10 @@ impl State {
         let mut packument = json!({"name": path});
         for package in self.packages.iter().filter(|package| package.name() == path) {
             let address = format!("http://{}{PREFIX}{}", request.headers["host"], tarball(package));
-            let listed = package.clone().with("dist", json!({"tarball": address, "integrity": package.integrity()}));
+            let mut dist =
+                package.manifest.get("dist").cloned().unwrap_or_else(|| json!({"integrity": package.integrity()}));
+            dist["tarball"] = address.into();
+            let listed = package.clone().with("dist", dist);
             packument["versions"][package.version()] = listed.manifest;
             packument["time"][package.version()] = package.published.to_string().into();
             packument["dist-tags"]["latest"] = package.version().into();

@@ -2,117 +2,45 @@
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
-mod chain;
+mod audit;
+mod store;
+mod writer;
 
-use std::fs::{File, TryLockError};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::Path;
+use std::sync::Arc;
 
-use cap_std::fs::{Dir, OpenOptions};
-use codegenie_ports::{EventLog, RunLog, STATE_DIR};
-use codegenie_types::{Error, Event, Result, SCHEMA_VERSION, WorkflowId};
-use jiff::Timestamp;
-use serde::Serialize;
+use codegenie_ledger::{Record, Request};
+use codegenie_ports::{EventLog, RunLog, StoredRun};
+use codegenie_types::{Audit, Digest, Result, WorkflowId};
 
-use crate::chain::Chain;
-
-const STREAM: &str = "events.jsonl";
+use crate::store::{Store, unknown_run};
+use crate::writer::Writer;
 
 /// Keeps events as JSON lines.
 pub struct JsonLines;
 
 impl EventLog for JsonLines {
-    fn begin(&self, project: &Path, run: WorkflowId) -> Result<Arc<dyn RunLog>> {
-        let path = project.canonicalize().map_err(|error| unwritable(project, &error))?.join(STATE_DIR);
-        if path.is_symlink() {
-            return Err(Error::new("state.symlink", format!("{} is a symbolic link", path.display()))
-                .with_hint("remove it: records that someone else supplied cannot be trusted"));
-        }
-        let failed = |error| unwritable(&path, &error);
-        std::fs::create_dir_all(&path).map_err(failed)?;
-        let state = Dir::open_ambient_dir(&path, cap_std::ambient_authority()).map_err(failed)?;
-        let lock = append_to(&state, ".lock").map_err(failed)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::new("run.locked", format!("another run holds {}/.lock", path.display()))
-                .with_hint("wait for it to end"),
-            TryLockError::Error(error) => failed(error),
-        })?;
-
-        let folder = format!("runs/{run}");
-        let open = || {
-            state.write(".gitignore", "*\n")?;
-            state.create_dir_all("runs")?;
-            state.create_dir(&folder)?;
-            let dir = state.open_dir(&folder)?;
-            let chain = Chain::open(append_to(&state, STREAM)?, &path.join(STREAM))?;
-            Ok(Run {
-                id: run,
-                own: append_to(&dir, STREAM)?,
-                chain: Mutex::new(chain),
-                path: path.join(&folder),
-                dir,
-                lock,
-            })
-        };
-        Ok(Arc::new(open().map_err(failed)?))
-    }
-}
-
-fn append_to(dir: &Dir, name: &str) -> io::Result<File> {
-    Ok(dir.open_with(name, OpenOptions::new().read(true).append(true).create(true))?.into_std())
-}
-
-fn unwritable(path: &Path, error: &io::Error) -> Error {
-    Error::caused("state.unwritable", format!("could not write to {}", path.display()), error)
-}
-
-struct Run {
-    id: WorkflowId,
-    path: PathBuf,
-    dir: Dir,
-    own: File,
-    /// An error if it did not verify.
-    chain: Mutex<Result<Chain>>,
-    lock: File,
-}
-
-#[derive(Serialize)]
-struct Line<'a> {
-    #[serde(flatten)]
-    event: &'a Event,
-    schema_version: u32,
-    workflow_id: WorkflowId,
-    at: Timestamp,
-}
-
-impl RunLog for Run {
-    fn emit(&self, event: &Event) -> Result<()> {
-        let line = Line { event, schema_version: SCHEMA_VERSION, workflow_id: self.id, at: Timestamp::now() };
-        let failed = |error| unwritable(&self.path, &error);
-        let record = serde_json::to_value(line).map_err(|error| failed(error.into()))?;
-        if event.spans_runs() {
-            let mut chain = self.chain.lock().unwrap_or_else(PoisonError::into_inner);
-            chain.as_mut().map_err(|broken| broken.clone())?.append(record).map_err(failed)
-        } else {
-            (&self.own).write_all(format!("{record}\n").as_bytes()).map_err(failed)
-        }
+    fn begin(&self, project: &Path, run: WorkflowId, request: Request) -> Result<Arc<dyn RunLog>> {
+        Ok(Arc::new(Writer::begin(Store::create(project)?, run, request)?))
     }
 
-    fn path(&self, name: &str) -> PathBuf {
-        self.path.join(name)
+    fn reopen(&self, project: &Path, run: WorkflowId) -> Result<(Arc<dyn RunLog>, Record)> {
+        let (writer, record) = Writer::reopen(Store::open(project)?.ok_or_else(|| unknown_run(run))?, run)?;
+        Ok((Arc::new(writer), record))
     }
 
-    fn attach(&self, name: &str, contents: &str) -> Result<()> {
-        let partial = format!("{name}.partial");
-        let write = self.dir.write(&partial, contents).and_then(|()| self.dir.rename(&partial, &self.dir, name));
-        write.map_err(|error| unwritable(&self.path(name), &error))
+    fn runs(&self, project: &Path) -> Result<Vec<StoredRun>> {
+        let Some(store) = Store::open(project)? else { return Ok(Vec::new()) };
+        let spanning = store.spanning()?;
+        store.runs()?.into_iter().map(|run| store.snapshot(run, &spanning)).collect()
     }
-}
 
-impl Drop for Run {
-    /// Closing is not enough: a child that another thread has forked holds a copy of the descriptor until its exec.
-    fn drop(&mut self) {
-        _ = self.lock.unlock();
+    fn run(&self, project: &Path, run: WorkflowId) -> Result<StoredRun> {
+        let store = Store::open(project)?.ok_or_else(|| unknown_run(run))?;
+        store.snapshot(run, &store.spanning()?)
+    }
+
+    fn audit(&self, project: &Path, committed: &[(WorkflowId, Digest)]) -> Result<Audit> {
+        Store::open(project)?.map_or_else(|| Ok(Audit::default()), |store| audit::audit(&store, committed))
     }
 }

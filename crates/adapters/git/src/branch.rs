@@ -23,6 +23,8 @@ pub(crate) fn write(
         Ok(_) => return Err(race()),
         Err(_) => {
             let tip = commit_all(repository, base, commits, &trees).map_err(failed)?;
+            // Only a killed run leaves this: the name is a hash of the change, and a live run holds the project's lock.
+            _ = std::fs::remove_file(repository.commondir().join(format!("{reference}.lock")));
             match repository.reference(&reference, tip, false, "codegenie: remediate") {
                 Ok(_) => (tip, false),
                 Err(error) if matches!(error.code(), ErrorCode::Exists | ErrorCode::Locked) => return Err(race()),
@@ -31,6 +33,13 @@ pub(crate) fn write(
         }
     };
     Ok(WrittenBranch { tip: tip.to_string().parse()?, reused })
+}
+
+/// Whether HEAD or a reference leads to `commit`. Git keeps one that nothing leads to for a while, but not for use.
+pub(crate) fn is_reachable(repository: &Repository, commit: Oid) -> bool {
+    let references = repository.head().into_iter().chain(repository.references().into_iter().flatten().flatten());
+    let mut tips = references.filter_map(|reference| Some(reference.peel_to_commit().ok()?.id()));
+    tips.any(|tip| tip == commit || repository.graph_descendant_of(tip, commit) == Ok(true))
 }
 
 fn trees<'r>(repository: &'r Repository, base: Oid, commits: &[Commit]) -> Result<Vec<Tree<'r>>, git2::Error> {

@@ -11,9 +11,10 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use codegenie_types::{Error, Files, RepoPath, Result};
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use git2::{Index, IndexEntry, IndexTime, ObjectType, Oid, Repository, Tree};
+use git2::{ObjectType, Oid, Repository, Tree};
 
 use crate::content::{in_submodule, large_file};
+use crate::index;
 
 const MAX_DEPTH: usize = 256;
 const FOLDER: u32 = 0o040_000;
@@ -21,17 +22,14 @@ const LINK: u32 = 0o120_000;
 
 pub(crate) fn export(repository: &Repository, tree: &Tree, changes: &Files, into: &Dir) -> Result<Vec<String>> {
     let run = || {
-        let staging = tempfile::tempdir()?;
-        let index_file = staging.path().join("index");
-        let mut export = Export { into, changes, index: Index::open(&index_file)?, notes: Vec::new() };
+        let mut export = Export { into, changes, index: index::Entries::new(), notes: Vec::new() };
         into.create_dir_all(".git/refs/heads")?;
 
         let tree = export.folder(repository, tree, Path::new(""), Path::new(""))?;
         let who = "codegenie <codegenie@localhost> 1700000000 +0000";
         let commit = format!("tree {tree}\nauthor {who}\ncommitter {who}\n\nThe tree under test\n");
         let commit = export.object(ObjectType::Commit, commit.as_bytes())?;
-        export.index.write()?;
-        into.write(".git/index", std::fs::read(index_file)?)?;
+        into.write(".git/index", index::encode(&export.index))?;
         into.write(".git/refs/heads/main", format!("{commit}\n"))?;
         into.write(".git/HEAD", "ref: refs/heads/main\n")?;
         into.write(".git/config", "[user]\n\tname = codegenie\n\temail = codegenie@localhost\n")?;
@@ -58,7 +56,7 @@ enum Failure {
 struct Export<'a> {
     into: &'a Dir,
     changes: &'a Files,
-    index: Index,
+    index: index::Entries,
     notes: Vec<String>,
 }
 
@@ -125,12 +123,7 @@ impl Export<'_> {
             self.into.open_with(path, options.write(true).create_new(true).mode(mode & 0o777))?.write_all(contents)?;
         }
         let id = self.object(ObjectType::Blob, contents)?;
-        let (never, path) = (IndexTime::new(0, 0), path.as_os_str().as_bytes().to_vec());
-        #[rustfmt::skip]
-        self.index.add(&IndexEntry {
-            id, mode, path,
-            ctime: never, mtime: never, dev: 0, ino: 0, uid: 0, gid: 0, file_size: 0, flags: 0, flags_extended: 0,
-        })?;
+        self.index.insert(path.as_os_str().as_bytes().to_vec(), (mode, id));
         Ok(id)
     }
 

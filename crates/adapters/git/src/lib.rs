@@ -8,6 +8,7 @@
 mod branch;
 mod content;
 mod export;
+mod index;
 mod worktree;
 
 use std::path::{Path, PathBuf};
@@ -33,30 +34,16 @@ pub struct Libgit2;
 
 impl GitOps for Libgit2 {
     fn open(&self, project: &Path) -> Result<Arc<dyn Checkout>> {
-        let shown = project.display();
-        let not_a_repository = |why: &str| Error::new("git.not_a_repository", format!("{shown} {why}"));
-        let location = project.canonicalize().ok().filter(|path| path.is_dir());
-        let location = location.ok_or_else(|| not_a_repository("is not a folder"))?;
-        let repository = Repository::discover(&location).map_err(|error| match error.message() {
-            _ if error.code() == ErrorCode::NotFound => not_a_repository("is not in a git repository")
-                .with_hint("codegenie works from a commit: run `git init`, then commit the project"),
-            why if why.contains("sha256") || why.contains("objectformat") => unsupported(project, "SHA-256 objects"),
-            why if why.contains("refstorage") => unsupported(project, "the reftable format"),
-            _ => failed(error),
-        })?;
-        let workdir = repository.workdir().and_then(|workdir| workdir.canonicalize().ok());
-        let relative = workdir.as_ref().and_then(|workdir| location.strip_prefix(workdir).ok()?.to_str());
-        let (Some(project), Some(workdir)) = (relative.and_then(|it| RepoPath::default().join(it)), workdir) else {
-            return Err(not_a_repository("is not in a git working tree"));
-        };
-        let base = repository.head().and_then(|head| head.peel_to_commit()).map_err(|error| match error.code() {
-            ErrorCode::UnbornBranch => Error::new("git.no_commit", format!("{shown} has no commit yet"))
-                .with_hint("codegenie works from HEAD: commit the manifest and the lockfile"),
-            _ => failed(error),
-        });
-        let base = base?.id();
-        let commit = base.to_string().parse()?;
-        Ok(Arc::new(Head { repository: Mutex::new(repository), workdir, location, project, base, commit }))
+        Ok(Arc::new(Head::open(project)?))
+    }
+
+    fn open_at(&self, project: &Path, commit: &CommitId) -> Result<Arc<dyn Checkout>> {
+        let (head, base) = (Head::open(project)?, commit.to_string().parse().map_err(failed)?);
+        if !branch::is_reachable(&head.repository(), base) {
+            return Err(Error::new("git.base_gone", format!("the run began at the commit {commit}, which is gone"))
+                .with_hint("its history was rewritten or its branch deleted, so start a new run"));
+        }
+        Ok(Arc::new(Head { base, commit: commit.clone(), ..head }))
     }
 }
 
@@ -85,6 +72,33 @@ struct Head {
 }
 
 impl Head {
+    fn open(project: &Path) -> Result<Self> {
+        let shown = project.display();
+        let not_a_repository = |why: &str| Error::new("git.not_a_repository", format!("{shown} {why}"));
+        let location = project.canonicalize().ok().filter(|path| path.is_dir());
+        let location = location.ok_or_else(|| not_a_repository("is not a folder"))?;
+        let repository = Repository::discover(&location).map_err(|error| match error.message() {
+            _ if error.code() == ErrorCode::NotFound => not_a_repository("is not in a git repository")
+                .with_hint("codegenie works from a commit: run `git init`, then commit the project"),
+            why if why.contains("sha256") || why.contains("objectformat") => unsupported(project, "SHA-256 objects"),
+            why if why.contains("refstorage") => unsupported(project, "the reftable format"),
+            _ => failed(error),
+        })?;
+        let workdir = repository.workdir().and_then(|workdir| workdir.canonicalize().ok());
+        let relative = workdir.as_ref().and_then(|workdir| location.strip_prefix(workdir).ok()?.to_str());
+        let (Some(project), Some(workdir)) = (relative.and_then(|it| RepoPath::default().join(it)), workdir) else {
+            return Err(not_a_repository("is not in a git working tree"));
+        };
+        let base = repository.head().and_then(|head| head.peel_to_commit()).map_err(|error| match error.code() {
+            ErrorCode::UnbornBranch => Error::new("git.no_commit", format!("{shown} has no commit yet"))
+                .with_hint("codegenie works from HEAD: commit the manifest and the lockfile"),
+            _ => failed(error),
+        });
+        let base = base?.id();
+        let commit = base.to_string().parse()?;
+        Ok(Self { repository: Mutex::new(repository), workdir, location, project, base, commit })
+    }
+
     fn repository(&self) -> MutexGuard<'_, Repository> {
         self.repository.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -123,6 +137,17 @@ impl SourceTree for Head {
 impl Checkout for Head {
     fn commit(&self) -> &CommitId {
         &self.commit
+    }
+
+    fn identity(&self) -> Option<String> {
+        self.repository().signature().ok().map(|signature| signature.to_string())
+    }
+
+    fn tip_messages(&self, prefix: &str) -> Result<Vec<String>> {
+        let repository = self.repository();
+        let branches = repository.references_glob(&format!("refs/heads/{prefix}*")).map_err(failed)?;
+        let tips = branches.flatten().filter_map(|branch| branch.peel_to_commit().ok());
+        Ok(tips.map(|tip| String::from_utf8_lossy(tip.message_bytes()).into_owned()).collect())
     }
 
     fn is_tracked(&self, path: &RepoPath) -> bool {

@@ -1,115 +1,194 @@
-//! Ends a run: completes its report, and stores that with the patch and the summary.
+//! Ends a process's work on a run: completes the report, and stores it with the patch and the summary.
 
 use std::path::PathBuf;
 
-use codegenie_trust::TrustOutcome;
-use codegenie_types::{Error, Event, OutcomeKind, Report, Result};
+use codegenie_ledger::{Event, PatchStep, State, Unrecoverable};
+use codegenie_types::{Error, Escalation, OutcomeKind, Reason, Report, Result, StateId};
 
 use crate::journal::Journal;
-use crate::nodes::{Ending, Stop};
+use crate::nodes::{Change, Ending, Stop};
 use crate::{
     Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview, Transform,
-    Validated, render,
+    Validated, Waived, render, report,
 };
 
-const REPORT: &str = "remediation-report.yaml";
+pub(crate) const REPORT: &str = "remediation-report.yaml";
+pub(crate) const HANDOFF: &str = "handoff.md";
 
 pub(crate) fn conclude(journal: &Journal, ending: Ending) -> RemediationOutcome {
-    let mut report = journal.report().clone();
+    let mut report = journal.folds().report.clone();
     match ending {
-        Ending::Written(transform, passed, branch, remaining) => {
-            describe(&mut report, &transform, Some(passed.outcome()));
+        Ending::Written(Change { transform, remaining, .. }, clearance, branch) => {
+            report::describe(&mut report, &transform, Some(clearance.outcome()));
             ((report.fixed, report.also_fixed), report.remaining) = (transform.fixed(), remaining);
             report.other_findings -= report.also_fixed.len();
             let report = store(journal, report, OutcomeKind::Validated, Some(&transform));
-            RemediationOutcome::Validated(Validated { verdict: Ok((passed, branch)), transform, report })
+            match clearance.passed().cloned() {
+                Some(passed) => {
+                    RemediationOutcome::Validated(Validated { verdict: Ok((passed, branch)), transform, report })
+                }
+                None => RemediationOutcome::Waived(Waived { branch, transform, report }),
+            }
         }
         Ending::Planned(transform, remaining) => {
-            describe(&mut report, &transform, None);
+            report::describe(&mut report, &transform, None);
             (report.would_fix, report.remaining) = (transform.fixed().0, remaining);
             report.detail = Some("this was a dry run: nothing was installed or tested".to_owned());
             let report = store(journal, report, OutcomeKind::Planned, Some(&transform));
             RemediationOutcome::Planned(Planned { transform, report })
         }
-        Ending::NonePassed(transform, trust, stop) => {
-            describe(&mut report, &transform, Some(&trust));
-            let report = store(journal, stopped(report, stop), OutcomeKind::Validated, Some(&transform));
-            RemediationOutcome::Validated(Validated { verdict: Err(trust), transform, report })
+        Ending::Review(Some(change), stop) if stop.reason == Reason::ValidationFailed => {
+            report::stop(&mut report, stop, Some(&change));
+            let Change { transform, outcome, .. } = change;
+            let report = store(journal, report, OutcomeKind::Validated, Some(&transform));
+            RemediationOutcome::Validated(Validated { verdict: Err(outcome), transform, report })
         }
-        Ending::Review(validated, stop) => {
-            let (reason, (transform, trust)) = (stop.reason, validated.unzip());
-            if let Some(transform) = &transform {
-                describe(&mut report, transform, trust.as_ref());
-            }
-            let report = store(journal, stopped(report, stop), OutcomeKind::RequiresHumanReview, transform.as_ref());
+        Ending::Review(change, stop) => {
+            let reason = stop.reason;
+            report::stop(&mut report, stop, change.as_ref());
+            let transform = change.map(|change| change.transform);
+            let report = store(journal, report, OutcomeKind::RequiresHumanReview, transform.as_ref());
             RemediationOutcome::RequiresHumanReview(RequiresHumanReview { reason, transform, report })
         }
         Ending::NotApplicable(stop) => {
             let reason = stop.reason;
             report.changes.clear();
-            let report = store(journal, stopped(report, stop), OutcomeKind::NotApplicable, None);
+            report::stop(&mut report, stop, None);
+            abort(journal, Unrecoverable::SubgraphAborted);
+            let report = store(journal, report, OutcomeKind::NotApplicable, None);
             RemediationOutcome::NotApplicable(RemediationNotApplicable { reason, report })
         }
+        Ending::Refused(error, Stop { reason, remaining, .. }) => {
+            (report.reason, report.remaining) = (Some(reason), remaining);
+            failed(journal, report, error)
+        }
         Ending::Failed(error) => {
-            report.error = Some(error.clone());
-            RemediationOutcome::Failed(RemediationFailed {
-                error,
-                report: store(journal, report, OutcomeKind::Failed, None),
-            })
+            let fate = fate(&error);
+            if let Some(reason) = fate {
+                abort(journal, reason);
+            }
+            let is_broken = error.escalation() == Some(Escalation::AuditChainCorrupted);
+            report.reason = is_broken.then_some(Reason::CheckpointIntegrity);
+            report.resumable = fate.is_none() && !is_broken && can_go_on(journal);
+            failed(journal, report, error)
         }
     }
 }
 
-fn describe(report: &mut Report, transform: &Transform, trust: Option<&TrustOutcome>) {
-    (report.changes, report.lock_entries_changed) = (transform.changes(), transform.delta().changed().len());
-    report.changed_packages.clone_from(&transform.loaded());
-    if let Some(trust) = trust {
-        (report.passed, report.failing, report.confidence) =
-            (trust.passed(), trust.failing(), Some(trust.confidence()));
-        report.signals = trust.signals().to_vec();
-    }
+fn can_go_on(journal: &Journal) -> bool {
+    let folds = journal.folds();
+    !journal.is_replay()
+        && folds.divergence.is_none()
+        && folds.run.state() != StateId::FailedUnrecoverable
+        && folds.run.request.as_ref().is_some_and(|it| it.base_commit.is_some())
 }
 
-fn stopped(mut report: Report, stop: Stop) -> Report {
-    (report.reason, report.detail, report.hint) = (Some(stop.reason), Some(stop.detail), stop.hint);
-    report.remaining = stop.remaining;
-    report
+fn failed(journal: &Journal, mut report: Report, error: Error) -> RemediationOutcome {
+    report.error = Some(error.clone());
+    RemediationOutcome::Failed(RemediationFailed { error, report: store(journal, report, OutcomeKind::Failed, None) })
+}
+
+/// Why a run that meets this error can never go on: it would meet it again, at the same commit and with the same
+/// request. `None` if the error may pass, which is also the safe guess for an embedding tool's own.
+fn fate(error: &Error) -> Option<Unrecoverable> {
+    const BUGS: [&str; 2] = ["orchestrator.uncaught_exception", "workflow."];
+    const LASTING: [&str; 8] = [
+        "advisory.",
+        "capability.",
+        "config.",
+        "input.",
+        "lockfile.",
+        "manifest.",
+        "git.symlink",
+        "jail.disk_too_small",
+    ];
+    let is_among = |ids: &[&str]| ids.iter().any(|id| error.id().starts_with(id));
+    is_among(&BUGS)
+        .then_some(Unrecoverable::InternalInvariantViolated)
+        .or(is_among(&LASTING).then_some(Unrecoverable::SubgraphAborted))
+}
+
+/// A run that has no plan yet stays where it is.
+fn abort(journal: &Journal, reason: Unrecoverable) {
+    let to = State::FailedUnrecoverable { reason };
+    let is_legal = to.may_follow(journal.folds().run.state());
+    if is_legal && !journal.is_behind() {
+        _ = journal.append(Event::Moved { to });
+    }
 }
 
 /// A file that cannot be written becomes a note: it must not hide how the run ended, least of all a written branch.
-fn store(journal: &Journal, mut report: Report, kind: OutcomeKind, transform: Option<&Transform>) -> Report {
+pub(crate) fn store(journal: &Journal, mut report: Report, kind: OutcomeKind, transform: Option<&Transform>) -> Report {
     report.kind = kind;
-    let Some(log) = journal.log.get() else { return report };
-    let attach = |report: &mut Report, name: &str, contents: Result<String>| -> Option<PathBuf> {
-        let written = contents.and_then(|contents| log.attach(name, &contents));
-        written.map(|()| log.path(name)).map_err(|error| report.notes.push(error.to_string())).ok()
-    };
-    let completed = log.emit(&Event::WorkflowCompleted { kind, branch: report.branch.clone() });
+    if journal.log.get().is_none() || journal.is_behind() {
+        return report;
+    }
+    let mut last_words = Vec::new();
+    if journal.is_replay() {
+        last_words = end_replay(journal, &mut report);
+    } else {
+        attach_all(journal, &mut report, transform);
+    }
+    let (kind, branch, resumable) = (report.kind, report.branch.clone(), report.resumable);
+    for event in
+        last_words.into_iter().chain([Event::WorkflowCompleted { kind, branch }, Event::RunEnded { kind, resumable }])
+    {
+        journal.append(event).unwrap_or_else(|error| note_error(&mut report, &error));
+    }
     report
-        .notes
-        .extend(completed.err().filter(|error| Some(error) != report.error.as_ref()).map(|error| error.to_string()));
+}
 
+/// A replay has no report of its own, and leaves no patch waiting for a verdict. It fails only if it could not follow
+/// the record to its end or to a divergence.
+fn end_replay(journal: &Journal, report: &mut Report) -> Vec<Event> {
+    let mut folds = journal.folds();
+    if folds.has_tape() && report.kind != OutcomeKind::Failed {
+        _ = folds.diverge(&"the end of the run".into());
+    }
+    if folds.divergence.is_some() || !folds.has_tape() {
+        report.kind = OutcomeKind::NotApplicable;
+    }
+    let open = folds.run.patches.validating();
+    let closed =
+        open.map(|(patch, report)| Event::PatchMoved { patch, step: PatchStep::Rejected { report }, synthetic: true });
+    let diverged =
+        folds.divergence.clone().map(|it| Event::ReplayDiverged { recorded: it.recorded, derived: it.derived });
+    closed.into_iter().chain(diverged).collect()
+}
+
+fn attach_all(journal: &Journal, report: &mut Report, transform: Option<&Transform>) {
+    let path = |name: &str| journal.log.get().map(|log| log.path(name));
+    let attach = |report: &mut Report, name: &str, contents: Result<String>| -> Option<PathBuf> {
+        contents
+            .and_then(|contents| journal.attach(name, &contents))
+            .map_err(|error| note_error(report, &error))
+            .ok()?;
+        path(name)
+    };
     if let Some(transform) = transform {
         let diff = transform.bundle().checkout.diff(transform.contents());
-        report.diff = diff.clone().ok().filter(|_| kind == OutcomeKind::Planned);
-        report.patch_path = attach(&mut report, "change.patch", diff);
+        report.diff = diff.clone().ok().filter(|_| report.kind == OutcomeKind::Planned);
+        report.patch_path = attach(report, "change.patch", diff);
     }
-    let summary = render::summary(&report);
-    report.summary_path = attach(&mut report, "summary.md", Ok(summary));
-    if kind == OutcomeKind::RequiresHumanReview {
-        let handoff = render::handoff(&report);
-        report.handoff_path = attach(&mut report, "handoff.md", Ok(handoff));
+    report.summary_path = attach(report, "summary.md", Ok(render::summary(report)));
+    if report.kind == OutcomeKind::RequiresHumanReview || report.reason == Some(Reason::ValidationFailed) {
+        report.handoff_path = attach(report, HANDOFF, Ok(render::handoff(report)));
     }
 
     let point_at = |report: &mut Report, path: Option<PathBuf>| {
-        report.partial_report_path = path.clone().filter(|_| kind == OutcomeKind::Failed);
+        report.partial_report_path = path.clone().filter(|_| report.kind == OutcomeKind::Failed);
         report.report_path = path;
     };
-    point_at(&mut report, Some(log.path(REPORT)));
-    let yaml = serde_yaml::to_string(&report).map_err(|error| Error::caused("state.unwritable", REPORT, &error));
-    let written = attach(&mut report, REPORT, yaml);
-    point_at(&mut report, written);
-    report
+    point_at(report, path(REPORT));
+    let yaml = serde_yaml::to_string(report).map_err(|error| Error::caused("state.unwritable", REPORT, &error));
+    let written = attach(report, REPORT, yaml);
+    point_at(report, written);
+}
+
+fn note_error(report: &mut Report, error: &Error) {
+    if Some(error) != report.error.as_ref() {
+        report::note(report, error.to_string());
+    }
 }
 
 #[cfg(test)]
@@ -117,8 +196,10 @@ mod tests {
     use std::sync::Arc;
 
     use codegenie_ports::RunLog;
+    use codegenie_types::{Digest, WorkflowId};
 
     use super::*;
+    use crate::journal::Mode;
 
     mockall::mock! {
         Log {}
@@ -126,6 +207,9 @@ mod tests {
             fn emit(&self, event: &Event) -> Result<()>;
             fn path(&self, name: &str) -> PathBuf;
             fn attach(&self, name: &str, contents: &str) -> Result<()>;
+            fn attachment(&self, name: &str) -> Result<Vec<u8>>;
+            fn keep(&self, evidence: &[u8]) -> Result<Digest>;
+            fn evidence(&self, run: WorkflowId, digest: Digest) -> Result<Vec<u8>>;
         }
     }
 
@@ -136,13 +220,13 @@ mod tests {
         log.expect_emit().returning(move |_| full());
         log.expect_attach().returning(move |_, _| full());
         log.expect_path().returning(|name| name.into());
-        let journal = Journal::new(1.into(), Arc::new(|_| {}));
+        let journal = Journal::new(1.into(), Mode::Record, Arc::new(|_| {}));
         journal.log.get_or_init(|| Arc::new(log));
 
         let outcome = conclude(&journal, Ending::Failed(Error::new("lockfile.missing", "no lockfile")));
         let report = outcome.report();
         assert_eq!(report.error.as_ref().map(Error::id), Some("lockfile.missing"));
         assert_eq!((&report.report_path, &report.summary_path), (&None, &None));
-        assert!(report.notes.contains(&"no space left".to_owned()));
+        assert_eq!(report.notes, ["no space left"]);
     }
 }

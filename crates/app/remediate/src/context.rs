@@ -1,9 +1,10 @@
 use std::time::Duration;
 
 use codegenie_ports::{Limits, Openings};
-use codegenie_types::{Attempt, Capabilities, WorkflowId};
+use codegenie_types::{ApprovalMode, Attempt, Capabilities, WorkflowId};
+use serde::{Deserialize, Serialize};
 
-use crate::Filters;
+use crate::{Filters, Stages};
 
 /// Who a run is, what it may do, and what it has tried.
 #[derive(Debug, Clone)]
@@ -24,20 +25,44 @@ impl ApplyContext {
     }
 }
 
-/// What the user chose.
-#[derive(Debug, Clone)]
+/// What the user chose. It is stored with the run, so a new field needs a serde default.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Options {
     pub allow_major: bool,
+    pub approval: ApprovalMode,
     pub min_release_age: Duration,
     pub test_command: Option<String>,
     pub dry_run: bool,
     pub filters: Filters,
-    /// How many more upgrades of one package may be tried after its first has failed.
-    pub max_retries: usize,
+    pub stages: Stages,
     /// When the search stops. Confirming what it has by then may take one or two more.
     pub max_test_runs: usize,
-    /// For one candidate's install and tests together.
-    pub validate_timeout: Option<Duration>,
     pub limits: Limits,
     pub openings: Openings,
+}
+
+impl Options {
+    /// Whether a run over many findings plans majors.
+    pub(crate) fn takes_majors(&self) -> bool {
+        self.allow_major || self.approval == ApprovalMode::Yolo
+    }
+
+    /// Whether it plans the other changes of tier 3. If not, it leaves them out, so that the rest need not wait.
+    pub(crate) fn takes_high_risks(&self) -> bool {
+        matches!(self.approval, ApprovalMode::Prompt | ApprovalMode::Yolo)
+    }
+}
+
+/// All that a later process must know in order to decide as the first one would.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub options: Options,
+    pub capabilities: Capabilities,
+    pub prior_attempts: Vec<Attempt>,
+    /// Who started the run.
+    pub by: String,
+    /// The names of the variables that the jail gets.
+    pub env: Vec<String>,
+    /// How many validators an embedding tool put around the built-in one.
+    pub wrappers: usize,
 }

@@ -1,100 +1,297 @@
-//! Records a run's events, and folds them into its report.
+//! The one way from a run to its record.
+//!
+//! A run is a function of its request and of the world's answers. So a process that takes over a run starts it from
+//! the beginning, with the recorded events as a tape. While the tape lasts, questions are answered from it, each
+//! decision must be the one on it, and nothing is written. Where it ends, the run goes on as if it had never stopped.
+//! A replay does the same, but writes as it goes, and ends with the tape.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use codegenie_ledger::{Event, Question, Request, Run, State};
 use codegenie_ports::RunLog;
-use codegenie_types::{Attempt, Event, OutcomeKind, Report, Result, SCHEMA_VERSION, Signal, Tree, WorkflowId};
+use codegenie_types::{
+    Digest, Divergence, Error, FailureReason, OutcomeKind, Report, Result, SCHEMA_VERSION, WorkflowId,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::report;
 
 /// Hears what a run is busy with, in a few words.
 pub type Observer = Arc<dyn Fn(&str) + Send + Sync>;
 
+/// What a replay does where the original validated.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Validation {
+    /// Install from the cache, and test again.
+    Repeat,
+    /// Take the recorded result, and mark it as synthetic.
+    Skip,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Record,
+    /// It keeps no evidence, since it shows nothing.
+    DryRun,
+    Replay(WorkflowId, Validation),
+}
+
 pub(crate) struct Journal {
+    id: WorkflowId,
+    pub mode: Mode,
     /// Unset until the run has a folder, and for a validation outside any run.
     pub log: OnceLock<Arc<dyn RunLog>>,
-    report: Mutex<Report>,
+    folds: Mutex<Folds>,
     observer: Observer,
 }
 
-impl Journal {
-    pub(crate) fn new(run: WorkflowId, observer: Observer) -> Self {
-        Self {
-            log: OnceLock::new(),
-            report: Mutex::new(Report::new(SCHEMA_VERSION, run, OutcomeKind::Failed)),
-            observer,
+/// What the events so far add up to.
+pub(crate) struct Folds {
+    pub run: Run,
+    pub report: Report,
+    pub has_timed_out: bool,
+    pub divergence: Option<Divergence>,
+    /// How many decisions have matched the tape.
+    pub matched: usize,
+    pub past: Vec<Event>,
+    /// It starts with a decision, or is empty.
+    tape: VecDeque<Event>,
+    /// Whether this process took the run over, and has written nothing yet.
+    is_catching_up: bool,
+}
+
+impl Folds {
+    fn new(id: WorkflowId, tape: VecDeque<Event>, is_catching_up: bool) -> Self {
+        let (run, report) = (Run::new(id), Report::new(SCHEMA_VERSION, id, OutcomeKind::Failed));
+        Self { run, report, has_timed_out: false, divergence: None, matched: 0, past: Vec::new(), tape, is_catching_up }
+    }
+
+    fn take(&mut self, event: Event) -> Result<()> {
+        self.run.apply(&event)?;
+        self.has_timed_out |= match &event {
+            Event::StageOutcome { signals, .. } => {
+                signals.iter().filter_map(|it| it.failure.as_ref()).any(|it| it.reason == FailureReason::TimedOut)
+            }
+            event => matches!(event, Event::StageTimedOut { .. }),
+        };
+        report::fold(&mut self.report, event.clone());
+        self.past.push(event);
+        Ok(())
+    }
+
+    /// Takes in what merely happened between two decisions.
+    fn skip_asides(&mut self) -> Result<()> {
+        while let Some(aside) = self.tape.pop_front_if(|event| event.gist().is_none()) {
+            self.take(aside)?;
         }
+        Ok(())
+    }
+
+    /// The record has more decisions than were derived.
+    pub(crate) fn has_tape(&self) -> bool {
+        !self.tape.is_empty()
+    }
+
+    pub(crate) fn diverge(&mut self, derived: &Value) -> Error {
+        let recorded = self.tape.front().and_then(Event::gist).unwrap_or_default();
+        self.divergence.get_or_insert_with(|| Divergence::new(recorded.to_string(), derived.to_string()));
+        Error::new(
+            "run.diverged",
+            format!("the run does not come out as it was recorded: {derived}, and not {recorded}"),
+        )
+        .with_hint("go on with the version of codegenie that began it, or start a new run")
+    }
+}
+
+impl Journal {
+    pub(crate) fn new(id: WorkflowId, mode: Mode, observer: Observer) -> Self {
+        Self { id, mode, log: OnceLock::new(), folds: Mutex::new(Folds::new(id, VecDeque::new(), false)), observer }
+    }
+
+    /// Takes in the first event, which the log wrote with the run's folder.
+    pub(crate) fn begin(&self, request: Request) -> Result<()> {
+        self.folds().take(Event::RunRequested(request))
+    }
+
+    /// Starts over, with a stored run's events as the tape.
+    pub(crate) fn load(&self, events: impl Iterator<Item = Event>) -> Result<()> {
+        let tape =
+            events.filter(|it| !self.is_replay() || it.gist().is_some() || matches!(it, Event::StageTimedOut { .. }));
+        let mut folds = self.folds();
+        *folds = Folds::new(self.id, tape.collect(), !self.is_replay());
+        folds.skip_asides()
+    }
+
+    /// Starts over, with all that has happened as the tape.
+    pub(crate) fn rewind(&self) -> Result<()> {
+        let mut folds = self.folds();
+        let tape = std::mem::take(&mut folds.past).into_iter().chain(folds.tape.drain(..)).collect();
+        *folds = Folds::new(self.id, tape, folds.is_catching_up);
+        folds.skip_asides()
+    }
+
+    /// Takes the rest of the tape as it is, without deriving it.
+    pub(crate) fn fast_forward(&self) -> Result<()> {
+        let mut folds = self.folds();
+        std::mem::take(&mut folds.tape).into_iter().try_for_each(|event| folds.take(event))
     }
 
     pub(crate) fn emit(&self, event: Event) -> Result<()> {
-        let written = self.log.get().map_or(Ok(()), |log| log.emit(&event));
-        fold(&mut self.report(), event);
-        written
+        let mut folds = self.folds();
+        let Some(gist) = event.gist() else { return self.write(&mut folds, event) };
+        match folds.tape.pop_front_if(|recorded| recorded.gist().as_ref() == Some(&gist)) {
+            Some(recorded) => self.pass(&mut folds, recorded, event),
+            None => self.expect_end(&mut folds, &gist).and_then(|()| self.write(&mut folds, event)),
+        }
+    }
+
+    pub(crate) fn enter(&self, to: State) -> Result<()> {
+        self.emit(Event::Moved { to })
+    }
+
+    /// The answer on the tape, or else the one that `ask` gets, which is kept as evidence.
+    pub(crate) async fn observe<T: Serialize + DeserializeOwned>(
+        &self,
+        question: Question,
+        key: Digest,
+        ask: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let recorded = self.recorded(question, key)?;
+        let is_asked_again = question == Question::Trial && matches!(self.mode, Mode::Replay(_, Validation::Repeat));
+        match recorded {
+            Some(evidence) if !is_asked_again => self.recall(evidence),
+            _ => self.keep(question, key, ask.await?),
+        }
+    }
+
+    /// The same, for a question that does not wait on anything.
+    pub(crate) fn observe_now<T: Serialize + DeserializeOwned>(
+        &self,
+        question: Question,
+        key: Digest,
+        ask: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        match self.recorded(question, key)? {
+            Some(evidence) => self.recall(evidence),
+            None => self.keep(question, key, ask()?),
+        }
+    }
+
+    /// The person's answer that comes next on the tape, if one does.
+    pub(crate) fn recorded_answer(&self) -> Option<Event> {
+        self.folds().tape.front().filter(|it| matches!(it, Event::Granted { .. } | Event::Declined { .. })).cloned()
+    }
+
+    /// Writes an event that no walk derives.
+    pub(crate) fn append(&self, event: Event) -> Result<()> {
+        self.write(&mut self.folds(), event)
     }
 
     pub(crate) fn attach(&self, name: &str, contents: &str) -> Result<()> {
-        self.log.get().map_or(Ok(()), |log| log.attach(name, contents))
+        self.writer(&mut self.folds())?.map_or(Ok(()), |log| log.attach(name, contents))
     }
 
     pub(crate) fn progress(&self, activity: &str) {
-        (self.observer)(activity);
+        if self.is_replay() || !self.folds().has_tape() {
+            (self.observer)(activity);
+        }
     }
 
-    /// What is known so far.
-    pub(crate) fn report(&self) -> MutexGuard<'_, Report> {
-        self.report.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn folds(&self) -> MutexGuard<'_, Folds> {
+        self.folds.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
 
-fn fold(report: &mut Report, event: Event) {
-    match event {
-        Event::BundleBuilt { base_commit, not_assessed, notes, other_findings, ignored, .. } => {
-            report.ignored = ignored;
-            report.base_commit = Some(base_commit.to_string());
-            (report.not_assessed, report.other_findings) = (not_assessed, other_findings);
-            report.notes.extend(notes);
-        }
-        Event::RecipeMatched { changes, .. } => report.changes = changes,
-        Event::RecipeRejected { change, detail } => report.attempts.push(Attempt::new(change, detail)),
-        Event::ChangeBlamed { change, failing } => {
-            let details: Vec<_> = failing.iter().map(|signal| signal.detail.as_str()).collect();
-            let mut attempt = Attempt::new(change, details.join("; "));
-            attempt.failing = failing;
-            report.attempts.push(attempt);
-        }
-        Event::ChangeCleared { change } => report.attempts.retain(|attempt| attempt.change != change),
-        Event::FlakyTestsSeen if !report.flaky => {
-            report.flaky = true;
-            report.notes.push(
-                "the tests are flaky: the same tree failed and then passed, so no change was blamed for that".into(),
-            );
-        }
-        Event::InstallStageOutcome { tree, signal, notes } => {
-            let new: Vec<_> = notes.into_iter().filter(|note| !report.notes.contains(note)).collect();
-            report.notes.extend(new);
-            note_baseline(report, tree, signal);
-        }
-        Event::TestStageOutcome { tree, signal, started } => {
-            report.test_runs += usize::from(started);
-            note_baseline(report, tree, signal);
-        }
-        Event::LocalBranchWritten { branch, reused, .. } => {
-            report.notes.extend(reused.then(|| format!("{branch} already held this fix, and was left as it is")));
-            report.branch = Some(branch);
-        }
-        Event::WorkflowStarted { .. }
-        | Event::PluginsLoaded { .. }
-        | Event::PluginResolved { .. }
-        | Event::RecipeApplied { .. }
-        | Event::StageOutcome { .. }
-        | Event::FlakyTestsSeen
-        | Event::GitHooksDisabledForRun
-        | Event::StageFailed { .. }
-        | Event::Escalated { .. }
-        | Event::WorkflowCompleted { .. } => {}
+    pub(crate) fn is_replay(&self) -> bool {
+        matches!(self.mode, Mode::Replay(..))
     }
-}
 
-fn note_baseline(report: &mut Report, tree: Tree, signal: Signal) {
-    if tree == Tree::Baseline {
-        report.baseline = Some(signal).filter(|signal| !signal.passed());
+    /// Whether verdicts are taken from another run.
+    pub(crate) fn is_synthetic(&self) -> bool {
+        matches!(self.mode, Mode::Replay(_, Validation::Skip))
+    }
+
+    /// Whether the run is still as an earlier process left it, and must stay so.
+    pub(crate) fn is_behind(&self) -> bool {
+        let folds = self.folds();
+        folds.is_catching_up && folds.has_tape()
+    }
+
+    fn recorded(&self, question: Question, key: Digest) -> Result<Option<Digest>> {
+        let mut folds = self.folds();
+        match folds.tape.front() {
+            _ if self.mode == Mode::DryRun => Ok(None),
+            Some(Event::Observed { question: asked, key: about, evidence }) if (*asked, *about) == (question, key) => {
+                Ok(Some(*evidence))
+            }
+            _ => self.expect_end(&mut folds, &json!({"Observed": [question, key]})).map(|()| None),
+        }
+    }
+
+    /// Reads the evidence at the front of the tape.
+    fn recall<T: DeserializeOwned>(&self, digest: Digest) -> Result<T> {
+        let source = if let Mode::Replay(original, _) = self.mode { original } else { self.id };
+        let evidence = self.log.get().map(|log| log.evidence(source, digest)).transpose()?.unwrap_or_default();
+        let answer = serde_json::from_slice(&evidence).map_err(|error| {
+            Error::caused("run.unreadable", format!("the evidence {digest} cannot be read"), &error)
+        })?;
+        self.settle(None, || Ok(evidence)).map(|()| answer)
+    }
+
+    fn keep<T: Serialize>(&self, question: Question, key: Digest, answer: T) -> Result<T> {
+        let encode =
+            || serde_json::to_vec(&answer).map_err(|error| Error::caused("state.unwritable", question, &error));
+        if self.mode != Mode::DryRun {
+            self.settle(Some((question, key)), encode)?;
+        }
+        Ok(answer)
+    }
+
+    /// Puts an observation behind the run: the one on the tape, or else the `new` one.
+    fn settle(&self, new: Option<(Question, Digest)>, evidence: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
+        let mut folds = self.folds();
+        let (question, key) = match folds.tape.pop_front() {
+            Some(recorded) if !self.is_replay() => return self.pass(&mut folds, recorded.clone(), recorded),
+            Some(Event::Observed { question, key, .. }) => (question, key),
+            _ => match new {
+                Some(asked) => asked,
+                None => return Ok(()),
+            },
+        };
+        let Some(log) = self.writer(&mut folds)? else { return Ok(()) };
+        let event = Event::Observed { question, key, evidence: log.keep(&evidence()?)? };
+        self.write(&mut folds, event).and_then(|()| folds.skip_asides())
+    }
+
+    /// Goes past a decision that is on the tape. Outside a replay, its recorded words stand.
+    fn pass(&self, folds: &mut Folds, recorded: Event, derived: Event) -> Result<()> {
+        folds.matched += 1;
+        if self.is_replay() { self.write(folds, derived) } else { folds.take(recorded) }?;
+        folds.skip_asides()
+    }
+
+    /// A decision that is not on the tape is new only if the tape has ended.
+    fn expect_end(&self, folds: &mut Folds, derived: &Value) -> Result<()> {
+        match (folds.has_tape(), self.is_replay()) {
+            (true, _) => Err(folds.diverge(derived)),
+            (false, true) => Err(Error::new("run.end_of_record", "the original went no further")),
+            (false, false) => Ok(()),
+        }
+    }
+
+    fn write(&self, folds: &mut Folds, event: Event) -> Result<()> {
+        self.writer(folds)?.map_or(Ok(()), |log| log.emit(&event))?;
+        folds.take(event)
+    }
+
+    /// Before the first write to a run that was taken over, says that it was.
+    fn writer(&self, folds: &mut Folds) -> Result<Option<&Arc<dyn RunLog>>> {
+        if std::mem::take(&mut folds.is_catching_up) {
+            [Event::RunResumed, Event::WorkflowResumed].into_iter().try_for_each(|event| self.write(folds, event))?;
+        }
+        Ok(self.log.get())
     }
 }

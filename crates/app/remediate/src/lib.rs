@@ -1,11 +1,14 @@
-//! The scan, and the remediation workflow: five nodes, and the orchestrator that walks them.
+//! The scan, and the remediation workflow: its nodes, the orchestrator that walks them, and the runs that it leaves.
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
 mod advice;
+mod approver;
 mod bundle;
 mod conclude;
 mod context;
+mod evidence;
+mod history;
 mod journal;
 mod nodes;
 mod orchestrator;
@@ -13,22 +16,29 @@ mod outcome;
 mod planning;
 mod project_config;
 mod render;
+mod report;
+mod resume;
 mod scanner;
 mod secrets;
 mod transform;
 mod triage;
 mod trial;
 mod validator;
+mod walk;
+mod workflow;
 mod workshop;
 
+pub use approver::{Answer, Approver};
 pub use context::{ApplyContext, Options};
-pub use journal::Observer;
+pub use history::History;
+pub use journal::{Observer, Validation};
 pub use orchestrator::{Orchestrator, Ports, Wrapper};
 pub use outcome::{
-    Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview, Validated,
+    Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview, Validated, Waived,
 };
 pub use render::sarif;
 pub use scanner::scan;
 pub use transform::Transform;
 pub use triage::Filters;
 pub use validator::{Stage6Validator, StageOutcome};
+pub use workflow::{StageConfig, Stages};

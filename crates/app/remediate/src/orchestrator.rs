@@ -2,21 +2,18 @@ use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
+use codegenie_ledger::{Event, Request};
 use codegenie_ports::{Checkout, EventLog, Freshness, GitOps, Plugin, STATE_DIR, SubprocessJail, VulnIndex};
-use codegenie_types::{AdvisoryId, Error, Event, Result};
+use codegenie_types::{AdvisoryId, Error, Result};
 use futures::FutureExt;
 use jiff::Timestamp;
 
 use crate::conclude::conclude;
-use crate::journal::{Journal, Observer};
-use crate::nodes::{
-    ApplyRecipe, Ending, IngestCve, MatchRecipe, NodeResult, Purpose, Stage6Validate, Step, WriteBranch,
-};
-use crate::planning::Planning;
-use crate::trial::Trials;
-use crate::validator::JailValidator;
-use crate::workshop::Workshop;
-use crate::{ApplyContext, Options, RemediationOutcome, Stage6Validator, StageOutcome, Transform};
+use crate::context::Settings;
+use crate::journal::{Journal, Mode, Observer};
+use crate::nodes::Ending;
+use crate::walk::{Parts, Walk, fail};
+use crate::{ApplyContext, Approver, Options, RemediationOutcome, Stage6Validator, StageOutcome, Transform};
 
 pub struct Ports {
     pub plugins: Vec<Arc<dyn Plugin>>,
@@ -34,12 +31,13 @@ pub struct Orchestrator {
     pub observer: Observer,
     /// The first is the innermost.
     pub wrappers: Vec<Wrapper>,
+    pub approver: Option<Arc<dyn Approver>>,
+    /// The user's name as they give it, and as the system does. Git's comes between the two.
+    pub names: [Option<String>; 2],
 }
 
 impl Orchestrator {
     /// Runs one workflow, for every finding if none is `requested`.
-    ///
-    /// It ends with a report however it ends: by an error, a panic, `interrupt`, or being dropped.
     pub async fn run(
         self,
         repo: &Path,
@@ -50,148 +48,108 @@ impl Orchestrator {
     ) -> RemediationOutcome {
         requested.sort();
         requested.dedup();
-        let parts = self.assemble(&context);
-        let mut unfinished = Unfinished(Some(&parts.journal));
-        let run = Run { orchestrator: &self, parts: &parts, context, requested, now };
-        let ending = tokio::select! {
-            biased;
-            walked = AssertUnwindSafe(run.walk(repo)).catch_unwind() => walked.unwrap_or_else(|panic| {
-                let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-                let message = format!("codegenie has a bug: {}", said.unwrap_or("it panicked"));
-                fail(&parts.journal, "orchestrator", Error::new("orchestrator.uncaught_exception", message))
-            }),
-            () = interrupt => interrupted(&parts.journal),
+        let mode = if self.options.dry_run { Mode::DryRun } else { Mode::Record };
+        let journal = Arc::new(Journal::new(context.workflow_id, mode, self.observer.clone()));
+        journal.folds().report.requested.clone_from(&requested);
+        let work = async {
+            let checkout = open(&*self.ports.git, repo)?;
+            let settings = self.settings(&context, self.person(checkout.as_ref().ok()));
+            let base_commit = checkout.as_ref().ok().map(|checkout| checkout.commit().clone());
+            let stored =
+                serde_json::to_value(&settings).map_err(|error| Error::caused("config.malformed", "--copy", &error))?;
+            let request = Request { requested, base_commit, now, replay_of: None, settings: stored };
+            // A repository that cannot be read still gets a report.
+            self.begin(&journal, checkout.as_ref().map_or(repo, |checkout| checkout.location()), &request)?;
+            let person = settings.by.clone();
+            Walk {
+                orchestrator: &self,
+                journal: &journal,
+                checkout: checkout?,
+                request,
+                settings,
+                person,
+                is_approved: false.into(),
+            }
+            .run()
+            .await
         };
-        unfinished.0 = None;
-        conclude(&parts.journal, ending)
+        attend(&journal, work, interrupt).await
     }
 
     /// Validates a change outside any run, and so without a record.
     pub async fn validate_stage6(&self, transform: &Transform, context: &ApplyContext) -> StageOutcome {
-        self.assemble(context).validator.validate_stage6(&transform.installed(Freshness::Clean), context).await
+        let journal = Arc::new(Journal::new(context.workflow_id, Mode::DryRun, self.observer.clone()));
+        let parts = Parts::new(self, &journal, self.settings(context, String::new()));
+        parts.validator.validate_stage6(&transform.installed(Freshness::Clean), context).await
     }
 
-    fn assemble(&self, context: &ApplyContext) -> Parts {
-        let journal = Arc::new(Journal::new(context.workflow_id, self.observer.clone()));
-        let workshop =
-            Arc::new(Workshop::new(self.ports.jail.clone(), self.options.clone(), context.capabilities.clone()));
-        let trials = Arc::new(Trials::new(workshop.clone(), journal.clone()));
-        let built_in: Arc<dyn Stage6Validator> =
-            Arc::new(JailValidator { trials: trials.clone(), timeout: self.options.validate_timeout });
-        let validator = self.wrappers.iter().fold(built_in, |inner, wrap| wrap(inner));
-        Parts { journal, workshop, trials, validator }
+    pub(crate) fn begin(&self, journal: &Journal, project: &Path, request: &Request) -> Result<()> {
+        let id = journal.folds().report.run_id;
+        _ = journal.log.set(self.ports.events.begin(project, id, request.clone())?);
+        journal.begin(request.clone())?;
+        journal.append(Event::WorkflowStarted { requested: request.requested.clone() })
     }
-}
 
-struct Parts {
-    journal: Arc<Journal>,
-    workshop: Arc<Workshop>,
-    trials: Arc<Trials>,
-    validator: Arc<dyn Stage6Validator>,
-}
+    pub(crate) fn person(&self, checkout: Option<&Arc<dyn Checkout>>) -> String {
+        let [given, login] = self.names.clone();
+        given.or_else(|| checkout?.identity()).or(login).unwrap_or_else(|| "an unnamed user".to_owned())
+    }
 
-struct Run<'a> {
-    orchestrator: &'a Orchestrator,
-    parts: &'a Parts,
-    context: ApplyContext,
-    requested: Vec<AdvisoryId>,
-    now: Timestamp,
-}
-
-impl Run<'_> {
-    async fn walk(&self, repo: &Path) -> Ending {
-        let journal = &*self.parts.journal;
-        let checkout = self.begin(repo);
-        let mut step = Step::IngestCve;
-        loop {
-            let stage = step.name();
-            let result = match &checkout {
-                Ok(checkout) => self.call(step, checkout).await,
-                Err(error) => Err(error.clone()),
-            };
-            step = match NodeResult::from(result) {
-                NodeResult::Advance(next) => next,
-                NodeResult::ShortCircuit(Ending::Failed(error)) => return fail(journal, stage, error),
-                NodeResult::ShortCircuit(ending) => return ending,
-                NodeResult::Escalate(reason, error) => {
-                    _ = journal.emit(Event::Escalated { reason, message: error.to_string() });
-                    return fail(journal, stage, error);
-                }
-            };
+    fn settings(&self, context: &ApplyContext, by: String) -> Settings {
+        Settings {
+            options: self.options.clone(),
+            capabilities: context.capabilities.clone(),
+            prior_attempts: context.prior_attempts.clone(),
+            by,
+            env: self.options.openings.env.keys().cloned().collect(),
+            wrappers: self.wrappers.len(),
         }
     }
+}
 
-    async fn call(&self, step: Step, checkout: &Arc<dyn Checkout>) -> Result<NodeResult> {
-        let Self { orchestrator: Orchestrator { ports, options, .. }, parts, context, requested, now } = self;
-        let Parts { journal, workshop, trials, validator } = parts;
-        let (index, now) = (&*ports.index, *now);
-        match step {
-            Step::IngestCve => {
-                IngestCve { checkout, plugins: &ports.plugins, index, journal, options, requested, now }.run()
-            }
-            Step::MatchRecipe(work) => {
-                MatchRecipe { planning: Planning { workshop, index, now }, trials, journal }.run(work).await
-            }
-            Step::ApplyRecipe(work, apply) => ApplyRecipe { workshop, index, journal, now }.run(work, apply).await,
-            Step::Stage6Validate(work, transform, purpose) => {
-                let node =
-                    Stage6Validate { validator: &**validator, trials, journal, context, retries: options.max_retries };
-                match purpose {
-                    Purpose::Probe => node.probe(work, transform).await,
-                    Purpose::Confirm => node.confirm(work, transform).await,
-                }
-            }
-            Step::WriteBranch(transform, passed, remaining) => {
-                WriteBranch { capabilities: &context.capabilities, index, journal }.run(transform, passed, remaining)
-            }
+/// HEAD, or why it cannot be read. The outer error means that the project's runs must not be touched at all.
+pub(crate) fn open(git: &dyn GitOps, repo: &Path) -> Result<Result<Arc<dyn Checkout>>> {
+    match git.open(repo) {
+        Ok(checkout) if checkout.is_tracked(&checkout.project().child(STATE_DIR)) => {
+            Err(Error::new("state.tracked", format!("{STATE_DIR} is tracked in git, so its records could be forged"))
+                .with_hint(format!("remove it with `git rm -r {STATE_DIR}`, and commit")))
         }
-    }
-
-    /// Opens the repository and the run's folder. A repository that cannot be read still gets a report.
-    fn begin(&self, repo: &Path) -> Result<Arc<dyn Checkout>> {
-        let (ports, journal) = (&self.orchestrator.ports, &self.parts.journal);
-        journal.report().requested.clone_from(&self.requested);
-        let checkout = ports.git.open(repo);
-        let project = match &checkout {
-            Ok(checkout) if checkout.is_tracked(&checkout.project().child(STATE_DIR)) => {
-                return Err(Error::new(
-                    "state.tracked",
-                    format!("{STATE_DIR} is tracked in git, so its records could be forged"),
-                )
-                .with_hint(format!("remove it with `git rm -r {STATE_DIR}`, and commit")));
-            }
-            Ok(checkout) => checkout.location(),
-            // It is probably the wrong folder, which must not be littered.
-            Err(error) if error.id() == "git.not_a_repository" => return checkout,
-            Err(_) => repo,
-        };
-        _ = journal.log.set(ports.events.begin(project, self.context.workflow_id)?);
-        journal.emit(Event::WorkflowStarted { requested: self.requested.clone() })?;
-        checkout
+        // It is probably the wrong folder, which must not be littered.
+        Err(error) if error.id() == "git.not_a_repository" => Err(error),
+        checkout => Ok(checkout),
     }
 }
 
-/// If the log itself is what failed, the report still says so.
-fn fail(journal: &Journal, stage: &str, error: Error) -> Ending {
-    _ = journal.emit(Event::StageFailed { stage: stage.to_owned(), error: error.clone() });
-    Ending::Failed(error)
+/// Concludes the run however `work` ends: by itself, by an error, a panic or `interrupt`, or by being dropped.
+pub(crate) async fn attend(
+    journal: &Journal,
+    work: impl Future<Output = Result<Ending>>,
+    interrupt: impl Future<Output = ()>,
+) -> RemediationOutcome {
+    let mut unfinished = Unfinished(Some(journal));
+    let ending = tokio::select! {
+        biased;
+        walked = AssertUnwindSafe(work).catch_unwind() => walked.unwrap_or_else(|panic| {
+            let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let message = format!("codegenie has a bug: {}", said.unwrap_or("it panicked"));
+            Err(Error::new("orchestrator.uncaught_exception", message))
+        }),
+        () = interrupt => Err(interrupted()),
+    };
+    unfinished.0 = None;
+    conclude(journal, ending.unwrap_or_else(|error| fail(journal, "orchestrator", error)))
 }
 
-fn interrupted(journal: &Journal) -> Ending {
-    fail(
-        journal,
-        "orchestrator",
-        Error::new("orchestrator.interrupted", "the run was interrupted, and wrote no branch"),
-    )
+fn interrupted() -> Error {
+    Error::new("orchestrator.interrupted", "the run was interrupted, and wrote no branch")
 }
 
-/// Writes the report of a run whose future is dropped.
 struct Unfinished<'a>(Option<&'a Journal>);
 
 impl Drop for Unfinished<'_> {
     fn drop(&mut self) {
         if let Some(journal) = self.0 {
-            conclude(journal, interrupted(journal));
+            conclude(journal, fail(journal, "orchestrator", interrupted()));
         }
     }
 }

@@ -9,6 +9,8 @@ use crate::Transform;
 pub enum RemediationOutcome {
     /// Candidates were checked, and one passed or none did.
     Validated(Validated),
+    /// A person had the branch written although the install or the tests fail.
+    Waived(Waived),
     /// A person must decide.
     RequiresHumanReview(RequiresHumanReview),
     /// There is nothing that codegenie can change.
@@ -24,6 +26,7 @@ impl RemediationOutcome {
     pub fn report(&self) -> &Report {
         match self {
             Self::Validated(Validated { report, .. })
+            | Self::Waived(Waived { report, .. })
             | Self::RequiresHumanReview(RequiresHumanReview { report, .. })
             | Self::NotApplicable(RemediationNotApplicable { report, .. })
             | Self::Planned(Planned { report, .. })
@@ -35,6 +38,7 @@ impl RemediationOutcome {
     pub fn transform(&self) -> Option<&Transform> {
         match self {
             Self::Validated(validated) => Some(&validated.transform),
+            Self::Waived(waived) => Some(&waived.transform),
             Self::RequiresHumanReview(review) => review.transform.as_ref(),
             Self::Planned(planned) => Some(&planned.transform),
             Self::NotApplicable(_) | Self::Failed(_) => None,
@@ -70,6 +74,15 @@ impl Validated {
     pub fn trust(&self) -> &TrustOutcome {
         self.verdict.as_ref().map_or_else(|failed| failed, |(passed, _)| passed.outcome())
     }
+}
+
+/// See [`RemediationOutcome::Waived`].
+#[derive(Debug, Clone)]
+pub struct Waived {
+    /// The branch. Its last commit says what was not shown.
+    pub branch: BranchName,
+    pub(crate) transform: Transform,
+    pub(crate) report: Report,
 }
 
 /// See [`RemediationOutcome::RequiresHumanReview`].

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use codegenie_plan::{Catalog, Listing, Needs, Planner, Policy};
 use codegenie_ports::VulnIndex;
 use codegenie_types::{Error, Result};
-use futures::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::Transform;
+use crate::evidence::Releases;
 use crate::workshop::Workshop;
 
 /// Far more than a real closure, and an end to a registry that invents packages for ever.
@@ -28,12 +28,12 @@ impl Planning<'_> {
         catalog: &mut Catalog,
         question: impl Fn(&Planner) -> Result<T, Needs>,
     ) -> Result<T> {
-        let (manager, options) = (self.workshop.manager(tree.bundle()).await?, &self.workshop.options);
+        let options = self.workshop.options();
         let policy = Policy {
             now: self.now,
             min_release_age: options.min_release_age.try_into().unwrap_or(SignedDuration::MAX),
-            runtime: manager.runtime().clone(),
-            allow_major: options.allow_major,
+            runtime: self.workshop.runtime(tree.bundle()).await?.clone(),
+            allow_major: options.takes_majors(),
             probe_bundles: tree.bundle().only().is_some(),
         };
         while catalog.len() < MAX_PACKAGES {
@@ -41,8 +41,8 @@ impl Planning<'_> {
                 Ok(answer) => return Ok(answer),
                 Err(names) => names,
             };
-            let releases = try_join_all(names.iter().map(|name| manager.releases(name))).await?;
-            for (name, releases) in names.into_iter().zip(releases) {
+            self.index.load(&Vec::from_iter(&names))?;
+            for Releases(name, releases) in self.workshop.releases(tree.bundle(), &names).await? {
                 let advisories = self.index.by_package(&name)?;
                 catalog.insert(name, Arc::new(Listing { releases, advisories }));
             }

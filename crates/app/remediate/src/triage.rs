@@ -10,7 +10,7 @@ use jiff::tz::Offset;
 use crate::project_config::{FILE, Ignore};
 
 /// The user's filters.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Filters {
     /// A finding of unknown severity is never below it.
     pub min_severity: Option<Severity>,

@@ -1,13 +1,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
+use codegenie_ledger::Tree;
 use codegenie_plan::Pin;
 use codegenie_trust::TrustOutcome;
-use codegenie_types::{ChangedPackage, Confidence, FailureReason, Result, Signal, SignalKind, Tree};
+use codegenie_types::{ChangedPackage, Confidence, FailureReason, Result, Signal, SignalKind};
 
-use crate::trial::Trials;
+use crate::journal::Journal;
+use crate::trial::{Installed, Subject, Trials};
 use crate::{ApplyContext, Transform};
 
 /// What validation returns.
@@ -20,61 +21,63 @@ pub trait Stage6Validator: Send + Sync {
     async fn validate_stage6(&self, transform: &Transform, ctx: &ApplyContext) -> StageOutcome;
 }
 
-/// The built-in validator: a clean install and the tests in the jail, and a rescan of the result.
-pub(crate) struct JailValidator {
-    pub trials: Arc<Trials>,
-    pub timeout: Option<Duration>,
+/// The outermost validator. It tells the others what has failed before.
+pub(crate) struct Retry {
+    pub inner: Arc<dyn Stage6Validator>,
+    pub journal: Arc<Journal>,
 }
+
+#[async_trait]
+impl Stage6Validator for Retry {
+    async fn validate_stage6(&self, transform: &Transform, ctx: &ApplyContext) -> StageOutcome {
+        let mut context = ctx.clone();
+        context.prior_attempts.extend(self.journal.folds().report.attempts.iter().cloned());
+        self.inner.validate_stage6(transform, &context).await
+    }
+}
+
+/// The built-in validator: an install and the tests in the jail, and a rescan of the result. Whatever fails with one
+/// version of a package may pass with another, so every failure that it observes is retryable.
+pub(crate) struct JailValidator(pub Arc<Trials>);
 
 #[async_trait]
 impl Stage6Validator for JailValidator {
     async fn validate_stage6(&self, transform: &Transform, _ctx: &ApplyContext) -> StageOutcome {
-        let timeout = self.timeout.unwrap_or(Duration::MAX);
-        let checked = tokio::time::timeout(timeout, self.check(transform)).await.unwrap_or_else(|_| {
-            let detail = format!("the install and the tests together took more than {} s", timeout.as_secs());
-            Ok(TrustOutcome::score(
-                vec![Signal::fail(SignalKind::Tests, FailureReason::TimedOut, detail)],
-                Confidence::Degraded,
-            ))
-        });
-        checked.unwrap_or_else(TrustOutcome::unchecked)
+        self.check(transform).await.unwrap_or_else(TrustOutcome::unchecked)
     }
 }
 
 impl JailValidator {
     async fn check(&self, transform: &Transform) -> Result<TrustOutcome> {
-        let bundle = transform.bundle();
-        let (install, installation) =
-            self.trials.install(bundle, Tree::Candidate, transform.contents(), transform.freshness).await?;
-        let mut signals = transform.inspect(installation.as_ref().map(|installation| installation.packages()));
-        signals.push(install);
-        if let Some(conflict) = installation.as_ref().and_then(|installation| installation.new_peer_conflict()) {
-            signals.retain(|signal| signal.kind != SignalKind::LockfilePolicy);
-            signals.push(Signal::fail(SignalKind::LockfilePolicy, FailureReason::PolicyViolation, conflict));
-        }
-        let Some(installation) = installation.filter(|_| signals.iter().all(Signal::passed)) else {
-            return Ok(TrustOutcome::score(signals, Confidence::Degraded));
-        };
-
-        let (before, moved) = (&bundle.project.graph, transform.edits().moved());
-        let new: Vec<_> = transform
+        let (before, moved) = (&transform.bundle().project.graph, transform.edits().moved());
+        let (watched, pins): (Vec<_>, Vec<_>) = transform
             .delta()
             .arrivals()
             .filter_map(|node| Some((node.key.clone(), node.pin()?)))
             .filter(|(_, pin)| !before.has(pin) || moved.contains(&pin.name))
-            .collect();
-        let keys: Vec<_> = new.iter().map(|(key, _)| key.clone()).collect();
-        let (tests, loaded) = self.trials.test(bundle, Tree::Candidate, &*installation, &keys).await?;
-        signals.push(tests);
-        let Some(loaded) = loaded else { return Ok(TrustOutcome::score(signals, Confidence::Degraded)) };
+            .unzip();
+        let is_worth_testing = &|installed: &_| inspect(transform, Some(installed)).iter().all(Signal::passed);
+        let trial =
+            self.0.run(Subject { tree: Tree::Candidate, transform, watched: &watched, is_worth_testing }).await?;
+        let signals = [inspect(transform, trial.installed.as_ref()), trial.signals].concat();
+        let Some(loaded) = trial.loaded else { return Ok(TrustOutcome::score(signals, Confidence::Degraded)) };
 
         let mut packages = BTreeMap::<_, bool>::new();
-        for (key, pin) in new {
-            *packages.entry(pin).or_default() |= loaded.contains(&key);
+        for (key, pin) in watched.iter().zip(pins) {
+            *packages.entry(pin).or_default() |= loaded.contains(key);
         }
         let entry =
             |(pin, loaded): (&Pin, _)| ChangedPackage::new(pin.name.to_string(), pin.version.to_string(), loaded);
         *transform.loaded() = packages.into_iter().map(entry).collect();
         Ok(TrustOutcome::score(signals, Confidence::High))
     }
+}
+
+fn inspect(transform: &Transform, installed: Option<&Installed>) -> Vec<Signal> {
+    let mut signals = transform.inspect(installed.map(|installed| &*installed.packages));
+    if let Some(conflict) = installed.and_then(|installed| installed.peer_conflict.as_ref()) {
+        signals.retain(|signal| signal.kind != SignalKind::LockfilePolicy);
+        signals.push(Signal::fail(SignalKind::LockfilePolicy, FailureReason::BrokenDependency, conflict));
+    }
+    signals
 }

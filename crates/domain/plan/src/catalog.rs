@@ -27,6 +27,7 @@ pub struct Release {
     pub published: Option<Timestamp>,
     pub deprecated: Option<String>,
     pub min_runtime: Option<Version>,
+    pub has_install_script: bool,
     pub dependencies: Vec<Dependency>,
 }
 
@@ -40,7 +41,7 @@ pub struct Dependency {
 }
 
 impl Listing {
-    pub(crate) fn release(&self, version: &Version) -> Option<&Release> {
+    pub fn release(&self, version: &Version) -> Option<&Release> {
         let index = self.releases.binary_search_by(|release| release.pin.version.cmp(version)).ok()?;
         self.releases.get(index)
     }

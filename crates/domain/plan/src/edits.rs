@@ -1,7 +1,7 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use codegenie_types::{PackageName, Range, Version};
+use codegenie_types::{Digest, PackageName, Range, Version};
 
 use crate::{Edge, Graph, Pin, Site};
 
@@ -111,6 +111,16 @@ impl Edits {
             || self.moves.contains_key(&parent.key)
             || edge.sites.iter().any(|site| self.raises.contains_key(site))
             || parent.pin().is_some_and(|pin| self.overrides.contains_key(&(pin.clone(), edge.name.clone())))
+    }
+
+    /// Changes when what is asked of the package manager does.
+    pub fn digest(&self) -> Digest {
+        let moves = self.moves.iter().map(|(key, edit)| format!("move {key} {}", edit.to));
+        let raises =
+            self.raises.iter().map(|(site, edit)| format!("raise {} {} {}", site.file, site.field.join(" "), edit.to));
+        let overrides =
+            self.overrides.iter().map(|((parent, name), edit)| format!("override {parent} {name} {}", edit.to));
+        Digest::of(moves.chain(raises).chain(overrides).chain(self.vetted.iter().map(Pin::to_string)))
     }
 
     /// Each edit in words.

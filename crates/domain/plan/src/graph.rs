@@ -3,9 +3,10 @@ use std::fmt;
 use std::ops::Index;
 
 use codegenie_types::{Digest, PackageName, Range, RepoPath, Version};
+use serde::{Deserialize, Serialize};
 
 /// A published version of a package.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Pin {
     pub name: PackageName,
     pub version: Version,
@@ -51,6 +52,8 @@ pub enum Origin {
 pub struct Locked {
     pub pin: Pin,
     pub has_integrity: bool,
+    /// False too where the lockfile does not say.
+    pub has_install_script: bool,
     /// The host that the lockfile says it comes from.
     pub host: Option<String>,
     /// Shipped inside another package, or pinned by that package's own lockfile, so it moves only with its owner.
@@ -94,7 +97,8 @@ impl fmt::Display for Node {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum EdgeKind {
     Regular,
     Dev,

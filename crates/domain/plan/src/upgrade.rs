@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use codegenie_types::{Change, PackageName, Recipe};
 
-use crate::{Candidate, Edits, Goal, Graph, Move, Pin};
+use crate::{Candidate, Edits, Goal, Graph, History, Move, Pin};
 
 /// Everything that is done to one package. It is what the search keeps or drops, and what a commit holds.
 #[derive(Debug, Clone)]
@@ -11,12 +11,14 @@ pub struct Upgrade {
     pub edits: Edits,
     /// The goals that it serves, each with the recipe that its whole candidate took.
     pub goals: Vec<(Goal, Recipe)>,
+    /// How many upgrades of the package had failed when this one was planned.
+    pub retry: usize,
     remarks: BTreeSet<String>,
 }
 
 impl Upgrade {
     /// Regroups candidates by the package that each edit moves, ancestors first.
-    pub fn from_candidates(candidates: &[Candidate], graph: &Graph) -> Vec<Self> {
+    pub fn from_candidates(candidates: &[Candidate], graph: &Graph, history: &History) -> Vec<Self> {
         let parts = candidates.iter().flat_map(|candidate| {
             let moved = candidate.edits.moved();
             // Remarks go with the vulnerable package if it moves itself, and else with the first that does.
@@ -25,6 +27,7 @@ impl Upgrade {
                 edits: candidate.edits.of(&package),
                 goals: vec![(candidate.goal.clone(), candidate.recipe)],
                 remarks: candidate.remarks.iter().filter(|_| subject.as_ref() == Some(&package)).cloned().collect(),
+                retry: history.failures(&package),
                 package,
             })
         });
@@ -45,6 +48,7 @@ impl Upgrade {
                 Some(known) => {
                     known.edits.merge(&upgrade.edits);
                     known.goals.extend(upgrade.goals);
+                    known.retry = known.retry.max(upgrade.retry);
                     known.remarks.extend(upgrade.remarks);
                 }
                 None => merged.push(upgrade),

@@ -31,10 +31,15 @@ impl History {
         self.banned.extend(upgrade.pins());
     }
 
-    /// These versions failed validation, which spends one of the package's tries.
-    pub fn blame(&mut self, upgrade: &Upgrade) {
+    /// These versions failed validation, which spends one of the package's tries, or all if it may not be retried.
+    pub fn blame(&mut self, upgrade: &Upgrade, is_retryable: bool) {
         self.ban(upgrade);
-        *self.failures.entry(upgrade.package.clone()).or_default() += 1;
+        let failures = self.failures.entry(upgrade.package.clone()).or_default();
+        *failures = if is_retryable { failures.saturating_add(1) } else { usize::MAX };
+    }
+
+    pub(crate) fn failures(&self, package: &PackageName) -> usize {
+        self.failures.get(package).copied().unwrap_or(0)
     }
 
     /// If its goal is still there after this wave, the same candidate will not remove it next time either.
@@ -48,9 +53,8 @@ impl History {
     }
 
     fn allows(&self, goal: &Goal, edits: &Edits) -> bool {
-        let is_spent = |package| self.failures.get(package).is_some_and(|failures| *failures > self.retries);
         !edits.vetted.iter().any(|pin| self.banned.contains(pin))
-            && !edits.moves.values().any(|edit| is_spent(&edit.from.name))
+            && !edits.moves.values().any(|edit| self.failures(&edit.from.name) > self.retries)
             && !self.tried.contains(&signature(goal, edits))
     }
 }

@@ -1,13 +1,17 @@
-//! Judges a change: the lockfile policy, the advisory signals, and the scorer.
+//! Judges a change: the lockfile policy, the advisory signals, the scorer, its risk, and who must approve it.
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
 mod advisories;
+mod approval;
 mod policy;
+mod risk;
 mod score;
 
 pub use advisories::{cve_delta, vuln_removed};
+pub use approval::{Action, Clearance, decide};
 pub use policy::lockfile_policy;
+pub use risk::{assess, new_install_scripts, of_upgrades};
 pub use score::{Passed, TrustOutcome};
 
 /// The first few items, and how many more there are.

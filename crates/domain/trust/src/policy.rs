@@ -26,8 +26,11 @@ pub fn lockfile_policy(delta: &Delta, moved: &BTreeSet<PackageName>) -> Signal {
         .map(|key| format!("{key} changed for no reason that traces to the fix"));
     let broken = delta.broken_edges().map(|edge| format!("{}, and no longer gets it", delta.after.describe(edge)));
 
-    if let Some(detail) = listed(sources.chain(unrelated).chain(broken)) {
+    if let Some(detail) = listed(sources.chain(unrelated)) {
         return Signal::fail(SignalKind::LockfilePolicy, FailureReason::PolicyViolation, detail);
+    }
+    if let Some(detail) = listed(broken) {
+        return Signal::fail(SignalKind::LockfilePolicy, FailureReason::BrokenDependency, detail);
     }
     let entries = text::counted(delta.changed().len(), "lock entry", "lock entries");
     Signal::pass(SignalKind::LockfilePolicy, format!("{entries} changed, none unrelated, from no new host"))
@@ -42,7 +45,13 @@ mod tests {
 
     fn package(name: &str, version: &str, host: &str, has_integrity: bool) -> Node {
         let pin = Pin { name: name.parse().unwrap(), version: version.parse().unwrap() };
-        let origin = Origin::Registry(Locked { pin, has_integrity, host: Some(host.into()), sealed: false });
+        let origin = Origin::Registry(Locked {
+            pin,
+            has_integrity,
+            has_install_script: false,
+            host: Some(host.into()),
+            sealed: false,
+        });
         Node { key: name.into(), origin, min_runtime: None, fingerprint: Digest::of([name, version, host]) }
     }
 
@@ -77,7 +86,7 @@ mod tests {
             (judge(package("a", "1.0.1", "corp.example", false), b()), "a@1.0.1 has no integrity hash"),
             (judge(package("a", "1.0.1", "mirror.example", true), b()), "a new host, mirror.example"),
             (judge(good("a", "1.0.1"), Some(good("b", "1.1.0"))), "b changed for no reason"),
-            (judge(good("a", "1.0.1"), None), "app requires b ^1.0.0, and no longer gets it"),
+            (judge(good("a", "1.0.1"), None), "b changed for no reason"),
             (judge(good("a", "2.0.0"), b()), "app requires a ^1.0.0, and no longer gets it"),
         ] {
             assert!(!signal.passed() && signal.detail.contains(expected), "{signal:?}");

@@ -5,13 +5,13 @@ const REQUIRED: [SignalKind; 5] =
 
 /// The verdict on one change: a strict AND of its signals.
 ///
-/// It holds nothing but the signals, so [`passed`](Self::passed) is true exactly when [`failing`](Self::failing)
-/// is empty.
+/// Both are read off the signals, so [`passed`](Self::passed) is true exactly when [`failing`](Self::failing) is empty.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TrustOutcome {
     signals: Vec<Signal>,
     confidence: Confidence,
     error: Option<Error>,
+    is_final: bool,
 }
 
 impl TrustOutcome {
@@ -23,12 +23,23 @@ impl TrustOutcome {
             }
         }
         signals.sort_by_key(|signal| signal.kind);
-        Self { signals, confidence, error: None }
+        Self { signals, confidence, error: None, is_final: false }
     }
 
     /// The verdict when `error` kept the checks from running. It fails every signal, and ends the run.
     pub fn unchecked(error: Error) -> Self {
-        Self { error: Some(error), ..Self::score(Vec::new(), Confidence::Degraded) }
+        Self { error: Some(error), ..Self::score(Vec::new(), Confidence::Degraded).without_retry() }
+    }
+
+    /// Says that no other version of a package to blame for this failure is worth trying.
+    #[must_use]
+    pub fn without_retry(self) -> Self {
+        Self { is_final: true, ..self }
+    }
+
+    /// Whether it failed, and another candidate might pass. Only the validator decides that.
+    pub fn is_retryable(&self) -> bool {
+        !self.passed() && !self.is_final
     }
 
     /// Whether every signal passed.
@@ -57,7 +68,7 @@ impl TrustOutcome {
     }
 }
 
-/// Proof that a change passed. Writing a branch takes one.
+/// Proof that a change passed.
 #[derive(Debug, Clone)]
 pub struct Passed(TrustOutcome);
 

@@ -3,7 +3,7 @@ use crate::{Error, Result};
 /// What a run may do beyond reading the repository. The adapters check it before each request and each write.
 ///
 /// The default allows every registry in the user's configuration, and the creation of a branch.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Capabilities {
     registries: Option<Vec<String>>,
     create_branch: bool,

@@ -13,6 +13,11 @@ impl Digest {
     /// The head of an empty chain.
     pub const ZERO: Self = Self(blake3::Hash::from_bytes([0; 32]));
 
+    /// The plain hash of a file's contents, as `b3sum` gives it.
+    pub fn of_file(contents: &[u8]) -> Self {
+        Self(blake3::hash(contents))
+    }
+
     /// Hashes a sequence of parts. Where one part ends and the next begins counts too.
     pub fn of(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         let mut hasher = blake3::Hasher::new();

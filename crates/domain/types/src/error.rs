@@ -2,8 +2,6 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
-use crate::keywords;
-
 /// The result of anything in codegenie that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -58,7 +56,7 @@ impl Error {
     }
 }
 
-keywords! {
+crate::keywords! {
     /// A fault in something that codegenie relies on, which no other candidate could get around.
     Escalation {
         FilesystemRace = "filesystem_race",

@@ -92,8 +92,31 @@ impl FromStr for WorkflowId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let malformed = |_| Error::new("run.malformed_id", format!("{text:?} is not a run id"));
+        let malformed = |_| {
+            Error::new("run.malformed_id", format!("{text:?} is not a run id"))
+                .with_hint("`codegenie runs list` shows them")
+        };
         Ulid::from_string(text).map(Self).map_err(malformed)
+    }
+}
+
+/// The ULID of one move in a run's ledger.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TransitionId(WorkflowId);
+text_form!(TransitionId);
+
+impl TransitionId {
+    /// Counts on from the run's own id, so that the same events always give the same ledger.
+    pub fn nth(run: WorkflowId, index: usize) -> Self {
+        Self(run.0.0.wrapping_add(index as u128 + 1).into())
+    }
+}
+
+impl FromStr for TransitionId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        text.parse().map(Self)
     }
 }
 

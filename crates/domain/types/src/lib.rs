@@ -1,4 +1,4 @@
-//! The vocabulary that every layer shares: identifiers, errors, signals, events and the report.
+//! The vocabulary that every layer shares: identifiers, errors, signals, risks and reports.
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
@@ -6,10 +6,11 @@ mod branch;
 mod capabilities;
 mod digest;
 mod error;
-mod event;
 mod id;
 mod path;
 mod report;
+mod risk;
+mod runs;
 mod signal;
 pub mod text;
 mod version;
@@ -18,12 +19,15 @@ pub use branch::BranchName;
 pub use capabilities::Capabilities;
 pub use digest::Digest;
 pub use error::{Error, Escalation, Result};
-pub use event::{Event, Tree};
-pub use id::{AdvisoryId, CommitId, PackageName, WorkflowId};
+pub use id::{AdvisoryId, CommitId, PackageName, TransitionId, WorkflowId};
 pub use path::{Files, RepoPath};
 pub use report::{
     Attempt, Change, ChangedPackage, Finding, Fixed, Ignored, NotAssessed, OutcomeKind, Reason, Recipe, Remaining,
     Report, SCHEMA_VERSION, ScanReport, Severity,
+};
+pub use risk::{Approval, ApprovalMode, Concern, Risk, RiskLevel, RiskSignal, Tier};
+pub use runs::{
+    Artifact, ArtifactStatus, Audit, Damage, Divergence, Moment, Replay, RunDetails, RunStatus, RunSummary, StateId,
 };
 pub use signal::{Confidence, Failure, FailureReason, Signal, SignalKind};
 pub use version::{Range, Version};
@@ -53,6 +57,7 @@ macro_rules! text_form {
 pub(crate) use text_form;
 
 /// Gives a fieldless enum one spelling for each variant, shared by serde, `Display` and `as_str`.
+#[macro_export]
 macro_rules! keywords {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$meta])*
@@ -77,4 +82,24 @@ macro_rules! keywords {
         }
     };
 }
-pub(crate) use keywords;
+
+/// Declares a record that users can read but not build, with a constructor for codegenie's own crates.
+macro_rules! record {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)+ } $(.. { $($(#[$later_doc:meta])* $later:ident: $later_type:ty,)+ })?) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$doc])* pub $field: $type,)+
+            $($($(#[$later_doc])* #[serde(default)] pub $later: $later_type,)+)?
+        }
+
+        impl $name {
+            #[doc(hidden)]
+            pub fn new($($field: $type),+) -> Self {
+                Self { $($field,)+ $($($later: Default::default(),)+)? }
+            }
+        }
+    };
+}
+pub(crate) use record;

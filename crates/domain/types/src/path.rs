@@ -51,6 +51,19 @@ impl RepoPath {
     }
 }
 
+impl serde::Serialize for RepoPath {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for RepoPath {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let path = Self::default().join(&String::deserialize(deserializer)?);
+        path.ok_or_else(|| serde::de::Error::custom("a path leaves the repository"))
+    }
+}
+
 impl AsRef<Path> for RepoPath {
     fn as_ref(&self) -> &Path {
         Path::new(self.as_str())

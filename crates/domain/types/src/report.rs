@@ -2,14 +2,12 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{AdvisoryId, BranchName, Confidence, Error, Signal, SignalKind, WorkflowId, keywords};
+use crate::{AdvisoryId, Approval, BranchName, Confidence, Error, Risk, Signal, SignalKind, WorkflowId, record};
 
 /// The `schema_version` of every JSON and YAML document.
 pub const SCHEMA_VERSION: u32 = 1;
 
-keywords! {
+crate::keywords! {
     /// How a run ended.
     #[non_exhaustive]
     OutcomeKind {
@@ -26,7 +24,7 @@ keywords! {
     }
 }
 
-keywords! {
+crate::keywords! {
     /// Why a run wrote no branch, or why a finding remains.
     #[non_exhaustive]
     Reason {
@@ -42,6 +40,14 @@ keywords! {
         TooFresh = "too_fresh",
         /// The fix crosses a major version.
         NeedsMajor = "needs_major",
+        /// The fix is riskier than the approval mode lets through.
+        NeedsApproval = "needs_approval",
+        /// The fix breaks the lockfile policy or brings in malware, which nobody can approve.
+        PolicyViolation = "policy_violation",
+        /// A person rejected the fix.
+        ManifestRejected = "manifest_rejected",
+        /// The run's record is damaged, so the run cannot go on.
+        CheckpointIntegrity = "checkpoint_integrity",
         /// Every candidate that was tried failed a check.
         ValidationFailed = "validation_failed",
         /// The change that would remove it breaks the install or the tests.
@@ -57,7 +63,7 @@ keywords! {
     }
 }
 
-keywords! {
+crate::keywords! {
     /// A way to remove a vulnerable copy. They are ordered from the smallest change to the largest.
     #[non_exhaustive]
     Recipe {
@@ -74,7 +80,7 @@ keywords! {
     }
 }
 
-keywords! {
+crate::keywords! {
     /// An advisory's severity, from the least to the most.
     #[non_exhaustive]
     Severity {
@@ -103,26 +109,6 @@ impl std::str::FromStr for Severity {
             _ => Err(Error::new("severity.malformed", format!("{text:?} is not low, moderate, high or critical"))),
         }
     }
-}
-
-/// Declares a record that users can read but not build, with a constructor for codegenie's own crates.
-macro_rules! record {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)+ } $(.. { $($(#[$later_doc:meta])* $later:ident: $later_type:ty,)+ })?) => {
-        $(#[$meta])*
-        #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-        #[non_exhaustive]
-        pub struct $name {
-            $($(#[$doc])* pub $field: $type,)+
-            $($($(#[$later_doc])* #[serde(default)] pub $later: $later_type,)+)?
-        }
-
-        impl $name {
-            #[doc(hidden)]
-            pub fn new($($field: $type),+) -> Self {
-                Self { $($field,)+ $($($later: Default::default(),)+)? }
-            }
-        }
-    };
 }
 
 record! {
@@ -314,13 +300,19 @@ record! {
         /// Why the run failed.
         #[serde(skip_serializing_if = "Option::is_none")]
         error: Option<Error>,
+        /// Whether `codegenie runs resume` can go on from where the run failed.
+        resumable: bool,
+        /// How risky the change is. `None` when it never came to a decision.
+        risk: Option<Risk>,
+        /// What people allowed, beforehand or when they were asked.
+        approvals: Vec<Approval>,
         /// The commit that the run worked from.
         base_commit: Option<String>,
         /// How often the tests were started.
         test_runs: usize,
         /// The findings that the branch removes.
         fixed: Vec<Fixed>,
-        /// In a dry run, the findings that the planned lockfile no longer has.
+        /// In a dry run, or while a change waits for a person, the findings that its lockfile no longer has.
         would_fix: Vec<Fixed>,
         /// Findings that `codegenie.yaml` sets aside.
         ignored: Vec<Ignored>,
@@ -352,7 +344,7 @@ record! {
         report_path: Option<PathBuf>,
         /// The same in Markdown, ready to be a pull request's body.
         summary_path: Option<PathBuf>,
-        /// In a dry run, the change as a unified diff.
+        /// In a dry run, and for an approver, the change as a unified diff.
         #[serde(skip_serializing_if = "Option::is_none")]
         diff: Option<String>,
         /// The change as a unified diff, in a file.

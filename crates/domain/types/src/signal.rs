@@ -1,8 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::keywords;
-
-keywords! {
+crate::keywords! {
     /// One of the checks that a change must pass.
     #[non_exhaustive]
     SignalKind {
@@ -19,7 +17,7 @@ keywords! {
     }
 }
 
-keywords! {
+crate::keywords! {
     /// Why a signal failed.
     #[non_exhaustive]
     FailureReason {
@@ -35,6 +33,8 @@ keywords! {
         DiskQuotaExceeded = "disk_quota_exceeded",
         /// The lockfile changed in a way that the policy forbids.
         PolicyViolation = "policy_violation",
+        /// A package no longer gets a dependency or a peer that it asks for.
+        BrokenDependency = "broken_dependency",
         /// A vulnerable copy is still there.
         StillVulnerable = "still_vulnerable",
         /// Another advisory came in.
@@ -44,7 +44,7 @@ keywords! {
     }
 }
 
-keywords! {
+crate::keywords! {
     /// How much a verdict rests on.
     #[non_exhaustive]
     Confidence {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use codegenie::{AllowedHost, Config, Error, Severity};
+use codegenie::{AllowedHost, ApprovalMode, Config, Error, Severity};
 
 /// Removes known vulnerabilities from a repository's dependencies, and tests the result in a sandbox.
 #[derive(Parser)]
@@ -39,6 +39,17 @@ pub(crate) enum Command {
         #[command(flatten)]
         filters: Filters,
     },
+    /// Look at a project's runs, and resume, approve, reject or replay one
+    Runs {
+        #[command(subcommand)]
+        command: Runs,
+        /// The project's folder
+        #[arg(long, global = true, default_value = ".")]
+        repo: PathBuf,
+    },
+    /// Check the records of a project's runs
+    #[command(subcommand)]
+    Audit(Audit),
     /// Manage the local advisory index
     #[command(subcommand)]
     VulnIndex(VulnIndex),
@@ -46,6 +57,58 @@ pub(crate) enum Command {
     Doctor,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Runs {
+    /// List the runs, newest first
+    List,
+    /// Show a run's timeline
+    Show { run: String },
+    /// Go on with a run that was interrupted, without repeating a finished validation
+    Resume(Takeover),
+    /// Say yes to a waiting run, and go on with it
+    Approve(Takeover),
+    /// Say no to a waiting run, which ends it
+    Reject(Takeover),
+    /// Derive a run's decisions again from its evidence, without a network
+    Replay {
+        #[command(flatten)]
+        takeover: Takeover,
+        /// Take the recorded results instead of installing and testing again
+        #[arg(long)]
+        skip_validation: bool,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Takeover {
+    /// The run's id
+    pub run: String,
+    /// The name to record with an answer [default: git's user.name and user.email]
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
+    /// A variable that the run passes to the jail. Values are not stored
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+}
+
+impl Takeover {
+    pub(crate) fn configure(&self, config: &mut Config) -> Result<(), Error> {
+        config.person.clone_from(&self.by);
+        config.jail_env = self.env.iter().map(|setting| variable(setting)).collect::<Result<_, _>>()?;
+        Ok(())
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Audit {
+    /// Check the ledgers, the event streams and the evidence, and name the first bad record
+    Verify {
+        /// The project's folder
+        #[arg(default_value = ".")]
+        repo: PathBuf,
+    },
 }
 
 #[derive(Subcommand)]
@@ -77,6 +140,9 @@ pub(crate) struct Remediate {
     /// Keep fixes that cross a major version, if they pass
     #[arg(long)]
     allow_major: bool,
+    /// What needs a person's yes: prompt, auto, deny or yolo [default: auto]
+    #[arg(long, value_name = "MODE")]
+    approval: Option<ApprovalMode>,
     /// A shell line to run instead of the project's tests
     #[arg(long, value_name = "CMD")]
     test_command: Option<String>,
@@ -148,7 +214,8 @@ impl Remediate {
         let jail = &self.jail;
         self.filters.configure(config);
         (config.allow_major, config.dry_run) = (self.allow_major, self.dry_run);
-        config.max_retries = self.max_retries.unwrap_or(config.max_retries);
+        config.approval = self.approval.unwrap_or(config.approval);
+        config.stages.validate.max_retries = self.max_retries.unwrap_or(config.stages.validate.max_retries);
         config.max_test_runs = self.max_test_runs.map_or(config.max_test_runs, NonZeroUsize::get);
         config.test_command.clone_from(&self.test_command);
         config.min_release_age =

@@ -1,11 +1,12 @@
 //! Each command: one call into the library, and its result.
 
+use std::io::IsTerminal;
 use std::path::Path;
 use std::task::Poll;
 
 use codegenie::{
     AdvisoryIndex, CheckStatus, Config, Error, EventLog, IndexStatus, PluginRegistry, Refresh, RemediationOrchestrator,
-    RemediationOutcome,
+    Report,
 };
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
@@ -13,34 +14,37 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::args::{Filters, Format, Remediate};
 use crate::output::{self, BAD, Exit, GOOD, NOTICE, Output, counted, plain, styled};
 use crate::progress::Progress;
+use crate::prompt::Prompt;
 use crate::{findings, remediation};
 
 pub(crate) async fn remediate(mut config: Config, args: &Remediate, output: Output) -> Result<Exit, Error> {
     let only = args.cve.iter().map(|id| id.parse()).collect::<Result<Vec<_>, _>>()?;
     args.configure(&mut config)?;
-    let (index, progress) = (index(&config).await?, Progress::new());
-    let spinner = progress.clone();
-    let orchestrator = RemediationOrchestrator::new(PluginRegistry::standard(&config), index, EventLog::new(), &config);
-    let outcome = orchestrator
-        .on_progress(move |it| spinner.step(it))
-        .interrupt_on(interrupt())
-        .run_all(&args.repo, &only, None)
-        .await;
+    let (orchestrator, progress) = orchestrator(&config, index(&config).await?, &args.repo);
+    let outcome = orchestrator.run_all(&args.repo, &only, None).await;
     progress.clear();
+    conclude(outcome.report(), &args.repo, output)
+}
 
-    let report = outcome.report();
+/// One that shows its progress, asks on a terminal, and heeds Ctrl-C.
+pub(crate) fn orchestrator(config: &Config, index: AdvisoryIndex, repo: &Path) -> (RemediationOrchestrator, Progress) {
+    let progress = Progress::new();
+    let spinner = progress.clone();
+    let mut orchestrator =
+        RemediationOrchestrator::new(PluginRegistry::standard(config), index, EventLog::new(), config)
+            .on_progress(move |it| spinner.step(it))
+            .interrupt_on(interrupt());
+    if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+        orchestrator = orchestrator.ask_through(Prompt { progress: progress.clone(), repo: repo.to_owned() });
+    }
+    (orchestrator, progress)
+}
+
+pub(crate) fn conclude(report: &Report, repo: &Path, output: Output) -> Result<Exit, Error> {
     report.notes.iter().for_each(|note| output::warn(note));
     report.error.iter().for_each(output::complain);
-    output.result(report, || remediation::render(report, &args.repo))?;
-    Ok(match &outcome {
-        RemediationOutcome::Validated(validated) if validated.passed() => Exit::Success,
-        RemediationOutcome::Validated(_) => Exit::NotPassed,
-        RemediationOutcome::RequiresHumanReview(_) => Exit::NeedsPerson,
-        RemediationOutcome::Planned(_) => Exit::Success,
-        RemediationOutcome::NotApplicable(_) if only.is_empty() && report.remaining.is_empty() => Exit::Success,
-        RemediationOutcome::NotApplicable(_) => Exit::NotApplicable,
-        _ => report.error.as_ref().map_or(Exit::Failed, Exit::from),
-    })
+    output.result(report, || remediation::render(report, repo))?;
+    Ok(report.into())
 }
 
 pub(crate) async fn scan(mut config: Config, repo: &Path, filters: &Filters, output: Output) -> Result<Exit, Error> {
@@ -53,7 +57,7 @@ pub(crate) async fn scan(mut config: Config, repo: &Path, filters: &Filters, out
     Ok(if report.findings.is_empty() { Exit::Success } else { Exit::NotPassed })
 }
 
-async fn index(config: &Config) -> Result<AdvisoryIndex, Error> {
+pub(crate) async fn index(config: &Config) -> Result<AdvisoryIndex, Error> {
     let progress = Progress::new();
     let bar = progress.clone();
     let index =

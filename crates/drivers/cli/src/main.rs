@@ -5,7 +5,9 @@ mod commands;
 mod findings;
 mod output;
 mod progress;
+mod prompt;
 mod remediation;
+mod runs;
 
 use std::process::ExitCode;
 
@@ -13,7 +15,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use codegenie::{Config, Error};
 
-use crate::args::{Cli, Command, Format, VulnIndex};
+use crate::args::{Audit, Cli, Command, Format, VulnIndex};
 use crate::output::{Exit, Output};
 
 #[tokio::main]
@@ -33,6 +35,8 @@ async fn run(command: Command, output: Output) -> Result<Exit, Error> {
     match command {
         Command::Remediate(args) => commands::remediate(config()?, &args, output).await,
         Command::Scan { repo, filters } => commands::scan(config()?, &repo, &filters, output).await,
+        Command::Runs { command, repo } => runs::run(config, command, &repo, output).await,
+        Command::Audit(Audit::Verify { repo }) => runs::verify(&repo, output),
         Command::VulnIndex(VulnIndex::Refresh { from, full }) => commands::refresh(config()?, from, full, output).await,
         Command::VulnIndex(VulnIndex::Status) => commands::status(&config()?, output),
         Command::Doctor => commands::doctor(&config()?, output).await,

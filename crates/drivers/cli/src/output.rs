@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
-use codegenie::{AdvisoryId, Error, SCHEMA_VERSION, printable};
+use codegenie::{AdvisoryId, Error, OutcomeKind, Report, SCHEMA_VERSION, printable};
 use serde::Serialize;
 use serde_json::json;
 
@@ -20,7 +20,7 @@ pub(crate) const FAINT: Style = Style::new().dimmed();
 #[repr(u8)]
 pub(crate) enum Exit {
     Success = 0,
-    /// A scan found something, or no candidate passed.
+    /// A scan found something, no candidate passed, or a replay diverged.
     NotPassed = 1,
     NotApplicable = 3,
     Failed = 4,
@@ -35,6 +35,19 @@ impl From<&Error> for Exit {
             "run.locked" => Self::Locked,
             "orchestrator.interrupted" => Self::Interrupted,
             _ => Self::Failed,
+        }
+    }
+}
+
+impl From<&Report> for Exit {
+    fn from(report: &Report) -> Self {
+        match report.kind {
+            OutcomeKind::Validated if report.branch.is_none() => Self::NotPassed,
+            OutcomeKind::Validated | OutcomeKind::Planned => Self::Success,
+            OutcomeKind::RequiresHumanReview => Self::NeedsPerson,
+            OutcomeKind::NotApplicable if report.requested.is_empty() && report.remaining.is_empty() => Self::Success,
+            OutcomeKind::NotApplicable => Self::NotApplicable,
+            _ => report.error.as_ref().map_or(Self::Failed, Self::from),
         }
     }
 }

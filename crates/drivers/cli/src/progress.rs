@@ -45,6 +45,12 @@ impl Progress {
         self.bar.finish_and_clear();
     }
 
+    /// Leaves the terminal alone until the next step.
+    pub(crate) fn pause(&self) {
+        self.bar.disable_steady_tick();
+        self.clear();
+    }
+
     fn begin(&self, activity: &str, template: &str) {
         let mut step = self.step.lock().unwrap_or_else(PoisonError::into_inner);
         if *step == activity {
@@ -52,6 +58,9 @@ impl Progress {
         }
         activity.clone_into(&mut step);
         if std::io::stderr().is_terminal() {
+            if self.bar.is_finished() {
+                self.bar.reset();
+            }
             self.bar
                 .set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()));
             self.bar.set_message(plain(&activity));

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use codegenie::{Confidence, FailureReason, Fixed, OutcomeKind, Reason, Remaining, Report, Signal, printable};
+use codegenie::{
+    Confidence, FailureReason, Fixed, OutcomeKind, Reason, Remaining, Report, Risk, RiskLevel, Signal, printable,
+};
 
 use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, plain, section, styled, through, usual_id};
 
@@ -11,7 +13,8 @@ const LOG_LINES: usize = 12;
 pub(crate) fn render(report: &Report, repo: &Path) -> Vec<String> {
     let mut lines = Vec::from_iter(headline(report));
     let is_one = report.requested.len() == 1;
-    let removed = if report.kind == OutcomeKind::Planned { &report.would_fix } else { &report.fixed };
+    let is_proposed = matches!(report.kind, OutcomeKind::Planned | OutcomeKind::RequiresHumanReview);
+    let removed = if is_proposed { &report.would_fix } else { &report.fixed };
     if is_one {
         lines.extend(removed.iter().flat_map(fixed));
     } else {
@@ -23,8 +26,14 @@ pub(crate) fn render(report: &Report, repo: &Path) -> Vec<String> {
     if report.kind != OutcomeKind::Failed {
         let in_full = is_one || report.kind == OutcomeKind::Planned;
         lines.extend(section(if report.branch.is_some() { "Changed" } else { "Planned" }, changes(report, in_full)));
-        let checks = report.signals.iter().map(check).chain(loaded(report)).filter(|_| report.baseline.is_none());
+        let checks = report
+            .signals
+            .iter()
+            .map(check)
+            .chain(loaded(report))
+            .filter(|_| report.baseline.is_none() || report.branch.is_some());
         lines.extend(section("Checked", checks.collect()));
+        lines.extend(risk(report));
     }
     if !is_one && report.kind != OutcomeKind::RequiresHumanReview {
         lines.extend(section("Still there", remaining(report)));
@@ -45,7 +54,13 @@ pub(crate) fn render(report: &Report, repo: &Path) -> Vec<String> {
     let files = [("Patch", patch), ("Report", document)].into_iter();
     lines.extend(files.filter_map(|(label, path)| Some(field(label, from_here(path?)))));
     let review = report.branch.as_ref().map(|branch| format!("{} diff HEAD...{branch}", git(repo)));
-    lines.extend(review.or(report.hint.clone()).map(|next| field("Next", plain(&next))));
+    let resume = report.resumable.then(|| format!("codegenie runs resume {}", report.run_id));
+    // A hint's commands are for the current folder.
+    let elsewhere = (repo != Path::new(".")).then(|| format!("codegenie runs --repo {} ", quoted(repo)));
+    let hint = resume
+        .or(report.hint.clone())
+        .map(|hint| hint.replace("codegenie runs ", elsewhere.as_deref().unwrap_or("codegenie runs ")));
+    lines.extend(review.or(hint).map(|next| field("Next", plain(&next))));
     lines
 }
 
@@ -57,6 +72,13 @@ fn headline(report: &Report) -> Option<String> {
                 "{}{}",
                 styled(NOTICE, &"Dry run, untested: would fix"),
                 share(report, &report.would_fix)
+            ));
+        }
+        (_, None) if !report.passed => {
+            return Some(format!(
+                "{}{} (approved although it did not pass)",
+                styled(NOTICE, &"Changed"),
+                share(report, &report.fixed)
             ));
         }
         (_, None) if report.confidence == Some(Confidence::Degraded) => {
@@ -115,6 +137,17 @@ fn changes(report: &Report, in_full: bool) -> Vec<String> {
     lines
 }
 
+/// Only where a person has, or had, something to weigh.
+fn risk(report: &Report) -> Vec<String> {
+    let is_notable = |risk: &&Risk| {
+        risk.level > RiskLevel::Medium || report.reason == Some(Reason::NeedsApproval) || !report.approvals.is_empty()
+    };
+    let Some(risk) = report.risk.as_ref().filter(is_notable) else { return Vec::new() };
+    let concerns = risk.concerns.iter().map(|it| format!("{:18} {}", it.signal, plain(&it.detail)));
+    let approvals = report.approvals.iter().map(|it| format!("approved by {}", plain(&it.by)));
+    section(&format!("Risk: {} ({})", risk.level, risk.tier), concerns.chain(approvals).collect())
+}
+
 fn loaded(report: &Report) -> Option<String> {
     let unloaded: Vec<_> =
         report.changed_packages.iter().filter(|it| !it.loaded).map(|it| it.package.as_str()).collect();
@@ -166,13 +199,15 @@ fn from_here(path: &Path) -> String {
     plain(&path.strip_prefix(here).unwrap_or(path).display())
 }
 
-/// The start of a git command for `repo` that can be pasted into a shell.
+/// The start of a git command for `repo`.
 fn git(repo: &Path) -> String {
-    match repo.display().to_string() {
-        here if here == "." => "git".to_owned(),
-        path if path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte)) => {
-            format!("git -C {path}")
-        }
-        path => format!("git -C '{}'", path.replace('\'', r"'\''")),
+    if repo == Path::new(".") { "git".to_owned() } else { format!("git -C {}", quoted(repo)) }
+}
+
+/// So that it can be pasted into a shell.
+fn quoted(path: &Path) -> String {
+    match path.display().to_string() {
+        path if path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte)) => path,
+        path => format!("'{}'", path.replace('\'', r"'\''")),
     }
 }

@@ -99,7 +99,8 @@ fn origin(key: &str, entry: &Value, entries: &Object, asked_by_address: bool) ->
                     || (bundled && (!has_integrity || owner.get("bundleDependencies").is_some()))
             });
             let host = host.and_then(|host| host.rsplit('@').next()).map(str::to_owned);
-            Origin::Registry(Locked { pin, has_integrity, host, sealed })
+            let has_install_script = entry["hasInstallScript"] == true;
+            Origin::Registry(Locked { pin, has_integrity, has_install_script, host, sealed })
         }
         None => Origin::Elsewhere {
             name: entry["name"].as_str().or(lockfile::split(key).map(|(_, name)| name)).unwrap_or(key).to_owned(),

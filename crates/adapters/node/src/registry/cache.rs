@@ -1,5 +1,6 @@
 //! Registry metadata on disk, shared by all repositories. Any file here can be deleted at any time.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -72,11 +73,11 @@ fn malformed(package: &PackageName, why: impl std::fmt::Display) -> Error {
     Error::new("registry.malformed", format!("the registry's metadata for {package} cannot be read: {why}"))
 }
 
+/// In place, so that a kill leaves no temporary file. A reader that finds half of it fails to parse it, and fetches.
 fn store(file: &Path, trimmed: &Trimmed) -> std::io::Result<()> {
-    let folder = file.parent().unwrap_or(file);
-    std::fs::create_dir_all(folder)?;
-    let mut partial = tempfile::NamedTempFile::new_in(folder)?;
-    partial.write_all(&serde_json::to_vec(trimmed)?)?;
-    partial.persist(file)?;
-    Ok(())
+    std::fs::create_dir_all(file.parent().unwrap_or(file))?;
+    let mut file = File::options().write(true).create(true).truncate(false).open(file)?;
+    file.try_lock()?;
+    file.set_len(0)?;
+    file.write_all(&serde_json::to_vec(trimmed)?)
 }

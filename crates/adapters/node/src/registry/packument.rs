@@ -126,6 +126,7 @@ impl Packument {
                 published: *published,
                 deprecated: manifest.get("deprecated").map(|why| why.as_str().unwrap_or("no reason given").to_owned()),
                 min_runtime: manifest::min_runtime(&manifest),
+                has_install_script: manifest["hasInstallScript"] == true,
                 dependencies: dependencies.collect(),
             }
         };

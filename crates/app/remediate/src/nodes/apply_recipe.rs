@@ -1,10 +1,13 @@
-use codegenie_plan::{Delta, Edits, Lesson, Search, Upgrade};
+use codegenie_ledger::Event;
+use codegenie_plan::{Catalog, Delta, Edits, Lesson, Node, Search, Upgrade};
 use codegenie_ports::{Freshness, ReleaseFilter, Relock, VulnIndex};
-use codegenie_types::{Event, PackageName, Result};
+use codegenie_trust::new_install_scripts;
+use codegenie_types::{PackageName, Result, RiskSignal};
 use jiff::Timestamp;
 
-use super::work::{Locked, Refusal, Round};
-use super::{Apply, NodeResult, Purpose, Step, Work};
+use super::propose::forbidden;
+use super::work::{Locked, Refusal};
+use super::{Handoff, NodeResult, Work};
 use crate::Transform;
 use crate::journal::Journal;
 use crate::workshop::Workshop;
@@ -17,25 +20,30 @@ pub(crate) struct ApplyRecipe<'a> {
     pub now: Timestamp,
 }
 
+pub(crate) enum Apply {
+    Wave(Vec<Upgrade>),
+    Probe(Vec<usize>),
+}
+
 impl ApplyRecipe<'_> {
     pub(crate) async fn run(&self, mut work: Box<Work>, apply: Apply) -> Result<NodeResult> {
         match apply {
             Apply::Wave(upgrades) => self.add_wave(&mut work, upgrades).await?,
             Apply::Probe(probe) => {
-                let locked = self.lock(&mut work.round, &probe).await?;
+                let locked = self.lock(&mut work, &probe).await?;
                 if let Ok(transform) = locked.as_ref()
                     && transform.contents() != work.best().contents()
                 {
                     let is_reused = work.may_reuse && work.last_failure.is_some();
                     let transform = transform.installed(if is_reused { Freshness::Reused } else { Freshness::Clean });
-                    return Ok(NodeResult::Advance(Step::Stage6Validate(work, transform, Purpose::Probe)));
+                    return Ok(NodeResult::Advance(Handoff::Locked(work, transform)));
                 }
                 // It cannot be locked, or it is the tree that passed last. Either way a test would show nothing.
                 let lesson = work.round.search.as_mut().and_then(|search| search.record(locked.is_ok()));
                 self.reject(&mut work, lesson, locked)?;
             }
         }
-        Ok(NodeResult::Advance(Step::MatchRecipe(work)))
+        Ok(NodeResult::Advance(Handoff::Settled(work)))
     }
 
     /// Adds the upgrades that lock together and do some good. Where a refusal names no suspect, the search finds one,
@@ -49,7 +57,7 @@ impl ApplyRecipe<'_> {
 
         loop {
             let all: Vec<_> = (0..work.round.upgrades.len()).collect();
-            let Err(refusal) = self.lock(&mut work.round, &all).await? else { break };
+            let Err(refusal) = self.lock(work, &all).await? else { break };
             let is_suspect = |index: &usize| Some(&work.round.upgrades[*index].1.package) == refusal.suspect.as_ref();
             let Some(index) = (earlier..all.len()).find(is_suspect) else { break };
             self.reject(work, Some(Lesson::Blamed(index)), Err(refusal))?;
@@ -61,7 +69,7 @@ impl ApplyRecipe<'_> {
         let (mut search, mut chosen, mut head) =
             (Search::new(work.round.upgrades.len() - earlier), Vec::new(), planned_on.clone());
         while let Some(probe) = search.probe() {
-            let locked = self.lock(&mut work.round, &with_earlier(&probe)).await?;
+            let locked = self.lock(work, &with_earlier(&probe)).await?;
             let lesson = search.record(locked.is_ok());
             if let Ok(transform) = locked {
                 (chosen, head) = (probe, transform);
@@ -75,7 +83,7 @@ impl ApplyRecipe<'_> {
             work.round.upgrades[earlier + index].1.goals.iter().any(|(goal, _)| head.reaches(goal, &planned_on))
         };
         let useful: Vec<_> = chosen.iter().copied().filter(does_good).collect();
-        if let Ok(transform) = self.lock(&mut work.round, &with_earlier(&useful)).await? {
+        if let Ok(transform) = self.lock(work, &with_earlier(&useful)).await? {
             (chosen, head) = (useful, transform);
         }
 
@@ -92,22 +100,22 @@ impl ApplyRecipe<'_> {
     }
 
     fn reject(&self, work: &mut Work, lesson: Option<Lesson>, locked: Locked) -> Result<()> {
-        let (Some(Lesson::Blamed(index)), Err(Refusal { detail, .. })) = (lesson, locked) else { return Ok(()) };
+        let (Some(Lesson::Blamed(index)), Err(refusal)) = (lesson, locked) else { return Ok(()) };
         let upgrade = work.round.upgrades[index].1.clone();
-        self.journal.emit(Event::RecipeRejected { change: upgrade.change(), detail: detail.clone() })?;
+        self.journal.emit(Event::RecipeRejected { change: upgrade.change(), detail: refusal.detail.clone() })?;
         work.history.ban(&upgrade);
-        work.rejected.push((upgrade, detail));
+        work.rejected.push((upgrade, refusal));
         Ok(())
     }
 
     /// The round's base with a set of its upgrades, wave by wave, since each wave was planned on the one before.
-    async fn lock(&self, round: &mut Round, set: &[usize]) -> Result<Locked> {
+    async fn lock(&self, Work { round, catalog, .. }: &mut Work, set: &[usize]) -> Result<Locked> {
         let (mut tree, mut done) = (round.base.clone(), Vec::new());
         for wave in set.chunk_by(|a, b| round.upgrades[*a].0 == round.upgrades[*b].0) {
             done.extend(wave);
             if !round.locked.contains_key(&done) {
                 let upgrades: Vec<_> = wave.iter().map(|index| &round.upgrades[*index].1).collect();
-                let locked = self.relock(&tree, Upgrade::applicable(&upgrades, tree.graph())).await?;
+                let locked = self.relock(&tree, Upgrade::applicable(&upgrades, tree.graph()), catalog).await?;
                 round.locked.insert(done.clone(), locked);
             }
             match &round.locked[&done] {
@@ -118,41 +126,46 @@ impl ApplyRecipe<'_> {
         Ok(Ok(tree))
     }
 
-    async fn relock(&self, tree: &Transform, upgrades: Vec<Upgrade>) -> Result<Locked> {
+    async fn relock(&self, tree: &Transform, upgrades: Vec<Upgrade>, catalog: &Catalog) -> Result<Locked> {
         if upgrades.is_empty() {
             return Ok(Ok(tree.clone()));
         }
-        self.journal.progress("Updating the lockfile");
-        let age = self.workshop.options.min_release_age;
+        let age = self.workshop.options().min_release_age;
         let filter = ReleaseFilter {
             published_before: (!age.is_zero()).then(|| self.now.checked_sub(age).unwrap_or(Timestamp::MIN)),
         };
         let edits: Edits = upgrades.iter().map(|upgrade| &upgrade.edits).collect();
-        Ok(match self.workshop.manager(tree.bundle()).await?.relock(tree.contents(), &edits, filter).await? {
-            Relock::Refused(detail) => Err(Refusal { detail, suspect: None }),
-            Relock::Locked(files) => {
-                let transform = tree.then(upgrades, files, self.index)?;
-                let failed = transform.inspect(None).into_iter().find(|signal| signal.observed_failure().is_some());
-                match failed {
-                    Some(signal) => Err(Refusal { detail: signal.detail, suspect: suspect(tree, &transform, &edits) }),
-                    None => Ok(transform),
-                }
-            }
-        })
+        let transform = match self.workshop.relock(tree, &edits, filter).await? {
+            Relock::Refused(detail) => return Ok(Err(Refusal { detail, suspect: None, risk: None })),
+            Relock::Locked(files) => tree.then(upgrades, files, self.index)?,
+        };
+        let (graph, step) = (transform.graph(), Delta::between(tree.graph(), transform.graph()));
+        let signals = transform.inspect(None);
+        if let Some(failed) = signals.iter().find(|signal| signal.observed_failure().is_some()) {
+            let introduced = transform.scan().absent_from(tree.scan());
+            let broken = step.broken_edges().flat_map(|edge| [Some(edge.from), edge.to]).flatten();
+            let offenders = broken.chain(introduced.exposures().iter().map(|it| it.node)).map(|id| &graph[id]);
+            let (detail, risk) = forbidden(&transform, &signals)
+                .map_or((failed.detail.clone(), None), |it| (it.detail, Some(it.signal)));
+            return Ok(Err(Refusal { detail, suspect: suspect(&step, &edits, offenders), risk }));
+        }
+        let may_wait = tree.bundle().only().is_some() || self.workshop.options().takes_high_risks();
+        if let Some((offenders, concern)) = new_install_scripts(&transform.delta(), catalog).filter(|_| !may_wait) {
+            let suspect = suspect(&step, &edits, offenders.into_iter());
+            return Ok(Err(Refusal { detail: concern.detail, suspect, risk: Some(RiskSignal::NewInstallScript) }));
+        }
+        Ok(Ok(transform))
     }
 }
 
-/// The moved package that is nearest to a broken edge or a new advisory.
-fn suspect(before: &Transform, after: &Transform, edits: &Edits) -> Option<PackageName> {
-    let (delta, introduced) = (Delta::between(before.graph(), after.graph()), after.scan().absent_from(before.scan()));
-    let broken = delta.broken_edges().flat_map(|edge| [Some(edge.from), edge.to]).flatten();
-    let mut offenders = broken.chain(introduced.exposures().iter().map(|exposure| exposure.node));
+/// The moved package that is nearest to one of the `offenders`.
+fn suspect<'a>(delta: &Delta, edits: &Edits, mut offenders: impl Iterator<Item = &'a Node>) -> Option<PackageName> {
     let traces: Vec<_> =
         edits.moved().into_iter().map(|package| (delta.traced_to(&[package.clone()].into()), package)).collect();
     offenders.find_map(|node| {
-        let holding = traces.iter().filter(|(keys, _)| keys.contains(after.graph()[node].key.as_str()));
+        let holding = traces.iter().filter(|(keys, _)| keys.contains(node.key.as_str()));
         holding
-            .min_by_key(|(keys, package)| (package.as_str() != after.graph()[node].name(), keys.len()))
+            .min_by_key(|(keys, package)| (package.as_str() != node.name(), keys.len()))
             .map(|(_, package)| package.clone())
     })
 }

@@ -1,7 +1,7 @@
 //! Why each finding that is left is left, and what to do next.
 
 use codegenie_plan::{Candidate, Exposure, Goal, Majors, Obstacle, Upgrade, for_each};
-use codegenie_types::{Reason, Remaining, Result, text};
+use codegenie_types::{Reason, Remaining, Result, RiskSignal, text};
 
 use super::{Work, failures};
 use crate::Transform;
@@ -11,7 +11,7 @@ const OUTPUT_LINES: usize = 15;
 
 pub(super) async fn explain(planning: &Planning<'_>, work: &mut Work, tree: &Transform) -> Result<Vec<Remaining>> {
     let left = tree.left();
-    let may_cross = planning.workshop.options.allow_major || tree.bundle().only().is_some();
+    let may_cross = planning.workshop.options().takes_majors() || tree.bundle().only().is_some();
     let majors = if may_cross { Majors::Propose } else { Majors::Never };
     let goal = |it: &Exposure| Goal { copy: it.node, pin: it.pin.clone(), advisories: vec![it.advisory.clone()] };
     let plans = planning.answer(tree, &mut work.catalog, |planner| {
@@ -74,6 +74,13 @@ fn setback(work: &Work, candidate: &Candidate) -> Option<(Reason, String)> {
             format!("with {upgrade}, {why}; adapt the project to that version, then run again{output}"),
         ));
     }
-    let (upgrade, why) = work.rejected.iter().find(|(upgrade, _)| moved.contains(&upgrade.package))?;
-    Some((Reason::FixBlocked, format!("{} could not be locked: {why}", named(upgrade))))
+    let (upgrade, refusal) = work.rejected.iter().find(|(upgrade, _)| moved.contains(&upgrade.package))?;
+    let (upgrade, why) = (named(upgrade), &refusal.detail);
+    Some(match refusal.risk {
+        None => (Reason::FixBlocked, format!("{upgrade} could not be locked: {why}")),
+        Some(RiskSignal::NewInstallScript) => {
+            (Reason::NeedsApproval, format!("with {upgrade}, {why}; fix it alone with --cve, or use --approval prompt"))
+        }
+        Some(_) => (Reason::PolicyViolation, format!("with {upgrade}, {why}")),
+    })
 }

@@ -1,12 +1,13 @@
 use std::sync::Arc;
 
 use codegenie_advisory::{Advisory, Resolution};
+use codegenie_ledger::Event;
 use codegenie_plan::{Exposure, Scan};
 use codegenie_ports::{Checkout, Plugin, VulnIndex};
-use codegenie_types::{AdvisoryId, Error, Event, Files, Reason, Result, text};
+use codegenie_types::{AdvisoryId, Error, Files, Reason, Result, text};
 use jiff::Timestamp;
 
-use super::{Ending, NodeResult, Step, Stop, Work};
+use super::{Ending, Handoff, NodeResult, Stop, Work};
 use crate::bundle::{self, Bundle};
 use crate::journal::Journal;
 use crate::project_config::ProjectConfig;
@@ -46,8 +47,11 @@ impl IngestCve<'_> {
         }
         // One advisory takes few probes, too few to earn back the clean install that reuse needs at the end.
         let may_reuse = bundle.only().is_none();
-        let work = Work::new(Transform::unchanged(Arc::new(bundle)), options.max_retries, may_reuse);
-        Ok(NodeResult::Advance(Step::MatchRecipe(Box::new(work))))
+        // What passes only on the last retry must wait for a person, and all else would wait with it.
+        let is_last_retry_tried = bundle.only().is_some() || options.takes_high_risks();
+        let retries = options.stages.validate.max_retries.saturating_sub(usize::from(!is_last_retry_tried));
+        let work = Work::new(Transform::unchanged(Arc::new(bundle)), retries, may_reuse);
+        Ok(NodeResult::Advance(Handoff::Ingested(Box::new(work))))
     }
 
     /// The requested advisories that are not withdrawn.

@@ -1,62 +1,76 @@
-//! The five nodes. Each is handed what it needs, does one thing, and says what should happen next. None knows who
-//! calls it, which `cargo xtask fence` checks.
+//! The nodes. Each is handed what it needs, does one thing, and says what came of it. None knows who calls it, which
+//! `cargo xtask fence` checks, or which node comes next.
 
 mod apply_recipe;
+mod approve;
 mod explain;
 mod ingest_cve;
 mod match_recipe;
+mod propose;
 mod stage6_validate;
 mod work;
 mod write_branch;
 
 use codegenie_plan::{Scan, Upgrade};
-use codegenie_trust::{Passed, TrustOutcome};
+use codegenie_trust::{Clearance, TrustOutcome};
 use codegenie_types::{BranchName, Error, Escalation, Reason, Remaining, Result, Signal, SignalKind, text};
 
-pub(crate) use self::apply_recipe::ApplyRecipe;
+pub(crate) use self::apply_recipe::{Apply, ApplyRecipe};
+pub(crate) use self::approve::{Approve, decline};
 pub(crate) use self::ingest_cve::IngestCve;
 pub(crate) use self::match_recipe::MatchRecipe;
+use self::propose::Proposal;
 pub(crate) use self::stage6_validate::Stage6Validate;
 use self::work::Work;
 pub(crate) use self::write_branch::WriteBranch;
 use crate::Transform;
+use crate::workflow::Cue;
 
-/// A node, with its input.
-pub(crate) enum Step {
-    IngestCve,
-    MatchRecipe(Box<Work>),
-    ApplyRecipe(Box<Work>, Apply),
-    Stage6Validate(Box<Work>, Transform, Purpose),
-    WriteBranch(Transform, Passed, Vec<Remaining>),
-}
-
-pub(crate) enum Apply {
-    /// Add these to the round.
-    Wave(Vec<Upgrade>),
-    /// Lock this set of the round's upgrades, for the search.
-    Probe(Vec<usize>),
-}
-
-pub(crate) enum Purpose {
-    Probe,
+/// What a node came to, with what the next one needs.
+pub(crate) enum Handoff {
+    Ingested(Box<Work>),
+    /// Upgrades to add to the round.
+    Wave(Box<Work>, Vec<Upgrade>),
+    /// A set of the round's upgrades that the search wants to know about.
+    Probe(Box<Work>, Vec<usize>),
+    /// There is nothing to validate.
+    Settled(Box<Work>),
+    Locked(Box<Work>, Transform),
     /// The tree has passed, but not yet from a clean install.
-    Confirm,
+    Unconfirmed(Box<Work>, Transform),
+    Judged(Box<Work>),
+    Proposed(Box<Proposal>),
+    PlanGranted(Box<Work>),
+    Cleared(Box<Change>, Clearance),
 }
 
-impl Step {
-    pub(crate) fn name(&self) -> &'static str {
+impl Handoff {
+    pub(crate) fn cue(&self) -> Cue {
         match self {
-            Self::IngestCve => "ingest_cve",
-            Self::MatchRecipe(..) => "match_recipe",
-            Self::ApplyRecipe(..) => "apply_recipe",
-            Self::Stage6Validate(..) => "stage6_validate",
-            Self::WriteBranch(..) => "write_branch",
+            Self::Ingested(..) => Cue::Ingested,
+            Self::Wave(..) => Cue::Wave,
+            Self::Probe(..) => Cue::Probe,
+            Self::Settled(..) => Cue::Settled,
+            Self::Locked(..) => Cue::Locked,
+            Self::Unconfirmed(..) => Cue::Unconfirmed,
+            Self::Judged(..) => Cue::Judged,
+            Self::Proposed(..) => Cue::Proposed,
+            Self::PlanGranted(..) => Cue::PlanGranted,
+            Self::Cleared(..) => Cue::Cleared,
         }
     }
 }
 
+/// A tree, the verdict on it, and the findings that it would leave.
+#[derive(Clone)]
+pub(crate) struct Change {
+    pub transform: Transform,
+    pub outcome: TrustOutcome,
+    pub remaining: Vec<Remaining>,
+}
+
 pub(crate) enum NodeResult {
-    Advance(Step),
+    Advance(Handoff),
     ShortCircuit(Ending),
     Escalate(Escalation, Error),
 }
@@ -71,15 +85,18 @@ impl From<Result<NodeResult>> for NodeResult {
 }
 
 pub(crate) enum Ending {
-    Written(Transform, Passed, BranchName, Vec<Remaining>),
+    Written(Change, Clearance, BranchName),
     Planned(Transform, Vec<Remaining>),
-    NonePassed(Transform, TrustOutcome, Stop),
-    Review(Option<(Transform, TrustOutcome)>, Stop),
+    /// A person must decide, also when no candidate passed.
+    Review(Option<Change>, Stop),
     NotApplicable(Stop),
+    /// It is blocked, or a person said no.
+    Refused(Error, Stop),
     Failed(Error),
 }
 
 /// Why a run that worked wrote no branch.
+#[derive(Clone)]
 pub(crate) struct Stop {
     pub reason: Reason,
     pub detail: String,
@@ -124,6 +141,14 @@ impl Stop {
         };
         let detail = format!("the project fails before any change, so the fix cannot be judged: {}", red.detail);
         Self::new(Reason::BaselineFailing, detail, left).with_hint(hint)
+    }
+
+    /// Gives the run and each of its findings another reason.
+    fn restate(&mut self, reason: Reason, detail: String) {
+        for finding in &mut self.remaining {
+            (finding.reason, finding.detail) = (reason, detail.clone());
+        }
+        (self.reason, self.detail) = (reason, detail);
     }
 
     fn with_hint(self, hint: impl Into<String>) -> Self {

@@ -1,9 +1,10 @@
+use codegenie_ledger::{Event, PatchStep, ValidationId};
 use codegenie_plan::Lesson;
 use codegenie_trust::{Passed, TrustOutcome};
-use codegenie_types::{Event, Result, SignalKind};
+use codegenie_types::{Result, SignalKind};
 
 use super::work::Culprit;
-use super::{Ending, NodeResult, Step, Stop, Work};
+use super::{Handoff, NodeResult, Work};
 use crate::journal::Journal;
 use crate::trial::Trials;
 use crate::{ApplyContext, Stage6Validator, Transform};
@@ -13,8 +14,7 @@ pub(crate) struct Stage6Validate<'a> {
     pub validator: &'a dyn Stage6Validator,
     pub trials: &'a Trials,
     pub journal: &'a Journal,
-    pub context: &'a ApplyContext,
-    pub retries: usize,
+    pub context: ApplyContext,
 }
 
 impl Stage6Validate<'_> {
@@ -25,9 +25,10 @@ impl Stage6Validate<'_> {
             && failed_in_jail(failed)
             && !work.baseline_is_green
         {
-            if let Some(red) = self.trials.baseline(transform.bundle(), work.may_reuse).await? {
-                let stop = Stop::red_baseline(&red, &transform.bundle().targets);
-                return Ok(NodeResult::ShortCircuit(Ending::Review(Some((transform, failed.clone())), stop)));
+            work.red_baseline = self.trials.baseline(&work.unchanged, work.may_reuse).await?;
+            if work.red_baseline.is_some() {
+                work.last_failure = Some((transform, failed.clone()));
+                return Ok(NodeResult::Advance(Handoff::Judged(work)));
             }
             work.baseline_is_green = true;
         }
@@ -39,7 +40,7 @@ impl Stage6Validate<'_> {
                 let failing = outcome.signals().iter().filter(|signal| signal.observed_failure().is_some());
                 self.journal
                     .emit(Event::ChangeBlamed { change: upgrade.change(), failing: failing.cloned().collect() })?;
-                work.history.blame(&upgrade);
+                work.history.blame(&upgrade, outcome.is_retryable());
                 work.culprits.push(Culprit { upgrade, transform: transform.clone(), outcome: outcome.clone() });
             }
             (Some(Lesson::Cleared(cleared)), _) => {
@@ -55,7 +56,7 @@ impl Stage6Validate<'_> {
             Ok(passed) => work.kept = Some((transform, passed)),
             Err(failed) => work.last_failure = Some((transform, failed)),
         }
-        Ok(NodeResult::Advance(Step::MatchRecipe(work)))
+        Ok(NodeResult::Advance(Handoff::Judged(work)))
     }
 
     /// Validates from a clean install what passed on a reused one. If it fails twice, reuse misled the search, which
@@ -69,22 +70,36 @@ impl Stage6Validate<'_> {
         match verdict {
             Ok(passed) => work.kept = Some((transform, passed)),
             Err(failed) => {
-                let again = Work::new(work.unchanged.clone(), self.retries, false);
+                let again = Work::new(work.unchanged.clone(), work.retries, false);
                 *work = Work { baseline_is_green: true, last_failure: Some((transform, failed)), ..again };
             }
         }
-        Ok(NodeResult::Advance(Step::MatchRecipe(work)))
+        Ok(NodeResult::Advance(Handoff::Judged(work)))
     }
 
+    /// Takes a new patch through its life. If it passes, it takes the place of the one that had passed before.
     async fn validate(&self, transform: &Transform) -> Result<TrustOutcome> {
-        let mut context = self.context.clone();
-        context.prior_attempts.extend(self.journal.report().attempts.iter().cloned());
-        let outcome = self.validator.validate_stage6(transform, &context).await;
+        let (journal, synthetic) = (self.journal, self.journal.is_synthetic());
+        let step = |patch, step| journal.emit(Event::PatchMoved { patch, step, synthetic });
+        let (patch, standing) = {
+            let patches = &journal.folds().run.patches;
+            (patches.next_id(), patches.standing())
+        };
+        step(patch, PatchStep::Created { digest: transform.digest(), derived_from: standing })?;
+        step(patch, PatchStep::Validating)?;
+
+        let outcome = self.validator.validate_stage6(transform, &self.context).await;
         if let Some(error) = outcome.error() {
             return Err(error.clone());
         }
-        self.journal
-            .emit(Event::StageOutcome { signals: outcome.signals().to_vec(), confidence: outcome.confidence() })?;
+        let (report, signals) = (ValidationId::of(patch, transform.digest()), outcome.signals().to_vec());
+        journal.emit(Event::StageOutcome { report, signals, confidence: outcome.confidence(), synthetic })?;
+        if outcome.passed() {
+            step(patch, PatchStep::Validated { report })?;
+            standing.into_iter().try_for_each(|earlier| step(earlier, PatchStep::Superseded { by: patch }))?;
+        } else {
+            step(patch, PatchStep::Rejected { report })?;
+        }
         Ok(outcome)
     }
 }

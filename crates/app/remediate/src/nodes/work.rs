@@ -7,8 +7,7 @@ use std::collections::HashMap;
 
 use codegenie_plan::{Catalog, History, Search, Upgrade};
 use codegenie_trust::{Passed, TrustOutcome};
-
-use codegenie_types::PackageName;
+use codegenie_types::{PackageName, RiskSignal, Signal};
 
 use crate::Transform;
 
@@ -22,9 +21,13 @@ pub(crate) struct Work {
     pub culprits: Vec<Culprit>,
     pub last_failure: Option<(Transform, TrustOutcome)>,
     /// The upgrades that could not be locked, each with the reason.
-    pub rejected: Vec<(Upgrade, String)>,
+    pub rejected: Vec<(Upgrade, Refusal)>,
     /// Whether a command has failed, and the unchanged project then passed.
     pub baseline_is_green: bool,
+    /// What the unchanged project failed, if it was tried and did.
+    pub red_baseline: Option<Signal>,
+    /// How many more upgrades of a package may be tried after one has failed.
+    pub retries: usize,
     /// Whether probes may update one installed tree instead of installing from nothing.
     pub may_reuse: bool,
     pub is_over_budget: bool,
@@ -56,6 +59,8 @@ pub(crate) struct Refusal {
     pub detail: String,
     /// The package whose upgrade is plainly at fault, if one is.
     pub suspect: Option<PackageName>,
+    /// Set if it locked, and was turned back for its risk.
+    pub risk: Option<RiskSignal>,
 }
 
 impl Work {
@@ -70,6 +75,8 @@ impl Work {
             last_failure: None,
             rejected: Vec::new(),
             baseline_is_green: false,
+            red_baseline: None,
+            retries,
             may_reuse,
             is_over_budget: false,
         }

@@ -1,12 +1,15 @@
+use codegenie_ledger::{Event, Question, State};
 use codegenie_ports::{Commit, VulnIndex};
-use codegenie_trust::Passed;
-use codegenie_types::{BranchName, Capabilities, Event, Remaining, Result};
+use codegenie_trust::Clearance;
+use codegenie_types::{BranchName, Capabilities, Result};
 
-use super::{Ending, NodeResult};
+use super::{Change, Ending, NodeResult};
+use crate::conclude::REPORT;
 use crate::journal::Journal;
+use crate::render::Verdict;
 use crate::{Transform, bundle, render};
 
-/// Commits a change that passed.
+/// Commits a change that is cleared.
 pub(crate) struct WriteBranch<'a> {
     pub capabilities: &'a Capabilities,
     pub index: &'a dyn VulnIndex,
@@ -14,25 +17,30 @@ pub(crate) struct WriteBranch<'a> {
 }
 
 impl WriteBranch<'_> {
-    pub(crate) fn run(&self, transform: Transform, passed: Passed, remaining: Vec<Remaining>) -> Result<NodeResult> {
-        self.journal.progress("Writing the branch");
+    pub(crate) fn run(&self, change: Change, clearance: Clearance) -> Result<NodeResult> {
+        let (journal, transform) = (self.journal, &change.transform);
         let bundle = transform.bundle();
         let topic = bundle.only().map_or_else(|| "fixes".to_owned(), |id| id.as_str().to_ascii_lowercase());
         let branch: BranchName = format!("codegenie/{topic}-{}", transform.digest().short()).parse()?;
-        let commits = self.commits(&transform, &passed)?;
+        let (report, ledger_head) = {
+            let folds = journal.folds();
+            (folds.report.clone(), folds.run.ledger.head())
+        };
+        let commits = self.commits(transform, &Verdict { clearance: &clearance, report: &report, ledger_head })?;
 
-        self.journal.emit(Event::GitHooksDisabledForRun)?;
-        let written = bundle.checkout.write_branch(self.capabilities, &branch, &commits)?;
-        self.journal.emit(Event::LocalBranchWritten {
-            branch: branch.clone(),
-            commit: written.tip,
-            reused: written.reused,
+        journal.observe_now(Question::Branch, transform.digest(), || {
+            journal.progress("Writing the branch");
+            journal.emit(Event::GitHooksDisabledForRun)?;
+            let written = bundle.checkout.write_branch(self.capabilities, &branch, &commits)?;
+            let (branch, commit) = (branch.clone(), written.tip.clone());
+            journal.emit(Event::LocalBranchWritten { branch, commit, reused: written.reused }).map(|()| written)
         })?;
-        Ok(NodeResult::ShortCircuit(Ending::Written(transform, passed, branch, remaining)))
+        journal.enter(State::Completed { report_path: REPORT.to_owned() })?;
+        Ok(NodeResult::ShortCircuit(Ending::Written(change, clearance, branch)))
     }
 
     /// One commit for one advisory, and else one for each package.
-    fn commits(&self, transform: &Transform, passed: &Passed) -> Result<Vec<Commit>> {
+    fn commits(&self, transform: &Transform, verdict: &Verdict) -> Result<Vec<Commit>> {
         let (bundle, upgrades) = (transform.bundle(), transform.upgrades());
         if let Some(id) = bundle.only() {
             let removed = bundle.scan.absent_from(transform.scan());
@@ -40,7 +48,7 @@ impl WriteBranch<'_> {
                 Some((id, &bundle.targets)),
                 &upgrades.iter().collect::<Vec<_>>(),
                 &removed,
-                Some(passed),
+                Some(verdict),
             );
             return Ok(vec![Commit { message, changes: transform.contents().clone() }]);
         }
@@ -51,7 +59,7 @@ impl WriteBranch<'_> {
             let after = bundle::scan(&stage.graph, self.index)?;
             let own: Vec<_> = upgrades.iter().filter(|upgrade| stage.packages.contains(&upgrade.package)).collect();
             let message =
-                render::commit_message(None, &own, &before.absent_from(&after), (number == count).then_some(passed));
+                render::commit_message(None, &own, &before.absent_from(&after), (number == count).then_some(verdict));
             commits.push(Commit { message, changes: stage.files });
             before = after;
         }

@@ -1,17 +1,27 @@
 use std::collections::BTreeSet;
 
 use codegenie_plan::{Scan, Upgrade};
-use codegenie_trust::Passed;
-use codegenie_types::{AdvisoryId, Confidence, text};
+use codegenie_trust::Clearance;
+use codegenie_types::{AdvisoryId, Confidence, Digest, Report, SignalKind, WorkflowId, text};
 
-/// `only` is the advisory and its findings, in a run about one. `passed` is the verdict, if this very tree has one.
+const RUN_TRAILER: &str = "Codegenie-Run: ";
+const LEDGER_TRAILER: &str = "Codegenie-Ledger: ";
+
+/// What the last commit of a branch says of the whole.
+pub(crate) struct Verdict<'a> {
+    pub clearance: &'a Clearance,
+    pub report: &'a Report,
+    pub ledger_head: Digest,
+}
+
+/// `only` is the advisory and its findings, in a run about one. Only the tip has a `verdict`.
 ///
 /// It quotes no advisory and no package's own words: hosts act on `[skip ci]` and `fixes #1` wherever they stand.
 pub(crate) fn commit_message(
     only: Option<(&AdvisoryId, &Scan)>,
     upgrades: &[&Upgrade],
     removed: &Scan,
-    passed: Option<&Passed>,
+    verdict: Option<&Verdict>,
 ) -> String {
     let subject = match (only, upgrades) {
         (Some((id, targets)), _) => {
@@ -29,12 +39,34 @@ pub(crate) fn commit_message(
     } else {
         format!("Removes:\n{removes}")
     };
-    let checked = match passed.map(|passed| passed.outcome().confidence()) {
-        Some(Confidence::High) => "In a sandbox, a clean install succeeded and the tests passed.",
-        Some(_) => "In a sandbox, a clean install succeeded. No tests ran.",
-        None => "Checked only as part of the whole branch.",
-    };
+    let checked = verdict.map_or_else(
+        || "Checked only as part of the whole branch.".to_owned(),
+        |verdict| format!("{}\n\n{}", checked(verdict), trailers(verdict)),
+    );
     format!("{subject}\n\n{}\n\n{removes}\n\n{checked}\n", joined(edits, "\n"))
+}
+
+fn checked(Verdict { clearance, report, .. }: &Verdict) -> String {
+    let outcome = clearance.outcome();
+    let not_shown = match (&outcome.failing()[..], outcome.confidence()) {
+        ([], Confidence::High) => return "In a sandbox, a clean install succeeded and the tests passed.".to_owned(),
+        ([], _) => return "In a sandbox, a clean install succeeded. No tests ran.".to_owned(),
+        ([SignalKind::Install, ..], _) => "that the project installs, or that its tests pass",
+        _ => "that the tests pass",
+    };
+    let blame = if report.baseline.is_some() { "with and without this change" } else { "with this change" };
+    format!("NOT SHOWN: {not_shown}.\nIn a sandbox that failed {blame}, and a person approved it all the same.")
+}
+
+fn trailers(Verdict { report, ledger_head, .. }: &Verdict) -> String {
+    let approvers = report.approvals.iter().map(|approval| format!("Approved-by: {}\n", inert(&approval.by)));
+    format!("{}{RUN_TRAILER}{}\n{LEDGER_TRAILER}{ledger_head}", joined(approvers, ""), report.run_id)
+}
+
+/// The run and the ledger head in a commit's trailers.
+pub(crate) fn anchor(message: &str) -> Option<(WorkflowId, Digest)> {
+    let trailer = |name| message.lines().rev().find_map(|line| line.strip_prefix(name));
+    trailer(RUN_TRAILER)?.parse().ok().zip(trailer(LEDGER_TRAILER)?.parse().ok())
 }
 
 fn joined(items: impl Iterator<Item = String>, separator: &str) -> String {

@@ -1,9 +1,11 @@
-//! The words that a run leaves behind: commit messages, Markdown and SARIF.
+//! The words that a run leaves behind: commit messages, Markdown, its timeline, and SARIF.
 
 mod commit;
 mod sarif;
 mod summary;
+mod timeline;
 
-pub(crate) use commit::commit_message;
+pub(crate) use commit::{Verdict, anchor, commit_message};
 pub use sarif::sarif;
 pub(crate) use summary::{handoff, summary};
+pub(crate) use timeline::moment;

@@ -1,14 +1,16 @@
 //! Markdown from a report. Everything that is not a fixed phrase or a validated id goes through an escaper.
 
 use codegenie_types::text::{code_block, code_span, counted, markdown};
-use codegenie_types::{Change, Confidence, Fixed, Report, Signal};
+use codegenie_types::{Change, Confidence, Fixed, OutcomeKind, Report, Signal};
 
 const FIXED_COLUMNS: &str = "Advisory | Severity | Package | Version | Through";
 
 /// A pull request's body. It names no path of this machine.
 pub(crate) fn summary(report: &Report) -> String {
     let requested = report.requested.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    let subject = match report.fixed.len() + report.would_fix.len() + report.remaining.len() {
+    // While a change waits, what it would fix also remains.
+    let gone = if report.kind == OutcomeKind::Planned { &report.would_fix } else { &report.fixed };
+    let subject = match gone.len() + report.remaining.len() {
         _ if !requested.is_empty() => requested,
         all if report.branch.is_some() => format!("{} of {}", report.fixed.len(), counted(all, "finding", "findings")),
         all => counted(all, "finding", "findings"),
@@ -19,10 +21,17 @@ pub(crate) fn summary(report: &Report) -> String {
     if report.passed && report.confidence == Some(Confidence::Degraded) {
         blocks.push("**No tests ran.** Only the install was checked.".to_owned());
     }
+    if !report.passed && report.branch.is_some() {
+        blocks.push("**This change did not pass its checks.** A person approved it all the same.".to_owned());
+    }
 
     let fixed = report.fixed.iter().chain(&report.also_fixed).map(fixed_row);
     blocks.extend(table("Removed", FIXED_COLUMNS, fixed));
-    blocks.extend(table("Would be removed (untested)", FIXED_COLUMNS, report.would_fix.iter().map(fixed_row)));
+    blocks.extend(table(
+        if report.passed { "Would be removed" } else { "Would be removed (not shown to work)" },
+        FIXED_COLUMNS,
+        report.would_fix.iter().map(fixed_row),
+    ));
     let changes = if report.branch.is_some() { "What changed" } else { "The change that was planned" };
     blocks.extend(list(changes, report.changes.iter().map(change_item)));
     let checks = report
@@ -36,6 +45,15 @@ pub(crate) fn summary(report: &Report) -> String {
         let packages = report.changed_packages.iter().filter(|it| it.loaded == loaded);
         let names: Vec<_> = packages.map(|it| code_span(&format!("{}@{}", it.package, it.version))).collect();
         blocks.extend((!names.is_empty()).then(|| format!("{lead} {}.", names.join(", "))));
+    }
+
+    if let Some(risk) = &report.risk {
+        let concerns = risk.concerns.iter().map(|it| format!("`{}`: {}", it.signal, markdown(&it.detail)));
+        let approvals = report
+            .approvals
+            .iter()
+            .map(|it| format!("Approved by {} on {}", markdown(&it.by), it.at.strftime("%F %R UTC")));
+        blocks.extend(list(&format!("Risk: {} ({})", risk.level, risk.tier), concerns.chain(approvals)));
     }
 
     let remaining = report.remaining.iter().map(|it| {

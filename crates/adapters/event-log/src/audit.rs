@@ -1,0 +1,51 @@
+use codegenie_ledger::{EVENTS, Record, Stream};
+use codegenie_ports::StoredRun;
+use codegenie_types::{Audit, Damage, Digest, Result, WorkflowId};
+
+use crate::store::{Store, damage};
+
+pub(crate) fn audit(store: &Store, committed: &[(WorkflowId, Digest)]) -> Result<Audit> {
+    // A run is written before the line that anchors it, and the line before the run's anchor of that.
+    let spanning = store.spanning()?;
+    let runs = store.runs()?.into_iter().rev().map(|run| store.snapshot(run, &spanning)).collect::<Result<Vec<_>>>()?;
+    let spanning_since = store.spanning()?;
+
+    let mut audit = Audit::default();
+    let is_busy = runs.iter().any(|run| run.is_running);
+    let mut entries = (1..).zip(&spanning.entries);
+    let orphan = entries.find(|(_, entry)| !runs.iter().any(|run| run.record.id == entry.workflow_id));
+    let orphan = orphan.map(|(line, entry)| {
+        damage(format!("runs/{}", entry.workflow_id), &format!("is missing: line {line} of {EVENTS} knows that run"))
+    });
+    let cut = || runs.iter().find_map(|run| cut_tail(&run.record, &spanning_since));
+    audit
+        .damage
+        .extend(spanning.damage.clone().filter(|it| !(it.torn && is_busy)).or_else(cut).into_iter().chain(orphan));
+
+    for StoredRun { mut record, is_running } in runs {
+        if is_running {
+            audit.running.push(record.id);
+            continue;
+        }
+        for (_, head) in committed.iter().filter(|(run, _)| *run == record.id).collect::<Vec<_>>() {
+            record.expect_head(*head, "a commit's trailer");
+        }
+        record.note(store.bad_evidence(&record));
+        // A run that was killed may have replaced a file, and not yet said so.
+        let files: Vec<_> = record.run.files.iter().filter(|_| record.run.end.is_some()).collect();
+        let altered = files.iter().find_map(|(name, digest)| store.checked(record.id, name, **digest).err());
+        audit.runs += 1;
+        audit.transitions += record.ledger_lines;
+        audit.files += record.run.evidence.len() + files.len();
+        record.note(altered);
+        audit.damage.extend(record.damage);
+    }
+    Ok(audit)
+}
+
+fn cut_tail(record: &Record, spanning: &Stream) -> Option<Damage> {
+    let mut heads = record.events.entries.iter().filter_map(|entry| entry.anchors.spanning_head);
+    let detail = format!("is missing: the run {} knows a head that the file does not reach", record.id);
+    let is_cut = heads.any(|head| !spanning.passed_through(head));
+    is_cut.then(|| Damage::new(EVENTS.to_owned(), Some(spanning.entries.len() + 1), detail, false))
+}

@@ -1,0 +1,219 @@
+//! Writes one run. The order of writes is what makes every crash mendable: evidence, then the event that names it,
+//! then the ledger line that is folded from that.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use codegenie_ledger::{Anchors, EVENTS, Entry, Event, LEDGER, Record, Request, Run, Stream, TransitionEvent};
+use codegenie_ports::RunLog;
+use codegenie_types::{Digest, Error, Escalation, Result, SCHEMA_VERSION, WorkflowId};
+use flate2::Compression;
+use flate2::read::{GzDecoder, GzEncoder};
+use jiff::Timestamp;
+
+use crate::store::{FORMAT, FORMAT_FILE, Lock, Store, corrupted, damage, evidence_file, unreadable, unwritable};
+
+/// Where a run's folder or one of its files is put together. The project's lock makes one name enough.
+const STAGING: &str = "runs/.partial";
+
+pub(crate) struct Writer {
+    store: Store,
+    id: WorkflowId,
+    /// An error once a write has failed.
+    files: Mutex<Result<Files>>,
+    _running: Lock,
+    _project: Lock,
+}
+
+struct Files {
+    run: Run,
+    events: Chain,
+    ledger: File,
+    /// An error if it did not verify.
+    spanning: Result<Chain>,
+}
+
+struct Chain {
+    file: File,
+    head: Digest,
+}
+
+impl Chain {
+    /// Drops a torn last line.
+    fn open(store: &Store, name: &str, stream: &Stream) -> io::Result<Self> {
+        let file = store.append_to(name)?;
+        stream.damage.iter().try_for_each(|_| file.set_len(stream.length as u64))?;
+        Ok(Self { file, head: stream.head() })
+    }
+
+    fn spanning(store: &Store, stream: &Stream) -> Result<Self> {
+        match &stream.damage {
+            Some(damage) if !damage.torn => Err(corrupted(damage)),
+            _ => Self::open(store, EVENTS, stream).map_err(|error| unwritable(&store.path, &error)),
+        }
+    }
+
+    fn append(&mut self, run: WorkflowId, event: &Event, anchors: Anchors) -> io::Result<()> {
+        let (line, head) = entry(run, event.clone(), anchors).link(self.head);
+        append(&self.file, &line)?;
+        self.head = head;
+        let is_checkpoint = matches!(event, Event::Moved { .. } | Event::Observed { .. } | Event::RunEnded { .. });
+        if is_checkpoint || event.spans_runs() { self.file.sync_data() } else { Ok(()) }
+    }
+}
+
+fn entry(workflow_id: WorkflowId, event: Event, anchors: Anchors) -> Entry {
+    Entry { event, schema_version: SCHEMA_VERSION, workflow_id, at: Timestamp::now(), anchors }
+}
+
+/// All of the line or, on a full disk, none.
+fn append(mut file: &File, line: &str) -> io::Result<()> {
+    let length = file.metadata()?.len();
+    file.write_all(line.as_bytes()).inspect_err(|_| _ = file.set_len(length))
+}
+
+impl Writer {
+    pub(crate) fn begin(store: Store, id: WorkflowId, request: Request) -> Result<Self> {
+        let (lock, dir) = (store.lock()?, &store.dir);
+        if dir.exists(format!("runs/{id}")) {
+            return Err(Error::new("run.exists", format!("there is a run {id} already"))
+                .with_hint("resume it, or give a new id"));
+        }
+        let create = || {
+            if !dir.read(".gitignore").is_ok_and(|rules| rules == b"*\n") {
+                dir.write(".gitignore", "*\n")?;
+            }
+            clear_staging(&store);
+            dir.create_dir_all(format!("{STAGING}/evidence"))?;
+            let first = entry(id, Event::RunRequested(request), Anchors::default()).link(Digest::ZERO).0;
+            for (name, contents) in [(FORMAT_FILE, format!("{FORMAT}\n")), (EVENTS, first), (LEDGER, String::new())] {
+                write_durably(&store, &format!("{STAGING}/{name}"), contents.as_bytes())?;
+            }
+            dir.rename(STAGING, dir, format!("runs/{id}"))
+        };
+        create().inspect_err(|_| clear_staging(&store)).map_err(|error| unwritable(&store.path, &error))?;
+        let spanning = store.spanning()?;
+        let (record, spanning) = (store.record(id, &Stream::default())?, Chain::spanning(&store, &spanning));
+        Self::open(store, lock, &record, spanning)
+    }
+
+    pub(crate) fn reopen(store: Store, id: WorkflowId) -> Result<(Self, Record)> {
+        let (lock, spanning) = (store.lock()?, store.spanning()?);
+        let mut record = store.record(id, &spanning)?;
+        record.note(store.bad_evidence(&record));
+        let mut spanning = Chain::spanning(&store, &spanning)?;
+        if let Some(error) = record.broken().map(corrupted) {
+            let event = Event::Escalated { reason: Escalation::AuditChainCorrupted, message: error.to_string() };
+            _ = spanning.append(id, &event, Anchors::default());
+            return Err(error);
+        }
+        clear_staging(&store);
+        Ok((Self::open(store, lock, &record, Ok(spanning))?, record))
+    }
+
+    fn open(store: Store, project: Lock, record: &Record, spanning: Result<Chain>) -> Result<Self> {
+        let id = record.id;
+        let open = || {
+            let running = Lock::wait_for(store.append_to(&format!("runs/{id}/{EVENTS}"))?)?;
+            let events = Chain::open(&store, &format!("runs/{id}/{EVENTS}"), &record.events)?;
+            let ledger = store.append_to(&format!("runs/{id}/{LEDGER}"))?;
+            if record.damage.is_some() {
+                let (whole, lost) = record.run.ledger.moves().split_at(record.ledger_lines);
+                ledger.set_len(whole.iter().map(|it| it.line().len() as u64).sum())?;
+                append(&ledger, &lost.iter().map(TransitionEvent::line).collect::<String>())?;
+            }
+            Ok((running, Files { run: record.run.clone(), events, ledger, spanning }))
+        };
+        let (running, files) = open().map_err(|error| unwritable(&store.path, &error))?;
+        Ok(Self { store, id, files: Mutex::new(Ok(files)), _running: running, _project: project })
+    }
+
+    /// Runs `write`, unless an earlier one has failed: what came after a gap could not be derived again.
+    fn write<T>(&self, write: impl FnOnce(&mut Files) -> io::Result<Result<T>>) -> Result<T> {
+        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        write(files.as_mut().map_err(|error| error.clone())?).unwrap_or_else(|error| {
+            let error = unwritable(&self.path(""), &error);
+            *files = Err(error.clone());
+            Err(error)
+        })
+    }
+
+    fn put(&self, name: &str, contents: &[u8]) -> io::Result<()> {
+        let Self { store, id, .. } = self;
+        let written = write_durably(store, STAGING, contents);
+        written
+            .and_then(|()| store.dir.rename(STAGING, &store.dir, format!("runs/{id}/{name}")))
+            .inspect_err(|_| clear_staging(store))
+    }
+}
+
+fn write_durably(store: &Store, name: &str, contents: &[u8]) -> io::Result<()> {
+    let mut file = store.dir.create(name)?;
+    file.write_all(contents)?;
+    file.sync_data()
+}
+
+fn clear_staging(store: &Store) {
+    _ = store.dir.remove_file(STAGING).or_else(|_| store.dir.remove_dir_all(STAGING));
+}
+
+impl RunLog for Writer {
+    fn emit(&self, event: &Event) -> Result<()> {
+        self.write(|Files { run, events, ledger, spanning }| {
+            if event.spans_runs() {
+                let anchors = Anchors {
+                    events_head: Some(events.head),
+                    ledger_head: Some(run.ledger.head()),
+                    spanning_head: None,
+                };
+                return match spanning {
+                    Ok(chain) => events.file.sync_data().and_then(|()| chain.append(self.id, event, anchors)).map(Ok),
+                    Err(broken) => Ok(Err(broken.clone())),
+                };
+            }
+            if let Err(illegal) = run.apply(event) {
+                return Ok(Err(illegal.into()));
+            }
+            let spanning_head = spanning.as_ref().ok().filter(|_| run.end.is_some()).map(|chain| chain.head);
+            events.append(self.id, event, Anchors { spanning_head, ..Anchors::default() })?;
+            if let (Event::Moved { .. }, Some(transition)) = (event, run.ledger.moves().last()) {
+                append(ledger, &transition.line())?;
+                ledger.sync_data()?;
+            }
+            Ok(Ok(()))
+        })
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.store.path.join(format!("runs/{}/{name}", self.id))
+    }
+
+    fn attach(&self, name: &str, contents: &str) -> Result<()> {
+        self.write(|_| self.put(name, contents.as_bytes()).map(Ok))?;
+        self.emit(&Event::FileStored { name: name.to_owned(), digest: Digest::of_file(contents.as_bytes()) })
+    }
+
+    fn attachment(&self, name: &str) -> Result<Vec<u8>> {
+        let digest = self.write(|files| Ok(Ok(files.run.files.get(name).copied())))?;
+        let digest = digest.ok_or_else(|| damage(format!("runs/{}/{name}", self.id), "was never written"));
+        digest.and_then(|digest| self.store.checked(self.id, name, digest)).map_err(|damage| corrupted(&damage))
+    }
+
+    fn keep(&self, evidence: &[u8]) -> Result<Digest> {
+        self.write(|_| {
+            let mut packed = Vec::new();
+            GzEncoder::new(evidence, Compression::fast()).read_to_end(&mut packed)?;
+            let digest = Digest::of_file(&packed);
+            self.put(&evidence_file(digest), &packed).map(|()| Ok(digest))
+        })
+    }
+
+    fn evidence(&self, run: WorkflowId, digest: Digest) -> Result<Vec<u8>> {
+        let packed = self.store.checked(run, &evidence_file(digest), digest).map_err(|damage| corrupted(&damage))?;
+        let mut evidence = Vec::new();
+        GzDecoder::new(&*packed).read_to_end(&mut evidence).map_err(|error| unreadable(&self.store.path, &error))?;
+        Ok(evidence)
+    }
+}

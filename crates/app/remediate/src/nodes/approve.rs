@@ -1,0 +1,167 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use codegenie_ledger::{Event, Question, State, Unrecoverable, Wait};
+use codegenie_ports::VulnIndex;
+use codegenie_trust::{Action, Clearance, assess, decide};
+use codegenie_types::{Approval, ApprovalMode, Concern, Error, OutcomeKind, Reason, Result, Risk, RiskSignal};
+use jiff::Timestamp;
+
+use super::propose::{Proposal, Subject};
+use super::{Change, Ending, Handoff, NodeResult, Stop};
+use crate::conclude::HANDOFF;
+use crate::journal::Journal;
+use crate::{Answer, Approver, Transform, bundle, report};
+
+/// Assesses a proposal's risk, and lets it through, blocks it, or gets a person's answer.
+pub(crate) struct Approve<'a> {
+    /// As it is now, and not as the run first saw it.
+    pub index: &'a dyn VulnIndex,
+    pub journal: &'a Journal,
+    pub mode: ApprovalMode,
+    pub approver: Option<&'a dyn Approver>,
+    pub person: &'a str,
+    /// A yes that was given for the question on record, and is good once.
+    pub is_approved: &'a AtomicBool,
+    pub has_unbound_cycle: bool,
+}
+
+impl Approve<'_> {
+    pub(crate) async fn run(&self, Proposal { subject, mut concerns, mut stop }: Proposal) -> Result<NodeResult> {
+        let journal = self.journal;
+        let of_the_run = [
+            (journal.folds().has_timed_out, RiskSignal::RecentTimeout, "something timed out earlier in this run"),
+            (self.has_unbound_cycle, RiskSignal::UnboundCycle, "the workflow has a cycle without a retry policy"),
+        ];
+        concerns.extend(
+            of_the_run.into_iter().filter(|it| it.0).map(|(_, signal, detail)| Concern::new(signal, detail.into())),
+        );
+        let risk = self.assess(concerns)?;
+        let action = decide(self.mode, &risk, &journal.folds().run.grants());
+        match action {
+            Action::Block => return self.block(&risk, stop),
+            Action::Proceed(signals) if signals.is_empty() => {}
+            Action::Proceed(signals) => journal.emit(Event::ApprovalBypassed { signals })?,
+            Action::Prompt(signals) => {
+                self.wait(&subject, &mut stop, &risk, &signals)?;
+                match self.answer(&subject, &stop, signals).await? {
+                    Some(Event::Declined { by }) => {
+                        stop.reason = Reason::ManifestRejected;
+                        return Ok(NodeResult::ShortCircuit(Ending::Refused(decline(journal, by)?, stop)));
+                    }
+                    Some(grant) => journal.emit(grant)?,
+                    None => return Ok(NodeResult::ShortCircuit(Ending::Review(subject.change().cloned(), stop))),
+                }
+            }
+        }
+
+        let change = match subject {
+            Subject::Plan(work) => return Ok(NodeResult::Advance(Handoff::PlanGranted(work))),
+            Subject::Change(change) => change,
+            Subject::Stuck(change) => return Ok(NodeResult::ShortCircuit(Ending::Review(change, stop))),
+        };
+        if let Some(detail) = self.malware(&change.transform)? {
+            return self
+                .block(&self.assess([risk.concerns, vec![Concern::new(RiskSignal::Malware, detail)]].concat())?, stop);
+        }
+        let clearance = Clearance::of(change.outcome.clone(), &journal.folds().run.grants());
+        let clearance =
+            clearance.ok_or_else(|| Error::new("workflow.uncleared", "codegenie has a bug: a failure got past"))?;
+        Ok(NodeResult::Advance(Handoff::Cleared(Box::new(change), clearance)))
+    }
+
+    fn assess(&self, concerns: Vec<Concern>) -> Result<Risk> {
+        let risk = assess(concerns);
+        self.journal.emit(Event::RiskAssessed(risk.clone())).map(|()| risk)
+    }
+
+    fn block(&self, risk: &Risk, mut stop: Stop) -> Result<NodeResult> {
+        self.journal.enter(State::FailedUnrecoverable { reason: Unrecoverable::PolicyViolation })?;
+        let why = risk.concerns.first().map(|gravest| gravest.detail.as_str()).unwrap_or_default();
+        let error = Error::new("risk.blocked", format!("the fix is blocked, in every approval mode: {why}"));
+        stop.reason = Reason::PolicyViolation;
+        Ok(NodeResult::ShortCircuit(Ending::Refused(error, stop)))
+    }
+
+    /// Moves the ledger to `awaiting_human_review`, and has `stop` say why and what to do.
+    fn wait(&self, subject: &Subject, stop: &mut Stop, risk: &Risk, held: &[RiskSignal]) -> Result<()> {
+        let (run, reason) = (self.journal.folds().report.run_id, stop.reason);
+        if reason == Reason::NeedsApproval {
+            let details: Vec<_> =
+                risk.concerns.iter().filter(|it| held.contains(&it.signal)).map(|it| &*it.detail).collect();
+            let why = if details.is_empty() { "the approval mode is deny".to_owned() } else { details.join("; ") };
+            stop.restate(
+                if held.contains(&RiskSignal::Major) { Reason::NeedsMajor } else { reason },
+                format!("{}, but {why}", stop.detail),
+            );
+        }
+        let approve = format!("`codegenie runs approve {run}`");
+        let step = match (subject, stop.reason) {
+            (Subject::Stuck(_), _) => {
+                format!("there is nothing to approve, and `codegenie runs reject {run}` closes the run")
+            }
+            (Subject::Plan(_), _) => format!("{approve} tries the plan"),
+            (_, Reason::NeedsMajor) => {
+                format!("read the patch; {approve} writes the branch, as --allow-major would have")
+            }
+            (_, Reason::NeedsApproval) => format!("read the patch; {approve} writes the branch"),
+            _ => format!("{approve} writes the branch all the same, and says what was not shown"),
+        };
+        stop.hint = Some(stop.hint.take().map_or(step.clone(), |hint| format!("{hint}; otherwise {step}")));
+        let reason = match reason {
+            Reason::ValidationFailed => Wait::TrustOutcomeFailed,
+            Reason::BaselineFailing => Wait::BaselineFailing,
+            Reason::MultiPackageCve => Wait::MultiPackageCve,
+            _ => Wait::Risk,
+        };
+        self.journal.enter(State::AwaitingHumanReview { reason, handoff_path: HANDOFF.to_owned() })
+    }
+
+    /// `Granted` or `Declined`: from the record, from the command that took the run over, or from the approver.
+    async fn answer(&self, subject: &Subject, stop: &Stop, signals: Vec<RiskSignal>) -> Result<Option<Event>> {
+        let answer = match (self.journal.recorded_answer(), self.approver) {
+            (Some(recorded), _) => return Ok(Some(recorded)),
+            _ if self.journal.is_replay() || matches!(subject, Subject::Stuck(_)) => Answer::Later,
+            _ if self.is_approved.swap(false, Ordering::Relaxed) => Answer::Approve,
+            (_, Some(approver)) if self.mode == ApprovalMode::Prompt => {
+                let (mut pending, change) = (self.journal.folds().report.clone(), subject.change());
+                report::stop(&mut pending, stop.clone(), change);
+                (pending.kind, pending.hint) = (OutcomeKind::RequiresHumanReview, None);
+                pending.diff =
+                    change.map(|it| it.transform.bundle().checkout.diff(it.transform.contents())).transpose()?;
+                approver.ask(&pending).await
+            }
+            _ => Answer::Later,
+        };
+        let by = self.person.to_owned();
+        Ok(match answer {
+            Answer::Approve => Some(Event::Granted { approval: Approval::new(by, Timestamp::now(), signals) }),
+            Answer::Reject => Some(Event::Declined { by }),
+            Answer::Later => None,
+        })
+    }
+
+    /// A change may have waited for days, and malware is often found within days of its release.
+    fn malware(&self, transform: &Transform) -> Result<Option<String>> {
+        self.journal.observe_now(Question::Malware, transform.digest(), || {
+            let (scan, before) = (bundle::scan(transform.graph(), self.index)?, &transform.bundle().project.graph);
+            let found = scan.exposures().iter().find(|it| it.advisory.malware && !before.has(&it.pin));
+            Ok(found.map(|it| format!("{} is malware ({})", it.pin, it.advisory.id)))
+        })
+    }
+}
+
+impl Subject {
+    fn change(&self) -> Option<&Change> {
+        match self {
+            Self::Change(change) | Self::Stuck(Some(change)) => Some(change),
+            Self::Plan(_) | Self::Stuck(None) => None,
+        }
+    }
+}
+
+/// Records a person's no, and returns the error that the run ends with.
+pub(crate) fn decline(journal: &Journal, by: String) -> Result<Error> {
+    let error = Error::new("run.rejected", format!("{by} rejected the change"));
+    journal.emit(Event::Declined { by })?;
+    journal.enter(State::FailedUnrecoverable { reason: Unrecoverable::ManifestRejected }).map(|()| error)
+}

@@ -1,0 +1,176 @@
+//! The end of planning: what the search came to, put as a question to the approve node.
+
+use std::collections::BTreeSet;
+
+use codegenie_ledger::State;
+use codegenie_plan::Upgrade;
+use codegenie_trust::{Clearance, TrustOutcome, new_install_scripts, of_upgrades};
+use codegenie_types::{Concern, FailureReason, Reason, Result, RiskSignal, Signal, StateId, text};
+
+use super::explain::explain;
+use super::{Change, Ending, Handoff, NodeResult, Stop, Work, failures};
+use crate::Transform;
+use crate::journal::Journal;
+use crate::planning::Planning;
+use crate::trial::Trials;
+
+pub(crate) struct Proposal {
+    pub subject: Subject,
+    pub concerns: Vec<Concern>,
+    /// What the report says if the run goes no further.
+    pub stop: Stop,
+}
+
+pub(crate) enum Subject {
+    /// A plan that has not been tried.
+    Plan(Box<Work>),
+    Change(Change),
+    /// Nothing that a yes could write, perhaps with the last candidate.
+    Stuck(Option<Change>),
+}
+
+impl From<Proposal> for NodeResult {
+    fn from(proposal: Proposal) -> Self {
+        Self::Advance(Handoff::Proposed(Box::new(proposal)))
+    }
+}
+
+impl Proposal {
+    pub(super) fn several_packages(unchanged: &Transform) -> Option<Stop> {
+        let (id, targets) = (unchanged.bundle().only()?, &unchanged.bundle().targets);
+        let packages: BTreeSet<_> = targets.exposures().iter().map(|exposure| exposure.pin.name.as_str()).collect();
+        let names = Vec::from_iter(packages);
+        let detail =
+            format!("{id} affects {} ({})", text::counted(names.len(), "package", "packages"), names.join(", "));
+        (names.len() > 1).then(|| Stop::new(Reason::MultiPackageCve, detail, targets))
+    }
+
+    pub(super) fn of_plan(work: Box<Work>, mut stop: Stop) -> Self {
+        let concerns = vec![Concern::new(RiskSignal::MultiPackageCve, stop.detail.clone())];
+        stop.detail += "; the plan is untested";
+        Self { subject: Subject::Plan(work), concerns, stop }
+    }
+}
+
+pub(super) struct Propose<'a> {
+    pub planning: &'a Planning<'a>,
+    pub trials: &'a Trials,
+    pub journal: &'a Journal,
+}
+
+impl Propose<'_> {
+    /// Moves the ledger to `plan_ready`, by way of a failed gate if this plan replaces another.
+    pub(super) fn plan_ready(&self, work: &Work, upgrades: &[Upgrade]) -> Result<()> {
+        if self.state() == StateId::PatchApplied {
+            self.gate_failed(work.last_failure.as_ref().map(|(_, outcome)| outcome))?;
+            self.journal.enter(State::NeedsPlan {})?;
+        }
+        let pins: BTreeSet<_> = upgrades.iter().flat_map(Upgrade::pins).map(|pin| pin.to_string()).collect();
+        self.journal.enter(State::PlanReady { summary: Vec::from_iter(pins).join(", ") })
+    }
+
+    pub(super) async fn finish(&self, mut work: Box<Work>) -> Result<NodeResult> {
+        let (unchanged, targets) = (work.unchanged.clone(), work.unchanged.left());
+        if let Some((transform, passed)) =
+            work.kept.clone().filter(|(kept, _)| is_enough(kept) && work.red_baseline.is_none())
+        {
+            let stop = Stop::new(Reason::NeedsApproval, "the fix passed its checks".to_owned(), &targets);
+            return self.change(&mut work, transform, passed.outcome().clone(), None, stop).await;
+        }
+
+        // npm may refuse every change because it refuses the project.
+        if work.rejected.iter().any(|(_, refusal)| refusal.risk.is_none()) && work.last_failure.is_none() {
+            work.red_baseline = self.trials.first_failure(&unchanged, false).await?;
+        }
+        if let Some(red) = work.red_baseline.clone() {
+            let (stop, concern) =
+                (Stop::red_baseline(&red, &targets), Concern::new(RiskSignal::RedBaseline, red.detail));
+            return match work.last_failure.clone() {
+                Some((transform, outcome)) => self.change(&mut work, transform, outcome, Some(concern), stop).await,
+                None => self.stuck(&work, concern, stop),
+            };
+        }
+
+        let mut stop = Stop::summing_up(explain(self.planning, &mut work, &unchanged).await?);
+        let last =
+            work.culprits.last().map(|it| (it.transform.clone(), it.outcome.clone())).or(work.last_failure.clone());
+        if let Some((transform, outcome)) = last {
+            let why = if work.is_over_budget { "the budget of test runs was spent".into() } else { failures(&outcome) };
+            (stop.reason, stop.detail) = (Reason::ValidationFailed, format!("no candidate passed: {why}"));
+            if outcome.is_retryable() {
+                self.gate_failed(Some(&outcome))?;
+            }
+            let concern = Concern::new(RiskSignal::FailingTests, failures(&outcome));
+            return self.change(&mut work, transform, outcome, Some(concern), stop).await;
+        }
+        let refused = work.rejected.iter().filter_map(|(_, it)| Some(Concern::new(it.risk?, it.detail.clone())));
+        match refused.filter(|concern| concern.signal != RiskSignal::NewInstallScript).max_by_key(|it| it.signal) {
+            Some(concern) => self.stuck(&work, concern, stop),
+            None => Ok(NodeResult::ShortCircuit(Ending::NotApplicable(stop))),
+        }
+    }
+
+    async fn change(
+        &self,
+        work: &mut Work,
+        transform: Transform,
+        outcome: TrustOutcome,
+        failure: Option<Concern>,
+        stop: Stop,
+    ) -> Result<NodeResult> {
+        let mut concerns =
+            of_upgrades(&transform.upgrades(), self.planning.workshop.options().stages.validate.max_retries);
+        concerns.extend(new_install_scripts(&transform.delta(), &work.catalog).map(|(_, concern)| concern));
+        concerns.extend(
+            Proposal::several_packages(&work.unchanged).map(|it| Concern::new(RiskSignal::MultiPackageCve, it.detail)),
+        );
+        concerns.extend(forbidden(&transform, outcome.signals()).into_iter().chain(failure));
+        let subject = if is_enough(&transform) && Clearance::is_possible(&outcome) {
+            let remaining = explain(self.planning, work, &transform).await?;
+            Subject::Change(Change { transform, outcome, remaining })
+        } else {
+            Subject::Stuck(Some(Change { transform, outcome, remaining: Vec::new() }))
+        };
+        Ok(Proposal { subject, concerns, stop }.into())
+    }
+
+    /// For a plan of which nothing could be locked.
+    fn stuck(&self, work: &Work, concern: Concern, stop: Stop) -> Result<NodeResult> {
+        if self.state() == StateId::NeedsPlan {
+            self.plan_ready(work, &work.rejected.iter().map(|(upgrade, _)| upgrade.clone()).collect::<Vec<_>>())?;
+        }
+        Ok(Proposal { subject: Subject::Stuck(None), concerns: vec![concern], stop }.into())
+    }
+
+    fn gate_failed(&self, outcome: Option<&TrustOutcome>) -> Result<()> {
+        let attempt = self.journal.folds().run.ledger.failed_attempts() + 1;
+        let failing_signals = outcome.map(TrustOutcome::failing).unwrap_or_default();
+        self.journal.enter(State::GateFailedRetryable { failing_signals, attempt })
+    }
+
+    fn state(&self) -> StateId {
+        self.journal.folds().run.state()
+    }
+}
+
+/// Whether the tree is worth a branch.
+pub(super) fn is_enough(transform: &Transform) -> bool {
+    let (bundle, left) = (transform.bundle(), transform.left());
+    // A copy that only moved to another vulnerable version, and an ancestor that only made way, fix nothing.
+    let went =
+        || left.exposures().len() < bundle.targets.exposures().len() || !bundle.targets.absent_from(&left).is_empty();
+    if bundle.only().is_some() { left.is_empty() } else { went() }
+}
+
+/// What nobody can approve in a tree with these signals.
+pub(super) fn forbidden(transform: &Transform, signals: &[Signal]) -> Option<Concern> {
+    let introduced = transform.scan().absent_from(&transform.bundle().scan);
+    let malware = introduced.exposures().iter().find(|exposure| exposure.advisory.malware);
+    let malware =
+        malware.map(|it| Concern::new(RiskSignal::Malware, format!("{} is malware ({})", it.pin, it.advisory.id)));
+    let violates =
+        |signal: &&Signal| signal.failure.as_ref().is_some_and(|it| it.reason == FailureReason::PolicyViolation);
+    malware.or_else(|| {
+        signals.iter().find(violates).map(|it| Concern::new(RiskSignal::PolicyViolation, it.detail.clone()))
+    })
+}

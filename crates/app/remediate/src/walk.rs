@@ -1,0 +1,195 @@
+//! Walks the workflow's table from its start, and calls the node of each stage.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use codegenie_ledger::{Event, NoMatch, Request};
+use codegenie_ports::Checkout;
+use codegenie_types::{Approval, Error, Result, RiskSignal};
+
+use crate::context::Settings;
+use crate::evidence::RecordedIndex;
+use crate::journal::Journal;
+use crate::nodes::{
+    Apply, ApplyRecipe, Approve, Ending, Handoff, IngestCve, MatchRecipe, NodeResult, Stage6Validate, WriteBranch,
+};
+use crate::planning::Planning;
+use crate::trial::Trials;
+use crate::validator::{JailValidator, Retry};
+use crate::workflow::{Cue, Stage, WORKFLOW};
+use crate::workshop::Workshop;
+use crate::{ApplyContext, Orchestrator, Stage6Validator};
+
+/// One process's work on one run.
+pub(crate) struct Walk<'a> {
+    pub orchestrator: &'a Orchestrator,
+    pub journal: &'a Arc<Journal>,
+    pub checkout: Arc<dyn Checkout>,
+    pub request: Request,
+    pub settings: Settings,
+    /// Who answers now.
+    pub person: String,
+    /// Whether they have said yes to the question that the run is waiting on.
+    pub is_approved: AtomicBool,
+}
+
+/// What remembers something within one pass.
+pub(crate) struct Parts {
+    index: RecordedIndex,
+    workshop: Arc<Workshop>,
+    trials: Arc<Trials>,
+    pub validator: Retry,
+}
+
+impl Parts {
+    pub(crate) fn new(
+        Orchestrator { ports, wrappers, .. }: &Orchestrator,
+        journal: &Arc<Journal>,
+        settings: Settings,
+    ) -> Self {
+        let workshop = Arc::new(Workshop::new(ports.jail.clone(), settings, journal.clone()));
+        let trials = Arc::new(Trials::new(workshop.clone(), journal.clone()));
+        let built_in: Arc<dyn Stage6Validator> = Arc::new(JailValidator(trials.clone()));
+        let validator =
+            Retry { inner: wrappers.iter().fold(built_in, |inner, wrap| wrap(inner)), journal: journal.clone() };
+        Self { index: RecordedIndex::new(ports.index.clone(), journal.clone()), workshop, trials, validator }
+    }
+}
+
+/// A stage that was cancelled, and after how many seconds.
+struct TimedOut(Stage, u64);
+
+impl Walk<'_> {
+    /// A cancelled stage takes its input along, so it is retried the way a killed run is resumed: from the record.
+    pub(crate) async fn run(self) -> Result<Ending> {
+        let mut timeouts = Vec::new();
+        loop {
+            let TimedOut(stage, seconds) = match self.pass().await? {
+                Ok(ending) => return Ok(ending),
+                Err(timed_out) => timed_out,
+            };
+            self.journal.emit(Event::StageTimedOut { stage: stage.to_string(), seconds })?;
+            timeouts.push(stage);
+            if timeouts.iter().filter(|it| **it == stage).count()
+                > self.orchestrator.options.stages.of(stage).max_retries
+            {
+                let error = Error::new("stage.timed_out", format!("the {stage} stage took more than {seconds} s"))
+                    .with_hint(format!("raise stages.{stage}.timeout_seconds in config.yaml"));
+                return Ok(fail(self.journal, stage.as_str(), error));
+            }
+            self.journal.rewind()?;
+        }
+    }
+
+    async fn pass(&self) -> Result<Result<Ending, TimedOut>> {
+        let journal = &**self.journal;
+        let parts = Parts::new(self.orchestrator, self.journal, self.settings.clone());
+        if self.settings.options.allow_major {
+            let approval = Approval::new(self.settings.by.clone(), self.request.now, vec![RiskSignal::Major]);
+            journal.emit(Event::Granted { approval })?;
+        }
+        let (mut stage, mut handoff) = (WORKFLOW.start, None);
+        loop {
+            // The validate stage's is for each candidate, and what a replay derives has already happened in time.
+            let timeout = self.orchestrator.options.stages.of(stage).timeout;
+            let result = match timeout.filter(|_| stage != Stage::Validate && !journal.is_replay()) {
+                None => self.call(&parts, stage, handoff).await,
+                Some(timeout) => match tokio::time::timeout(timeout, self.call(&parts, stage, handoff)).await {
+                    Ok(result) => result,
+                    Err(_) => return Ok(Err(TimedOut(stage, timeout.as_secs()))),
+                },
+            };
+            let error = match NodeResult::from(result) {
+                NodeResult::Advance(next) => match WORKFLOW.next(stage, next.cue()) {
+                    Ok(following) => {
+                        (stage, handoff) = (following, Some(next));
+                        continue;
+                    }
+                    Err(no_match) => unrouted(journal, no_match),
+                },
+                NodeResult::ShortCircuit(Ending::Failed(error)) => error,
+                NodeResult::ShortCircuit(ending) => return Ok(Ok(ending)),
+                NodeResult::Escalate(reason, error) => {
+                    if !journal.is_behind() {
+                        _ = journal.emit(Event::Escalated { reason, message: error.to_string() });
+                    }
+                    error
+                }
+            };
+            return Ok(Ok(fail(journal, stage.as_str(), error)));
+        }
+    }
+
+    async fn call(&self, parts: &Parts, stage: Stage, handoff: Option<Handoff>) -> Result<NodeResult> {
+        let Self { orchestrator, checkout, request: Request { requested, now, .. }, settings, .. } = self;
+        let (Parts { index, workshop, trials, validator }, journal, now) = (parts, &**self.journal, *now);
+        let (options, workflow_id) = (&settings.options, journal.folds().report.run_id);
+        let context = ApplyContext {
+            workflow_id,
+            capabilities: settings.capabilities.clone(),
+            prior_attempts: settings.prior_attempts.clone(),
+        };
+        let (apply, validate) =
+            (ApplyRecipe { workshop, index, journal, now }, Stage6Validate { validator, trials, journal, context });
+        let Some(handoff) = handoff else {
+            return IngestCve {
+                checkout,
+                plugins: &orchestrator.ports.plugins,
+                index,
+                journal,
+                options,
+                requested,
+                now,
+            }
+            .run();
+        };
+        match (stage, handoff) {
+            (
+                Stage::Plan,
+                Handoff::Ingested(work) | Handoff::Settled(work) | Handoff::Judged(work) | Handoff::PlanGranted(work),
+            ) => MatchRecipe { planning: Planning { workshop, index, now }, trials, journal }.run(work).await,
+            (Stage::Apply, Handoff::Wave(work, upgrades)) => apply.run(work, Apply::Wave(upgrades)).await,
+            (Stage::Apply, Handoff::Probe(work, set)) => apply.run(work, Apply::Probe(set)).await,
+            (Stage::Validate, Handoff::Locked(work, transform)) => validate.probe(work, transform).await,
+            (Stage::Validate, Handoff::Unconfirmed(work, transform)) => validate.confirm(work, transform).await,
+            (Stage::Approve, Handoff::Proposed(proposal)) => {
+                let Self { person, is_approved, .. } = self;
+                let (approver, has_unbound_cycle) =
+                    (orchestrator.approver.as_deref(), !WORKFLOW.unbound_cycles().is_empty());
+                let (index, mode) = (&*index.live, options.approval);
+                Approve { index, journal, mode, approver, person, is_approved, has_unbound_cycle }.run(*proposal).await
+            }
+            (Stage::Write, Handoff::Cleared(change, clearance)) => {
+                WriteBranch { capabilities: &settings.capabilities, index, journal }.run(*change, clearance)
+            }
+            (stage, handoff) => Err(unrouted(journal, NoMatch { stage, outcome: handoff.cue() })),
+        }
+    }
+}
+
+fn unrouted(journal: &Journal, no_match: NoMatch<Stage, Cue>) -> Error {
+    _ = journal.emit(Event::NoMatch { stage: no_match.stage.to_string(), outcome: no_match.outcome.to_string() });
+    Error::new("workflow.no_match", format!("codegenie has a bug: {no_match}"))
+}
+
+/// If the log itself is what failed, the report still says so.
+pub(crate) fn fail(journal: &Journal, stage: &str, error: Error) -> Ending {
+    if !journal.is_behind() && error.id() != "run.end_of_record" {
+        _ = journal.emit(Event::StageFailed { stage: stage.to_owned(), error: error.clone() });
+    }
+    Ending::Failed(error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::journal::Mode;
+
+    #[test]
+    fn an_outcome_without_an_edge_fails_with_an_event() {
+        let journal = Journal::new(1.into(), Mode::Record, Arc::new(|_| {}));
+        let error = unrouted(&journal, WORKFLOW.next(Stage::Ingest, Cue::Cleared).unwrap_err());
+        assert_eq!(error.id(), "workflow.no_match");
+        assert_eq!(journal.folds().past, [Event::NoMatch { stage: "ingest".into(), outcome: "cleared".into() }]);
+    }
+}

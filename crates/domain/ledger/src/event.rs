@@ -1,0 +1,272 @@
+use codegenie_types::{
+    AdvisoryId, Approval, BranchName, Change, CommitId, Confidence, Digest, Error, Escalation, Finding, Ignored,
+    NotAssessed, OutcomeKind, Recipe, Risk, RiskSignal, Signal, WorkflowId, keywords,
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{PatchId, PatchStep, State, Unrecoverable, ValidationId};
+
+keywords! {
+    /// Which tree a command ran on.
+    Tree {
+        Candidate = "candidate",
+        /// The unchanged project, tried so that a fix is not blamed for what was broken before.
+        Baseline = "baseline",
+    }
+}
+
+keywords! {
+    /// What a run asks of the world. With the answers, the base commit and its request, it can be derived again.
+    Question {
+        /// The records behind an id.
+        Advisory = "advisory",
+        /// The advisories on some packages.
+        Advisories = "advisories",
+        Runtime = "runtime",
+        Releases = "releases",
+        Relock = "relock",
+        /// An install, and the tests on it.
+        Trial = "trial",
+        /// Whether a change that is about to be written brings in malware, as far as is known by then.
+        Malware = "malware",
+        Branch = "branch",
+    }
+}
+
+/// What a run was asked to do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    /// Empty for every finding.
+    pub requested: Vec<AdvisoryId>,
+    /// `None` if the repository could not be read.
+    pub base_commit: Option<CommitId>,
+    /// The time that release ages and expiry dates are judged by, however long the run takes.
+    pub now: Timestamp,
+    pub replay_of: Option<WorkflowId>,
+    /// The user's choices, in the use case's own form.
+    pub settings: Value,
+}
+
+/// Something that happened in a run. Its serialized form is a stored format: add to it, and change nothing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "event")]
+pub enum Event {
+    WorkflowStarted {
+        requested: Vec<AdvisoryId>,
+    },
+    WorkflowResumed,
+    Escalated {
+        reason: Escalation,
+        message: String,
+    },
+    WorkflowCompleted {
+        kind: OutcomeKind,
+        branch: Option<BranchName>,
+    },
+
+    RunRequested(Request),
+    RunResumed,
+    /// The process is done with the run. A run that waits or is `resumable` may go on in another.
+    RunEnded {
+        kind: OutcomeKind,
+        resumable: bool,
+    },
+    Moved {
+        to: State,
+    },
+    /// The answer is in the evidence file of that hash. `key` is a hash of what was asked.
+    Observed {
+        question: Question,
+        key: Digest,
+        evidence: Digest,
+    },
+    FileStored {
+        name: String,
+        digest: Digest,
+    },
+
+    PluginsLoaded {
+        plugins: Vec<String>,
+    },
+    PluginResolved {
+        plugin: String,
+    },
+    BundleBuilt {
+        base_commit: CommitId,
+        lockfile: String,
+        packages: usize,
+        findings: Vec<Finding>,
+        other_findings: usize,
+        ignored: Vec<Ignored>,
+        not_assessed: Vec<NotAssessed>,
+        notes: Vec<String>,
+    },
+    RecipeMatched {
+        recipe: Recipe,
+        changes: Vec<Change>,
+    },
+    RecipeApplied {
+        transform: Digest,
+        lock_entries_changed: usize,
+    },
+    /// The package manager could not lock a candidate, or what it locked is not worth installing.
+    RecipeRejected {
+        change: Change,
+        detail: String,
+    },
+    PatchMoved {
+        patch: PatchId,
+        step: PatchStep,
+        synthetic: bool,
+    },
+    InstallStageOutcome {
+        tree: Tree,
+        signal: Signal,
+        notes: Vec<String>,
+    },
+    TestStageOutcome {
+        tree: Tree,
+        signal: Signal,
+        started: bool,
+    },
+    /// It is `synthetic` if a replay took it from the record, and ran nothing.
+    StageOutcome {
+        report: ValidationId,
+        signals: Vec<Signal>,
+        confidence: Confidence,
+        synthetic: bool,
+    },
+    /// A tree failed twice with this change, and passed without it.
+    ChangeBlamed {
+        change: Change,
+        failing: Vec<Signal>,
+    },
+    /// A change that was blamed passed after all, beside others that were kept later.
+    ChangeCleared {
+        change: Change,
+    },
+    /// The same tree failed and then passed.
+    FlakyTestsSeen,
+
+    RiskAssessed(Risk),
+    Granted {
+        approval: Approval,
+    },
+    Declined {
+        by: String,
+    },
+    /// `yolo` let through what `auto` would have held.
+    ApprovalBypassed {
+        signals: Vec<RiskSignal>,
+    },
+    GitHooksDisabledForRun,
+    LocalBranchWritten {
+        branch: BranchName,
+        commit: CommitId,
+        reused: bool,
+    },
+
+    StageTimedOut {
+        stage: String,
+        seconds: u64,
+    },
+    /// The workflow has no edge for what a stage returned.
+    NoMatch {
+        stage: String,
+        outcome: String,
+    },
+    StageFailed {
+        stage: String,
+        error: Error,
+    },
+    ReplayDiverged {
+        recorded: String,
+        derived: String,
+    },
+}
+
+impl Event {
+    /// Whether the event belongs to the stream that spans runs, and not to the run's own.
+    pub fn spans_runs(&self) -> bool {
+        matches!(
+            self,
+            Self::WorkflowStarted { .. }
+                | Self::WorkflowResumed
+                | Self::Escalated { .. }
+                | Self::WorkflowCompleted { .. }
+        )
+    }
+
+    pub fn name(&self) -> String {
+        json!(self)["event"].as_str().unwrap_or_default().to_owned()
+    }
+
+    /// What was decided, without wording, times or paths. A run that is derived again must give the same gists in the
+    /// same order, and the ledger hashes them, so they are as much a stored format as the events are.
+    ///
+    /// `None` for what only happened on the way, and need not happen again.
+    pub fn gist(&self) -> Option<Value> {
+        let moved = |change: &Change| json!([change.package, change.recipe]);
+        let verdicts = |signals: &[Signal]| signals.iter().map(|it| (it.kind.as_str(), it.passed())).collect::<Value>();
+        let (name, gist) = match self {
+            Self::Moved { to } => ("Moved", state_gist(to)?),
+            Self::Observed { question, key, evidence } => ("Observed", json!([question, key, evidence])),
+            Self::PluginResolved { plugin } => ("PluginResolved", json!(plugin)),
+            Self::PluginsLoaded { .. } => ("PluginsLoaded", Value::Null),
+            Self::BundleBuilt { base_commit, findings, .. } => {
+                let findings: Value = findings.iter().map(|it| json!([it.id, it.package, it.version])).collect();
+                ("BundleBuilt", json!([base_commit, findings]))
+            }
+            Self::RecipeMatched { changes, .. } => ("RecipeMatched", changes.iter().map(moved).collect()),
+            Self::RecipeApplied { transform, .. } => ("RecipeApplied", json!(transform)),
+            Self::RecipeRejected { change, .. } => ("RecipeRejected", moved(change)),
+            Self::PatchMoved { patch, step, .. } => ("PatchMoved", json!([patch, step])),
+            Self::StageOutcome { signals, confidence, .. } => ("StageOutcome", json!([verdicts(signals), confidence])),
+            Self::ChangeBlamed { change, .. } => ("ChangeBlamed", moved(change)),
+            Self::ChangeCleared { change } => ("ChangeCleared", moved(change)),
+            Self::FlakyTestsSeen => ("FlakyTestsSeen", Value::Null),
+            Self::RiskAssessed(risk) => {
+                ("RiskAssessed", json!([risk.level, risk.concerns.iter().map(|it| it.signal).collect::<Vec<_>>()]))
+            }
+            Self::Granted { approval } => ("Granted", json!([approval.by, approval.signals])),
+            Self::Declined { by } => ("Declined", json!(by)),
+            Self::ApprovalBypassed { signals } => ("ApprovalBypassed", json!(signals)),
+            Self::WorkflowStarted { .. }
+            | Self::WorkflowResumed
+            | Self::Escalated { .. }
+            | Self::WorkflowCompleted { .. }
+            | Self::RunRequested(_)
+            | Self::RunResumed
+            | Self::RunEnded { .. }
+            | Self::FileStored { .. }
+            | Self::InstallStageOutcome { .. }
+            | Self::TestStageOutcome { .. }
+            | Self::GitHooksDisabledForRun
+            | Self::LocalBranchWritten { .. }
+            | Self::StageTimedOut { .. }
+            | Self::NoMatch { .. }
+            | Self::StageFailed { .. }
+            | Self::ReplayDiverged { .. } => return None,
+        };
+        Some(json!({name: gist}))
+    }
+}
+
+fn state_gist(state: &State) -> Option<Value> {
+    let detail = match state {
+        // A fault befalls a run; it is not derived.
+        State::FailedUnrecoverable {
+            reason: Unrecoverable::SubgraphAborted | Unrecoverable::InternalInvariantViolated,
+        } => {
+            return None;
+        }
+        State::FailedUnrecoverable { reason } => json!(reason),
+        State::AwaitingHumanReview { reason, .. } => json!(reason),
+        State::PatchApplied { patch_digest } => json!(patch_digest),
+        State::GateFailedRetryable { failing_signals, .. } => json!(failing_signals),
+        State::NeedsPlan {} | State::PlanReady { .. } | State::Completed { .. } => Value::Null,
+    };
+    Some(json!([state.id(), detail]))
+}

@@ -1,0 +1,88 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use codegenie_types::{Approval, BranchName, Digest, OutcomeKind, RiskSignal, RunStatus, StateId, WorkflowId};
+
+use crate::{Event, Illegal, Ledger, Patches, Request};
+
+/// All that a run's events add up to.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub request: Option<Request>,
+    pub ledger: Ledger,
+    pub patches: Patches,
+    pub approvals: Vec<Approval>,
+    pub branch: Option<BranchName>,
+    pub evidence: Vec<Digest>,
+    /// The latest hash of each log and report.
+    pub files: BTreeMap<String, Digest>,
+    /// Whether the last decision was to wait for a person.
+    pub is_asking: bool,
+    /// How the last process left it, and whether it can be resumed. `None` if that one was killed or is still at work.
+    pub end: Option<(OutcomeKind, bool)>,
+    /// The chain of the gists since the last move.
+    unsealed: Digest,
+}
+
+impl Run {
+    pub fn new(id: WorkflowId) -> Self {
+        Self {
+            request: None,
+            ledger: Ledger::new(id),
+            patches: Patches::default(),
+            approvals: Vec::new(),
+            branch: None,
+            evidence: Vec::new(),
+            files: BTreeMap::new(),
+            is_asking: false,
+            end: None,
+            unsealed: Digest::ZERO,
+        }
+    }
+
+    /// Takes the next event. One that it refuses changes nothing.
+    pub fn apply(&mut self, event: &Event) -> Result<(), Illegal> {
+        match event {
+            Event::Moved { to } => self.ledger.advance(to.clone(), self.unsealed)?,
+            Event::PatchMoved { patch, step, synthetic } => self.patches.apply(*patch, step, *synthetic)?,
+            Event::RunRequested(request) => self.request = Some(request.clone()),
+            Event::RunResumed => self.end = None,
+            Event::RunEnded { kind, resumable } => self.end = Some((*kind, *resumable)),
+            Event::Observed { evidence, .. } => self.evidence.push(*evidence),
+            Event::FileStored { name, digest } => _ = self.files.insert(name.clone(), *digest),
+            Event::Granted { approval } => self.approvals.push(approval.clone()),
+            Event::LocalBranchWritten { branch, .. } => self.branch = Some(branch.clone()),
+            _ => {}
+        }
+        if let Event::Moved { to } = event {
+            (self.unsealed, self.is_asking) = (Digest::ZERO, to.id() == StateId::AwaitingHumanReview);
+        } else if let Some(gist) = event.gist() {
+            (self.unsealed, self.is_asking) = (self.unsealed.chain(gist), false);
+        }
+        Ok(())
+    }
+
+    pub fn state(&self) -> StateId {
+        self.ledger.state().id()
+    }
+
+    pub fn replay_of(&self) -> Option<WorkflowId> {
+        self.request.as_ref()?.replay_of
+    }
+
+    /// Every signal that a person has allowed.
+    pub fn grants(&self) -> BTreeSet<RiskSignal> {
+        self.approvals.iter().flat_map(|approval| &approval.signals).copied().collect()
+    }
+
+    /// The status, given that no process is at work on it.
+    pub fn status(&self) -> RunStatus {
+        match (self.end, self.state()) {
+            (None | Some((OutcomeKind::Failed, _)), _) if self.replay_of().is_some() => RunStatus::Failed,
+            _ if self.replay_of().is_some() => RunStatus::Replayed,
+            (_, StateId::FailedUnrecoverable) | (Some((OutcomeKind::Failed, false)), _) => RunStatus::Failed,
+            (None | Some((_, true)), _) => RunStatus::Interrupted,
+            (_, StateId::AwaitingHumanReview) => RunStatus::Waiting,
+            _ => RunStatus::Completed,
+        }
+    }
+}
