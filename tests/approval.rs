@@ -55,7 +55,7 @@ fn a_no_ends_the_run_for_good() {
 fn each_mode_lets_through_its_own_tiers() {
     let world = World::scenario(&app("lib@1.0.0"), &["lib@1.0.0"], &["lib@1.0.1"], "0..1.0.1");
     assert_eq!(world.fix(&["--approval", "prompt"]).stops(7, "needs_approval").risk(), "MEDIUM manifest_edit");
-    world.configure("approval: deny");
+    world.configure("approval: Deny");
     let denied = world.fix(&[]);
     assert!(denied.stops(7, "needs_approval").json["passed"] == true && world.branches().is_empty());
     world.fix(&["--approval", "auto"]).exits(0);
@@ -66,6 +66,10 @@ fn each_mode_lets_through_its_own_tiers() {
     assert!(bypassed.exits(0).says("nobody approved: major").file("events.jsonl").contains("ApprovalBypassed"));
     let granted = world.fix(&["--allow-major"]);
     assert_eq!(events(&granted.exits(0).file("events.jsonl"))[1], "Granted");
+    assert_eq!(granted.json["approvals"][0]["beforehand"], true);
+    let world = World::simple();
+    let unused = world.fix(&["--allow-major"]);
+    assert!(unused.json["approvals"] == json!([]) && !tip_message(&world, &unused).contains("-by:"));
 }
 
 #[test]
@@ -91,7 +95,9 @@ fn on_a_terminal_prompt_shows_the_diff_and_asks() {
     typing("\n").exits(7).says("+    \"lib\": \"^2.0.0\"").says("Write the branch?");
     typing("what\nn\n").exits(4);
     typing("y\n").exits(0);
-    assert_eq!(world.statuses(), ["completed", "failed", "waiting"]);
+    world.configure("stages: {approve: {timeout_seconds: 1}}");
+    typing("").exits(7);
+    assert_eq!(world.statuses(), ["waiting", "completed", "failed", "waiting"]);
 }
 
 #[test]
@@ -125,6 +131,7 @@ fn a_retry_is_a_concern_and_the_last_one_waits() {
     let moves = "plan_ready patch_applied gate_failed_retryable needs_plan plan_ready patch_applied completed";
     assert_eq!(world.moves(retried.id()), moves);
     assert_eq!(world.fix(&["--max-retries", "1"]).stops(7, "needs_approval").risk(), "HIGH last_retry earlier_errors");
+    world.json(&["remediate", "--max-retries", "1"]).exits(1).says("its last retry would need approval");
 }
 
 #[test]
@@ -146,25 +153,30 @@ fn failing_tests_need_a_person_in_every_mode_and_the_commit_says_so() {
 #[test]
 fn a_red_baseline_can_be_approved() {
     let world = World::simple();
+    let green = world.fix(&[]).branch();
     let red = world.fix(&["--test-command", "false", "--approval", "yolo"]);
     assert_eq!(red.stops(7, "baseline_failing").risk(), "MEDIUM red_baseline");
     let waived = world.runs("approve", &red, &[]);
-    assert!(tip_message(&world, &waived).contains("failed with and without this change"));
+    assert!(tip_message(&world, &waived).contains("failed with and without this change") && waived.branch() != green);
+    assert!(!waived.file("handoff.md").contains("approve"));
     assert_eq!(world.moves(red.id()), "plan_ready patch_applied awaiting_human_review(baseline_failing) completed");
 }
 
 #[test]
 fn a_move_onto_malware_is_blocked_even_after_a_yes() {
-    let malware = |package| {
-        let mut record = advisory(9, package, "2.0.0..");
-        record["id"] = "MAL-2099-9".into();
-        record
-    };
     let world = World::major();
     let waiting = world.fix(&[]);
-    world.advise(&malware("lib"));
+    // A branch of this name is in the way of any below it, so the run stops between its check and its write.
+    world.repo.git(&["branch", "codegenie"]);
+    assert_eq!(world.runs("approve", &waiting, &[]).exits(4).json["resumable"], true);
+    world.repo.git(&["branch", "-D", "codegenie"]);
+
+    let mut malware = advisory(9, "lib", "2.0.0..");
+    malware["id"] = "MAL-2099-9".into();
+    world.advise(&malware);
     world.json(&["vuln-index", "refresh"]).exits(0);
-    let blocked = world.runs("approve", &waiting, &[]);
+    let blocked = world.runs("resume", &waiting, &[]);
+    world.runs("replay", &waiting, &["--skip-validation"]).exits(0);
     assert!(blocked.fails("risk.blocked").stops(4, "policy_violation").risk().starts_with("CRITICAL malware"));
     assert!(
         world.moves(waiting.id()).ends_with("failed_unrecoverable(policy_violation)") && world.branches().is_empty()
@@ -178,4 +190,23 @@ fn a_policy_violation_is_blocked_even_in_yolo() {
     assert_eq!(blocked.fails("risk.blocked").says("no integrity hash").risk(), "CRITICAL policy_violation");
     assert_eq!(world.moves(blocked.id()), "plan_ready failed_unrecoverable(policy_violation)");
     world.runs("approve", &blocked, &[]).fails("risk.blocked");
+}
+
+#[test]
+fn a_multi_package_cve_waits_however_it_is_named_and_a_yes_fixes_what_can_be() {
+    let world =
+        World::scenario(&app("lib@^1.0.0 twin@^1.0.0"), &["lib@1.0.0", "twin@1.0.0"], &["lib@1.0.1"], "0..1.0.1");
+    let mut twin = advisory(2, "twin", "0..");
+    twin["aliases"] = json!([CVE]);
+    world.advise(&twin);
+    world.fix(&["--cve", "GHSA-test-0000-0001"]).stops(7, "multi_package_cve");
+    let waiting = world.fix(&["--approval", "yolo"]);
+    assert_eq!(column(&waiting.exits(7).json["remaining"], "reason"), ["multi_package_cve", "no_fix_published"]);
+
+    let done = world.runs("approve", &waiting, &[]);
+    assert_eq!(
+        (done.fixed(), column(&done.json["remaining"], "package")),
+        (vec!["lib 1.0.0 1.0.1 lockfile".into()], vec!["twin".into()])
+    );
+    assert!(tip_message(&world, &done).starts_with("Fix CVE-2099-0001 in lib\n"));
 }

@@ -39,12 +39,13 @@ fn it_names_the_first_bad_record_of_each_kind() {
         world.repo.path().join(format!(".codegenie/{run}/evidence")).read_dir().unwrap().next().unwrap().unwrap();
     let evidence = format!("{run}/evidence/{}", evidence.file_name().display());
 
-    let edits: [(&str, Edit, &str); 9] = [
+    let edits: [(&str, Edit, &str); 10] = [
         (&format!("{run}/ledger.jsonl"), |it| it.replace("lib@1.0.1", "lib@1.0.2"), "does not match the run's events"),
         (&format!("{run}/ledger.jsonl"), |it| without_last_lines(it, 1), "line 3 of"),
         (&format!("{run}/ledger.jsonl"), |it| it.replace('\n', "\r\n"), "carriage return"),
         (&format!("{run}/events.jsonl"), |it| it.replace("\"LOW\"", "\"HIGH\""), "does not match the chain"),
         (&format!("{run}/events.jsonl"), |it| without_last_lines(it, 2), "is missing"),
+        (&format!("{run}/events.jsonl"), |it| without_last_lines(it, 1), "is cut short"),
         (&format!("{run}/change.patch"), |it| it.replace("1.0.1", "6.6.6"), "does not have the hash"),
         (&format!("{run}/format-version"), |_| String::new(), "no known version"),
         (&evidence, |_| String::new(), "does not have the hash"),

@@ -52,6 +52,7 @@ fn a_test_that_now_fails_is_a_divergence() {
     assert!(divergence["recorded"].as_str().unwrap().contains("\"tests\":true"), "{divergence}");
     assert!(divergence["derived"].as_str().unwrap().contains("\"tests\":false"), "{divergence}");
     assert_eq!((artifacts(&world, &replay), &*world.statuses()[0]), (vec!["rejected*".into()], "replayed"));
+    world.text(&["runs", "list"]).says("diverged from");
 }
 
 #[test]

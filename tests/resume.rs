@@ -41,6 +41,7 @@ fn a_lasting_fault_or_nothing_to_do_ends_the_run_before_any_move() {
     let world = World::scenario(&app("lib@^1.0.0"), &["lib@1.0.0"], &[], "0..");
     let (stuck, unknown) = (world.fix(&[]), world.json(&["remediate", "--cve", "CVE-2099-9999"]));
     assert_eq!(world.statuses(), ["failed", "completed"]);
+    world.text(&["runs", "list"]).says("CVE-2099-0001: no_fix_published");
     assert_eq!(world.moves(stuck.id()) + &world.moves(unknown.id()), "");
     world.runs("resume", &stuck, &[]).stops(3, "no_fix_published");
     world.runs("resume", &unknown, &[]).fails("advisory.unknown");
@@ -54,6 +55,12 @@ fn a_torn_last_line_is_mended_and_a_broken_chain_is_refused() {
     let waiting = world.fix(&[]);
     let [ledger, own] = ["ledger", "events"].map(|name| format!(".codegenie/runs/{}/{name}.jsonl", waiting.id()));
     let good = world.repo.read(&ledger);
+
+    let patch = format!(".codegenie/runs/{}/change.patch", waiting.id());
+    let as_written = world.repo.read(&patch);
+    world.repo.write(&patch, as_written.replace("2.0.0", "1.0.1"));
+    world.runs("approve", &waiting, &[]).stops(4, "checkpoint_integrity").says("change.patch");
+    world.repo.write(&patch, as_written);
 
     let forged = good.replace("\"risk\"", "\"baseline_failing\"");
     world.repo.write(&ledger, &forged);

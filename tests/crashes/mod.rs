@@ -211,6 +211,21 @@ fn killed_in_the_middle_of_seeded_writes() {
 }
 
 #[test]
+fn killed_after_each_of_the_last_events() {
+    let rig = Rig::new(World::simple(), &["--cve", CVE]);
+    assert!(rig.kill(
+        Duration::MAX,
+        &[("STOP_FILE", "ledger.jsonl".into()), ("STOP_LINES", "2".into()), ("STOP_AFTER", "2".into())]
+    ));
+    // Each process gets one event further with its reports.
+    let stop = |write: usize| {
+        [("STOP_FILE", "events.jsonl".into()), ("STOP_WRITE", write.to_string()), ("STOP_AFTER", "2".into())]
+    };
+    assert!((0..20).take_while(|write| rig.kill(Duration::MAX, &stop(*write))).count() > 5);
+    rig.assert_same_after(0);
+}
+
+#[test]
 fn a_full_disk_loses_nothing_that_was_written() {
     let rig = Rig::new(World::simple(), &["--cve", CVE]);
     let (world, mut failures) = (&rig.world, 0);

@@ -137,7 +137,7 @@ impl Config {
         let seconds = |count: NonZeroU32| Duration::from_secs(count.get().into());
         let mebibytes = |count: NonZeroU32| u64::from(count.get()) << 20;
         set(&mut self.advisory_source, advisory_source);
-        set(&mut self.approval, approval);
+        set(&mut self.approval, approval.map(|mode| mode.parse()).transpose().map_err(|error| malformed(&error))?);
         set(&mut self.min_release_age, min_release_age_days.map(|days| days * DAY));
         set(&mut self.install_timeout, limits.install_seconds.map(seconds));
         set(&mut self.test_timeout, limits.test_seconds.map(seconds));
@@ -213,7 +213,7 @@ fn set<T>(setting: &mut T, value: Option<T>) {
 #[serde(default)]
 struct File {
     advisory_source: Option<String>,
-    approval: Option<ApprovalMode>,
+    approval: Option<String>,
     min_release_age_days: Option<u32>,
     limits: FileLimits,
     stages: BTreeMap<String, Stage>,

@@ -13,7 +13,7 @@ pub trait EventLog: Send + Sync {
     /// Makes a run's folder, whole or not at all.
     fn begin(&self, project: &Path, run: WorkflowId, request: Request) -> Result<Arc<dyn RunLog>>;
 
-    /// Verifies a run with its evidence, and mends a torn last line. Any other damage is
+    /// Verifies a run with its files, and mends a torn last line. Any other damage is
     /// `escalate.audit_chain_corrupted`, and is left as it is.
     fn reopen(&self, project: &Path, run: WorkflowId) -> Result<(Arc<dyn RunLog>, Record)>;
 

@@ -22,6 +22,8 @@ pub(crate) fn audit(store: &Store, committed: &[(WorkflowId, Digest)]) -> Result
         .damage
         .extend(spanning.damage.clone().filter(|it| !(it.torn && is_busy)).or_else(cut).into_iter().chain(orphan));
 
+    audit.absent =
+        committed.iter().map(|(run, _)| *run).filter(|id| !runs.iter().any(|run| run.record.id == *id)).collect();
     for StoredRun { mut record, is_running } in runs {
         if is_running {
             audit.running.push(record.id);
@@ -30,14 +32,10 @@ pub(crate) fn audit(store: &Store, committed: &[(WorkflowId, Digest)]) -> Result
         for (_, head) in committed.iter().filter(|(run, _)| *run == record.id).collect::<Vec<_>>() {
             record.expect_head(*head, "a commit's trailer");
         }
-        record.note(store.bad_evidence(&record));
-        // A run that was killed may have replaced a file, and not yet said so.
-        let files: Vec<_> = record.run.files.iter().filter(|_| record.run.end.is_some()).collect();
-        let altered = files.iter().find_map(|(name, digest)| store.checked(record.id, name, **digest).err());
+        store.check_files(&mut record);
         audit.runs += 1;
         audit.transitions += record.ledger_lines;
-        audit.files += record.run.evidence.len() + files.len();
-        record.note(altered);
+        audit.files += record.run.evidence.len() + record.run.files.len();
         audit.damage.extend(record.damage);
     }
     Ok(audit)

@@ -41,6 +41,9 @@ impl EventLog for JsonLines {
     }
 
     fn audit(&self, project: &Path, committed: &[(WorkflowId, Digest)]) -> Result<Audit> {
-        Store::open(project)?.map_or_else(|| Ok(Audit::default()), |store| audit::audit(&store, committed))
+        let Some(store) = Store::open(project)? else {
+            return Ok(Audit::new(0, 0, 0, Vec::new(), committed.iter().map(|(run, _)| *run).collect(), Vec::new()));
+        };
+        audit::audit(&store, committed)
     }
 }

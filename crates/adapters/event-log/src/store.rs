@@ -5,13 +5,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions};
-use codegenie_ledger::{EVENTS, LEDGER, Record, Stream};
+use codegenie_ledger::{EVENTS, Event, LEDGER, Record, Stream};
 use codegenie_ports::{STATE_DIR, StoredRun};
 use codegenie_types::{Damage, Digest, Error, Escalation, Result, WorkflowId};
 
 /// What a run's `format-version` says. Raising it takes a migration, and a new sample in `fixtures/runs`.
 pub(crate) const FORMAT: u32 = 1;
 pub(crate) const FORMAT_FILE: &str = "format-version";
+/// What a run's folder, or a file in one, is called until it is whole. The project's lock makes one name enough.
+pub(crate) const STAGING: &str = ".partial";
 
 pub(crate) struct Store {
     pub path: PathBuf,
@@ -121,9 +123,26 @@ impl Store {
         }
     }
 
-    /// The first of a run's evidence files that is not as it was.
-    pub(crate) fn bad_evidence(&self, record: &Record) -> Option<Damage> {
-        record.run.evidence.iter().find_map(|digest| self.checked(record.id, &evidence_file(*digest), *digest).err())
+    /// Notes the first of a run's evidence files, logs and reports that is not as it was.
+    pub(crate) fn check_files(&self, record: &mut Record) {
+        let Record { id, run, .. } = &*record;
+        let evidence = run.evidence.iter().map(|digest| (evidence_file(*digest), *digest));
+        let bad = evidence.chain(run.files.clone()).filter_map(|(name, digest)| {
+            let damage = self.checked(*id, &name, digest).err()?;
+            Some(if self.staged(record) == Some(&name) {
+                Damage::new(damage.file, None, "was not yet in place".into(), true)
+            } else {
+                damage
+            })
+        });
+        let first = bad.min_by_key(|damage| damage.torn);
+        record.note(first);
+    }
+
+    /// The file that the last event names, if a crash left it under its staging name.
+    pub(crate) fn staged<'a>(&self, record: &'a Record) -> Option<&'a String> {
+        let Event::FileStored { name, digest } = &record.events.entries.last()?.event else { return None };
+        self.checked(record.id, STAGING, *digest).is_ok().then_some(name)
     }
 
     /// Empty if there is no such file.

@@ -13,10 +13,9 @@ use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use jiff::Timestamp;
 
-use crate::store::{FORMAT, FORMAT_FILE, Lock, Store, corrupted, damage, evidence_file, unreadable, unwritable};
-
-/// Where a run's folder or one of its files is put together. The project's lock makes one name enough.
-const STAGING: &str = "runs/.partial";
+use crate::store::{
+    FORMAT, FORMAT_FILE, Lock, STAGING, Store, corrupted, damage, evidence_file, unreadable, unwritable,
+};
 
 pub(crate) struct Writer {
     store: Store,
@@ -59,7 +58,10 @@ impl Chain {
         let (line, head) = entry(run, event.clone(), anchors).link(self.head);
         append(&self.file, &line)?;
         self.head = head;
-        let is_checkpoint = matches!(event, Event::Moved { .. } | Event::Observed { .. } | Event::RunEnded { .. });
+        let is_checkpoint = matches!(
+            event,
+            Event::Moved { .. } | Event::Observed { .. } | Event::FileStored { .. } | Event::RunEnded { .. }
+        );
         if is_checkpoint || event.spans_runs() { self.file.sync_data() } else { Ok(()) }
     }
 }
@@ -76,7 +78,7 @@ fn append(mut file: &File, line: &str) -> io::Result<()> {
 
 impl Writer {
     pub(crate) fn begin(store: Store, id: WorkflowId, request: Request) -> Result<Self> {
-        let (lock, dir) = (store.lock()?, &store.dir);
+        let (lock, dir, staging) = (store.lock()?, &store.dir, format!("runs/{STAGING}"));
         if dir.exists(format!("runs/{id}")) {
             return Err(Error::new("run.exists", format!("there is a run {id} already"))
                 .with_hint("resume it, or give a new id"));
@@ -85,15 +87,15 @@ impl Writer {
             if !dir.read(".gitignore").is_ok_and(|rules| rules == b"*\n") {
                 dir.write(".gitignore", "*\n")?;
             }
-            clear_staging(&store);
-            dir.create_dir_all(format!("{STAGING}/evidence"))?;
+            _ = dir.remove_dir_all(&staging);
+            dir.create_dir_all(format!("{staging}/evidence"))?;
             let first = entry(id, Event::RunRequested(request), Anchors::default()).link(Digest::ZERO).0;
             for (name, contents) in [(FORMAT_FILE, format!("{FORMAT}\n")), (EVENTS, first), (LEDGER, String::new())] {
-                write_durably(&store, &format!("{STAGING}/{name}"), contents.as_bytes())?;
+                write_durably(&store, &format!("{staging}/{name}"), contents.as_bytes())?;
             }
-            dir.rename(STAGING, dir, format!("runs/{id}"))
+            dir.rename(&staging, dir, format!("runs/{id}"))
         };
-        create().inspect_err(|_| clear_staging(&store)).map_err(|error| unwritable(&store.path, &error))?;
+        create().inspect_err(|_| _ = dir.remove_dir_all(&staging)).map_err(|error| unwritable(&store.path, &error))?;
         let spanning = store.spanning()?;
         let (record, spanning) = (store.record(id, &Stream::default())?, Chain::spanning(&store, &spanning));
         Self::open(store, lock, &record, spanning)
@@ -102,15 +104,19 @@ impl Writer {
     pub(crate) fn reopen(store: Store, id: WorkflowId) -> Result<(Self, Record)> {
         let (lock, spanning) = (store.lock()?, store.spanning()?);
         let mut record = store.record(id, &spanning)?;
-        record.note(store.bad_evidence(&record));
+        store.check_files(&mut record);
         let mut spanning = Chain::spanning(&store, &spanning)?;
         if let Some(error) = record.broken().map(corrupted) {
             let event = Event::Escalated { reason: Escalation::AuditChainCorrupted, message: error.to_string() };
             _ = spanning.append(id, &event, Anchors::default());
             return Err(error);
         }
-        clear_staging(&store);
-        Ok((Self::open(store, lock, &record, Ok(spanning))?, record))
+        let writer = Self::open(store, lock, &record, Ok(spanning))?;
+        match writer.store.staged(&record) {
+            Some(name) => writer.write(|_| writer.put_in_place(name).map(Ok))?,
+            None => _ = writer.store.dir.remove_file(writer.within(STAGING)),
+        }
+        Ok((writer, record))
     }
 
     fn open(store: Store, project: Lock, record: &Record, spanning: Result<Chain>) -> Result<Self> {
@@ -140,12 +146,17 @@ impl Writer {
         })
     }
 
-    fn put(&self, name: &str, contents: &[u8]) -> io::Result<()> {
-        let Self { store, id, .. } = self;
-        let written = write_durably(store, STAGING, contents);
-        written
-            .and_then(|()| store.dir.rename(STAGING, &store.dir, format!("runs/{id}/{name}")))
-            .inspect_err(|_| clear_staging(store))
+    fn within(&self, name: &str) -> String {
+        format!("runs/{}/{name}", self.id)
+    }
+
+    fn stage(&self, contents: &[u8]) -> io::Result<()> {
+        let staging = self.within(STAGING);
+        write_durably(&self.store, &staging, contents).inspect_err(|_| _ = self.store.dir.remove_file(&staging))
+    }
+
+    fn put_in_place(&self, name: &str) -> io::Result<()> {
+        self.store.dir.rename(self.within(STAGING), &self.store.dir, self.within(name))
     }
 }
 
@@ -153,10 +164,6 @@ fn write_durably(store: &Store, name: &str, contents: &[u8]) -> io::Result<()> {
     let mut file = store.dir.create(name)?;
     file.write_all(contents)?;
     file.sync_data()
-}
-
-fn clear_staging(store: &Store) {
-    _ = store.dir.remove_file(STAGING).or_else(|_| store.dir.remove_dir_all(STAGING));
 }
 
 impl RunLog for Writer {
@@ -187,17 +194,19 @@ impl RunLog for Writer {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.store.path.join(format!("runs/{}/{name}", self.id))
+        self.store.path.join(self.within(name))
     }
 
+    /// The event comes before the file takes the place of an earlier one, so that every file always has a hash on record.
     fn attach(&self, name: &str, contents: &str) -> Result<()> {
-        self.write(|_| self.put(name, contents.as_bytes()).map(Ok))?;
-        self.emit(&Event::FileStored { name: name.to_owned(), digest: Digest::of_file(contents.as_bytes()) })
+        self.write(|_| self.stage(contents.as_bytes()).map(Ok))?;
+        self.emit(&Event::FileStored { name: name.to_owned(), digest: Digest::of_file(contents.as_bytes()) })?;
+        self.write(|_| self.put_in_place(name).map(Ok))
     }
 
     fn attachment(&self, name: &str) -> Result<Vec<u8>> {
         let digest = self.write(|files| Ok(Ok(files.run.files.get(name).copied())))?;
-        let digest = digest.ok_or_else(|| damage(format!("runs/{}/{name}", self.id), "was never written"));
+        let digest = digest.ok_or_else(|| damage(self.within(name), "was never written"));
         digest.and_then(|digest| self.store.checked(self.id, name, digest)).map_err(|damage| corrupted(&damage))
     }
 
@@ -206,7 +215,7 @@ impl RunLog for Writer {
             let mut packed = Vec::new();
             GzEncoder::new(evidence, Compression::fast()).read_to_end(&mut packed)?;
             let digest = Digest::of_file(&packed);
-            self.put(&evidence_file(digest), &packed).map(|()| Ok(digest))
+            self.stage(&packed).and_then(|()| self.put_in_place(&evidence_file(digest))).map(|()| Ok(digest))
         })
     }
 

@@ -23,8 +23,8 @@ pub(crate) struct Bundle {
 }
 
 impl Bundle {
-    /// The id, if the run is about exactly one. Such a run removes every copy or writes no branch, and may propose a
-    /// major. Any other takes what it can get.
+    /// The id, if the run is about exactly one. Such a run removes every copy of a package or leaves it alone, and
+    /// may propose a major. Any other takes what it can get.
     pub(crate) fn only(&self) -> Option<&AdvisoryId> {
         self.requested.first().filter(|_| self.requested.len() == 1)
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use codegenie_ledger::{Event, PatchStep, State, Unrecoverable};
+use codegenie_ledger::{End, Event, PatchStep, State, Unrecoverable};
 use codegenie_types::{Error, Escalation, OutcomeKind, Reason, Report, Result, StateId};
 
 use crate::journal::Journal;
@@ -129,9 +129,10 @@ pub(crate) fn store(journal: &Journal, mut report: Report, kind: OutcomeKind, tr
     } else {
         attach_all(journal, &mut report, transform);
     }
-    let (kind, branch, resumable) = (report.kind, report.branch.clone(), report.resumable);
+    let (end, branch) =
+        (End { kind: report.kind, reason: report.reason, resumable: report.resumable }, report.branch.clone());
     for event in
-        last_words.into_iter().chain([Event::WorkflowCompleted { kind, branch }, Event::RunEnded { kind, resumable }])
+        last_words.into_iter().chain([Event::WorkflowCompleted { kind: end.kind, branch }, Event::RunEnded(end)])
     {
         journal.append(event).unwrap_or_else(|error| note_error(&mut report, &error));
     }
@@ -148,6 +149,7 @@ fn end_replay(journal: &Journal, report: &mut Report) -> Vec<Event> {
     if folds.divergence.is_some() || !folds.has_tape() {
         report.kind = OutcomeKind::NotApplicable;
     }
+    report.reason = None;
     let open = folds.run.patches.validating();
     let closed =
         open.map(|(patch, report)| Event::PatchMoved { patch, step: PatchStep::Rejected { report }, synthetic: true });
@@ -173,6 +175,12 @@ fn attach_all(journal: &Journal, report: &mut Report, transform: Option<&Transfo
     report.summary_path = attach(report, "summary.md", Ok(render::summary(report)));
     if report.kind == OutcomeKind::RequiresHumanReview || report.reason == Some(Reason::ValidationFailed) {
         report.handoff_path = attach(report, HANDOFF, Ok(render::handoff(report)));
+    } else if journal.folds().run.files.contains_key(HANDOFF) {
+        attach(
+            report,
+            HANDOFF,
+            Ok("The run has moved on from this question. `summary.md` says what came of it.\n".into()),
+        );
     }
 
     let point_at = |report: &mut Report, path: Option<PathBuf>| {

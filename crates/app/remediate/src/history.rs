@@ -51,5 +51,6 @@ fn summary(StoredRun { record, is_running }: &StoredRun) -> RunSummary {
     summary.started_at = record.events.entries.first().map(|entry| entry.at);
     summary.requested = run.request.iter().flat_map(|request| &request.requested).cloned().collect();
     (summary.branch, summary.replay_of, summary.damage) = (run.branch.clone(), run.replay_of(), record.damage.clone());
+    (summary.reason, summary.diverged) = (run.end.and_then(|end| end.reason), run.has_diverged);
     summary
 }

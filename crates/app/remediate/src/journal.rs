@@ -78,7 +78,7 @@ impl Folds {
             }
             event => matches!(event, Event::StageTimedOut { .. }),
         };
-        report::fold(&mut self.report, event.clone());
+        report::fold(&mut self.report, event.clone(), &self.run.approvals);
         self.past.push(event);
         Ok(())
     }
@@ -178,6 +178,24 @@ impl Journal {
         match self.recorded(question, key)? {
             Some(evidence) => self.recall(evidence),
             None => self.keep(question, key, ask()?),
+        }
+    }
+
+    /// For a check that holds only now: what it finds is recorded, but that it found nothing is not, so a process
+    /// that takes over at this very point checks again.
+    pub(crate) fn look_out<T: Serialize + DeserializeOwned>(
+        &self,
+        question: Question,
+        key: Digest,
+        check: impl FnOnce() -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let next = self.folds().tape.front().cloned();
+        match next {
+            Some(Event::Observed { question: asked, evidence, .. }) if asked == question => {
+                self.recall(evidence).map(Some)
+            }
+            None if !self.is_replay() => check()?.map(|found| self.keep(question, key, found)).transpose(),
+            _ => Ok(None),
         }
     }
 

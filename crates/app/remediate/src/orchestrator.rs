@@ -91,7 +91,7 @@ impl Orchestrator {
     }
 
     pub(crate) fn person(&self, checkout: Option<&Arc<dyn Checkout>>) -> String {
-        let [given, login] = self.names.clone();
+        let [given, login] = self.names.clone().map(|name| name.filter(|name| !name.trim().is_empty()));
         given.or_else(|| checkout?.identity()).or(login).unwrap_or_else(|| "an unnamed user".to_owned())
     }
 

@@ -2,12 +2,13 @@
 
 use codegenie_ledger::{Event, Tree};
 use codegenie_trust::TrustOutcome;
-use codegenie_types::{Attempt, Report, Signal};
+use codegenie_types::{Approval, Attempt, Report, Signal};
 
 use crate::Transform;
 use crate::nodes::{Change, Stop};
 
-pub(crate) fn fold(report: &mut Report, event: Event) {
+/// `approvals` are the run's, of which the report lists those that had a use.
+pub(crate) fn fold(report: &mut Report, event: Event, approvals: &[Approval]) {
     match event {
         Event::RunRequested(request) => report.requested = request.requested,
         Event::BundleBuilt { base_commit, not_assessed, notes, other_findings, ignored, .. } => {
@@ -42,8 +43,13 @@ pub(crate) fn fold(report: &mut Report, event: Event) {
             report.test_runs += usize::from(started);
             note_baseline(report, tree, signal);
         }
-        Event::RiskAssessed(risk) => report.risk = Some(risk),
-        Event::Granted { approval } => report.approvals.push(approval),
+        Event::RiskAssessed(risk) => {
+            let is_used = |it: &&Approval| {
+                !it.beforehand || risk.concerns.iter().any(|concern| it.signals.contains(&concern.signal))
+            };
+            (report.approvals, report.risk) = (approvals.iter().filter(is_used).cloned().collect(), Some(risk));
+        }
+        Event::Granted { approval } if !approval.beforehand => report.approvals.push(approval),
         Event::ApprovalBypassed { signals } => {
             let signals = signals.iter().map(|signal| signal.as_str()).collect::<Vec<_>>().join(", ");
             note(report, format!("--approval yolo let through what nobody approved: {signals}"));

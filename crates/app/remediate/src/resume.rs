@@ -62,9 +62,12 @@ impl Orchestrator {
         if settings.options.dry_run {
             return Err(Error::new("run.not_replayable", format!("{original} was a dry run, which keeps no evidence")));
         }
+        let needed = settings.options.openings.hosts.iter().find(|host| !host.is_loopback());
+        if let Some(host) = needed.filter(|_| validation == Validation::Repeat) {
+            return Err(offline(&format!("{original} let its jail reach {}", host.name())));
+        }
         request.replay_of = Some(original);
         settings.capabilities = settings.capabilities.only_registries([""; 0]).without_git_writes();
-        settings.options.openings.hosts.clear();
 
         let journal = Arc::new(Journal::new(id, Mode::Replay(original, validation), self.observer.clone()));
         journal.load(record.events.entries.into_iter().map(|entry| entry.event))?;
@@ -73,11 +76,7 @@ impl Orchestrator {
         let walk = Walk { orchestrator: &self, journal: &journal, checkout, request, settings, person, is_approved };
         let outcome = attend(&journal, walk.run(), interrupt).await;
         match outcome.report().error.clone().filter(|_| outcome.report().kind == OutcomeKind::Failed) {
-            Some(error) if error.id() == "capability.denied" => Err(Error::new(
-                "run.not_replayable",
-                "a package is no longer in the cache, and a replay uses no network",
-            )
-            .with_hint("--skip-validation takes the recorded results instead")),
+            Some(error) if error.id() == "capability.denied" => Err(offline("a package is no longer in the cache")),
             Some(error) => Err(error),
             None => {
                 let folds = journal.folds();
@@ -167,9 +166,15 @@ impl Orchestrator {
 }
 
 impl Reopened {
+    /// With paths to where the project is now.
     fn stored_report(&self) -> Result<Report> {
-        serde_yaml::from_slice(&self.log.attachment(REPORT)?)
-            .map_err(|error| Error::caused("run.unreadable", REPORT, &error))
+        let mut report: Report = serde_yaml::from_slice(&self.log.attachment(REPORT)?)
+            .map_err(|error| Error::caused("run.unreadable", REPORT, &error))?;
+        let Report { report_path, summary_path, patch_path, handoff_path, partial_report_path, .. } = &mut report;
+        for path in [report_path, summary_path, patch_path, handoff_path, partial_report_path].into_iter().flatten() {
+            *path = self.log.path(&path.file_name().unwrap_or_default().to_string_lossy());
+        }
+        Ok(report)
     }
 
     fn expect_waiting(&self) -> Result<()> {
@@ -183,6 +188,11 @@ impl Reopened {
             _ => error,
         })
     }
+}
+
+fn offline(why: &str) -> Error {
+    Error::new("run.not_replayable", format!("{why}, and a replay uses no network"))
+        .with_hint("--skip-validation takes the recorded results instead")
 }
 
 fn is_a_replay(run: WorkflowId) -> Error {

@@ -85,20 +85,21 @@ impl Walk<'_> {
         let journal = &**self.journal;
         let parts = Parts::new(self.orchestrator, self.journal, self.settings.clone());
         if self.settings.options.allow_major {
-            let approval = Approval::new(self.settings.by.clone(), self.request.now, vec![RiskSignal::Major]);
+            let approval = Approval::new(self.settings.by.clone(), self.request.now, vec![RiskSignal::Major], true);
             journal.emit(Event::Granted { approval })?;
         }
         let (mut stage, mut handoff) = (WORKFLOW.start, None);
         loop {
-            // The validate stage's is for each candidate, and what a replay derives has already happened in time.
+            // Two stages make a result of their own timeouts, and what a replay derives has already happened in time.
             let timeout = self.orchestrator.options.stages.of(stage).timeout;
-            let result = match timeout.filter(|_| stage != Stage::Validate && !journal.is_replay()) {
-                None => self.call(&parts, stage, handoff).await,
-                Some(timeout) => match tokio::time::timeout(timeout, self.call(&parts, stage, handoff)).await {
-                    Ok(result) => result,
-                    Err(_) => return Ok(Err(TimedOut(stage, timeout.as_secs()))),
-                },
-            };
+            let result =
+                match timeout.filter(|_| !matches!(stage, Stage::Validate | Stage::Approve) && !journal.is_replay()) {
+                    None => self.call(&parts, stage, handoff).await,
+                    Some(timeout) => match tokio::time::timeout(timeout, self.call(&parts, stage, handoff)).await {
+                        Ok(result) => result,
+                        Err(_) => return Ok(Err(TimedOut(stage, timeout.as_secs()))),
+                    },
+                };
             let error = match NodeResult::from(result) {
                 NodeResult::Advance(next) => match WORKFLOW.next(stage, next.cue()) {
                     Ok(following) => {
@@ -156,8 +157,11 @@ impl Walk<'_> {
                 let Self { person, is_approved, .. } = self;
                 let (approver, has_unbound_cycle) =
                     (orchestrator.approver.as_deref(), !WORKFLOW.unbound_cycles().is_empty());
-                let (index, mode) = (&*index.live, options.approval);
-                Approve { index, journal, mode, approver, person, is_approved, has_unbound_cycle }.run(*proposal).await
+                let (index, mode, timeout) =
+                    (&*index.live, options.approval, orchestrator.options.stages.approve.timeout);
+                Approve { index, journal, mode, approver, timeout, person, is_approved, has_unbound_cycle }
+                    .run(*proposal)
+                    .await
             }
             (Stage::Write, Handoff::Cleared(change, clearance)) => {
                 WriteBranch { capabilities: &settings.capabilities, index, journal }.run(*change, clearance)

@@ -100,7 +100,7 @@ pub struct Stages {
     pub apply: StageConfig,
     /// One candidate's install and tests together.
     pub validate: StageConfig,
-    /// Assessing the risk, and asking about it.
+    /// Asking a person. Past its timeout the run waits, and is not retried.
     pub approve: StageConfig,
     /// Writing the branch.
     pub write: StageConfig,

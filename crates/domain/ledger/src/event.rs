@@ -1,6 +1,6 @@
 use codegenie_types::{
     AdvisoryId, Approval, BranchName, Change, CommitId, Confidence, Digest, Error, Escalation, Finding, Ignored,
-    NotAssessed, OutcomeKind, Recipe, Risk, RiskSignal, Signal, WorkflowId, keywords,
+    NotAssessed, OutcomeKind, Reason, Recipe, Risk, RiskSignal, Signal, WorkflowId, keywords,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,7 @@ keywords! {
         Relock = "relock",
         /// An install, and the tests on it.
         Trial = "trial",
-        /// Whether a change that is about to be written brings in malware, as far as is known by then.
+        /// The malware in a change that was about to be written, as far as was known by then.
         Malware = "malware",
         Branch = "branch",
     }
@@ -47,6 +47,14 @@ pub struct Request {
     pub replay_of: Option<WorkflowId>,
     /// The user's choices, in the use case's own form.
     pub settings: Value,
+}
+
+/// How a process left a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct End {
+    pub kind: OutcomeKind,
+    pub reason: Option<Reason>,
+    pub resumable: bool,
 }
 
 /// Something that happened in a run. Its serialized form is a stored format: add to it, and change nothing.
@@ -69,10 +77,7 @@ pub enum Event {
     RunRequested(Request),
     RunResumed,
     /// The process is done with the run. A run that waits or is `resumable` may go on in another.
-    RunEnded {
-        kind: OutcomeKind,
-        resumable: bool,
-    },
+    RunEnded(End),
     Moved {
         to: State,
     },

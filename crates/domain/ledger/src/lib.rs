@@ -11,7 +11,7 @@ mod stream;
 mod transition;
 mod workflow;
 
-pub use event::{Event, Question, Request, Tree};
+pub use event::{End, Event, Question, Request, Tree};
 pub use patch::{PatchId, PatchStep, Patches, ValidationId};
 pub use record::{EVENTS, LEDGER, Record};
 pub use run::Run;

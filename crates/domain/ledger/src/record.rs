@@ -33,6 +33,13 @@ impl Record {
             }
             anchors.ledger_head.into_iter().for_each(|head| record.expect_head(head, "the stream that spans runs"));
         }
+        // A run's last event comes after its last anchor. A replay cannot be resumed, so nothing could mend its own.
+        let has_ended = |it: &Entry| {
+            matches!(it.event, Event::WorkflowCompleted { .. }) && it.anchors.events_head == Some(record.events.head())
+        };
+        if record.run.replay_of().is_none() && spanning.entries.iter().any(has_ended) {
+            record.note(Some(bad_line(&format!("runs/{id}/{EVENTS}"), record.events.entries.len() + 1, b"", "")));
+        }
         record
     }
 

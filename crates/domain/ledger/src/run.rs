@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use codegenie_types::{Approval, BranchName, Digest, OutcomeKind, RiskSignal, RunStatus, StateId, WorkflowId};
 
-use crate::{Event, Illegal, Ledger, Patches, Request};
+use crate::{End, Event, Illegal, Ledger, Patches, Request};
 
 /// All that a run's events add up to.
 #[derive(Debug, Clone)]
@@ -17,8 +17,10 @@ pub struct Run {
     pub files: BTreeMap<String, Digest>,
     /// Whether the last decision was to wait for a person.
     pub is_asking: bool,
-    /// How the last process left it, and whether it can be resumed. `None` if that one was killed or is still at work.
-    pub end: Option<(OutcomeKind, bool)>,
+    /// `None` if the last process was killed or is still at work.
+    pub end: Option<End>,
+    /// For a replay.
+    pub has_diverged: bool,
     /// The chain of the gists since the last move.
     unsealed: Digest,
 }
@@ -35,6 +37,7 @@ impl Run {
             files: BTreeMap::new(),
             is_asking: false,
             end: None,
+            has_diverged: false,
             unsealed: Digest::ZERO,
         }
     }
@@ -46,7 +49,8 @@ impl Run {
             Event::PatchMoved { patch, step, synthetic } => self.patches.apply(*patch, step, *synthetic)?,
             Event::RunRequested(request) => self.request = Some(request.clone()),
             Event::RunResumed => self.end = None,
-            Event::RunEnded { kind, resumable } => self.end = Some((*kind, *resumable)),
+            Event::RunEnded(end) => self.end = Some(*end),
+            Event::ReplayDiverged { .. } => self.has_diverged = true,
             Event::Observed { evidence, .. } => self.evidence.push(*evidence),
             Event::FileStored { name, digest } => _ = self.files.insert(name.clone(), *digest),
             Event::Granted { approval } => self.approvals.push(approval.clone()),
@@ -76,7 +80,7 @@ impl Run {
 
     /// The status, given that no process is at work on it.
     pub fn status(&self) -> RunStatus {
-        match (self.end, self.state()) {
+        match (self.end.map(|end| (end.kind, end.resumable)), self.state()) {
             (None | Some((OutcomeKind::Failed, _)), _) if self.replay_of().is_some() => RunStatus::Failed,
             _ if self.replay_of().is_some() => RunStatus::Replayed,
             (_, StateId::FailedUnrecoverable) | (Some((OutcomeKind::Failed, false)), _) => RunStatus::Failed,

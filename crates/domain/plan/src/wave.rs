@@ -79,11 +79,14 @@ pub fn for_each<T, R>(
 }
 
 impl Planner<'_> {
-    /// For each copy, the best candidate that clears it of all its `targets`, if it has one.
-    pub fn whole_fix(&self, targets: &Scan, history: &History) -> Result<Vec<Option<Candidate>>, Needs> {
-        for_each(targets.goals(), |goal| {
-            Ok(self.plan(&goal, Majors::Propose, |edits| history.allows(&goal, edits))?.ok())
-        })
+    /// For each copy, the best candidate that clears it of all its `targets`. A package with a copy that has none is
+    /// left out.
+    pub fn whole_fix(&self, targets: &Scan, history: &History) -> Result<Vec<Candidate>, Needs> {
+        let plans = for_each(targets.goals(), |goal| {
+            Ok(self.plan(&goal, Majors::Propose, |edits| history.allows(&goal, edits))?.map_err(|_| goal.pin.name))
+        })?;
+        let stuck: HashSet<_> = plans.iter().filter_map(|plan| plan.as_ref().err().cloned()).collect();
+        Ok(plans.into_iter().flatten().filter(|candidate| !stuck.contains(&candidate.goal.pin.name)).collect())
     }
 
     /// The next candidates that remove as many `targets` as can be. Empty when nothing more can go.

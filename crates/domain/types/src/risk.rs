@@ -129,5 +129,13 @@ record! {
         at: Timestamp,
         /// What it allows.
         signals: Vec<RiskSignal>,
+        /// Whether it was given before there was a change to look at, as by `--allow-major`.
+        beforehand: bool,
+    }
+}
+
+impl std::fmt::Display for Approval {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} by {}", if self.beforehand { "majors allowed beforehand" } else { "approved" }, self.by)
     }
 }

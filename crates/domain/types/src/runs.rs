@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{AdvisoryId, Approval, BranchName, WorkflowId, record};
+use crate::{AdvisoryId, Approval, BranchName, Reason, WorkflowId, record};
 
 crate::keywords! {
     /// Where a run's ledger stands.
@@ -77,8 +77,12 @@ record! {
         requested: Vec<AdvisoryId>,
         /// The branch that it wrote.
         branch: Option<BranchName>,
+        /// Why it wrote none.
+        reason: Option<Reason>,
         /// The run that it replays.
         replay_of: Option<WorkflowId>,
+        /// Whether it came out otherwise than that run.
+        diverged: bool,
         /// The first bad line in its events or its ledger.
         damage: Option<Damage>,
     }
@@ -168,6 +172,8 @@ record! {
         files: usize,
         /// The runs that are still being written, and so were not checked.
         running: Vec<WorkflowId>,
+        /// The runs that a branch names, and that are not kept here. It may have been fetched from elsewhere.
+        absent: Vec<WorkflowId>,
         /// The first bad record of the stream that spans runs, and of each run. Empty when all is well.
         damage: Vec<Damage>,
     }

@@ -35,9 +35,7 @@ pub(crate) fn render(report: &Report, repo: &Path) -> Vec<String> {
         lines.extend(section("Checked", checks.collect()));
         lines.extend(risk(report));
     }
-    if !is_one && report.kind != OutcomeKind::RequiresHumanReview {
-        lines.extend(section("Still there", remaining(report)));
-    }
+    lines.extend(section("Still there", remaining(report)));
     lines.extend(report.diff.iter().flat_map(|diff| [String::new(), printable(diff.trim_end())]));
     let mut failed = report.baseline.iter().chain(report.signals.iter().filter(|_| report.branch.is_none()));
     lines.extend(section("Output", failed.find_map(log_tail).unwrap_or_default()));
@@ -144,7 +142,7 @@ fn risk(report: &Report) -> Vec<String> {
     };
     let Some(risk) = report.risk.as_ref().filter(is_notable) else { return Vec::new() };
     let concerns = risk.concerns.iter().map(|it| format!("{:18} {}", it.signal, plain(&it.detail)));
-    let approvals = report.approvals.iter().map(|it| format!("approved by {}", plain(&it.by)));
+    let approvals = report.approvals.iter().map(|it| plain(it));
     section(&format!("Risk: {} ({})", risk.level, risk.tier), concerns.chain(approvals).collect())
 }
 
@@ -161,7 +159,7 @@ fn loaded(report: &Report) -> Option<String> {
     Some(styled(if unloaded.is_empty() { FAINT } else { NOTICE }, &line))
 }
 
-/// A line for each version and obstacle.
+/// A line for each version and obstacle, unless the headline has said it.
 fn remaining(report: &Report) -> Vec<String> {
     let line = |same: &[Remaining]| {
         let what = if let [one] = same { one.id.to_string() } else { counted(same.len(), "finding", "findings") };
@@ -173,6 +171,9 @@ fn remaining(report: &Report) -> Vec<String> {
         )
     };
     let mut remaining = report.remaining.clone();
+    let is_said = |it: &Remaining| report.detail.as_ref().is_some_and(|said| said.contains(&it.detail));
+    let is_the_one = report.requested.len() == 1 && report.reason == Some(Reason::ValidationFailed);
+    remaining.retain(|it| !is_said(it) && !is_the_one && report.kind != OutcomeKind::Failed);
     remaining.sort_by(|a, b| (&a.package, &a.version, &a.detail).cmp(&(&b.package, &b.version, &b.detail)));
     remaining
         .chunk_by(|a, b| (&a.package, &a.version, &a.detail) == (&b.package, &b.version, &b.detail))

@@ -70,6 +70,10 @@ pub(crate) async fn run(
 pub(crate) fn verify(repo: &Path, output: Output) -> Result<Exit, Error> {
     let audit = EventLog::new().verify(repo)?;
     audit.running.iter().for_each(|run| output::warn(&format!("{run} is running, and was not checked")));
+    audit
+        .absent
+        .iter()
+        .for_each(|run| output::warn(&format!("a branch comes from the run {run}, which is not kept here")));
     let error = audit.damage.first().map(|first| {
         let error = Error::new("escalate.audit_chain_corrupted", format!("in .codegenie, {first}"));
         if first.torn { error.with_hint("a crash can do that, and `codegenie runs resume` mends it") } else { error }
@@ -101,12 +105,14 @@ fn line(run: &RunSummary) -> String {
     };
     let started = run.started_at.map(|at| at.strftime("%F %R UTC").to_string()).unwrap_or_default();
     let requested = run.requested.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let goal = if requested.is_empty() { "every finding" } else { &requested };
     let about = match run {
         RunSummary { damage: Some(damage), .. } => damage.to_string(),
+        RunSummary { replay_of: Some(original), diverged: true, .. } => format!("diverged from {original}"),
         RunSummary { replay_of: Some(original), .. } => format!("replay of {original}"),
         RunSummary { branch: Some(branch), .. } => branch.to_string(),
-        _ if requested.is_empty() => "every finding".to_owned(),
-        _ => requested,
+        RunSummary { reason: Some(reason), .. } => format!("{goal}: {reason}"),
+        _ => goal.to_owned(),
     };
     format!("{}  {}  {started}  {}", run.run_id, styled(style, &format!("{:11}", run.status)), plain(&about))
 }
@@ -124,9 +130,7 @@ fn timeline(details: &RunDetails) -> Vec<String> {
     lines.push(format!("\n{} {}", styled(STRONG, &"Ledger "), details.ledger_head));
     let next = match details.summary.status {
         RunStatus::Interrupted => Some(format!("codegenie runs resume {run}")),
-        RunStatus::Waiting => {
-            Some(format!("read .codegenie/runs/{run}/handoff.md, then `codegenie runs approve` or `reject`"))
-        }
+        RunStatus::Waiting => Some(format!("read .codegenie/runs/{run}/handoff.md")),
         _ => None,
     };
     lines.extend(next.map(|next| format!("{} {next}", styled(STRONG, &"Next   "))));

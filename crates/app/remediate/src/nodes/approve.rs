@@ -1,4 +1,5 @@
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use codegenie_ledger::{Event, Question, State, Unrecoverable, Wait};
 use codegenie_ports::VulnIndex;
@@ -10,6 +11,7 @@ use super::propose::{Proposal, Subject};
 use super::{Change, Ending, Handoff, NodeResult, Stop};
 use crate::conclude::HANDOFF;
 use crate::journal::Journal;
+use crate::workflow::Stage;
 use crate::{Answer, Approver, Transform, bundle, report};
 
 /// Assesses a proposal's risk, and lets it through, blocks it, or gets a person's answer.
@@ -19,6 +21,8 @@ pub(crate) struct Approve<'a> {
     pub journal: &'a Journal,
     pub mode: ApprovalMode,
     pub approver: Option<&'a dyn Approver>,
+    /// How long the approver may take, after which the run waits.
+    pub timeout: Option<Duration>,
     pub person: &'a str,
     /// A yes that was given for the question on record, and is good once.
     pub is_approved: &'a AtomicBool,
@@ -120,7 +124,16 @@ impl Approve<'_> {
     async fn answer(&self, subject: &Subject, stop: &Stop, signals: Vec<RiskSignal>) -> Result<Option<Event>> {
         let answer = match (self.journal.recorded_answer(), self.approver) {
             (Some(recorded), _) => return Ok(Some(recorded)),
-            _ if self.journal.is_replay() || matches!(subject, Subject::Stuck(_)) => Answer::Later,
+            _ if self.journal.is_replay() => Answer::Later,
+            _ if matches!(subject, Subject::Stuck(_)) => {
+                if self.is_approved.load(Ordering::Relaxed) {
+                    report::note(
+                        &mut self.journal.folds().report,
+                        "the yes was not recorded, since it could write nothing".into(),
+                    );
+                }
+                Answer::Later
+            }
             _ if self.is_approved.swap(false, Ordering::Relaxed) => Answer::Approve,
             (_, Some(approver)) if self.mode == ApprovalMode::Prompt => {
                 let (mut pending, change) = (self.journal.folds().report.clone(), subject.change());
@@ -128,13 +141,18 @@ impl Approve<'_> {
                 (pending.kind, pending.hint) = (OutcomeKind::RequiresHumanReview, None);
                 pending.diff =
                     change.map(|it| it.transform.bundle().checkout.diff(it.transform.contents())).transpose()?;
-                approver.ask(&pending).await
+                let timeout = self.timeout.unwrap_or(Duration::MAX);
+                let Ok(answer) = tokio::time::timeout(timeout, approver.ask(&pending)).await else {
+                    let (stage, seconds) = (Stage::Approve.to_string(), timeout.as_secs());
+                    return self.journal.emit(Event::StageTimedOut { stage, seconds }).map(|()| None);
+                };
+                answer
             }
             _ => Answer::Later,
         };
         let by = self.person.to_owned();
         Ok(match answer {
-            Answer::Approve => Some(Event::Granted { approval: Approval::new(by, Timestamp::now(), signals) }),
+            Answer::Approve => Some(Event::Granted { approval: Approval::new(by, Timestamp::now(), signals, false) }),
             Answer::Reject => Some(Event::Declined { by }),
             Answer::Later => None,
         })
@@ -142,7 +160,10 @@ impl Approve<'_> {
 
     /// A change may have waited for days, and malware is often found within days of its release.
     fn malware(&self, transform: &Transform) -> Result<Option<String>> {
-        self.journal.observe_now(Question::Malware, transform.digest(), || {
+        self.journal.look_out(Question::Malware, transform.digest(), || {
+            if let Some(warning) = self.index.staleness(Timestamp::now()) {
+                report::note(&mut self.journal.folds().report, warning);
+            }
             let (scan, before) = (bundle::scan(transform.graph(), self.index)?, &transform.bundle().project.graph);
             let found = scan.exposures().iter().find(|it| it.advisory.malware && !before.has(&it.pin));
             Ok(found.map(|it| format!("{} is malware ({})", it.pin, it.advisory.id)))

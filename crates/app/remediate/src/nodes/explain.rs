@@ -20,12 +20,14 @@ pub(super) async fn explain(planning: &Planning<'_>, work: &mut Work, tree: &Tra
     let plans = plans.await?;
 
     let own_reason = |(exposure, plan): (&Exposure, &Result<Candidate, Obstacle>)| match plan {
-        Ok(candidate) => setback(work, candidate).or_else(|| {
-            let owner = tree.graph()[tree.graph().owner(exposure.node)].to_string();
-            tree.graph()[exposure.node]
-                .is_sealed()
-                .then(|| (Reason::FixBlocked, Obstacle::Sealed { owner }.to_string()))
-        }),
+        Ok(candidate) => {
+            setback(work, candidate, planning.workshop.options().stages.validate.max_retries).or_else(|| {
+                let owner = tree.graph()[tree.graph().owner(exposure.node)].to_string();
+                tree.graph()[exposure.node]
+                    .is_sealed()
+                    .then(|| (Reason::FixBlocked, Obstacle::Sealed { owner }.to_string()))
+            })
+        }
         Err(obstacle) => Some((obstacle.reason(), obstacle.to_string())),
     };
     let reasons: Vec<_> = left.exposures().iter().zip(left.exposures().iter().zip(&plans).map(own_reason)).collect();
@@ -62,17 +64,20 @@ pub(super) async fn explain(planning: &Planning<'_>, work: &mut Work, tree: &Tra
 }
 
 /// What went wrong with a package that the candidate moves.
-fn setback(work: &Work, candidate: &Candidate) -> Option<(Reason, String)> {
+fn setback(work: &Work, candidate: &Candidate, max_retries: usize) -> Option<(Reason, String)> {
     let moved = candidate.edits.moved();
     let named = |upgrade: &Upgrade| upgrade.pins().map(|pin| pin.to_string()).min().unwrap_or_default();
     if let Some(culprit) = work.culprits.iter().find(|culprit| moved.contains(&culprit.upgrade.package)) {
         let output = culprit.outcome.signals().iter().find_map(|signal| signal.failure.as_ref()?.output.as_deref());
         let output = output.map(|output| format!("\n{}", text::last_lines(output, OUTPUT_LINES))).unwrap_or_default();
         let (upgrade, why) = (named(&culprit.upgrade), failures(&culprit.outcome));
-        return Some((
-            Reason::BreaksTests,
-            format!("with {upgrade}, {why}; adapt the project to that version, then run again{output}"),
-        ));
+        let tries = work.culprits.iter().filter(|it| it.upgrade.package == culprit.upgrade.package).count();
+        let next = if work.retries < tries && tries == max_retries {
+            "its last retry would need approval, so only --cve or --approval prompt tries that"
+        } else {
+            "adapt the project to that version, then run again"
+        };
+        return Some((Reason::BreaksTests, format!("with {upgrade}, {why}; {next}{output}")));
     }
     let (upgrade, refusal) = work.rejected.iter().find(|(upgrade, _)| moved.contains(&upgrade.package))?;
     let (upgrade, why) = (named(upgrade), &refusal.detail);

@@ -39,16 +39,15 @@ impl MatchRecipe<'_> {
                 }
             }
 
-            let (wave, is_whole) = self.next_wave(&mut work).await?;
+            let wave = self.next_wave(&mut work).await?;
             let upgrades = Upgrade::from_candidates(&wave, work.round.head.graph(), &work.history);
             let is_granted =
                 options.dry_run || self.journal.folds().run.grants().contains(&RiskSignal::MultiPackageCve);
             if let Some(stop) = Proposal::several_packages(&work.unchanged).filter(|_| !is_granted) {
                 self.announce(&upgrades)?;
-                self.propose().plan_ready(&work, &upgrades)?;
-                return Ok(Proposal::of_plan(work, stop).into());
+                return self.propose().plan(work, &upgrades, stop).await;
             }
-            if is_whole && !upgrades.is_empty() && work.round.waves < MAX_WAVES {
+            if !upgrades.is_empty() && work.round.waves < MAX_WAVES {
                 self.announce(&upgrades)?;
                 work.history.note(&wave);
                 return Ok(NodeResult::Advance(Handoff::Wave(work, upgrades)));
@@ -80,20 +79,15 @@ impl MatchRecipe<'_> {
         Propose { planning: &self.planning, trials: self.trials, journal: self.journal }
     }
 
-    /// The candidates, and whether they are worth locking: for one advisory, only if every copy has one.
-    async fn next_wave(&self, work: &mut Work) -> Result<(Vec<Candidate>, bool)> {
+    /// For one advisory, a package is worth moving only if every copy of it can be.
+    async fn next_wave(&self, work: &mut Work) -> Result<Vec<Candidate>> {
         self.journal.progress("Choosing versions");
         let Work { round, catalog, history, .. } = work;
         let left = round.head.left();
         if round.head.bundle().only().is_none() {
-            return Ok((
-                self.planning.answer(&round.head, catalog, |planner| planner.wave(&left, history)).await?,
-                true,
-            ));
+            return self.planning.answer(&round.head, catalog, |planner| planner.wave(&left, history)).await;
         }
-        let fix = self.planning.answer(&round.head, catalog, |planner| planner.whole_fix(&left, history)).await?;
-        let is_whole = fix.iter().all(Option::is_some);
-        Ok((fix.into_iter().flatten().collect(), is_whole))
+        self.planning.answer(&round.head, catalog, |planner| planner.whole_fix(&left, history)).await
     }
 
     fn announce(&self, upgrades: &[Upgrade]) -> Result<()> {

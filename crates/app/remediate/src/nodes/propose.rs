@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use codegenie_ledger::State;
-use codegenie_plan::Upgrade;
+use codegenie_plan::{Exposure, Upgrade};
 use codegenie_trust::{Clearance, TrustOutcome, new_install_scripts, of_upgrades};
-use codegenie_types::{Concern, FailureReason, Reason, Result, RiskSignal, Signal, StateId, text};
+use codegenie_types::{Concern, FailureReason, Reason, Result, RiskSignal, Signal, StateId};
 
 use super::explain::explain;
 use super::{Change, Ending, Handoff, NodeResult, Stop, Work, failures};
 use crate::Transform;
+use crate::bundle::Bundle;
 use crate::journal::Journal;
 use crate::planning::Planning;
 use crate::trial::Trials;
@@ -36,19 +37,15 @@ impl From<Proposal> for NodeResult {
 }
 
 impl Proposal {
+    /// If an advisory that the user named hits more than one package.
     pub(super) fn several_packages(unchanged: &Transform) -> Option<Stop> {
-        let (id, targets) = (unchanged.bundle().only()?, &unchanged.bundle().targets);
-        let packages: BTreeSet<_> = targets.exposures().iter().map(|exposure| exposure.pin.name.as_str()).collect();
-        let names = Vec::from_iter(packages);
-        let detail =
-            format!("{id} affects {} ({})", text::counted(names.len(), "package", "packages"), names.join(", "));
-        (names.len() > 1).then(|| Stop::new(Reason::MultiPackageCve, detail, targets))
-    }
-
-    pub(super) fn of_plan(work: Box<Work>, mut stop: Stop) -> Self {
-        let concerns = vec![Concern::new(RiskSignal::MultiPackageCve, stop.detail.clone())];
-        stop.detail += "; the plan is untested";
-        Self { subject: Subject::Plan(work), concerns, stop }
+        let Bundle { requested, targets, .. } = unchanged.bundle();
+        let detail = requested.iter().find_map(|id| {
+            let hit = targets.exposures().iter().filter(|exposure| exposure.advisory.is_known_as(id));
+            let names = Vec::from_iter(hit.map(|exposure| exposure.pin.name.as_str()).collect::<BTreeSet<_>>());
+            (names.len() > 1).then(|| format!("{id} affects {} packages ({})", names.len(), names.join(", ")))
+        });
+        Some(Stop::new(Reason::MultiPackageCve, detail?, targets))
     }
 }
 
@@ -67,6 +64,25 @@ impl Propose<'_> {
         }
         let pins: BTreeSet<_> = upgrades.iter().flat_map(Upgrade::pins).map(|pin| pin.to_string()).collect();
         self.journal.enter(State::PlanReady { summary: Vec::from_iter(pins).join(", ") })
+    }
+
+    /// Puts the first wave for a multi-package CVE to a person, with what it cannot fix.
+    pub(super) async fn plan(&self, mut work: Box<Work>, upgrades: &[Upgrade], mut stop: Stop) -> Result<NodeResult> {
+        let concerns = vec![Concern::new(RiskSignal::MultiPackageCve, stop.detail.clone())];
+        let unchanged = work.unchanged.clone();
+        let is_planned =
+            |package: &str| upgrades.iter().flat_map(|it| &it.goals).any(|(goal, _)| goal.pin.name.as_str() == package);
+        let left: Vec<_> = explain(self.planning, &mut work, &unchanged)
+            .await?
+            .into_iter()
+            .filter(|it| !is_planned(&it.package))
+            .collect();
+        stop.detail += if upgrades.is_empty() { "; none can be fixed" } else { "; the plan is untested" };
+        stop.remaining.retain(|it| is_planned(&it.package));
+        stop.remaining.extend(left);
+        self.plan_ready(&work, upgrades)?;
+        let subject = if upgrades.is_empty() { Subject::Stuck(None) } else { Subject::Plan(work) };
+        Ok(Proposal { subject, concerns, stop }.into())
     }
 
     pub(super) async fn finish(&self, mut work: Box<Work>) -> Result<NodeResult> {
@@ -159,7 +175,8 @@ pub(super) fn is_enough(transform: &Transform) -> bool {
     // A copy that only moved to another vulnerable version, and an ancestor that only made way, fix nothing.
     let went =
         || left.exposures().len() < bundle.targets.exposures().len() || !bundle.targets.absent_from(&left).is_empty();
-    if bundle.only().is_some() { left.is_empty() } else { went() }
+    let is_cleared = |target: &Exposure| left.exposures().iter().all(|it| it.pin.name != target.pin.name);
+    if bundle.only().is_some() { bundle.targets.exposures().iter().any(is_cleared) } else { went() }
 }
 
 /// What nobody can approve in a tree with these signals.

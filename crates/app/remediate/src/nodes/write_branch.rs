@@ -1,7 +1,7 @@
 use codegenie_ledger::{Event, Question, State};
 use codegenie_ports::{Commit, VulnIndex};
 use codegenie_trust::Clearance;
-use codegenie_types::{BranchName, Capabilities, Result};
+use codegenie_types::{BranchName, Capabilities, Digest, Result};
 
 use super::{Change, Ending, NodeResult};
 use crate::conclude::REPORT;
@@ -21,7 +21,10 @@ impl WriteBranch<'_> {
         let (journal, transform) = (self.journal, &change.transform);
         let bundle = transform.bundle();
         let topic = bundle.only().map_or_else(|| "fixes".to_owned(), |id| id.as_str().to_ascii_lowercase());
-        let branch: BranchName = format!("codegenie/{topic}-{}", transform.digest().short()).parse()?;
+        // A waived change never shares a branch with one that passed, since their commits say different things.
+        let waived = || Digest::of([&transform.digest().to_string(), "waived"]);
+        let digest = clearance.passed().map_or_else(waived, |_| transform.digest());
+        let branch: BranchName = format!("codegenie/{topic}-{}", digest.short()).parse()?;
         let (report, ledger_head) = {
             let folds = journal.folds();
             (folds.report.clone(), folds.run.ledger.head())
@@ -45,7 +48,7 @@ impl WriteBranch<'_> {
         if let Some(id) = bundle.only() {
             let removed = bundle.scan.absent_from(transform.scan());
             let message = render::commit_message(
-                Some((id, &bundle.targets)),
+                Some((id, &bundle.targets.absent_from(&transform.left()))),
                 &upgrades.iter().collect::<Vec<_>>(),
                 &removed,
                 Some(verdict),

@@ -59,7 +59,9 @@ fn checked(Verdict { clearance, report, .. }: &Verdict) -> String {
 }
 
 fn trailers(Verdict { report, ledger_head, .. }: &Verdict) -> String {
-    let approvers = report.approvals.iter().map(|approval| format!("Approved-by: {}\n", inert(&approval.by)));
+    let approvers = report.approvals.iter().map(|approval| {
+        format!("{}: {}\n", if approval.beforehand { "Majors-allowed-by" } else { "Approved-by" }, inert(&approval.by))
+    });
     format!("{}{RUN_TRAILER}{}\n{LEDGER_TRAILER}{ledger_head}", joined(approvers, ""), report.run_id)
 }
 

@@ -52,7 +52,7 @@ pub(crate) fn summary(report: &Report) -> String {
         let approvals = report
             .approvals
             .iter()
-            .map(|it| format!("Approved by {} on {}", markdown(&it.by), it.at.strftime("%F %R UTC")));
+            .map(|it| format!("{} on {}", markdown(&it.to_string()), it.at.strftime("%F %R UTC")));
         blocks.extend(list(&format!("Risk: {} ({})", risk.level, risk.tier), concerns.chain(approvals)));
     }
 

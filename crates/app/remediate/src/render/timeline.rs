@@ -1,4 +1,4 @@
-use codegenie_ledger::{Event, PatchStep, State};
+use codegenie_ledger::{End, Event, PatchStep, State};
 use codegenie_types::text::counted;
 
 /// One event in words. Empty for bookkeeping.
@@ -12,7 +12,8 @@ pub(crate) fn moment(event: &Event) -> String {
                 .map_or_else(|| format!("started, for {goal}"), |run| format!("started, as a replay of {run}"))
         }
         Event::RunResumed => "taken up again".to_owned(),
-        Event::RunEnded { resumable: true, .. } => "stopped, and can be resumed".to_owned(),
+        Event::RunEnded(End { resumable: true, .. }) => "stopped, and can be resumed".to_owned(),
+        Event::RunEnded(End { reason: Some(reason), .. }) => format!("stopped: {reason}"),
         Event::Moved { to } => format!("→ {}{}", to.id(), cause(to).map(|it| format!(" ({it})")).unwrap_or_default()),
         Event::BundleBuilt { base_commit, packages, findings, .. } => {
             format!(
@@ -41,9 +42,7 @@ pub(crate) fn moment(event: &Event) -> String {
             let signals = listed(risk.concerns.iter().map(|it| it.signal));
             format!("risk {} ({}) {signals}", risk.level, risk.tier).trim_end().to_owned()
         }
-        Event::Granted { approval } => {
-            format!("approved by {} {}", approval.by, listed(&approval.signals)).trim_end().to_owned()
-        }
+        Event::Granted { approval } => approval.to_string(),
         Event::Declined { by } => format!("rejected by {by}"),
         Event::ApprovalBypassed { signals } => format!("yolo let through {}", listed(signals)),
         Event::LocalBranchWritten { branch, reused, .. } => {
