@@ -170,7 +170,8 @@ impl<'a> Vet<'a> {
 
         // The way to the vulnerable copy rules out the most versions, so it goes first and spares the other look-ups.
         let mut dependencies: Vec<_> = release.dependencies.iter().collect();
-        dependencies.sort_by_key(|it| !self.child(replaced, it).is_some_and(|child| self.tainted.contains(&child)));
+        dependencies
+            .sort_by_cached_key(|it| !self.child(replaced, it).is_some_and(|child| self.tainted.contains(&child)));
         let mut fragment = Fragment::default();
         for dependency in dependencies {
             fragment.merge(&*self.provide(release, replaced, dependency)?);
