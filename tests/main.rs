@@ -12,6 +12,7 @@ mod git;
 mod jail;
 mod library;
 mod lockfiles;
+mod managers;
 mod projects;
 mod recipes;
 mod replay;

@@ -137,3 +137,10 @@ fn what_cannot_be_read_is_never_clean() {
     std::fs::remove_file(world.repo.path().join(LOCK)).unwrap();
     scan(&world, &["--format", "json"]).fails("lockfile.missing");
 }
+
+#[test]
+fn a_projects_configuration_is_refused_past_its_nesting_limit() {
+    let world = project();
+    world.repo.write("codegenie.yaml", format!("unknown: {}", "[".repeat(200_000)));
+    scan(&world, &["--format", "json"]).fails("config.malformed");
+}

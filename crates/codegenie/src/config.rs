@@ -24,6 +24,8 @@ pub struct Config {
     pub approval: ApprovalMode,
     /// Whose name goes on a grant or a rejection. By default git's `user.name` and `user.email`, or else `$USER`.
     pub person: Option<String>,
+    /// `npm`, `pnpm` or `yarn`, for a project whose lockfiles leave that open.
+    pub manager: Option<String>,
     /// How old a version must be. Three days by default.
     pub min_release_age: Duration,
     /// A shell line to run instead of the project's tests.
@@ -73,6 +75,7 @@ impl Config {
             allow_major: false,
             approval: ApprovalMode::Auto,
             person: None,
+            manager: None,
             min_release_age: 3 * DAY,
             test_command: None,
             dry_run: false,
@@ -164,6 +167,7 @@ impl Config {
         Options {
             allow_major: self.allow_major,
             approval: self.approval,
+            manager: self.manager.clone(),
             min_release_age: self.min_release_age,
             test_command: self.test_command.clone(),
             dry_run: self.dry_run,

@@ -3,7 +3,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use codegenie_git::Libgit2;
-use codegenie_node::Npm;
+use codegenie_node::{Npm, Pnpm, Yarn};
 use codegenie_ports::Plugin;
 use codegenie_remediate::{Orchestrator, Ports};
 use jiff::Timestamp;
@@ -13,14 +13,14 @@ use crate::{
     Stage6Validator, StageOutcome, Transform, Validation, WorkflowId,
 };
 
-/// The ecosystems that a run can serve. The first plugin that recognises a project gets it.
+/// The ecosystems that a run can serve.
 #[derive(Clone)]
 pub struct PluginRegistry(pub(crate) Vec<Arc<dyn Plugin>>);
 
 impl PluginRegistry {
-    /// Every built-in plugin: npm.
+    /// Every built-in plugin: npm, and for scanning also pnpm and Yarn.
     pub fn standard(config: &Config) -> Self {
-        Self(vec![Arc::new(Npm::new(config.host.clone()))])
+        Self(vec![Arc::new(Npm::new(config.host.clone())), Arc::new(Pnpm), Arc::new(Yarn)])
     }
 }
 

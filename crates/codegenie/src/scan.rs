@@ -19,6 +19,7 @@ pub fn scan(
         &Worktree::open(repo.as_ref())?,
         &registry.0,
         &*vuln_index.0,
+        config.manager.as_deref(),
         config.filters(),
         Timestamp::now(),
     )

@@ -9,20 +9,37 @@ use jiff::Timestamp;
 
 use crate::{Checkout, JailRun, Limits, Openings, SourceTree, SubprocessJail};
 
-/// One ecosystem's package manager.
-#[async_trait]
+/// Reads one package manager's projects. It runs nothing and uses no network.
 pub trait Plugin: Send + Sync {
     fn name(&self) -> &'static str;
 
-    /// Whether the project is of this plugin's kind, even if it is broken.
-    fn serves(&self, tree: &dyn SourceTree) -> bool;
+    /// What speaks for the project being of this plugin's kind, even if it is broken.
+    fn claim(&self, tree: &dyn SourceTree) -> Claim;
 
-    /// Reads the project with `changes` laid over it. Like the two below, it runs nothing and uses no network.
+    /// Reads the project with `changes` laid over it.
     fn read(&self, tree: &dyn SourceTree, changes: &Files) -> Result<Project>;
 
     /// The line of each entry in a lockfile, by its node's key.
     fn lines(&self, lockfile: &[u8]) -> HashMap<String, usize>;
 
+    /// `None` if its projects can only be scanned.
+    fn fixer(self: Arc<Self>) -> Option<Arc<dyn Fixer>> {
+        None
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Claim {
+    pub lockfile: Option<RepoPath>,
+    /// The project names this manager.
+    pub is_declared: bool,
+    /// Nothing points to any manager, and this is the ecosystem's usual one.
+    pub is_default: bool,
+}
+
+/// Changes one package manager's projects.
+#[async_trait]
+pub trait Fixer: Send + Sync {
     /// Splits `changes` into stages that move the `packages` one after another, each with a consistent lockfile.
     ///
     /// Packages that cannot be parted share a stage. The last stage's files are `changes`.

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use codegenie_plan::{Graph, Scan};
-use codegenie_ports::{Checkout, Plugin, Project, VulnIndex};
+use codegenie_ports::{Checkout, Fixer, Plugin, Project, VulnIndex};
 use codegenie_types::{AdvisoryId, Result};
 
 use crate::project_config::ProjectConfig;
@@ -10,6 +10,7 @@ use crate::project_config::ProjectConfig;
 pub(crate) struct Bundle {
     pub checkout: Arc<dyn Checkout>,
     pub plugin: Arc<dyn Plugin>,
+    pub fixer: Arc<dyn Fixer>,
     pub project: Project,
     pub config: ProjectConfig,
     /// Empty for every finding.
@@ -33,9 +34,4 @@ impl Bundle {
 pub(crate) fn scan(graph: &Graph, index: &dyn VulnIndex) -> Result<Scan> {
     index.load(&graph.pins().map(|(_, pin)| &pin.name).collect::<Vec<_>>())?;
     Scan::of(graph, |package| index.by_package(package))
-}
-
-pub(crate) fn unserved(plugins: &[Arc<dyn Plugin>]) -> String {
-    let names: Vec<_> = plugins.iter().map(|plugin| plugin.name()).collect();
-    format!("no plugin serves this project, so nothing was checked (plugins: {})", names.join(", "))
 }

@@ -30,6 +30,9 @@ impl ApplyContext {
 pub struct Options {
     pub allow_major: bool,
     pub approval: ApprovalMode,
+    /// The plugin to use, whatever the project's files say.
+    #[serde(default)]
+    pub manager: Option<String>,
     pub min_release_age: Duration,
     pub test_command: Option<String>,
     pub dry_run: bool,

@@ -14,6 +14,7 @@ mod nodes;
 mod orchestrator;
 mod outcome;
 mod planning;
+mod plugins;
 mod project_config;
 mod render;
 mod report;

@@ -15,7 +15,7 @@ pub(crate) struct ProjectConfig {
     pub test_command: Option<String>,
     pub ignore: Option<Vec<Ignore>>,
     #[serde(flatten)]
-    unknown: BTreeMap<String, serde_yaml::Value>,
+    unknown: BTreeMap<String, serde_json::Value>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -45,8 +45,10 @@ impl ProjectConfig {
             ));
         }
         let malformed = |why: &dyn std::fmt::Display| Error::new("config.malformed", format!("{FILE}: {why}"));
-        let config =
-            serde_yaml::from_slice::<Option<Self>>(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        let config = serde_saphyr::from_slice_with_options::<Option<Self>>(
+            &bytes,
+            serde_saphyr::options! { with_snippet: false },
+        );
         let config = config.map_err(|error| malformed(&error))?.unwrap_or_default();
         match config.ignore.iter().flatten().find(|ignore| ignore.reason.trim().is_empty()) {
             Some(ignore) => Err(malformed(&format!("the ignore of {} needs a reason", ignore.id))),

@@ -10,6 +10,7 @@ use codegenie_types::{Error, Files, NotAssessed, Result, SCHEMA_VERSION, ScanRep
 use jiff::Timestamp;
 
 use crate::bundle;
+use crate::plugins::{choose, unserved};
 use crate::project_config::ProjectConfig;
 use crate::triage::{Filters, triage};
 
@@ -17,11 +18,12 @@ pub fn scan(
     tree: &dyn SourceTree,
     plugins: &[Arc<dyn Plugin>],
     index: &dyn VulnIndex,
+    manager: Option<&str>,
     filters: Filters,
     now: Timestamp,
 ) -> Result<ScanReport> {
-    let plugin = plugins.iter().find(|plugin| plugin.serves(tree));
-    let plugin = plugin.ok_or_else(|| Error::new("plugin.no_concrete_match", bundle::unserved(plugins)))?;
+    let plugin = choose(plugins, tree, manager)?;
+    let plugin = plugin.ok_or_else(|| Error::new("plugin.no_concrete_match", unserved(plugins)))?;
     let (project, config) = (plugin.read(tree, &Files::new())?, ProjectConfig::read(tree)?);
     let graph = &project.graph;
     let triage =

@@ -61,7 +61,7 @@ impl Workshop {
     pub(crate) async fn manager(&self, bundle: &Bundle) -> Result<&dyn PackageManager> {
         let start = || {
             let Settings { options, capabilities, .. } = &self.settings;
-            bundle.plugin.start(Session {
+            bundle.fixer.start(Session {
                 checkout: bundle.checkout.clone(),
                 jail: self.jail.clone(),
                 capabilities: capabilities.clone(),

@@ -169,11 +169,15 @@ pub(crate) struct Filters {
     /// Leave out findings in development dependencies. Never malware
     #[arg(long)]
     omit_dev: bool,
+    /// Whose lockfile to use, if there are several
+    #[arg(long, value_parser = ["npm", "pnpm", "yarn"], ignore_case = true)]
+    manager: Option<String>,
 }
 
 impl Filters {
     pub(crate) fn configure(&self, config: &mut Config) {
         (config.min_severity, config.omit_dev) = (self.min_severity, self.omit_dev);
+        config.manager.clone_from(&self.manager);
     }
 }
 

@@ -8,7 +8,8 @@ use codegenie_types::{RepoPath, Result};
 use super::draft::Draft;
 use super::lockfile;
 use super::runner::{FETCH, Runner, volume_error};
-use super::sources::{MANIFEST, Sources};
+use super::sources::Sources;
+use crate::project::MANIFEST;
 use crate::registry::Gateway;
 
 pub(super) struct Fetch<'a> {

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::sources::Sources;
 use super::{lockfile, overrides};
 use crate::json::Object;
+use crate::project::without_credentials;
 use crate::registry::tarball_path;
 use crate::{manifest, spec};
 
@@ -107,13 +108,6 @@ fn origin(key: &str, entry: &Value, entries: &Object, asked_by_address: bool) ->
             source: without_credentials(resolved.unwrap_or(key)),
         },
     }
-}
-
-fn without_credentials(source: &str) -> String {
-    let Some(mut url) = url::Url::parse(source).ok().filter(url::Url::has_host) else { return source.to_owned() };
-    _ = (url.set_password(None), url.set_username(""));
-    url.set_query(None);
-    url.into()
 }
 
 pub(super) fn not_assessed(graph: &Graph, lock: &Value) -> Vec<NotAssessed> {

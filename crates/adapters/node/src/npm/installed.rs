@@ -8,9 +8,9 @@ use codegenie_types::Range;
 use serde_json::Value;
 
 use super::lockfile;
-use super::sources::MANIFEST;
 use crate::json::strings;
 use crate::manifest;
+use crate::project::MANIFEST;
 
 const MAX_MANIFEST_BYTES: u64 = 16 << 20;
 

@@ -23,8 +23,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use codegenie_plan::{Edits, Release};
 use codegenie_ports::{
-    Freshness, Install, PackageManager, Plugin, Project, ReleaseFilter, Relock, Session, SourceTree, Stage,
-    SubprocessJail,
+    Claim, Fixer, Freshness, Install, PackageManager, Plugin, Project, ReleaseFilter, Relock, Session, SourceTree,
+    Stage, SubprocessJail,
 };
 use codegenie_types::{Files, PackageName, Result, Version};
 
@@ -32,14 +32,13 @@ use tokio::sync::Mutex;
 
 use self::reuse::Store;
 use self::runner::Runner;
-use self::sources::{LOCKFILES, MANIFEST, Sources};
+use self::sources::{LOCKFILES, Sources};
 use crate::npmrc::ProjectNpmrc;
+use crate::project::{self, ALL_LOCKFILES, MANIFEST};
 use crate::registry::{Cache, Registries, base_url};
 use crate::settings::authority;
 use crate::toolchain::NodeInstall;
 use crate::{Host, Settings};
-
-const OTHER_LOCKFILES: [&str; 4] = ["yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb"];
 
 pub struct Npm(Host);
 
@@ -62,16 +61,18 @@ impl Npm {
     }
 }
 
-#[async_trait]
 impl Plugin for Npm {
     fn name(&self) -> &'static str {
         "npm"
     }
 
-    fn serves(&self, tree: &dyn SourceTree) -> bool {
+    fn claim(&self, tree: &dyn SourceTree) -> Claim {
         let has = |name: &&'static str| tree.contains(&tree.project().child(name));
         let has_manifest = has(&MANIFEST) || tree.location().join(MANIFEST).exists();
-        LOCKFILES.iter().any(has) || (has_manifest && !OTHER_LOCKFILES.iter().any(has))
+        Claim {
+            is_default: has_manifest && !ALL_LOCKFILES.iter().any(has),
+            ..project::claim(tree, self.name(), &LOCKFILES)
+        }
     }
 
     fn read(&self, tree: &dyn SourceTree, changes: &Files) -> Result<Project> {
@@ -92,6 +93,13 @@ impl Plugin for Npm {
         lockfile::lines(&String::from_utf8_lossy(lockfile))
     }
 
+    fn fixer(self: Arc<Self>) -> Option<Arc<dyn Fixer>> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Fixer for Npm {
     fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>> {
         stages::split(tree, changes, packages)
     }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use codegenie_advisory::{Advisory, Resolution};
 use codegenie_ledger::Event;
 use codegenie_plan::{Exposure, Scan};
-use codegenie_ports::{Checkout, Plugin, VulnIndex};
+use codegenie_ports::{Checkout, Fixer, Plugin, VulnIndex};
 use codegenie_types::{AdvisoryId, Error, Files, Reason, Result, text};
 use jiff::Timestamp;
 
@@ -12,7 +12,7 @@ use crate::bundle::{self, Bundle};
 use crate::journal::Journal;
 use crate::project_config::ProjectConfig;
 use crate::triage::triage;
-use crate::{Options, Transform};
+use crate::{Options, Transform, plugins};
 
 /// Picks the plugin, reads the project, and finds the copies that the run is to fix.
 pub(crate) struct IngestCve<'a> {
@@ -31,17 +31,21 @@ impl IngestCve<'_> {
         journal.progress("Reading the project");
         journal
             .emit(Event::PluginsLoaded { plugins: plugins.iter().map(|plugin| plugin.name().to_owned()).collect() })?;
-        let Some(plugin) = plugins.iter().find(|plugin| plugin.serves(&**checkout)) else {
-            let stop = Stop::new(Reason::NoConcreteMatch, bundle::unserved(plugins), &Scan::default());
-            return Ok(NodeResult::ShortCircuit(Ending::Review(
-                None,
-                stop.with_hint("name the folder that holds the lockfile"),
-            )));
+        let unserved = |detail, hint| {
+            let stop = Stop::new(Reason::NoConcreteMatch, detail, &Scan::default()).with_hint(hint);
+            Ok(NodeResult::ShortCircuit(Ending::Review(None, stop)))
+        };
+        let Some(plugin) = plugins::choose(plugins, &**checkout, options.manager.as_deref())? else {
+            return unserved(plugins::unserved(plugins), "name the folder that holds the lockfile");
+        };
+        let Some(fixer) = plugin.clone().fixer() else {
+            let detail = format!("codegenie cannot fix {} projects, so nothing was checked", plugin.name());
+            return unserved(detail, "`codegenie scan` lists the findings");
         };
         journal.emit(Event::PluginResolved { plugin: plugin.name().to_owned() })?;
 
         let advisories = self.resolve()?;
-        let bundle = self.bundle(plugin)?;
+        let bundle = self.bundle(plugin, fixer)?;
         if bundle.targets.is_empty() {
             return Ok(NodeResult::ShortCircuit(Ending::NotApplicable(nothing_to_do(&bundle, &advisories))));
         }
@@ -73,7 +77,7 @@ impl IngestCve<'_> {
         Ok(live)
     }
 
-    fn bundle(&self, plugin: &Arc<dyn Plugin>) -> Result<Bundle> {
+    fn bundle(&self, plugin: &Arc<dyn Plugin>, fixer: Arc<dyn Fixer>) -> Result<Bundle> {
         let Self { checkout, index, journal, options, requested, now, .. } = *self;
         let mut project = plugin.read(&**checkout, &Files::new())?;
         project.out_of_step.take().map_or(Ok(()), Err)?;
@@ -118,6 +122,7 @@ impl IngestCve<'_> {
         Ok(Bundle {
             checkout: checkout.clone(),
             plugin: plugin.clone(),
+            fixer,
             project,
             config,
             requested: requested.to_vec(),

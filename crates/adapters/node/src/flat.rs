@@ -1,0 +1,158 @@
+//! Lockfiles that list each package once, by what it is and not by where it goes: pnpm's and Yarn's.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Pin};
+use codegenie_ports::Project;
+use codegenie_types::{Digest, Error, NotAssessed, RepoPath, Result};
+use serde::de::DeserializeOwned;
+
+use crate::project::{self, Manifests, Overlay, without_credentials};
+use crate::registry::tarball_path;
+
+/// A large monorepo has 15,000.
+const MAX_ENTRIES: usize = 250_000;
+
+pub(crate) struct Lockfile {
+    pub path: RepoPath,
+    /// Without a byte order mark.
+    pub text: String,
+    /// What brings it up to date.
+    command: &'static str,
+}
+
+/// A package, or one of the project's own folders.
+pub(crate) struct Entry {
+    pub key: String,
+    pub origin: Origin,
+    pub needs: Vec<Need>,
+}
+
+pub(crate) struct Need {
+    pub name: String,
+    pub kind: EdgeKind,
+    /// The key of the entry that it gets.
+    pub target: Option<String>,
+}
+
+/// What a lockfile says, in a form that is the same for every format.
+#[derive(Default)]
+pub(crate) struct Contents {
+    /// The project's folders, the root first.
+    pub projects: Vec<Entry>,
+    pub packages: Vec<Entry>,
+    /// The first thing that a manifest asks for and the lockfile does not give.
+    pub out_of_step: Option<String>,
+    pub not_assessed: Vec<NotAssessed>,
+}
+
+impl Lockfile {
+    pub(crate) fn read(files: &Overlay, name: &'static str, command: &'static str) -> Result<Self> {
+        let path = files.tree.project().child(name);
+        let bytes = files.read(&path)?.ok_or_else(|| project::no_lockfile(files.tree, &[name], command))?;
+        let text = String::from_utf8(bytes)
+            .map_err(|_| Error::new("lockfile.malformed", format!("{path} is not UTF-8 text")))?;
+        if let Some(index) = text.lines().position(|line| line.starts_with("<<<<<<<")) {
+            return Err(Error::new(
+                "lockfile.conflict_markers",
+                format!("{path} has merge conflict markers at line {}", index + 1),
+            )
+            .with_hint("resolve the conflict and commit the result"));
+        }
+        Ok(Self { path, text: text.trim_start_matches('\u{feff}').to_owned(), command })
+    }
+
+    pub(crate) fn malformed(&self, why: impl std::fmt::Display) -> Error {
+        Error::new("lockfile.malformed", format!("{}: {why}", self.path))
+    }
+
+    pub(crate) fn project(self, manifests: &Manifests, contents: Contents) -> Result<Project> {
+        let Contents { projects, packages, out_of_step, mut not_assessed } = contents;
+        if packages.len() > MAX_ENTRIES {
+            return Err(Error::new(
+                "input.too_large",
+                format!("{} has more than the limit of {MAX_ENTRIES} entries", self.path),
+            ));
+        }
+        not_assessed.extend(packages.iter().filter_map(|entry| match &entry.origin {
+            Origin::Elsewhere { name, source } => {
+                Some(NotAssessed::new(name.clone(), format!("it comes from {source}, not from the registry")))
+            }
+            _ => None,
+        }));
+        let out_of_step = out_of_step.map(|how| {
+            Error::new("lockfile.out_of_step", format!("{} is out of step: {how}", self.path))
+                .with_hint(format!("run `{}`, and commit the lockfile", self.command))
+        });
+        Ok(Project {
+            graph: Arc::new(graph(projects.into_iter().chain(packages).collect())),
+            out_of_step,
+            sources: manifests.values().map(|manifest| manifest.path.clone()).chain([self.path.clone()]).collect(),
+            lockfile: self.path,
+            not_assessed,
+            notes: Vec::new(),
+        })
+    }
+}
+
+impl Entry {
+    pub(crate) fn project(location: &str, manifests: &Manifests, needs: Vec<Need>) -> Self {
+        let name = manifests.get(location).and_then(|manifest| manifest.value["name"].as_str());
+        let name = name.unwrap_or(if location.is_empty() { "the project" } else { location }).to_owned();
+        Self { key: location.to_owned(), origin: Origin::Project { name }, needs }
+    }
+}
+
+/// A release from the registry, unless it has another `source`. A registry's own tarball is that release, however it
+/// was asked for.
+pub(crate) fn origin(name: &str, version: &str, source: Option<&str>, has_integrity: bool) -> Origin {
+    let pin = name.parse().ok().zip(version.parse().ok()).map(|(name, version)| Pin { name, version });
+    let is_release = |pin: &Pin| {
+        source.is_none_or(|url| {
+            url.starts_with("http") && url.split('#').next().is_some_and(|it| it.ends_with(&tarball_path(pin)))
+        })
+    };
+    match pin.filter(is_release) {
+        Some(pin) => {
+            Origin::Registry(Locked { pin, has_integrity, has_install_script: false, host: None, sealed: false })
+        }
+        None => Origin::Elsewhere { name: name.to_owned(), source: without_credentials(source.unwrap_or(version)) },
+    }
+}
+
+/// Its edges have no ranges, which only a fix would need.
+fn graph(entries: Vec<Entry>) -> Graph {
+    let ids: HashMap<_, _> =
+        entries.iter().enumerate().map(|(index, entry)| (entry.key.clone(), NodeId(index))).collect();
+    let (mut nodes, mut edges) = (Vec::new(), Vec::new());
+    for Entry { key, origin, needs } in entries {
+        let from = NodeId(nodes.len());
+        edges.extend(needs.into_iter().map(|Need { name, kind, target }| {
+            let to = target.and_then(|key| ids.get(&key).copied());
+            Edge { from, to, name, kind, range: None, sites: Vec::new() }
+        }));
+        nodes.push(Node { fingerprint: Digest::of([&key]), key, origin, min_runtime: None });
+    }
+    Graph::new(nodes, edges)
+}
+
+/// Each document in `text`, with room for as many entries as a lockfile may have.
+pub(crate) fn yaml<T: DeserializeOwned>(text: &[u8]) -> Result<Vec<T>, serde_saphyr::Error> {
+    let budget = serde_saphyr::budget! { max_nodes: 100 * MAX_ENTRIES, max_events: 200 * MAX_ENTRIES };
+    serde_saphyr::from_bytes_multiple_with_options(text, serde_saphyr::options! { budget: budget, with_snippet: false })
+}
+
+/// The first line of each key that stands alone on its line, `indent` spaces in.
+pub(crate) fn key_lines(text: &str, indent: usize) -> HashMap<String, usize> {
+    let mut lines = HashMap::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        let rest = line.trim_start_matches(' ');
+        if let Some(key) =
+            rest.trim_end().trim_end_matches(" {}").strip_suffix(':').filter(|_| line.len() - rest.len() == indent)
+        {
+            lines.entry(key.trim_matches(['"', '\'']).to_owned()).or_insert(number);
+        }
+    }
+    lines
+}
