@@ -112,3 +112,66 @@ fn two_lockfiles_need_a_declaration_or_a_flag() {
     assert_eq!(world.json(&["scan"]).exits(0).json["lockfile"], "yarn.lock");
     world.fix(&[]).stops(7, "no_concrete_match").says("cannot fix yarn projects");
 }
+
+/// A project of these files, where every version of `lib` is vulnerable.
+fn scan_of(files: &[(&str, &str)]) -> Ran {
+    let world = World::new();
+    world.advise(&advisory(1, "lib", "0.."));
+    for (file, text) in files {
+        world.repo.write(file, text);
+    }
+    world.json(&["scan"])
+}
+
+#[test]
+fn a_missing_entry_or_workspace_is_out_of_step() {
+    let (needs_a, berry) = (r#"{"workspaces": ["w"], "dependencies": {"a": "1"}}"#, "__metadata:\n  version: 8\n");
+    let pnpm =
+        "lockfileVersion: '9.0'\nimporters:\n  .:\n    dependencies:\n      a: {specifier: '1', version: 1.0.0}\n";
+    for (file, text) in [
+        ("yarn.lock", "a@1:\n  version \"1.0.0\"\n  dependencies:\n    lib \"1\"\n".to_owned()),
+        (
+            "yarn.lock",
+            format!("{berry}a@npm:1:\n  version: 1.0.0\n  resolution: a@npm:1.0.0\n  dependencies:\n    lib: 1\n"),
+        ),
+        ("pnpm-lock.yaml", format!("{pnpm}snapshots:\n  a@1.0.0:\n    dependencies:\n      lib: 1.0.0\n")),
+    ] {
+        let mut files = vec![(MANIFEST, needs_a), (file, &text), ("pnpm-workspace.yaml", "packages: [w]")];
+        scan_of(&files).says("requires lib 1");
+        files.push(("w/package.json", r#"{"dependencies": {"new": "git+https://u:s3cret@g.example/new.git"}}"#));
+        assert!(!scan_of(&files).says("w/package.json requires new git+https://g.example").stdout.contains("s3cret"));
+    }
+}
+
+#[test]
+fn a_runtime_copy_is_found_behind_an_alias_a_folder_a_peer_or_a_named_registry() {
+    let lib = "lib@1:\n  version \"1.0.0\"\n";
+    let cases: [(&str, &str, &str, &str); 4] = [
+        (r#"{"a": "1"}"#, "yarn.lock", "a@1, \"a@npm:lib@1.0.0\":\n  version \"1.0.0\"\n", "w > lib@1.0.0"),
+        (
+            r#"{"a": "file:../a"}"#,
+            "yarn.lock",
+            &format!("\"a@file:./a\":\n  version \"1.0.0\"\n  dependencies:\n    lib \"1\"\n{lib}"),
+            "w > a > lib@1.0.0",
+        ),
+        (
+            r#"{"a": "1"}"#,
+            "yarn.lock",
+            "__metadata:\n  version: 8\na@npm:1: {version: 1.0.0, resolution: a@npm:1.0.0, peerDependencies: {lib: '*'}}\n\
+             lib@npm:1: {version: 1.0.0, resolution: lib@npm:1.0.0}\n",
+            "w > a@1.0.0 > lib@1.0.0",
+        ),
+        (
+            r#"{"lib": "work:1"}"#,
+            "pnpm-lock.yaml",
+            "lockfileVersion: '9.0'\nimporters:\n  w:\n    dependencies:\n      lib: {specifier: work:1, version: work:1.0.0}\n\
+             packages:\n  lib@work:1.0.0: {}\n",
+            "w > lib@1.0.0",
+        ),
+    ];
+    for (dependencies, file, text, path) in cases {
+        let root = r#"{"workspaces": ["w"], "devDependencies": {"lib": "1"}}"#;
+        let workspace = format!(r#"{{"dependencies": {dependencies}}}"#);
+        assert_eq!(paths(&scan_of(&[(MANIFEST, root), ("w/package.json", &workspace), (file, text)])), [path]);
+    }
+}

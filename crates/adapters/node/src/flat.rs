@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use crate::project::{self, Manifests, Overlay, without_credentials};
 use crate::registry::tarball_path;
+use crate::spec;
 
 /// A large monorepo has 15,000.
 const MAX_ENTRIES: usize = 250_000;
@@ -31,8 +32,9 @@ pub(crate) struct Entry {
 
 pub(crate) struct Need {
     pub name: String,
+    pub spec: String,
     pub kind: EdgeKind,
-    /// The key of the entry that it gets.
+    /// The key of the entry that it gets, if the lockfile has one.
     pub target: Option<String>,
 }
 
@@ -64,11 +66,11 @@ impl Lockfile {
     }
 
     pub(crate) fn malformed(&self, why: impl std::fmt::Display) -> Error {
-        Error::new("lockfile.malformed", format!("{}: {why}", self.path))
+        Error::new("lockfile.malformed", without_credentials(&format!("{}: {why}", self.path)))
     }
 
     pub(crate) fn project(self, manifests: &Manifests, contents: Contents) -> Result<Project> {
-        let Contents { projects, packages, out_of_step, mut not_assessed } = contents;
+        let Contents { mut projects, mut packages, out_of_step, mut not_assessed } = contents;
         if packages.len() > MAX_ENTRIES {
             return Err(Error::new(
                 "input.too_large",
@@ -81,8 +83,9 @@ impl Lockfile {
             }
             _ => None,
         }));
-        let out_of_step = out_of_step.map(|how| {
-            Error::new("lockfile.out_of_step", format!("{} is out of step: {how}", self.path))
+        let unmet = complete(&mut projects, &mut packages, manifests);
+        let out_of_step = out_of_step.or(unmet).map(|how| {
+            Error::new("lockfile.out_of_step", without_credentials(&format!("{} is out of step: {how}", self.path)))
                 .with_hint(format!("run `{}`, and commit the lockfile", self.command))
         });
         Ok(Project {
@@ -94,6 +97,35 @@ impl Lockfile {
             notes: Vec::new(),
         })
     }
+}
+
+/// Meets the needs that the lockfile leaves to the project: with a workspace or, for a peer, with a direct dependency.
+/// Returns the first that must be met and is not.
+fn complete(projects: &mut [Entry], packages: &mut [Entry], manifests: &Manifests) -> Option<String> {
+    let workspaces: HashMap<_, _> = manifests
+        .iter()
+        .filter_map(|(key, it)| Some((it.value["name"].as_str()?, (key, &it.value["version"]))))
+        .collect();
+    let workspace = |need: &Need| {
+        let (key, version) = workspaces.get(&*need.name)?;
+        let version = version.as_str().and_then(|version| version.parse().ok());
+        let fits = spec::wanted(&need.name, &need.spec)
+            .is_none_or(|(_, range)| !key.is_empty() && version.is_none_or(|it| range.admits(&it)));
+        fits.then(|| (*key).clone())
+    };
+    let direct: HashMap<_, _> =
+        projects.iter().flat_map(|it| &it.needs).filter_map(|it| Some((it.name.clone(), it.target.clone()?))).collect();
+    let mut unmet = None;
+    for Entry { key, needs, .. } in projects.iter_mut().chain(packages) {
+        for need in needs.iter_mut().filter(|need| need.target.is_none()) {
+            need.target = workspace(need).or_else(|| direct.get(&need.name).filter(|_| need.kind.is_peer()).cloned());
+            if need.target.is_none() && matches!(need.kind, EdgeKind::Regular | EdgeKind::Dev) {
+                let who = manifests.get(key).map_or(key.as_str(), |manifest| manifest.path.as_str());
+                unmet.get_or_insert_with(|| format!("{who} requires {} {}, which is not locked", need.name, need.spec));
+            }
+        }
+    }
+    unmet
 }
 
 impl Entry {
@@ -128,7 +160,7 @@ fn graph(entries: Vec<Entry>) -> Graph {
     let (mut nodes, mut edges) = (Vec::new(), Vec::new());
     for Entry { key, origin, needs } in entries {
         let from = NodeId(nodes.len());
-        edges.extend(needs.into_iter().map(|Need { name, kind, target }| {
+        edges.extend(needs.into_iter().map(|Need { name, kind, target, .. }| {
             let to = target.and_then(|key| ids.get(&key).copied());
             Edge { from, to, name, kind, range: None, sites: Vec::new() }
         }));
@@ -139,7 +171,7 @@ fn graph(entries: Vec<Entry>) -> Graph {
 
 /// Each document in `text`, with room for as many entries as a lockfile may have.
 pub(crate) fn yaml<T: DeserializeOwned>(text: &[u8]) -> Result<Vec<T>, serde_saphyr::Error> {
-    let budget = serde_saphyr::budget! { max_nodes: 100 * MAX_ENTRIES, max_events: 200 * MAX_ENTRIES };
+    let budget = serde_saphyr::budget! { max_nodes: 100 * MAX_ENTRIES, max_events: 200 * MAX_ENTRIES, simple_key_max_lookahead: 1 << 14 };
     serde_saphyr::from_bytes_multiple_with_options(text, serde_saphyr::options! { budget: budget, with_snippet: false })
 }
 
@@ -148,9 +180,8 @@ pub(crate) fn key_lines(text: &str, indent: usize) -> HashMap<String, usize> {
     let mut lines = HashMap::new();
     for (number, line) in (1..).zip(text.lines()) {
         let rest = line.trim_start_matches(' ');
-        if let Some(key) =
-            rest.trim_end().trim_end_matches(" {}").strip_suffix(':').filter(|_| line.len() - rest.len() == indent)
-        {
+        let key = rest.strip_prefix("? ").or_else(|| rest.trim_end().trim_end_matches(" {}").strip_suffix(':'));
+        if let Some(key) = key.filter(|_| line.len() - rest.len() == indent) {
             lines.entry(key.trim_matches(['"', '\'']).to_owned()).or_insert(number);
         }
     }

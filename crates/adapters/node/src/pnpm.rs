@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use codegenie_plan::EdgeKind;
+use codegenie_plan::{EdgeKind, Origin};
 use codegenie_ports::{Claim, Plugin, Project, SourceTree};
-use codegenie_types::{Error, Files, NotAssessed, RepoPath, Result, Version};
+use codegenie_types::{Error, Files, NotAssessed, RepoPath, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -32,7 +32,13 @@ impl Plugin for Pnpm {
         let files = Overlay { tree, changes };
         let (root, lockfile) = (files.root()?, Lockfile::read(&files, LOCKFILE, "pnpm install --lockfile-only")?);
         let lock = Document::read(&lockfile)?;
-        let manifests = files.manifests(lock.importers.keys().cloned(), root)?;
+        let path = tree.project().child("pnpm-workspace.yaml");
+        let workspace = flat::yaml::<Workspace>(&files.read(&path)?.unwrap_or_default());
+        let workspace =
+            workspace.map_err(|error| Error::caused("config.malformed", &path, &error))?.pop().unwrap_or_default();
+        let patterns: Vec<_> = workspace.packages.iter().flatten().map(String::as_str).collect();
+        let manifests =
+            files.manifests(lock.importers.keys().cloned().chain(project::matching(tree, &path, &patterns)?), root)?;
         lockfile.project(&manifests, lock.contents(&manifests))
     }
 
@@ -54,6 +60,12 @@ struct Document {
     dev_dependencies: Directs,
     packages: BTreeMap<String, Package>,
     snapshots: BTreeMap<String, Package>,
+}
+
+/// All that is read of `pnpm-workspace.yaml`.
+#[derive(Default, Deserialize)]
+struct Workspace {
+    packages: Option<Vec<String>>,
 }
 
 type Directs = BTreeMap<String, Direct>;
@@ -144,7 +156,7 @@ impl Document {
                     links.extend(link.map(|_| (direct.version.clone(), name)));
                     link.map(|_| direct.version.clone()).or_else(|| self.key(name, &direct.version))
                 });
-                Need { name: name.clone(), kind, target }
+                Need { name: name.clone(), spec: direct.specifier.clone(), kind, target }
             });
             contents.projects.push(Entry::project(location, manifests, needs.collect()));
         }
@@ -156,23 +168,18 @@ impl Document {
             let kinds =
                 [(&snapshot.dependencies, EdgeKind::Regular), (&snapshot.optional_dependencies, EdgeKind::Optional)];
             let needs = kinds.into_iter().flat_map(|(needs, kind)| {
-                needs.iter().map(move |(name, reference)| Need {
+                let locked = needs.iter().filter(|(_, reference)| !reference.starts_with("link:"));
+                locked.map(move |(name, spec)| Need {
                     name: name.clone(),
+                    spec: spec.clone(),
                     kind,
-                    target: self.key(name, reference),
+                    target: self.key(name, spec),
                 })
             });
-            let (name, version) = spec::split_name(without_peers(key).trim_start_matches('/'));
-            let Resolution { integrity, tarball, repo, directory } = &package.resolution;
-            // A release from a private registry has a tarball too, but only its version in its key.
-            let is_release = version.parse::<Version>().is_ok() && !version.contains([':', '/']);
-            let source = [repo, directory].into_iter().flatten().next().or(tarball.as_ref().filter(|_| !is_release));
-            let (name, version) =
-                (package.name.as_deref().unwrap_or(name), package.version.as_deref().unwrap_or(version));
+            let (name, origin) = package.identify(without_peers(key));
             let bundled =
                 package.bundled_dependencies.map(|_| "it ships copies of its own, which the lockfile does not list");
             contents.not_assessed.extend(bundled.map(|why| NotAssessed::new(name.to_owned(), why.to_owned())));
-            let origin = flat::origin(name, version, source.map(String::as_str), integrity.is_some());
             contents.packages.push(Entry { key: key.clone(), origin, needs: needs.collect() });
         }
         let link = |(key, name): (String, &String)| Entry {
@@ -193,23 +200,37 @@ impl Document {
 
     fn out_of_step(&self, manifests: &Manifests) -> Option<String> {
         // An override's range stands in the lockfile for the manifest's.
-        let is_overridden = |name: &str| {
-            self.overrides.keys().any(|rule| rule.split('>').any(|part| spec::split_name(part.trim()).0 == name))
-        };
+        let overridden: HashSet<_> = self.overrides.keys().map(|rule| subject(rule)).collect();
         manifests.iter().find_map(|(location, document)| {
-            let locked: HashMap<_, _> = self
-                .importers
-                .get(location)?
-                .directs()
-                .map(|(name, _, direct)| (name.as_str(), &direct.specifier))
-                .collect();
-            let mut asked = manifest::dependencies(&document.value, true).filter(|it| !it.kind.is_peer());
-            let unmet = asked.find(|it| {
-                locked.get(it.name).map_or(!it.spec.starts_with("link:"), |specifier| *specifier != it.spec)
-                    && !is_overridden(it.name)
+            let directs = self.importers.get(location).into_iter().flat_map(Importer::directs);
+            let locked: HashMap<_, _> =
+                directs.map(|(name, kind, direct)| (name.as_str(), (kind, &direct.specifier))).collect();
+            // Unlike npm, pnpm goes by `dependencies` for a name that `devDependencies` has too.
+            let sections =
+                [true, false].into_iter().flat_map(|with_dev| manifest::dependencies(&document.value, with_dev));
+            let asked: BTreeMap<_, _> = sections.filter(|it| !it.kind.is_peer()).map(|it| (it.name, it)).collect();
+            let unmet = asked.into_values().find(|it| match locked.get(it.name) {
+                None => !it.spec.starts_with("link:") && self.overrides.get(it.name).is_none_or(|to| to != "-"),
+                Some((EdgeKind::Dev, _)) if it.kind != EdgeKind::Dev => true,
+                Some((_, specifier)) => *specifier != it.spec && !overridden.contains(it.name),
             })?;
             Some(format!("{} requires {} {}, which is not what is locked", document.path, unmet.name, unmet.spec))
         })
+    }
+}
+
+impl Package {
+    /// Its name and origin. A release's key ends with its version, perhaps after a registry's host or name.
+    fn identify<'a>(&'a self, key: &'a str) -> (&'a str, Origin) {
+        let (name, reference) = spec::split_name(key.trim_start_matches('/'));
+        let named = reference.split_once(':').filter(|(registry, _)| !matches!(*registry, "file" | "link" | "runtime"));
+        let stated = named.map_or(reference, |(_, version)| version);
+        let (name, version) = (self.name.as_deref().unwrap_or(name), self.version.as_deref().unwrap_or(stated));
+        let is_release =
+            stated == version || ['@', '/'].iter().any(|it| key.ends_with(&format!("{name}{it}{version}")));
+        let Resolution { integrity, tarball, repo, directory } = &self.resolution;
+        let address = tarball.as_deref().or(Some(reference)).filter(|_| !is_release || version.contains([':', '/']));
+        (name, flat::origin(name, version, repo.as_deref().or(directory.as_deref()).or(address), integrity.is_some()))
     }
 }
 
@@ -225,6 +246,12 @@ impl Importer {
         ];
         sections.into_iter().flat_map(|(directs, kind)| directs.iter().map(move |(name, direct)| (name, kind, direct)))
     }
+}
+
+/// The package that an override replaces: `name` in `parent@>1>name@>=2`.
+fn subject(rule: &str) -> &str {
+    let step = rule.match_indices('>').map(|(at, _)| at).rfind(|at| !rule[..*at].ends_with(['@', ' ', '|']));
+    spec::split_name(&rule[step.map_or(0, |at| at + 1)..]).0
 }
 
 /// Also without the hash of a patch.

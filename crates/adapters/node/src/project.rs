@@ -57,7 +57,8 @@ impl Overlay<'_> {
 pub(crate) fn claim(tree: &dyn SourceTree, name: &str, lockfiles: &[&'static str]) -> Claim {
     let root = Overlay { tree, changes: &Files::new() }.root().map(|root| root.value).unwrap_or_default();
     let declared = root["packageManager"].as_str().map(|it| spec::split_name(it).0);
-    let declared = declared.or(root["devEngines"]["packageManager"]["name"].as_str());
+    let engine = &root["devEngines"]["packageManager"];
+    let declared = declared.or(engine["name"].as_str()).or(engine[0]["name"].as_str());
     let lockfile = lockfiles.iter().map(|file| tree.project().child(file)).find(|path| tree.contains(path));
     Claim { lockfile, is_declared: declared.is_some_and(|it| it.trim().eq_ignore_ascii_case(name)), is_default: false }
 }
@@ -75,33 +76,61 @@ pub(crate) fn no_lockfile(tree: &dyn SourceTree, lockfiles: &[&'static str], com
     Error::new("lockfile.missing", format!("there is no lockfile beside {}", folder.child(MANIFEST))).with_hint(hint)
 }
 
-/// An address as it may be shown.
-pub(crate) fn without_credentials(source: &str) -> String {
-    let Some(mut url) = url::Url::parse(source).ok().filter(url::Url::has_host) else { return source.to_owned() };
-    _ = (url.set_password(None), url.set_username(""));
-    url.set_query(None);
-    url.into()
+/// Text without the user, the password and the query of any address in it. Not all that git takes is a URL.
+pub(crate) fn without_credentials(text: &str) -> String {
+    let mut parts = text.split("://");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |clean, rest| {
+        let (address, after) = rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len()));
+        let authority = address.split('/').next().unwrap_or_default();
+        let address = &address[authority.rfind('@').map_or(0, |at| at + 1)..];
+        format!("{clean}://{}{after}", address.split('?').next().unwrap_or_default())
+    })
 }
 
 /// The location of every folder that the root's `workspaces` patterns match.
 pub(crate) fn workspaces(tree: &dyn SourceTree, root: &Document) -> Result<Vec<String>> {
     let field = &root.value["workspaces"];
-    let Some(patterns) = field.as_array().or(field["packages"].as_array()) else { return Ok(Vec::new()) };
+    let patterns = field.as_array().or(field["packages"].as_array()).into_iter().flatten();
+    matching(tree, &root.path, &patterns.filter_map(Value::as_str).collect::<Vec<_>>())
+}
+
+/// The same for the `patterns` in another `file`.
+pub(crate) fn matching(tree: &dyn SourceTree, file: &RepoPath, patterns: &[&str]) -> Result<Vec<String>> {
+    if patterns.is_empty() {
+        return Ok(Vec::new());
+    }
     let matcher = |negated| {
-        let patterns = patterns.iter().filter_map(Value::as_str).filter(|it| it.starts_with('!') == negated);
+        let patterns = patterns.iter().filter(|it| it.starts_with('!') == negated);
         let globs = patterns.map(|pattern| {
             let pattern = pattern.trim_start_matches('!').replace('\\', "/");
             let pattern = format!("{}/{MANIFEST}", pattern.trim_start_matches("./").trim_matches('/'));
             GlobBuilder::new(&pattern).literal_separator(true).build()
         });
         let set = globs.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
-        set.map_err(|error| Error::new("manifest.malformed", format!("\"workspaces\" in {}: {error}", root.path)))
+        set.map_err(|error| Error::new("manifest.malformed", format!("the workspaces in {file}: {error}")))
     };
     let (included, excluded) = (matcher(false)?, matcher(true)?);
     let workspace = |path: RepoPath| {
         let relative = path.below(tree.project()).filter(|it| included.is_match(it) && !excluded.is_match(it))?;
         let location = relative.strip_suffix(MANIFEST)?.strip_suffix('/')?.to_owned();
-        location.split('/').all(|part| part != "node_modules" && !part.starts_with('.')).then_some(location)
+        // No wildcard matches a hidden folder.
+        let is_named = |part: &str| patterns.iter().any(|pattern| pattern.split('/').any(|it| it == part));
+        location
+            .split('/')
+            .all(|part| part != "node_modules" && (!part.starts_with('.') || is_named(part)))
+            .then_some(location)
     };
     Ok(tree.paths()?.into_iter().filter_map(workspace).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_credential_is_left_in_a_message() {
+        let text = "a git+ssh://u:s3cret@g.example:o/a.git and https://t0ken@h.example/@s/b.tgz?key=s3cret, twice";
+        assert_eq!(without_credentials(text), "a git+ssh://g.example:o/a.git and https://h.example/@s/b.tgz twice");
+    }
 }

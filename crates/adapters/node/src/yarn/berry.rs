@@ -9,17 +9,18 @@ use serde::Deserialize;
 
 use crate::flat::{self, Contents, Entry, Lockfile, Need};
 use crate::json::{Document, strings};
-use crate::project::{Manifests, Overlay};
+use crate::project::{self, Manifests, Overlay};
 use crate::spec;
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Package {
     version: String,
     /// `name@protocol:reference`, perhaps with `::parameters`.
     resolution: String,
     checksum: Option<String>,
     dependencies: BTreeMap<String, String>,
+    peer_dependencies: BTreeMap<String, String>,
 }
 
 pub(super) fn read(files: &Overlay, root: Document, lockfile: &Lockfile) -> Result<(Manifests, Contents)> {
@@ -30,7 +31,8 @@ pub(super) fn read(files: &Overlay, root: Document, lockfile: &Lockfile) -> Resu
     if let Some((header, _)) = lock.iter().find(|(_, package)| package.resolution.is_empty()) {
         return Err(lockfile.malformed(format!("{header} has no resolution")));
     }
-    let manifests = files.manifests(lock.values().filter_map(Package::workspace).map(str::to_owned), root)?;
+    let locked = lock.values().filter_map(Package::workspace).map(str::to_owned);
+    let manifests = files.manifests(locked.chain(project::workspaces(files.tree, &root)?), root)?;
 
     // A patched package is listed twice: as it was published, and with the patch. Both lead to the first.
     let headers: HashMap<_, _> =
@@ -50,17 +52,22 @@ pub(super) fn read(files: &Overlay, root: Document, lockfile: &Lockfile) -> Resu
         resolutions.entry(name).or_default().push((parent, range, to));
     }
     // A resolution or a catalog puts its own descriptor in the lockfile, and not the one that was asked for.
-    let resolve = |parent: &str, name: &str, spec: &str| {
+    let resolve = |(parent, version): (&str, &str), name: &str, spec: &str| {
         let exactly = |spec: &str| {
             let spec = catalogs.range(name, spec).unwrap_or(spec);
             [format!("{name}@{spec}"), format!("{name}@npm:{spec}")].iter().find_map(|it| keys.get(&**it))
         };
         let rule = resolutions.get(name).into_iter().flatten().find(|(only_under, only_range, _)| {
-            ["", parent].contains(only_under) && ["", spec.trim_start_matches("npm:")].contains(only_range)
+            let (under, at) = spec::split_name(only_under);
+            ["", "**", parent].contains(&under)
+                && ["", version].contains(&at.trim_start_matches("npm:"))
+                && ["", spec.trim_start_matches("npm:")].contains(only_range)
         });
         let key = match rule {
             // Yarn respells paths and patches.
-            Some((.., to)) => exactly(to).or_else(|| exactly(spec)).or_else(|| by_name.get(name)),
+            Some((.., to)) => exactly(to)
+                .or_else(|| exactly(spec))
+                .or_else(|| by_name.get(name).filter(|_| spec::wanted(name, to).is_none())),
             None => exactly(spec),
         };
         key.map(|key| (*key).to_owned())
@@ -71,16 +78,19 @@ pub(super) fn read(files: &Overlay, root: Document, lockfile: &Lockfile) -> Resu
         let (own_name, reference) = spec::split_name(without_parameters(&published));
         let source = Some(reference).filter(|it| !it.starts_with("npm:"));
         let origin = flat::origin(own_name, &package.version, source, package.checksum.is_some());
-        let need = |(name, spec): (&String, &String)| Need {
-            name: name.clone(),
-            kind: EdgeKind::Regular,
-            target: resolve(own_name, name, spec),
+        let need = |(name, spec): (&String, &String), kind: EdgeKind| {
+            let target = resolve((own_name, &package.version), name, spec).filter(|_| !kind.is_peer());
+            Need { name: name.clone(), spec: spec.clone(), kind, target }
         };
-        Entry { key: header.clone(), origin, needs: package.dependencies.iter().map(need).collect() }
+        let peers = package.peer_dependencies.iter().map(|it| need(it, EdgeKind::Peer));
+        let needs = package.dependencies.iter().map(|it| need(it, EdgeKind::Regular)).chain(peers);
+        Entry { key: header.clone(), origin, needs: needs.collect() }
     };
     let packages = lock.iter().filter(|(_, package)| package.workspace().is_none() && original(package).is_none());
-    let contents = Contents { packages: packages.map(entry).collect(), ..Contents::default() };
-    let contents = super::with_projects(contents, &manifests, resolve);
+    let projects = super::projects(&manifests, |location, name, spec| {
+        resolve((manifests[location].value["name"].as_str().unwrap_or_default(), ""), name, spec)
+    });
+    let contents = Contents { projects, packages: packages.map(entry).collect(), ..Contents::default() };
     Ok((manifests, contents))
 }
 
@@ -103,21 +113,23 @@ fn without_parameters(locator: &str) -> &str {
     locator.split_once("::").map_or(locator, |(bare, _)| bare)
 }
 
-/// A resolution's pattern, `parent@1/@scope/name@npm:^2`, as `parent`, `@scope/name` and `^2`. A part that is not
+/// A resolution's pattern, `parent@1/@scope/name@npm:^2`, as `parent@1`, `@scope/name` and `^2`. A part that is not
 /// given is empty.
 fn split_pattern(pattern: &str) -> (&str, &str, &str) {
     let slash = pattern.match_indices('/').nth(usize::from(pattern.starts_with('@'))).map(|(at, _)| at);
     let (parent, subject) = slash.map_or(("", pattern), |at| (&pattern[..at], &pattern[at + 1..]));
     let (name, range) = spec::split_name(subject);
-    (spec::split_name(parent).0.trim_start_matches("**"), name, range.trim_start_matches("npm:"))
+    (parent, name, range.trim_start_matches("npm:"))
 }
+
+type Catalog = HashMap<String, String>;
 
 /// All that is read of `.yarnrc.yml`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Catalogs {
-    catalog: HashMap<String, String>,
-    catalogs: HashMap<String, HashMap<String, String>>,
+    catalog: Option<Catalog>,
+    catalogs: Option<HashMap<String, Option<Catalog>>>,
 }
 
 impl Catalogs {
@@ -130,9 +142,9 @@ impl Catalogs {
     fn range(&self, name: &str, spec: &str) -> Option<&str> {
         let catalog = match spec.strip_prefix("catalog:")? {
             "" => &self.catalog,
-            named => self.catalogs.get(named)?,
+            named => self.catalogs.as_ref()?.get(named)?,
         };
-        catalog.get(name).map(String::as_str)
+        catalog.as_ref()?.get(name).map(String::as_str)
     }
 }
 
@@ -145,9 +157,9 @@ mod tests {
         for (pattern, parts) in [
             ("a", ("", "a", "")),
             ("@s/a", ("", "@s/a", "")),
-            ("**/a", ("", "a", "")),
+            ("**/a", ("**", "a", "")),
             ("p/a@^1", ("p", "a", "^1")),
-            ("@s/p@npm:1.0.0/@s/a@npm:^2", ("@s/p", "@s/a", "^2")),
+            ("@s/p@npm:1.0.0/@s/a@npm:^2", ("@s/p@npm:1.0.0", "@s/a", "^2")),
         ] {
             assert_eq!(split_pattern(pattern), parts);
         }

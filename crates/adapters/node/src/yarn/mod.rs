@@ -6,11 +6,11 @@ mod syntax;
 
 use std::collections::HashMap;
 
-use codegenie_plan::EdgeKind;
 use codegenie_ports::{Claim, Plugin, Project, SourceTree};
 use codegenie_types::{Files, Result};
 
-use crate::flat::{Contents, Entry, Lockfile, Need};
+use crate::flat::{Entry, Lockfile, Need};
+use crate::json::Document;
 use crate::manifest;
 use crate::project::{self, Manifests, Overlay};
 
@@ -46,30 +46,19 @@ fn is_berry(lockfile: &str) -> bool {
     lockfile.lines().any(|line| line.trim_end() == "__metadata:")
 }
 
-/// Adds the project's own folders. `resolve` gives the key of what a parent gets for a name and a specifier; failing that, a
-/// workspace of that name will do.
-fn with_projects(
-    mut contents: Contents,
-    manifests: &Manifests,
-    resolve: impl Fn(&str, &str, &str) -> Option<String>,
-) -> Contents {
-    let workspaces: HashMap<_, _> = manifests
-        .iter()
-        .filter_map(|(location, manifest)| Some((manifest.value["name"].as_str()?, location)))
-        .collect();
-    for (location, document) in manifests {
+/// The project's own folders. `resolve` gives the key of what the manifest at a location gets for a name and a
+/// specifier.
+fn projects(manifests: &Manifests, resolve: impl Fn(&str, &str, &str) -> Option<String>) -> Vec<Entry> {
+    let project = |(location, document): (&String, &Document)| {
+        // Of a name that is in two sections, which range is locked depends on the Yarn.
+        let at_runtime: HashMap<_, _> =
+            manifest::dependencies(&document.value, false).map(|it| (it.name, it.spec)).collect();
         let needs = manifest::dependencies(&document.value, true).filter(|it| !it.kind.is_peer()).map(|it| {
-            let target = resolve(document.value["name"].as_str().unwrap_or_default(), it.name, it.spec)
-                .or_else(|| workspaces.get(it.name).copied().cloned());
-            if target.is_none() && it.kind != EdgeKind::Optional {
-                contents.out_of_step.get_or_insert_with(|| {
-                    format!("{} requires {} {}, which is not locked", document.path, it.name, it.spec)
-                });
-            }
-            Need { name: it.name.to_owned(), kind: it.kind, target }
+            let target =
+                resolve(location, it.name, it.spec).or_else(|| resolve(location, it.name, at_runtime.get(it.name)?));
+            Need { name: it.name.to_owned(), spec: it.spec.to_owned(), kind: it.kind, target }
         });
-        let needs = needs.collect();
-        contents.projects.push(Entry::project(location, manifests, needs));
-    }
-    contents
+        Entry::project(location, manifests, needs.collect())
+    };
+    manifests.iter().map(project).collect()
 }
