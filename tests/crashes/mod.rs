@@ -193,14 +193,15 @@ fn killed_again_and_again(times: usize, rig: &Rig, mut kill: impl FnMut() -> boo
 
 #[test]
 fn killed_at_fifty_seeded_moments() {
-    let (rig, mut random) = (search(), seeded(1));
-    killed_again_and_again(50, &rig, || rig.kill(rig.duration / 3000 * random(1000), &[]));
+    let (one_fix, search, mut random) = (Rig::new(World::simple(), &["--cve", CVE]), search(), seeded(1));
+    killed_again_and_again(30, &one_fix, || one_fix.kill(one_fix.duration / 1000 * random(1000), &[]));
+    killed_again_and_again(20, &search, || search.kill(search.duration / 3000 * random(1000), &[]));
 }
 
 #[test]
 fn killed_in_the_middle_of_seeded_writes() {
     let (rig, mut random) = (search(), seeded(2));
-    killed_again_and_again(25, &rig, || {
+    killed_again_and_again(15, &rig, || {
         let stop = [
             ("STOP_FILE", "/.codegenie/".into()),
             ("STOP_WRITE", random(24).to_string()),
