@@ -26,11 +26,11 @@ pub fn lockfile_policy(delta: &Delta, moved: &BTreeSet<PackageName>) -> Signal {
         .map(|key| format!("{key} changed for no reason that traces to the fix"));
     let broken = delta.broken_edges().map(|edge| format!("{}, and no longer gets it", delta.after.describe(edge)));
 
-    if let Some(detail) = listed(sources.chain(unrelated)) {
-        return Signal::fail(SignalKind::LockfilePolicy, FailureReason::PolicyViolation, detail);
-    }
-    if let Some(detail) = listed(broken) {
-        return Signal::fail(SignalKind::LockfilePolicy, FailureReason::BrokenDependency, detail);
+    let mut violations = sources.chain(unrelated).peekable();
+    let reason =
+        if violations.peek().is_some() { FailureReason::PolicyViolation } else { FailureReason::BrokenDependency };
+    if let Some(detail) = listed(violations.chain(broken)) {
+        return Signal::fail(SignalKind::LockfilePolicy, reason, detail);
     }
     let entries = text::counted(delta.changed().len(), "lock entry", "lock entries");
     Signal::pass(SignalKind::LockfilePolicy, format!("{entries} changed, none unrelated, from no new host"))
@@ -86,7 +86,7 @@ mod tests {
             (judge(package("a", "1.0.1", "corp.example", false), b()), "a@1.0.1 has no integrity hash"),
             (judge(package("a", "1.0.1", "mirror.example", true), b()), "a new host, mirror.example"),
             (judge(good("a", "1.0.1"), Some(good("b", "1.1.0"))), "b changed for no reason"),
-            (judge(good("a", "1.0.1"), None), "b changed for no reason"),
+            (judge(good("a", "1.0.1"), None), "app requires b ^1.0.0, and no longer gets it"),
             (judge(good("a", "2.0.0"), b()), "app requires a ^1.0.0, and no longer gets it"),
         ] {
             assert!(!signal.passed() && signal.detail.contains(expected), "{signal:?}");
