@@ -8,12 +8,9 @@ use codegenie_ports::Project;
 use codegenie_types::{Digest, Error, NotAssessed, RepoPath, Result};
 use serde::de::DeserializeOwned;
 
-use crate::project::{self, Manifests, Overlay, without_credentials};
+use crate::project::{self, MAX_ENTRIES, Manifests, Overlay, without_credentials};
 use crate::registry::tarball_path;
 use crate::spec;
-
-/// A large monorepo has 15,000.
-const MAX_ENTRIES: usize = 250_000;
 
 pub(crate) struct Lockfile {
     pub path: RepoPath,
@@ -55,13 +52,7 @@ impl Lockfile {
         let bytes = files.read(&path)?.ok_or_else(|| project::no_lockfile(files.tree, &[name], command))?;
         let text = String::from_utf8(bytes)
             .map_err(|_| Error::new("lockfile.malformed", format!("{path} is not UTF-8 text")))?;
-        if let Some(index) = text.lines().position(|line| line.starts_with("<<<<<<<")) {
-            return Err(Error::new(
-                "lockfile.conflict_markers",
-                format!("{path} has merge conflict markers at line {}", index + 1),
-            )
-            .with_hint("resolve the conflict and commit the result"));
-        }
+        project::conflict_markers("lockfile", &path, &text).map_or(Ok(()), Err)?;
         Ok(Self { path, text: text.trim_start_matches('\u{feff}').to_owned(), command })
     }
 
@@ -71,12 +62,7 @@ impl Lockfile {
 
     pub(crate) fn project(self, manifests: &Manifests, contents: Contents) -> Result<Project> {
         let Contents { mut projects, mut packages, out_of_step, mut not_assessed } = contents;
-        if packages.len() > MAX_ENTRIES {
-            return Err(Error::new(
-                "input.too_large",
-                format!("{} has more than the limit of {MAX_ENTRIES} entries", self.path),
-            ));
-        }
+        project::check_entries(&self.path, packages.len())?;
         not_assessed.extend(packages.iter().filter_map(|entry| match &entry.origin {
             Origin::Elsewhere { name, source } => {
                 Some(NotAssessed::new(name.clone(), format!("it comes from {source}, not from the registry")))
@@ -173,6 +159,12 @@ fn graph(entries: Vec<Entry>) -> Graph {
 pub(crate) fn yaml<T: DeserializeOwned>(text: &[u8]) -> Result<Vec<T>, serde_saphyr::Error> {
     let budget = serde_saphyr::budget! { max_nodes: 100 * MAX_ENTRIES, max_events: 200 * MAX_ENTRIES, simple_key_max_lookahead: 1 << 14 };
     serde_saphyr::from_bytes_multiple_with_options(text, serde_saphyr::options! { budget: budget, with_snippet: false })
+}
+
+/// A manager's own settings file, which need not exist.
+pub(crate) fn settings<T: DeserializeOwned + Default>(files: &Overlay, path: &RepoPath) -> Result<T> {
+    let documents = yaml(&files.read(path)?.unwrap_or_default());
+    Ok(documents.map_err(|error| Error::caused("config.malformed", path, &error))?.pop().unwrap_or_default())
 }
 
 /// The first line of each key that stands alone on its line, `indent` spaces in.

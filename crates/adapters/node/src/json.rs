@@ -10,6 +10,8 @@ use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use crate::project::conflict_markers;
+
 pub(crate) type Object = Map<String, Value>;
 
 /// A file that holds one JSON object.
@@ -26,9 +28,8 @@ impl Document {
         let text = String::from_utf8(bytes).map_err(|_| error("malformed", &"is not UTF-8 text"))?;
         match serde_json::from_str::<Object>(body(&text)) {
             Ok(object) => Ok(Self { path, value: object.into(), text }),
-            Err(cause) => Err(match text.lines().position(|line| line.starts_with("<<<<<<<")) {
-                Some(index) => error("conflict_markers", &format!("has merge conflict markers at line {}", index + 1))
-                    .with_hint("resolve the conflict and commit the result"),
+            Err(cause) => Err(match conflict_markers(kind, &path, &text) {
+                Some(conflict) => conflict,
                 None if cause.to_string().starts_with("recursion limit") => {
                     error("too_deep", &"nests deeper than the limit of 128 levels")
                 }

@@ -33,9 +33,7 @@ impl Plugin for Pnpm {
         let (root, lockfile) = (files.root()?, Lockfile::read(&files, LOCKFILE, "pnpm install --lockfile-only")?);
         let lock = Document::read(&lockfile)?;
         let path = tree.project().child("pnpm-workspace.yaml");
-        let workspace = flat::yaml::<Workspace>(&files.read(&path)?.unwrap_or_default());
-        let workspace =
-            workspace.map_err(|error| Error::caused("config.malformed", &path, &error))?.pop().unwrap_or_default();
+        let workspace: Workspace = flat::settings(&files, &path)?;
         let patterns: Vec<_> = workspace.packages.iter().flatten().map(String::as_str).collect();
         let manifests =
             files.manifests(lock.importers.keys().cloned().chain(project::matching(tree, &path, &patterns)?), root)?;

@@ -14,6 +14,9 @@ pub(crate) const MANIFEST: &str = "package.json";
 pub(crate) const ALL_LOCKFILES: [&str; 6] =
     ["npm-shrinkwrap.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"];
 
+/// A large monorepo has 15,000.
+pub(crate) const MAX_ENTRIES: usize = 250_000;
+
 /// The root's manifest under `""`, and each workspace's under its location.
 pub(crate) type Manifests = BTreeMap<String, Document>;
 
@@ -74,6 +77,20 @@ pub(crate) fn no_lockfile(tree: &dyn SourceTree, lockfiles: &[&'static str], com
         None => format!("run `{command}`, and commit {}", lockfiles.last().unwrap_or(&"the lockfile")),
     };
     Error::new("lockfile.missing", format!("there is no lockfile beside {}", folder.child(MANIFEST))).with_hint(hint)
+}
+
+pub(crate) fn check_entries(lockfile: &RepoPath, count: usize) -> Result<()> {
+    let too_large =
+        || Error::new("input.too_large", format!("{lockfile} has more than the limit of {MAX_ENTRIES} entries"));
+    if count > MAX_ENTRIES { Err(too_large()) } else { Ok(()) }
+}
+
+/// The error for a file that a merge left unresolved. `kind` begins its id.
+pub(crate) fn conflict_markers(kind: &str, path: &RepoPath, text: &str) -> Option<Error> {
+    let line = 1 + text.lines().position(|line| line.starts_with("<<<<<<<"))?;
+    let error =
+        Error::new(&format!("{kind}.conflict_markers"), format!("{path} has merge conflict markers at line {line}"));
+    Some(error.with_hint("resolve the conflict and commit the result"))
 }
 
 /// Text without the user, the password and the query of any address in it. Not all that git takes is a URL.

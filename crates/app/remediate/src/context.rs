@@ -4,6 +4,7 @@ use codegenie_ports::{Limits, Openings};
 use codegenie_types::{ApprovalMode, Attempt, Capabilities, WorkflowId};
 use serde::{Deserialize, Serialize};
 
+use crate::bundle::Bundle;
 use crate::{Filters, Stages};
 
 /// Who a run is, what it may do, and what it has tried.
@@ -50,9 +51,9 @@ impl Options {
         self.allow_major || self.approval == ApprovalMode::Yolo
     }
 
-    /// Whether it plans the other changes of tier 3. If not, it leaves them out, so that the rest need not wait.
-    pub(crate) fn takes_high_risks(&self) -> bool {
-        matches!(self.approval, ApprovalMode::Prompt | ApprovalMode::Yolo)
+    /// Whether a run plans the other changes of tier 3. If not, it leaves them out, so that the rest need not wait.
+    pub(crate) fn takes_high_risks(&self, bundle: &Bundle) -> bool {
+        bundle.only().is_some() || matches!(self.approval, ApprovalMode::Prompt | ApprovalMode::Yolo)
     }
 }
 

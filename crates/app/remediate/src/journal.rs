@@ -41,8 +41,8 @@ pub(crate) enum Mode {
 }
 
 pub(crate) struct Journal {
-    id: WorkflowId,
-    pub mode: Mode,
+    pub id: WorkflowId,
+    mode: Mode,
     /// Unset until the run has a folder, and for a validation outside any run.
     pub log: OnceLock<Arc<dyn RunLog>>,
     folds: Mutex<Folds>,

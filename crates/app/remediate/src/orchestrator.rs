@@ -84,8 +84,7 @@ impl Orchestrator {
     }
 
     pub(crate) fn begin(&self, journal: &Journal, project: &Path, request: &Request) -> Result<()> {
-        let id = journal.folds().report.run_id;
-        _ = journal.log.set(self.ports.events.begin(project, id, request.clone())?);
+        _ = journal.log.set(self.ports.events.begin(project, journal.id, request.clone())?);
         journal.begin(request.clone())?;
         journal.append(Event::WorkflowStarted { requested: request.requested.clone() })
     }

@@ -11,7 +11,7 @@ use crate::context::Settings;
 use crate::evidence::RecordedIndex;
 use crate::journal::Journal;
 use crate::nodes::{
-    Apply, ApplyRecipe, Approve, Ending, Handoff, IngestCve, MatchRecipe, NodeResult, Stage6Validate, WriteBranch,
+    ApplyRecipe, Approve, Ending, Handoff, IngestCve, MatchRecipe, NodeResult, Stage6Validate, WriteBranch,
 };
 use crate::planning::Planning;
 use crate::trial::Trials;
@@ -124,7 +124,7 @@ impl Walk<'_> {
     async fn call(&self, parts: &Parts, stage: Stage, handoff: Option<Handoff>) -> Result<NodeResult> {
         let Self { orchestrator, checkout, request: Request { requested, now, .. }, settings, .. } = self;
         let (Parts { index, workshop, trials, validator }, journal, now) = (parts, &**self.journal, *now);
-        let (options, workflow_id) = (&settings.options, journal.folds().report.run_id);
+        let (options, workflow_id) = (&settings.options, journal.id);
         let context = ApplyContext {
             workflow_id,
             capabilities: settings.capabilities.clone(),
@@ -149,8 +149,8 @@ impl Walk<'_> {
                 Stage::Plan,
                 Handoff::Ingested(work) | Handoff::Settled(work) | Handoff::Judged(work) | Handoff::PlanGranted(work),
             ) => MatchRecipe { planning: Planning { workshop, index, now }, trials, journal }.run(work).await,
-            (Stage::Apply, Handoff::Wave(work, upgrades)) => apply.run(work, Apply::Wave(upgrades)).await,
-            (Stage::Apply, Handoff::Probe(work, set)) => apply.run(work, Apply::Probe(set)).await,
+            (Stage::Apply, Handoff::Wave(work, upgrades)) => apply.wave(work, upgrades).await,
+            (Stage::Apply, Handoff::Probe(work, set)) => apply.probe(work, &set).await,
             (Stage::Validate, Handoff::Locked(work, transform)) => validate.probe(work, transform).await,
             (Stage::Validate, Handoff::Unconfirmed(work, transform)) => validate.confirm(work, transform).await,
             (Stage::Approve, Handoff::Proposed(proposal)) => {

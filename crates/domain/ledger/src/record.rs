@@ -2,7 +2,7 @@
 
 use codegenie_types::{Damage, Digest, WorkflowId};
 
-use crate::stream::bad_line;
+use crate::stream::{bad_line, torn_line};
 use crate::{Entry, Event, Run, Stream, TransitionEvent};
 
 pub const EVENTS: &str = "events.jsonl";
@@ -38,7 +38,7 @@ impl Record {
             matches!(it.event, Event::WorkflowCompleted { .. }) && it.anchors.events_head == Some(record.events.head())
         };
         if record.run.replay_of().is_none() && spanning.entries.iter().any(has_ended) {
-            record.note(Some(bad_line(&format!("runs/{id}/{EVENTS}"), record.events.entries.len() + 1, b"", "")));
+            record.note(Some(torn_line(&format!("runs/{id}/{EVENTS}"), record.events.entries.len() + 1)));
         }
         record
     }
@@ -89,8 +89,8 @@ impl Record {
                 );
                 Some(bad_line(&file, number, line, &why))
             }
-            (Some(_), 0 | 1) => Some(bad_line(&file, number, b"", "")),
-            (None, 1) if just_moved => Some(bad_line(&file, number, b"", "")),
+            (Some(_), 0 | 1) => Some(torn_line(&file, number)),
+            (None, 1) if just_moved => Some(torn_line(&file, number)),
             _ => Some(self.cut(LEDGER, self.ledger_lines, EVENTS)),
         }
     }

@@ -86,14 +86,17 @@ fn verify(previous: Digest, line: &[u8]) -> Option<(Entry, Digest)> {
     (expected.as_bytes() == line).then_some((entry, head))
 }
 
-/// A line without its newline is a write that was cut short.
 pub(crate) fn bad_line(file: &str, number: usize, line: &[u8], otherwise: &str) -> Damage {
-    let torn = !line.ends_with(b"\n");
     let detail = match line {
-        _ if torn => "is cut short",
+        _ if !line.ends_with(b"\n") => return torn_line(file, number),
         [0xef, 0xbb, 0xbf, ..] => "has gained a byte order mark, as if an editor had saved it",
         [.., b'\r', b'\n'] => "has gained a carriage return, as if an editor had saved it",
         _ => otherwise,
     };
-    Damage::new(file.to_owned(), Some(number), detail.to_owned(), torn)
+    Damage::new(file.to_owned(), Some(number), detail.to_owned(), false)
+}
+
+/// A write that was cut short, perhaps before its first byte.
+pub(crate) fn torn_line(file: &str, number: usize) -> Damage {
+    Damage::new(file.to_owned(), Some(number), "is cut short".to_owned(), true)
 }

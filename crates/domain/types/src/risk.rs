@@ -20,7 +20,7 @@ crate::keywords! {
         FailingTests = "failing_tests",
         /// The project fails without it, so it could not be judged.
         RedBaseline = "red_baseline",
-        /// The one advisory that was asked for hits several packages.
+        /// An advisory that was asked for by its id hits several packages.
         MultiPackageCve = "multi_package_cve",
         /// The security gate could not finish.
         IncompleteGate = "incomplete_gate",

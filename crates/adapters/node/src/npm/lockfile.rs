@@ -11,10 +11,7 @@ use codegenie_types::{Digest, Error, Result};
 use serde_json::{Value, json};
 
 use crate::json::{Document, Object, members};
-use crate::spec;
-
-/// A large monorepo has 15,000.
-const MAX_ENTRIES: usize = 250_000;
+use crate::{project, spec};
 
 /// The fields that follow from an entry's place in the graph.
 pub(super) const FLAGS: [&str; 5] = ["dev", "optional", "devOptional", "peer", "extraneous"];
@@ -173,11 +170,8 @@ pub(super) fn version(lock: &Document) -> Result<u64> {
         Some(entries) if !entries.values().all(Value::is_object) => {
             Err(malformed("has an entry that is not an object"))
         }
-        Some(entries) if entries.len() > MAX_ENTRIES => Err(Error::new(
-            "input.too_large",
-            format!("{} has more than the limit of {MAX_ENTRIES} entries", lock.path),
-        )),
-        _ => Ok(version),
+        Some(entries) => project::check_entries(&lock.path, entries.len()).map(|()| version),
+        None => Ok(version),
     }
 }
 

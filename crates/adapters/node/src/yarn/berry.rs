@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use codegenie_plan::EdgeKind;
-use codegenie_types::{Error, Result};
+use codegenie_types::Result;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
@@ -46,7 +46,8 @@ pub(super) fn read(files: &Overlay, root: Document, lockfile: &Lockfile) -> Resu
             by_name.insert(spec::split_name(descriptor).0, key);
         }
     }
-    let (catalogs, mut resolutions) = (Catalogs::read(files)?, HashMap::<_, Vec<_>>::new());
+    let catalogs: Catalogs = flat::settings(files, &files.tree.project().child(".yarnrc.yml"))?;
+    let mut resolutions = HashMap::<_, Vec<_>>::new();
     for (pattern, to) in strings(&manifests[""].value["resolutions"]) {
         let (parent, name, range) = split_pattern(pattern);
         resolutions.entry(name).or_default().push((parent, range, to));
@@ -133,12 +134,6 @@ struct Catalogs {
 }
 
 impl Catalogs {
-    fn read(files: &Overlay) -> Result<Self> {
-        let path = files.tree.project().child(".yarnrc.yml");
-        let documents = flat::yaml(&files.read(&path)?.unwrap_or_default());
-        Ok(documents.map_err(|error| Error::caused("config.malformed", path, &error))?.pop().unwrap_or_default())
-    }
-
     fn range(&self, name: &str, spec: &str) -> Option<&str> {
         let catalog = match spec.strip_prefix("catalog:")? {
             "" => &self.catalog,

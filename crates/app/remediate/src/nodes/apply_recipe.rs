@@ -20,29 +20,24 @@ pub(crate) struct ApplyRecipe<'a> {
     pub now: Timestamp,
 }
 
-pub(crate) enum Apply {
-    Wave(Vec<Upgrade>),
-    Probe(Vec<usize>),
-}
-
 impl ApplyRecipe<'_> {
-    pub(crate) async fn run(&self, mut work: Box<Work>, apply: Apply) -> Result<NodeResult> {
-        match apply {
-            Apply::Wave(upgrades) => self.add_wave(&mut work, upgrades).await?,
-            Apply::Probe(probe) => {
-                let locked = self.lock(&mut work, &probe).await?;
-                if let Ok(transform) = locked.as_ref()
-                    && transform.contents() != work.best().contents()
-                {
-                    let is_reused = work.may_reuse && work.last_failure.is_some();
-                    let transform = transform.installed(if is_reused { Freshness::Reused } else { Freshness::Clean });
-                    return Ok(NodeResult::Advance(Handoff::Locked(work, transform)));
-                }
-                // It cannot be locked, or it is the tree that passed last. Either way a test would show nothing.
-                let lesson = work.round.search.as_mut().and_then(|search| search.record(locked.is_ok()));
-                self.reject(&mut work, lesson, locked)?;
-            }
+    pub(crate) async fn wave(&self, mut work: Box<Work>, upgrades: Vec<Upgrade>) -> Result<NodeResult> {
+        self.add_wave(&mut work, upgrades).await?;
+        Ok(NodeResult::Advance(Handoff::Settled(work)))
+    }
+
+    pub(crate) async fn probe(&self, mut work: Box<Work>, probe: &[usize]) -> Result<NodeResult> {
+        let locked = self.lock(&mut work, probe).await?;
+        if let Ok(transform) = locked.as_ref()
+            && transform.contents() != work.best().contents()
+        {
+            let is_reused = work.may_reuse && work.last_failure.is_some();
+            let transform = transform.installed(if is_reused { Freshness::Reused } else { Freshness::Clean });
+            return Ok(NodeResult::Advance(Handoff::Locked(work, transform)));
         }
+        // It cannot be locked, or it is the tree that passed last. Either way a test would show nothing.
+        let lesson = work.round.search.as_mut().and_then(|search| search.record(locked.is_ok()));
+        self.reject(&mut work, lesson, locked)?;
         Ok(NodeResult::Advance(Handoff::Settled(work)))
     }
 
@@ -149,8 +144,9 @@ impl ApplyRecipe<'_> {
                 .map_or((failed.detail.clone(), None), |it| (it.detail, Some(it.signal)));
             return Ok(Err(Refusal { detail, suspect: suspect(&step, &edits, offenders), risk }));
         }
-        let may_wait = tree.bundle().only().is_some() || self.workshop.options().takes_high_risks();
-        if let Some((offenders, concern)) = new_install_scripts(&transform.delta(), catalog).filter(|_| !may_wait) {
+        if !self.workshop.options().takes_high_risks(tree.bundle())
+            && let Some((offenders, concern)) = new_install_scripts(&transform.delta(), catalog)
+        {
             let suspect = suspect(&step, &edits, offenders.into_iter());
             return Ok(Err(Refusal { detail: concern.detail, suspect, risk: Some(RiskSignal::NewInstallScript) }));
         }

@@ -88,7 +88,7 @@ impl Approve<'_> {
 
     /// Moves the ledger to `awaiting_human_review`, and has `stop` say why and what to do.
     fn wait(&self, subject: &Subject, stop: &mut Stop, risk: &Risk, held: &[RiskSignal]) -> Result<()> {
-        let (run, reason) = (self.journal.folds().report.run_id, stop.reason);
+        let (run, reason) = (self.journal.id, stop.reason);
         if reason == Reason::NeedsApproval {
             let details: Vec<_> =
                 risk.concerns.iter().filter(|it| held.contains(&it.signal)).map(|it| &*it.detail).collect();

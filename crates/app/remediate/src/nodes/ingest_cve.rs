@@ -52,7 +52,7 @@ impl IngestCve<'_> {
         // One advisory takes few probes, too few to earn back the clean install that reuse needs at the end.
         let may_reuse = bundle.only().is_none();
         // What passes only on the last retry must wait for a person, and all else would wait with it.
-        let is_last_retry_tried = bundle.only().is_some() || options.takes_high_risks();
+        let is_last_retry_tried = options.takes_high_risks(&bundle);
         let retries = options.stages.validate.max_retries.saturating_sub(usize::from(!is_last_retry_tried));
         let work = Work::new(Transform::unchanged(Arc::new(bundle)), retries, may_reuse);
         Ok(NodeResult::Advance(Handoff::Ingested(Box::new(work))))

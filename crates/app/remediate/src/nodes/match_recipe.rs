@@ -4,7 +4,7 @@ use codegenie_ports::Freshness;
 use codegenie_types::{Recipe, Result, RiskSignal, StateId};
 
 use super::explain::explain;
-use super::propose::{Proposal, Propose, is_enough};
+use super::propose::{Proposal, is_enough};
 use super::{Ending, Handoff, NodeResult, Work};
 use crate::journal::Journal;
 use crate::planning::Planning;
@@ -24,7 +24,7 @@ impl MatchRecipe<'_> {
     pub(crate) async fn run(&self, mut work: Box<Work>) -> Result<NodeResult> {
         let options = self.planning.workshop.options();
         if work.red_baseline.is_some() {
-            return self.propose().finish(work).await;
+            return self.finish(work).await;
         }
         loop {
             if let Some(search) = &work.round.search {
@@ -45,7 +45,7 @@ impl MatchRecipe<'_> {
                 options.dry_run || self.journal.folds().run.grants().contains(&RiskSignal::MultiPackageCve);
             if let Some(stop) = Proposal::several_packages(&work.unchanged).filter(|_| !is_granted) {
                 self.announce(&upgrades)?;
-                return self.propose().plan(work, &upgrades, stop).await;
+                return self.propose_plan(work, &upgrades, stop).await;
             }
             if !upgrades.is_empty() && work.round.waves < MAX_WAVES {
                 self.announce(&upgrades)?;
@@ -61,7 +61,7 @@ impl MatchRecipe<'_> {
                 return Ok(NodeResult::ShortCircuit(Ending::Planned(head, remaining)));
             }
             if self.journal.folds().run.state() != StateId::PlanReady {
-                self.propose().plan_ready(&work, &work.round.head.upgrades())?;
+                self.plan_ready(&work, &work.round.head.upgrades())?;
             }
             self.journal.enter(State::PatchApplied { patch_digest: work.round.head.digest() })?;
             work.round.search = Some(Search::new(work.round.upgrades.len()));
@@ -71,12 +71,8 @@ impl MatchRecipe<'_> {
                 let clean = kept.installed(Freshness::Clean);
                 Ok(NodeResult::Advance(Handoff::Unconfirmed(work, clean)))
             }
-            None => self.propose().finish(work).await,
+            None => self.finish(work).await,
         }
-    }
-
-    fn propose(&self) -> Propose<'_> {
-        Propose { planning: &self.planning, trials: self.trials, journal: self.journal }
     }
 
     /// For one advisory, a package is worth moving only if every copy of it can be.

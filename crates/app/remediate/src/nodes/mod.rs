@@ -15,7 +15,7 @@ use codegenie_plan::{Scan, Upgrade};
 use codegenie_trust::{Clearance, TrustOutcome};
 use codegenie_types::{BranchName, Error, Escalation, Reason, Remaining, Result, Signal, SignalKind, text};
 
-pub(crate) use self::apply_recipe::{Apply, ApplyRecipe};
+pub(crate) use self::apply_recipe::ApplyRecipe;
 pub(crate) use self::approve::{Approve, decline};
 pub(crate) use self::ingest_cve::IngestCve;
 pub(crate) use self::match_recipe::MatchRecipe;

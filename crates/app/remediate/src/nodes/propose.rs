@@ -8,12 +8,9 @@ use codegenie_trust::{Clearance, TrustOutcome, new_install_scripts, of_upgrades}
 use codegenie_types::{Concern, FailureReason, Reason, Result, RiskSignal, Signal, StateId};
 
 use super::explain::explain;
-use super::{Change, Ending, Handoff, NodeResult, Stop, Work, failures};
+use super::{Change, Ending, Handoff, MatchRecipe, NodeResult, Stop, Work, failures};
 use crate::Transform;
 use crate::bundle::Bundle;
-use crate::journal::Journal;
-use crate::planning::Planning;
-use crate::trial::Trials;
 
 pub(crate) struct Proposal {
     pub subject: Subject,
@@ -49,13 +46,7 @@ impl Proposal {
     }
 }
 
-pub(super) struct Propose<'a> {
-    pub planning: &'a Planning<'a>,
-    pub trials: &'a Trials,
-    pub journal: &'a Journal,
-}
-
-impl Propose<'_> {
+impl MatchRecipe<'_> {
     /// Moves the ledger to `plan_ready`, by way of a failed gate if this plan replaces another.
     pub(super) fn plan_ready(&self, work: &Work, upgrades: &[Upgrade]) -> Result<()> {
         if self.state() == StateId::PatchApplied {
@@ -67,12 +58,17 @@ impl Propose<'_> {
     }
 
     /// Puts the first wave for a multi-package CVE to a person, with what it cannot fix.
-    pub(super) async fn plan(&self, mut work: Box<Work>, upgrades: &[Upgrade], mut stop: Stop) -> Result<NodeResult> {
+    pub(super) async fn propose_plan(
+        &self,
+        mut work: Box<Work>,
+        upgrades: &[Upgrade],
+        mut stop: Stop,
+    ) -> Result<NodeResult> {
         let concerns = vec![Concern::new(RiskSignal::MultiPackageCve, stop.detail.clone())];
         let unchanged = work.unchanged.clone();
         let is_planned =
             |package: &str| upgrades.iter().flat_map(|it| &it.goals).any(|(goal, _)| goal.pin.name.as_str() == package);
-        let left: Vec<_> = explain(self.planning, &mut work, &unchanged)
+        let left: Vec<_> = explain(&self.planning, &mut work, &unchanged)
             .await?
             .into_iter()
             .filter(|it| !is_planned(&it.package))
@@ -107,7 +103,7 @@ impl Propose<'_> {
             };
         }
 
-        let mut stop = Stop::summing_up(explain(self.planning, &mut work, &unchanged).await?);
+        let mut stop = Stop::summing_up(explain(&self.planning, &mut work, &unchanged).await?);
         let last =
             work.culprits.last().map(|it| (it.transform.clone(), it.outcome.clone())).or(work.last_failure.clone());
         if let Some((transform, outcome)) = last {
@@ -142,7 +138,7 @@ impl Propose<'_> {
         );
         concerns.extend(forbidden(&transform, outcome.signals()).into_iter().chain(failure));
         let subject = if is_enough(&transform) && Clearance::is_possible(&outcome) {
-            let remaining = explain(self.planning, work, &transform).await?;
+            let remaining = explain(&self.planning, work, &transform).await?;
             Subject::Change(Change { transform, outcome, remaining })
         } else {
             Subject::Stuck(Some(Change { transform, outcome, remaining: Vec::new() }))
