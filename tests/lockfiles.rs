@@ -2,15 +2,6 @@
 
 use crate::world::*;
 
-/// The lines that a branch adds and removes.
-fn diff(world: &World, branch: &str) -> Vec<String> {
-    let diff = world.repo.git(&["diff", "--unified=0", "HEAD", branch]);
-    diff.lines()
-        .filter(|line| line.starts_with(['+', '-']) && !line[1..].starts_with(['+', '-']))
-        .map(str::to_owned)
-        .collect()
-}
-
 #[test]
 fn every_lockfile_version_stays_what_it_is() {
     for version in ["1", "2", "3"] {
@@ -175,8 +166,8 @@ fn dependencies_from_elsewhere_are_left_alone_and_listed() {
     world.lock(&app(&format!("forked@{git} lib@^1.0.0 linked@file:vendor/linked packed@file:vendor/packed.tgz")));
 
     let ran = world.fix(&["--allow-host", &format!("localhost:{}", host.port)]);
-    assert!(diff(&world, &ran.branch()).iter().all(|line| ["1.0.", "sha512"].iter().any(|it| line.contains(it))));
-    assert_eq!(diff(&world, &ran.branch()).len(), 6);
+    assert!(world.diff(&ran.branch()).iter().all(|line| ["1.0.", "sha512"].iter().any(|it| line.contains(it))));
+    assert_eq!(world.diff(&ran.branch()).len(), 6);
     let unassessed: Vec<_> = ran.json["not_assessed"].as_array().unwrap().iter().map(|it| &it["package"]).collect();
     assert_eq!(unassessed, ["forked", "packed", "linked"]);
 }
@@ -197,7 +188,7 @@ fn nothing_drifts_even_where_npm_would_tidy() {
     });
     world.repo.commit();
     let ran = world.fix(&[]);
-    assert_eq!((diff(&world, &ran.branch()).len(), &ran.json["lock_entries_changed"]), (6, &json!(1)));
+    assert_eq!((world.diff(&ran.branch()).len(), &ran.json["lock_entries_changed"]), (6, &json!(1)));
 }
 
 #[test]

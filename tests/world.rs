@@ -170,6 +170,13 @@ impl World {
         serde_json::from_str(self.repo.show(revision, file).trim_start_matches('\u{feff}')).unwrap()
     }
 
+    /// The lines that a branch adds and removes.
+    pub(crate) fn diff(&self, branch: &str) -> Vec<String> {
+        let diff = self.repo.git(&["diff", "--unified=0", "HEAD", branch]);
+        let is_change = |line: &&str| line.starts_with(['+', '-']) && !line[1..].starts_with(['+', '-']);
+        diff.lines().filter(is_change).map(str::to_owned).collect()
+    }
+
     /// Every lock entry at a revision, as `folder/folder@version`.
     pub(crate) fn locked(&self, revision: &str) -> Vec<String> {
         let lock = self.json_at(revision, LOCK);

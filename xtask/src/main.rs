@@ -35,6 +35,7 @@ fn main() -> Result<()> {
         Task::Demo => setup::ensure(setup::FOR_RUNS).and_then(|()| demo::run()),
         Task::Test { arguments } => {
             setup::ensure(&[setup::FOR_RUNS, setup::FOR_TESTS].concat())?;
+            setup::managers()?;
             cargo().args(["test", "--workspace", "--locked"]).args(arguments).run()
         }
         Task::Fence => fence::run(),

@@ -1,11 +1,12 @@
 //! Installs the programs that are missing, or says exactly how.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, bail};
 
-use crate::shell::Run;
+use crate::shell::{Run, root};
 
 /// A program, and its package for each of [`MANAGERS`].
 type Need = (&'static str, [&'static str; 4]);
@@ -43,6 +44,22 @@ pub(crate) fn ensure(needs: &[Need]) -> Result<()> {
         bail!("some programs are missing. Install them with:\n\n    {line}");
     }
     Command::new("sh").args(["-c", &line]).env("DEBIAN_FRONTEND", "noninteractive").run()
+}
+
+/// Installs the releases of pnpm and Yarn in `fixtures/managers`, and runs none of them. Returns their `node_modules`.
+pub(crate) fn managers() -> Result<PathBuf> {
+    let (from, into) = (root().join("fixtures/managers"), root().join("target/managers"));
+    let (lock, done) = (std::fs::read(from.join("package-lock.json"))?, into.join("node_modules/.installed"));
+    if std::fs::read(&done).ok().as_ref() != Some(&lock) {
+        std::fs::create_dir_all(&into)?;
+        for file in ["package.json", "package-lock.json"] {
+            std::fs::copy(from.join(file), into.join(file))?;
+        }
+        let flags = ["ci", "--ignore-scripts", "--no-bin-links", "--no-audit", "--no-fund"];
+        Command::new("npm").args(flags).current_dir(&into).run()?;
+        std::fs::write(done, lock)?;
+    }
+    Ok(into.join("node_modules"))
 }
 
 /// `None` if nothing is missing.

@@ -3,7 +3,6 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use codegenie_git::Libgit2;
-use codegenie_node::{Npm, Pnpm, Yarn};
 use codegenie_ports::Plugin;
 use codegenie_remediate::{Orchestrator, Ports};
 use jiff::Timestamp;
@@ -18,9 +17,9 @@ use crate::{
 pub struct PluginRegistry(pub(crate) Vec<Arc<dyn Plugin>>);
 
 impl PluginRegistry {
-    /// Every built-in plugin: npm, and for scanning also pnpm and Yarn.
+    /// Every built-in plugin: npm, pnpm and Yarn.
     pub fn standard(config: &Config) -> Self {
-        Self(vec![Arc::new(Npm::new(config.host.clone())), Arc::new(Pnpm), Arc::new(Yarn)])
+        Self(codegenie_node::plugins(&config.host))
     }
 }
 

@@ -68,7 +68,7 @@ pub trait Checkout: SourceTree {
 #[derive(Debug, Clone)]
 pub struct Commit {
     pub message: String,
-    /// Laid over the commit before it. Each file must exist there.
+    /// Laid over the commit before it. Each file's folder must exist there.
     pub changes: Files,
 }
 

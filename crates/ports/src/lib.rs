@@ -12,7 +12,7 @@ pub use event_log::{EventLog, RunLog, STATE_DIR, StoredRun};
 pub use git::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
 pub use jail::{AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Openings, SubprocessJail, Toolchain, Volume};
 pub use package_manager::{
-    Claim, Fixer, Freshness, Install, Installation, PackageManager, Plugin, Project, ReleaseFilter, Relock, Session,
-    Stage, TestCommand, TestRun,
+    Claim, Freshness, Install, Installation, PackageManager, Plugin, Project, Published, ReleaseFilter, Relock,
+    Session, Stage, TestCommand, TestRun,
 };
 pub use vuln_index::VulnIndex;

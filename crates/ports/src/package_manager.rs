@@ -1,4 +1,4 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,23 +9,27 @@ use jiff::Timestamp;
 
 use crate::{Checkout, JailRun, Limits, Openings, SourceTree, SubprocessJail};
 
-/// Reads one package manager's projects. It runs nothing and uses no network.
+/// Serves one package manager's projects. Until it is started, it runs nothing and uses no network.
+#[async_trait]
 pub trait Plugin: Send + Sync {
     fn name(&self) -> &'static str;
 
     /// What speaks for the project being of this plugin's kind, even if it is broken.
     fn claim(&self, tree: &dyn SourceTree) -> Claim;
 
-    /// Reads the project with `changes` laid over it.
-    fn read(&self, tree: &dyn SourceTree, changes: &Files) -> Result<Project>;
+    /// Reads the project with `changes` laid over it. What its lockfile leaves out is taken from `published`.
+    fn read(&self, tree: &dyn SourceTree, changes: &Files, published: &Published) -> Result<Project>;
 
     /// The line of each entry in a lockfile, by its node's key.
     fn lines(&self, lockfile: &[u8]) -> HashMap<String, usize>;
 
-    /// `None` if its projects can only be scanned.
-    fn fixer(self: Arc<Self>) -> Option<Arc<dyn Fixer>> {
-        None
-    }
+    /// Splits `changes` into stages that move the `packages` one after another, each with a consistent lockfile.
+    ///
+    /// Packages that cannot be parted share a stage. The last stage's files are `changes`.
+    fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>>;
+
+    /// Finds the package manager and makes sure that it runs in the jail.
+    async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>>;
 }
 
 #[derive(Debug, Clone, Default)]
@@ -37,21 +41,14 @@ pub struct Claim {
     pub is_default: bool,
 }
 
-/// Changes one package manager's projects.
-#[async_trait]
-pub trait Fixer: Send + Sync {
-    /// Splits `changes` into stages that move the `packages` one after another, each with a consistent lockfile.
-    ///
-    /// Packages that cannot be parted share a stage. The last stage's files are `changes`.
-    fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>>;
-
-    /// Finds the package manager and makes sure that it runs in the jail.
-    async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>>;
-}
+pub type Published = HashMap<Pin, Release>;
 
 #[derive(Debug)]
 pub struct Project {
     pub graph: Arc<Graph>,
+    /// The releases whose ranges, peers or runtime the graph lacks. It is fit to scan without them, but not to plan on.
+    /// They add to its edges, and leave its nodes as they are.
+    pub lacks: BTreeSet<Pin>,
     /// Set if the lockfile does not give the manifests what they ask for.
     pub out_of_step: Option<Error>,
     pub lockfile: RepoPath,
@@ -77,8 +74,7 @@ pub struct Session {
     pub capabilities: Capabilities,
     pub limits: Limits,
     pub openings: Openings,
-    /// How long registry metadata may be used without asking again.
-    pub metadata_max_age: Duration,
+    pub min_release_age: Duration,
 }
 
 /// A package manager at work on one project. It runs only in the jail.
@@ -103,7 +99,7 @@ pub trait PackageManager: Send + Sync {
 pub enum Freshness {
     /// From nothing, and only if the lockfile is exact.
     Clean,
-    /// By updating the packages of the last such install. No script or test has touched those.
+    /// By updating the packages of the last such install, if the manager can. No script or test has touched those.
     Reused,
 }
 

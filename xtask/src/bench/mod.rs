@@ -1,6 +1,7 @@
 //! Benchmarks of the release binary. `docs/performance.md` has the method and the current figures.
 
 mod fixes;
+mod managers;
 mod one_fix;
 mod rig;
 mod scale;
@@ -42,6 +43,8 @@ enum Part {
     WholeRun,
     /// Needs osv-scanner on PATH
     Scan,
+    /// Needs osv-scanner on PATH
+    Managers,
     Scale,
 }
 
@@ -55,6 +58,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Part::DryRun => speed::dry_run(&rig),
             Part::WholeRun => speed::whole_run(&rig),
             Part::Scan => scan::run(&rig),
+            Part::Managers => managers::run(&rig),
             Part::Scale => scale::run(&rig),
         }?;
     }

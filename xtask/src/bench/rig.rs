@@ -52,6 +52,10 @@ impl Rig {
         Ok(lines.map(|cells| header.clone().zip(cells).collect()).collect())
     }
 
+    pub(super) fn is_narrowed(&self) -> bool {
+        !self.only.is_empty()
+    }
+
     /// The rows of the projects to go through.
     pub(super) fn cases(&self) -> Result<Vec<Row>> {
         Ok(self

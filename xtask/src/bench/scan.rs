@@ -1,6 +1,7 @@
 //! `scan` against `osv-scanner scan --offline`, on the same advisories.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -8,45 +9,66 @@ use serde_json::Value;
 use super::rig::{Rig, sandbox, timed};
 use super::table;
 
-pub(super) fn run(rig: &Rig) -> Result<()> {
-    let scanner =
-        which::which("osv-scanner").context("put osv-scanner on PATH (conda-forge has it), or leave this part out")?;
-    let database = rig.work.join("osv-database");
-    std::fs::create_dir_all(database.join("osv-scanner/npm"))?;
-    std::fs::write(database.join("osv-scanner/npm/all.zip"), std::fs::read(&rig.advisories)?)?;
+/// Each as its advisory, its package and its version.
+pub(super) type Findings = BTreeSet<[String; 3]>;
 
+pub(super) struct Scanners<'a> {
+    rig: &'a Rig,
+    program: PathBuf,
+    database: PathBuf,
+}
+
+impl<'a> Scanners<'a> {
+    pub(super) fn new(rig: &'a Rig) -> Result<Self> {
+        let program = which::which("osv-scanner")
+            .context("put osv-scanner on PATH (conda-forge has it), or leave this part out")?;
+        let database = rig.work.join("osv-database");
+        std::fs::create_dir_all(database.join("osv-scanner/npm"))?;
+        std::fs::write(database.join("osv-scanner/npm/all.zip"), std::fs::read(&rig.advisories)?)?;
+        Ok(Self { rig, program, database })
+    }
+
+    /// The seconds, the findings, and the number of packages.
+    pub(super) fn ours(&self, project: &Path) -> Result<(f64, Findings, Value)> {
+        let (seconds, report) = timed(self.rig.codegenie().args(["scan", "--format=json"]).arg(project), &[0, 1])?;
+        let findings = items(&report["findings"]).map(|it| finding([&it["id"], &it["package"], &it["version"]]));
+        Ok((seconds, findings.collect(), report["packages"].clone()))
+    }
+
+    pub(super) fn theirs(&self, project: &Path, lockfile: &str) -> Result<(f64, Findings)> {
+        let mut command = sandbox(&[&self.database, project, &self.program]);
+        command.env("OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY", &self.database).arg(&self.program);
+        command.args(["scan", "source", "--offline", "-f", "json", "-L"]).arg(project.join(lockfile));
+        let (seconds, report) = timed(&mut command, &[0, 1])?;
+        let findings = items(&report["results"][0]["packages"]).flat_map(|entry| {
+            let package = &entry["package"];
+            items(&entry["vulnerabilities"]).map(|it| finding([&it["id"], &package["name"], &package["version"]]))
+        });
+        Ok((seconds, findings.collect()))
+    }
+}
+
+pub(super) fn run(rig: &Rig) -> Result<()> {
+    let scanners = Scanners::new(rig)?;
     table(
         "`scan` against `osv-scanner scan --offline`",
         "Project | Packages | Findings | Only one finds | codegenie | osv-scanner | Times faster",
     );
     for case in rig.cases()? {
         let project = rig.project(&case["name"])?;
-        let ours = || timed(rig.codegenie().args(["scan", "--format=json"]).arg(&project), &[0, 1]);
-        let theirs = || {
-            let mut command = sandbox(&[&database, &project, &scanner]);
-            command.env("OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY", &database).arg(&scanner);
-            timed(
-                command
-                    .args(["scan", "source", "--offline", "-f", "json", "-L"])
-                    .arg(project.join("package-lock.json")),
-                &[0, 1],
-            )
-        };
-        let (report, other) = (ours()?.1, theirs()?.1);
-        let triple = |id: &Value, package: &Value, version: &Value| format!("{id} {package} {version}");
-        let found: BTreeSet<_> =
-            items(&report["findings"]).map(|it| triple(&it["id"], &it["package"], &it["version"])).collect();
-        let also_found = items(&other["results"][0]["packages"]).flat_map(|entry| {
-            items(&entry["vulnerabilities"])
-                .map(|it| triple(&it["id"], &entry["package"]["name"], &entry["package"]["version"]))
-        });
-        let differences = found.symmetric_difference(&also_found.collect()).count();
+        let (ours, theirs) = (|| scanners.ours(&project), || scanners.theirs(&project, "package-lock.json"));
+        let (_, found, packages) = ours()?;
+        let differences = found.symmetric_difference(&theirs()?.1).count();
 
         let (ours, theirs) = (rig.median(|| Ok(ours()?.0))?, rig.median(|| Ok(theirs()?.0))?);
         let times = format!("{:.0} ms | {theirs:.1} s | {:.0}", ours * 1e3, theirs / ours);
-        println!("| {} | {} | {} | {differences} | {times} |", case["name"], report["packages"], found.len());
+        println!("| {} | {packages} | {} | {differences} | {times} |", case["name"], found.len());
     }
     Ok(())
+}
+
+fn finding(parts: [&Value; 3]) -> [String; 3] {
+    parts.map(Value::to_string)
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -1,7 +1,7 @@
 use codegenie_ports::{Commit, WrittenBranch};
 use codegenie_types::{BranchName, Escalation, Result};
 use git2::build::TreeUpdateBuilder;
-use git2::{ErrorCode, FileMode, Oid, Repository, Signature, Tree};
+use git2::{ErrorCode, FileMode, ObjectType, Oid, Repository, Signature, Tree};
 
 use crate::failed;
 
@@ -48,9 +48,14 @@ fn trees<'r>(repository: &'r Repository, base: Oid, commits: &[Commit]) -> Resul
     for commit in commits {
         let mut update = TreeUpdateBuilder::new();
         for (path, contents) in &commit.changes {
-            let outside = |_| git2::Error::from_str(&format!("{path} must change, but belongs to a submodule"));
+            let folder = path.parent().filter(|folder| !folder.is_root());
+            if folder
+                .is_some_and(|it| tree.get_path(it.as_ref()).ok().and_then(|it| it.kind()) != Some(ObjectType::Tree))
+            {
+                return Err(git2::Error::from_str(&format!("{path} must change, but belongs to a submodule")));
+            }
             let executable =
-                tree.get_path(path.as_ref()).map_err(outside)?.filemode() == i32::from(FileMode::BlobExecutable);
+                tree.get_path(path.as_ref()).is_ok_and(|it| it.filemode() == i32::from(FileMode::BlobExecutable));
             let mode = if executable { FileMode::BlobExecutable } else { FileMode::Blob };
             update.upsert(path.as_str(), repository.blob(contents.as_bytes())?, mode);
         }

@@ -11,6 +11,7 @@ mod export;
 mod index;
 mod worktree;
 
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -175,10 +176,16 @@ impl Checkout for Head {
     fn diff(&self, changes: &Files) -> Result<String> {
         let mut diff = String::new();
         for (path, new) in changes {
-            let (old, name) = (self.read(path)?.unwrap_or_default(), Some(path.as_ref()));
-            let patch =
-                Patch::from_buffers(&old, name, new.as_bytes(), name, None).and_then(|mut patch| patch.to_buf());
-            diff.push_str(&String::from_utf8_lossy(&patch.map_err(failed)?));
+            let (old, name) = (self.read(path)?, Some(path.as_ref()));
+            let patch = Patch::from_buffers(old.as_deref().unwrap_or_default(), name, new.as_bytes(), name, None);
+            let patch = patch.and_then(|mut patch| patch.to_buf()).map_err(failed)?;
+            let patch = String::from_utf8_lossy(&patch);
+            match patch.split_once("\n+++ ").filter(|_| old.is_none()) {
+                Some((_, rest)) => {
+                    _ = write!(diff, "diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ {rest}");
+                }
+                None => diff.push_str(&patch),
+            }
         }
         Ok(diff)
     }

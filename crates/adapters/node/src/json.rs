@@ -163,6 +163,16 @@ impl<'de> Visitor<'de> for Members<'de> {
     }
 }
 
+/// The place that `field` leads to, made if need be.
+pub(crate) fn slot<'a>(root: &'a mut Value, field: &[impl AsRef<str>]) -> &'a mut Value {
+    field.iter().fold(root, |value, key| {
+        if !value.is_object() {
+            *value = Object::new().into();
+        }
+        &mut value[key.as_ref()]
+    })
+}
+
 /// The members of `value` that are strings. Nothing if it is not an object, as old packages have it.
 pub(crate) fn strings(value: &Value) -> impl Iterator<Item = (&str, &str)> {
     value.as_object().into_iter().flatten().filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-/// Keys and values, in the order of the file. A list (`ca[]=`) repeats its key.
+/// Keys and values, in the order of the file. A list repeats its key, which ends with `[]`.
 pub(crate) fn parse(text: &str) -> impl Iterator<Item = (String, String)> {
     let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
     let settings = lines
@@ -11,7 +11,7 @@ pub(crate) fn parse(text: &str) -> impl Iterator<Item = (String, String)> {
         .filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
     settings.map(|line| {
         let (key, value) = line.split_once('=').unwrap_or((line, "true"));
-        (unquote(key).trim_end_matches("[]").to_owned(), unquote(value))
+        (unquote(key), unquote(value))
     })
 }
 
@@ -62,20 +62,26 @@ const IRRELEVANT: &[&str] = &[
 /// A repository's `.npmrc`, which is untrusted. No variable is expanded in it.
 #[derive(Default)]
 pub(crate) struct ProjectNpmrc {
-    kept: BTreeMap<String, String>,
+    kept: Vec<(String, String)>,
     /// From `@scope` to the registry that it asks for.
     pub scopes: BTreeMap<String, String>,
     pub dropped: Vec<String>,
 }
 
 impl ProjectNpmrc {
+    /// As npm may see it.
     pub(crate) fn parse(text: &str) -> Self {
+        Self::keeping(text, |key| HARMLESS.contains(&key))
+    }
+
+    pub(crate) fn keeping(text: &str, is_harmless: impl Fn(&str) -> bool) -> Self {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"*!@/._-".contains(&byte);
         let mut npmrc = Self::default();
         for (key, value) in parse(text) {
             if let Some(scope) = key.strip_suffix(":registry").filter(|scope| scope.starts_with('@')) {
                 npmrc.scopes.insert(scope.to_owned(), value);
-            } else if HARMLESS.contains(&key.as_str()) && value.bytes().all(|byte| byte.is_ascii_alphabetic()) {
-                npmrc.kept.insert(key, value);
+            } else if is_harmless(key.trim_end_matches("[]")) && value.bytes().all(is_plain) {
+                npmrc.kept.push((key, value));
             } else if !IRRELEVANT.contains(&key.as_str()) {
                 npmrc.dropped.push(key);
             }
@@ -84,7 +90,7 @@ impl ProjectNpmrc {
     }
 
     pub(crate) fn is_on(&self, key: &str) -> bool {
-        self.kept.get(key).is_some_and(|value| value == "true")
+        self.kept.iter().rfind(|(other, _)| other == key).is_some_and(|(_, value)| value == "true")
     }
 
     /// The file as the jails get it.
@@ -104,7 +110,7 @@ mod tests {
     fn reads_files_as_people_save_them() {
         let text = "\u{feff}; note\r\n\ta = b=c # why\r\nca[]=\"x\\ny\"\nflag\nq='#'\n[section]\nlost=1";
         let read: Vec<_> = parse(text).map(|(key, value)| format!("{key}:{value}")).collect();
-        assert_eq!(read, ["a:b=c", "ca:x\ny", "flag:true", "q:#"]);
+        assert_eq!(read, ["a:b=c", "ca[]:x\ny", "flag:true", "q:#"]);
     }
 
     #[test]

@@ -79,6 +79,12 @@ pub(crate) fn no_lockfile(tree: &dyn SourceTree, lockfiles: &[&'static str], com
     Error::new("lockfile.missing", format!("there is no lockfile beside {}", folder.child(MANIFEST))).with_hint(hint)
 }
 
+/// A note, if anything was `dropped` from a settings file.
+pub(crate) fn untrusted(file: &str, dropped: &[String]) -> Option<String> {
+    (!dropped.is_empty())
+        .then(|| format!("ignored in the repository's {file}, which is not trusted: {}", dropped.join(", ")))
+}
+
 pub(crate) fn check_entries(lockfile: &RepoPath, count: usize) -> Result<()> {
     let too_large =
         || Error::new("input.too_large", format!("{lockfile} has more than the limit of {MAX_ENTRIES} entries"));

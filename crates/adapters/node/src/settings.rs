@@ -43,11 +43,16 @@ impl Settings {
         builtin
     }
 
+    /// Lays another package manager's own settings, in npm's terms, over npm's.
+    pub(crate) fn overlay(&mut self, own: impl IntoIterator<Item = (String, String)>) {
+        self.values.extend(own);
+    }
+
     fn fill_from(&mut self, file: Option<PathBuf>) {
         let bytes = file.and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
         let mut layer = BTreeMap::<_, String>::new();
         for (key, value) in npmrc::parse(&String::from_utf8_lossy(&bytes)) {
-            let (key, value) = (npmrc::expand(&key, &self.env), npmrc::expand(&value, &self.env));
+            let (key, value) = (npmrc::expand(key.trim_end_matches("[]"), &self.env), npmrc::expand(&value, &self.env));
             let earlier = layer.remove(&key).filter(|_| key == "ca");
             layer.insert(key, earlier.map_or_else(|| value.clone(), |earlier| format!("{earlier}\n{value}")));
         }

@@ -1,10 +1,15 @@
 //! What a dependency's specifier asks for.
 
+use std::fmt::Display;
+
 use codegenie_types::{PackageName, Range};
 
 /// The package and range that `"name": "spec"` asks of the registry. `None` for git, URLs, paths and the like.
 pub(crate) fn wanted(name: &str, spec: &str) -> Option<(PackageName, Range)> {
-    let (name, range) = spec.trim().strip_prefix("npm:").map_or((name, spec), split_name);
+    let (name, range) = match spec.trim().strip_prefix("npm:") {
+        Some(range) if is_range(range) => (name, range),
+        alias => alias.map_or((name, spec), split_name),
+    };
     let is_elsewhere = range.contains([':', '/', '\\']) || range.starts_with('.') || is_tarball(range);
     (!is_elsewhere).then_some((name.parse().ok()?, Range::new(range)))
 }
@@ -12,9 +17,22 @@ pub(crate) fn wanted(name: &str, spec: &str) -> Option<(PackageName, Range)> {
 /// `spec` with another range, keeping an alias as it was spelled.
 pub(crate) fn with_range(spec: &str, range: &Range) -> String {
     match spec.trim().strip_prefix("npm:") {
+        Some(old) if is_range(old) => format!("npm:{range}"),
         Some(alias) => format!("npm:{}@{range}", split_name(alias).0),
         None => range.to_string(),
     }
+}
+
+/// The specifier under which `name` gets `package`.
+pub(crate) fn asking(name: &str, package: &PackageName, range: &impl Display) -> String {
+    if name == package.as_str() { range.to_string() } else { format!("npm:{package}@{range}") }
+}
+
+/// Whether what follows `npm:` is a range, as Yarn and pnpm allow, and not a package.
+fn is_range(text: &str) -> bool {
+    let after_number = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_version = after_number != text && (after_number.is_empty() || after_number.starts_with(['.', ' ']));
+    !text.contains('@') && (is_version || text.starts_with(['^', '~', '<', '>', '=', '*']))
 }
 
 /// `@scope/name@range` as its name and its range, which may be empty.
@@ -38,6 +56,8 @@ mod tests {
         assert_eq!(read("latest").unwrap(), "a latest");
         assert_eq!(read("npm:@s/b@~2.0.0").unwrap(), "@s/b ~2.0.0");
         assert_eq!(read("npm:b").unwrap(), "b ");
+        assert_eq!(read("npm:1.0.0").unwrap(), "a 1.0.0");
+        assert_eq!(read("npm:7zip").unwrap(), "7zip ");
         for spec in ["user/repo#v1", "git+ssh://x/y", "file:../a", "link:a", "workspace:*", "..", "a.tgz"] {
             assert_eq!(read(spec), None, "{spec}");
         }

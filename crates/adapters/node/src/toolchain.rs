@@ -10,6 +10,7 @@ use crate::{Host, Settings};
 
 const OLDEST_NPM: u64 = 9;
 
+#[derive(Clone)]
 pub(crate) struct NodeInstall {
     node: PathBuf,
     /// The folder above Node's `bin`.
@@ -18,6 +19,16 @@ pub(crate) struct NodeInstall {
     pub npm: PathBuf,
     pub npm_version: Version,
     prefix_is_home: bool,
+    /// pnpm or Yarn, where the project uses one.
+    pub manager: Option<Program>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Program {
+    pub command: &'static str,
+    pub file: PathBuf,
+    /// The folder that it needs, or the file again if it stands alone.
+    pub home: PathBuf,
 }
 
 impl NodeInstall {
@@ -44,7 +55,7 @@ impl NodeInstall {
         }
         let home = host.env.get("HOME").and_then(|home| Path::new(home).canonicalize().ok());
         let prefix_is_home = home.is_some_and(|home| home.starts_with(&prefix) || prefix == home.join(".local"));
-        Ok(Self { node, prefix, npm, npm_version, prefix_is_home })
+        Ok(Self { node, prefix, npm, npm_version, prefix_is_home, manager: None })
     }
 
     /// Where `node-gyp` finds Node's headers without downloading them.
@@ -92,10 +103,11 @@ impl NodeInstall {
         let libraries = (!self.prefix_is_home).then(|| self.prefix.join("lib"));
         let read_only =
             libraries.into_iter().chain([self.prefix.join("include/node"), self.node.clone(), self.npm.clone()]);
+        let read_only = read_only.chain(self.manager.iter().map(|it| it.home.clone()));
         let masked = [self.npm.join("npmrc"), "/usr/etc/npmrc".into(), "/usr/local/etc/npmrc".into()];
         let masked = masked.into_iter().filter(|path| path.symlink_metadata().is_ok_and(|file| file.is_file()));
         Toolchain {
-            programs: programs.into(),
+            programs: programs.into_iter().chain(self.manager.iter().map(|it| (it.command, it.file.clone()))).collect(),
             read_only: read_only.filter(|path| path.exists() && !path.starts_with("/usr")).collect(),
             masked: masked.collect(),
         }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use codegenie_plan::{Graph, Scan};
-use codegenie_ports::{Checkout, Fixer, Plugin, Project, VulnIndex};
+use codegenie_ports::{Checkout, Plugin, Project, VulnIndex};
 use codegenie_types::{AdvisoryId, Result};
 
 use crate::project_config::ProjectConfig;
@@ -10,7 +10,6 @@ use crate::project_config::ProjectConfig;
 pub(crate) struct Bundle {
     pub checkout: Arc<dyn Checkout>,
     pub plugin: Arc<dyn Plugin>,
-    pub fixer: Arc<dyn Fixer>,
     pub project: Project,
     pub config: ProjectConfig,
     /// Empty for every finding.

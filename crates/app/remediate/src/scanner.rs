@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use codegenie_plan::Exposure;
-use codegenie_ports::{Plugin, SourceTree, VulnIndex};
+use codegenie_ports::{Plugin, Published, SourceTree, VulnIndex};
 use codegenie_types::{Error, Files, NotAssessed, Result, SCHEMA_VERSION, ScanReport, Severity};
 use jiff::Timestamp;
 
@@ -24,7 +24,7 @@ pub fn scan(
 ) -> Result<ScanReport> {
     let plugin = choose(plugins, tree, manager)?;
     let plugin = plugin.ok_or_else(|| Error::new("plugin.no_concrete_match", unserved(plugins)))?;
-    let (project, config) = (plugin.read(tree, &Files::new())?, ProjectConfig::read(tree)?);
+    let (project, config) = (plugin.read(tree, &Files::new(), &Published::new())?, ProjectConfig::read(tree)?);
     let graph = &project.graph;
     let triage =
         triage(&bundle::scan(graph, index)?, graph, filters, config.ignore.as_deref().unwrap_or_default(), now);

@@ -45,9 +45,14 @@ impl Transform {
     }
 
     /// What the package manager made of this and some more upgrades.
-    pub(crate) fn then(&self, upgrades: Vec<Upgrade>, files: Files, index: &dyn VulnIndex) -> Result<Self> {
+    pub(crate) fn then(
+        &self,
+        upgrades: Vec<Upgrade>,
+        files: Files,
+        graph: Arc<Graph>,
+        index: &dyn VulnIndex,
+    ) -> Result<Self> {
         let bundle = self.inner.bundle.clone();
-        let graph = bundle.plugin.read(&*bundle.checkout, &files)?.graph;
         let (scan, upgrades) = (bundle::scan(&graph, index)?, [self.inner.upgrades.clone(), upgrades].concat());
         Ok(Self::of(Inner { bundle, upgrades, files, graph, scan, loaded: Mutex::default() }))
     }

@@ -133,16 +133,8 @@ impl Walk<'_> {
         let (apply, validate) =
             (ApplyRecipe { workshop, index, journal, now }, Stage6Validate { validator, trials, journal, context });
         let Some(handoff) = handoff else {
-            return IngestCve {
-                checkout,
-                plugins: &orchestrator.ports.plugins,
-                index,
-                journal,
-                options,
-                requested,
-                now,
-            }
-            .run();
+            let plugins = &orchestrator.ports.plugins;
+            return IngestCve { checkout, plugins, index, journal, workshop, requested, now }.run().await;
         };
         match (stage, handoff) {
             (

@@ -1,13 +1,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use codegenie_ledger::Question;
-use codegenie_plan::Edits;
-use codegenie_ports::{PackageManager, ReleaseFilter, Relock, Session, SubprocessJail};
-use codegenie_types::{Digest, PackageName, Result, Version};
+use codegenie_plan::{Edits, Pin};
+use codegenie_ports::{PackageManager, Project, Published, ReleaseFilter, Relock, Session, SubprocessJail};
+use codegenie_types::{Digest, Files, PackageName, Result, Version};
 use futures::future::try_join_all;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
 use crate::bundle::Bundle;
 use crate::context::Settings;
@@ -23,11 +22,13 @@ pub(crate) struct Workshop {
     jail: Arc<dyn SubprocessJail>,
     manager: OnceCell<Arc<dyn PackageManager>>,
     runtime: OnceCell<Version>,
+    /// The locked releases that were asked about, and those that the registry has.
+    locked: Mutex<(BTreeSet<Pin>, Published)>,
 }
 
 impl Workshop {
     pub(crate) fn new(jail: Arc<dyn SubprocessJail>, settings: Settings, journal: Arc<Journal>) -> Self {
-        Self { settings, journal, jail, manager: OnceCell::new(), runtime: OnceCell::new() }
+        Self { settings, journal, jail, manager: OnceCell::new(), runtime: OnceCell::new(), locked: Mutex::default() }
     }
 
     pub(crate) fn options(&self) -> &Options {
@@ -48,6 +49,29 @@ impl Workshop {
         self.journal.observe(Question::Releases, Digest::of(packages.iter().map(PackageName::as_str)), ask).await
     }
 
+    /// The project with `changes`, and with all that a plan needs to know of it.
+    pub(crate) async fn read(&self, bundle: &Bundle, changes: &Files) -> Result<Project> {
+        let (asked, published) = &mut *self.locked.lock().await;
+        let project = bundle.plugin.read(&*bundle.checkout, changes, published)?;
+        let pins: BTreeSet<_> = project.lacks.difference(asked).cloned().collect();
+        if pins.is_empty() {
+            return Ok(project);
+        }
+        let ask = async {
+            self.journal.progress("Looking up the locked packages");
+            let manager = self.manager(bundle).await?;
+            try_join_all(pins.iter().map(async |pin| {
+                let releases = manager.releases(&pin.name).await?;
+                Ok(Releases(pin.name.clone(), releases.iter().filter(|it| it.pin == *pin).cloned().collect()))
+            }))
+            .await
+        };
+        let found = self.journal.observe(Question::Releases, Digest::of(pins.iter().map(Pin::to_string)), ask).await?;
+        published.extend(found.iter().flat_map(|it| &*it.1).map(|release| (release.pin.clone(), release.clone())));
+        asked.extend(pins);
+        bundle.plugin.read(&*bundle.checkout, changes, published)
+    }
+
     pub(crate) async fn relock(&self, tree: &Transform, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
         let ask = async {
             self.journal.progress("Updating the lockfile");
@@ -61,14 +85,13 @@ impl Workshop {
     pub(crate) async fn manager(&self, bundle: &Bundle) -> Result<&dyn PackageManager> {
         let start = || {
             let Settings { options, capabilities, .. } = &self.settings;
-            bundle.fixer.start(Session {
+            bundle.plugin.start(Session {
                 checkout: bundle.checkout.clone(),
                 jail: self.jail.clone(),
                 capabilities: capabilities.clone(),
                 limits: options.limits,
                 openings: options.openings.clone(),
-                // Metadata that is younger than the release age lacks no version that could be taken.
-                metadata_max_age: options.min_release_age.min(Duration::from_hours(1)),
+                min_release_age: options.min_release_age,
             })
         };
         Ok(&**self.manager.get_or_try_init(start).await?)

@@ -3,12 +3,12 @@
 use cap_std::fs::Dir;
 use codegenie_plan::{EdgeKind, Graph};
 use codegenie_ports::{JailRun, SourceTree, Volume};
-use codegenie_types::{RepoPath, Result};
+use codegenie_types::Result;
 
 use super::draft::Draft;
 use super::lockfile;
-use super::runner::{FETCH, Runner, volume_error};
 use super::sources::Sources;
+use crate::jailed::{FETCH, Runner, volume_error, write};
 use crate::project::MANIFEST;
 use crate::registry::Gateway;
 
@@ -35,8 +35,11 @@ impl Fetch<'_> {
         write(&folder, &sources.lock.path, draft.into_json())?;
         write(&folder, &sources.folder.child(".npmrc"), sources.harmless_npmrc() + &gateway.npmrc())?;
 
-        let run = volume.run(runner.fetching(&format!("{arguments} {}", self.peer_mode()), gateway.port())).await?;
-        gateway.fault().filter(|_| !run.succeeded()).map_or(Ok(run), Err)
+        // npm 10 ran a `file:` dependency's `prepare` despite --ignore-scripts. A shell that does nothing stops that.
+        let flags = "--ignore-scripts --script-shell=/usr/bin/true --loglevel=error";
+        let mut spec = runner.fetching(&format!("exec npm {arguments} {} {flags}", self.peer_mode()), gateway);
+        spec.env.insert("npm_config_cache".into(), runner.cache.display().to_string());
+        gateway.account_for(volume.run(spec).await?)
     }
 
     /// Tolerates the peer conflicts that the lockfile has already. The policy catches any that a change adds.
@@ -70,9 +73,4 @@ impl Fetch<'_> {
         }
         Ok(())
     }
-}
-
-pub(super) fn write(folder: &Dir, path: &RepoPath, contents: impl AsRef<[u8]>) -> Result<()> {
-    let parent = path.parent().unwrap_or_default();
-    folder.create_dir_all(&parent).and_then(|()| folder.write(path, contents)).map_err(volume_error)
 }

@@ -1,36 +1,30 @@
 //! An install in two jails: npm with a registry and no scripts, then the scripts with no registry.
 
-use std::collections::BTreeSet;
-use std::path::Path;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
-use async_trait::async_trait;
 use cap_std::fs::Dir;
 use codegenie_plan::{Graph, Pin};
-use codegenie_ports::{Freshness, Install, Installation, JailOutcome, TestCommand, TestRun, Volume};
-use codegenie_types::{Error, Files, RepoPath, Result};
+use codegenie_ports::{Freshness, Install, JailOutcome};
+use codegenie_types::{Files, RepoPath, Result};
 
-use super::fetch::{Fetch, write};
-use super::installed::{self, Installed};
-use super::loaded::Watch;
+use super::fetch::Fetch;
 use super::reuse::{self, Store};
-use super::runner::{FETCH, Runner, TREE, volume_error};
 use super::sources::Sources;
 use super::{Manager, graph, lockfile, scripts};
+use crate::jailed::installed::{self, Installed};
+use crate::jailed::{FETCH, TREE, Tree, volume_error};
 use crate::registry::{Gateway, Offer};
 
 pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Freshness) -> Result<Install> {
     let runner = manager.runner.clone();
-    let checkout = runner.session.checkout.clone();
-    let sources = Sources::read(&*checkout, changes)?;
+    let sources = Sources::read(&*runner.session.checkout, changes)?;
     let graph = graph::build(&sources, &sources.lock.value);
     let volume = runner.volume().await?;
     let tree = volume.dir().open_dir(TREE).map_err(volume_error)?;
 
     let mut overlay = changes.clone();
     overlay.insert(sources.folder.child(".npmrc"), sources.harmless_npmrc().into());
-    let into = tree.try_clone().map_err(volume_error)?;
-    let export = tokio::task::spawn_blocking(move || checkout.export(&overlay, &into));
+    let export = runner.export(overlay, &tree)?;
 
     let mut store = manager.store.lock().await;
     let run = match freshness {
@@ -45,13 +39,13 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
     if !run.succeeded() {
         return Ok(Install::Failed(run));
     }
-    let mut notes = export.await.map_err(|error| Error::new("git.export_failed", error))??;
+    let mut notes = export.await?;
 
     let roots = module_roots(&sources);
     let store = store.as_ref().filter(|_| freshness == Freshness::Reused);
     let fetched = store.map_or(volume.dir(), Store::dir).open_dir(FETCH).map_err(volume_error)?;
     adopt_modules(&fetched, &tree, &roots, freshness).map_err(volume_error)?;
-    copy_in(&runner, &tree)?;
+    runner.copy_in(&tree)?;
     let walk = || {
         let open = |(key, path): &(String, RepoPath)| Some(installed::walk(tree.open_dir(path).ok()?, key));
         roots.iter().filter_map(open).flatten().collect::<Vec<_>>()
@@ -77,16 +71,20 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
     let mut peer_conflict = None;
     if sources.lock_version == 1 {
         let before = Sources::read(&*runner.session.checkout, &Files::new())?;
-        peer_conflict = installed::new_peer_conflict(&on_disk, &graph::build(&before, &before.lock.value), &graph);
+        peer_conflict = new_peer_conflict(&on_disk, &graph::build(&before, &before.lock.value), &graph);
     }
+    let places = on_disk.iter().map(|it| (it.key.clone(), vec![format!("{}/{}", sources.folder, it.key)])).collect();
     let packages = from_registry(on_disk, &graph);
     Ok(Install::Installed(Box::new(Tree {
         runner,
         volume,
         packages,
+        places,
         notes,
         peer_conflict,
         test_command: scripts::test_command(&sources),
+        env: BTreeMap::new(),
+        launcher: None,
     })))
 }
 
@@ -116,27 +114,6 @@ fn adopt_modules(fetched: &Dir, tree: &Dir, roots: &[(String, RepoPath)], freshn
     Ok(())
 }
 
-/// Copies the user's `--copy` files: one from the project to the same place, and any other to the project's top.
-fn copy_in(runner: &Runner, tree: &Dir) -> Result<()> {
-    let checkout = &runner.session.checkout;
-    for file in &runner.session.openings.files {
-        let source = checkout.location().join(file);
-        let unreadable =
-            |error| Error::caused("copy.unreadable", format!("could not read {}", source.display()), &error);
-        let within = source.strip_prefix(checkout.location()).ok().and_then(Path::to_str);
-        let beside = || checkout.project().join(source.file_name()?.to_str()?);
-        let target = within.and_then(|it| checkout.project().join(it)).or_else(beside).unwrap_or_default();
-        // Otherwise a repository could commit `.env` as a link to any file of the user's.
-        if checkout.is_tracked(&target) && source.is_symlink() {
-            return Err(unreadable(std::io::Error::other("it is a symbolic link that the repository supplies")));
-        }
-        let contents = std::fs::read(&source).map_err(unreadable)?;
-        _ = tree.remove_file(&target);
-        write(tree, &target, contents)?;
-    }
-    Ok(())
-}
-
 /// A fork from git may call itself by a vulnerable version's name. It is listed as not assessed instead.
 fn from_registry(on_disk: Vec<Installed>, graph: &Graph) -> Vec<Pin> {
     on_disk
@@ -146,42 +123,15 @@ fn from_registry(on_disk: Vec<Installed>, graph: &Graph) -> Vec<Pin> {
         .collect()
 }
 
-struct Tree {
-    runner: Arc<Runner>,
-    volume: Box<dyn Volume>,
-    packages: Vec<Pin>,
-    notes: Vec<String>,
-    peer_conflict: Option<String>,
-    test_command: Option<TestCommand>,
-}
-
-#[async_trait]
-impl Installation for Tree {
-    fn packages(&self) -> &[Pin] {
-        &self.packages
-    }
-
-    fn notes(&self) -> &[String] {
-        &self.notes
-    }
-
-    fn new_peer_conflict(&self) -> Option<&str> {
-        self.peer_conflict.as_deref()
-    }
-
-    fn test_command(&self) -> Option<TestCommand> {
-        self.test_command.clone()
-    }
-
-    async fn test(&self, command: &TestCommand, watched: &[String]) -> Result<TestRun> {
-        let mut spec = self.runner.running(&command.0, self.runner.session.limits.tests);
-        // A user's own line can name the project's tools, as a script can.
-        if Some(command) != self.test_command.as_ref() {
-            let tools = self.volume.mount_point(TREE).join(&spec.cwd).join("node_modules/.bin");
-            spec.env.insert("PATH".to_owned(), tools.display().to_string());
-        }
-        let project = self.volume.dir().open_dir(format!("{TREE}/{}", spec.cwd)).map_err(volume_error)?;
-        let watch = Watch::begin(&project, watched);
-        Ok(TestRun { run: self.volume.run(spec).await?, loaded: watch.loaded(&project) })
-    }
+/// A peer range that the old lockfile met and the new one does not. Version 1 does not record peers.
+fn new_peer_conflict(on_disk: &[Installed], before: &Graph, after: &Graph) -> Option<String> {
+    let peers = on_disk.iter().flat_map(|package| package.peers.iter().map(move |peer| (package, peer)));
+    peers.into_iter().find_map(|(package, (name, range))| {
+        let provider = |graph: &Graph| {
+            lockfile::lookups(&package.key, name).find_map(|key| graph[graph.find(&key)?].pin().cloned())
+        };
+        let (old, new) = (provider(before)?, provider(after)?);
+        let message = format!("{} does not accept {new} as a peer", package.pin.as_ref()?);
+        (range.admits(&old.version) && !range.admits(&new.version)).then_some(message)
+    })
 }

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::graph;
 use super::lockfile::{self, FLAGS, Section};
-use super::resolved::Addresses;
 use super::sources::Sources;
+use crate::addresses::Addresses;
 use crate::json::Object;
 use crate::registry::tarball_path;
 
@@ -86,7 +86,13 @@ fn with_flags(old: &Value, new: &Value) -> Value {
 fn with_address(new: &Value, pin: &Pin, replaced: Option<&Value>, addresses: &Addresses) -> Value {
     let mut entry = new.as_object().cloned().unwrap_or_default();
     if entry.get("resolved").and_then(Value::as_str).is_some_and(|url| url.ends_with(&tarball_path(pin))) {
-        match addresses.of(pin, replaced) {
+        let predecessor = replaced.filter(|old| !lockfile::is_bundled(old)).and_then(|old| {
+            Some((
+                Pin { name: pin.name.clone(), version: old["version"].as_str()?.parse().ok()? },
+                old["resolved"].as_str(),
+            ))
+        });
+        match predecessor.map_or_else(|| addresses.of(pin), |(old, address)| addresses.like(&old, address?, pin)) {
             Some(address) => entry.insert("resolved".to_owned(), address.into()),
             None => entry.shift_remove("resolved"),
         };

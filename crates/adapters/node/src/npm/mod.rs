@@ -4,26 +4,22 @@ mod draft;
 mod fetch;
 mod graph;
 mod install;
-mod installed;
-mod loaded;
 mod lockfile;
 mod merge;
 mod overrides;
 mod relock;
-mod resolved;
 mod reuse;
-mod runner;
 mod scripts;
 mod sources;
 mod stages;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use codegenie_plan::{Edits, Release};
 use codegenie_ports::{
-    Claim, Fixer, Freshness, Install, PackageManager, Plugin, Project, ReleaseFilter, Relock, Session, SourceTree,
+    Claim, Freshness, Install, PackageManager, Plugin, Project, Published, ReleaseFilter, Relock, Session, SourceTree,
     Stage, SubprocessJail,
 };
 use codegenie_types::{Files, PackageName, Result, Version};
@@ -31,8 +27,8 @@ use codegenie_types::{Files, PackageName, Result, Version};
 use tokio::sync::Mutex;
 
 use self::reuse::Store;
-use self::runner::Runner;
 use self::sources::{LOCKFILES, Sources};
+use crate::jailed::Runner;
 use crate::npmrc::ProjectNpmrc;
 use crate::project::{self, ALL_LOCKFILES, MANIFEST};
 use crate::registry::{Cache, Registries, base_url};
@@ -61,6 +57,7 @@ impl Npm {
     }
 }
 
+#[async_trait]
 impl Plugin for Npm {
     fn name(&self) -> &'static str {
         "npm"
@@ -75,7 +72,7 @@ impl Plugin for Npm {
         }
     }
 
-    fn read(&self, tree: &dyn SourceTree, changes: &Files) -> Result<Project> {
+    fn read(&self, tree: &dyn SourceTree, changes: &Files, _: &Published) -> Result<Project> {
         let sources = Sources::read(tree, changes)?;
         let (graph, needless_overrides) = graph::build_with_notes(&sources, &sources.lock.value);
         let documents = sources.manifests.values().chain([&sources.lock]);
@@ -83,6 +80,7 @@ impl Plugin for Npm {
             out_of_step: graph::check_in_step(&sources, &graph).err(),
             not_assessed: graph::not_assessed(&graph, &sources.lock.value),
             graph: Arc::new(graph),
+            lacks: BTreeSet::new(),
             sources: documents.map(|document| document.path.clone()).collect(),
             lockfile: sources.lock.path,
             notes: [sources.notes, needless_overrides].concat(),
@@ -93,13 +91,6 @@ impl Plugin for Npm {
         lockfile::lines(&String::from_utf8_lossy(lockfile))
     }
 
-    fn fixer(self: Arc<Self>) -> Option<Arc<dyn Fixer>> {
-        Some(self)
-    }
-}
-
-#[async_trait]
-impl Fixer for Npm {
     fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>> {
         stages::split(tree, changes, packages)
     }
@@ -107,21 +98,11 @@ impl Fixer for Npm {
     async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>> {
         let npmrc = session.checkout.read(&session.checkout.project().child(".npmrc"))?.unwrap_or_default();
         let scopes = ProjectNpmrc::parse(&String::from_utf8_lossy(&npmrc)).scopes;
-        let runner = Runner::new(&self.0, session)?;
+        let runner = Runner::new(&self.0, self.name(), session)?;
         let (runtime, registry) = runner.node.probe(&*runner.session.jail, &runner.settings).await?;
-        let registries = Registries::new(
-            &runner.settings,
-            &registry,
-            &scopes,
-            &runner.session.capabilities,
-            Cache::at(&self.0.cache, runner.session.metadata_max_age),
-        )?;
-        Ok(Arc::new(Manager {
-            runner: Arc::new(runner),
-            registries: Arc::new(registries),
-            runtime,
-            store: Mutex::default(),
-        }))
+        let registries =
+            runner.registries(&registry, &scopes, Cache::at(&self.0.cache, runner.session.min_release_age))?;
+        Ok(Arc::new(Manager { runner: Arc::new(runner), registries, runtime, store: Mutex::default() }))
     }
 }
 

@@ -89,8 +89,7 @@ pub(super) fn add(root: &mut Value, graph: &Graph, parent: &Pin, name: &str, edi
     let is_bystander = |pin: &Pin| *pin != edit.from && !range.admits(&pin.version);
     let has_bystander = governed.any(|edge| edge.to.and_then(|to| graph[to].pin()).is_some_and(is_bystander));
     let key = if has_bystander { format!("{name}@{}", edit.from.version) } else { name.to_owned() };
-    let spec =
-        if name == edit.from.name.as_str() { range.to_string() } else { format!("npm:{}@{range}", edit.from.name) };
+    let spec = spec::asking(name, &edit.from.name, &range);
 
     // npm goes by the nearest rule for the parent, so where the parent has one already, the new one goes inside it.
     let into_parent =

@@ -1,18 +1,19 @@
 //! Applies a plan's edits: codegenie writes the manifests and the moved entries, and npm lays out the rest.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use codegenie_plan::{Edits, Graph};
-use codegenie_ports::{JailOutcome, ReleaseFilter, Relock};
-use codegenie_types::{Error, Files, Result, text};
+use codegenie_ports::{ReleaseFilter, Relock};
+use codegenie_types::{Files, Result};
 use serde_json::Value;
 
 use super::fetch::Fetch;
-use super::resolved::Addresses;
-use super::runner::{FETCH, volume_error};
 use super::sources::Sources;
 use super::{Manager, draft, graph, lockfile, merge, overrides};
+use crate::addresses::Addresses;
+use crate::jailed::{FETCH, refusal, volume_error};
 use crate::json::Document;
+use crate::patches::Patches;
 use crate::registry::{Gateway, Offer};
 use crate::spec;
 
@@ -20,6 +21,10 @@ pub(super) async fn relock(manager: &Manager, base: &Files, edits: &Edits, filte
     let Manager { runner, registries, .. } = manager;
     let mut sources = Sources::read(&*runner.session.checkout, base)?;
     let graph = graph::build(&sources, &sources.lock.value);
+    let patches = Patches::of_patch_package(&*runner.session.checkout, &sources.manifests)?;
+    if let Some(why) = patches.in_the_way_of(edits) {
+        return Ok(Relock::Refused(why));
+    }
     let mut files = base.clone();
     edit_manifests(&mut sources, &graph, edits, &mut files);
 
@@ -41,36 +46,21 @@ pub(super) async fn relock(manager: &Manager, base: &Files, edits: &Edits, filte
     let arguments =
         format!("{} --package-lock-only --lockfile-version={}", draft.anchor(&arriving), sources.lock_version);
     let run = fetch.npm(&*volume, draft, &arguments).await?;
-    match run.outcome {
-        JailOutcome::Completed(0) => {}
-        JailOutcome::Completed(_) => {
-            return Ok(Relock::Refused(format!("npm could not lock it: {}", text::last_lines(&run.output, 12))));
-        }
-        JailOutcome::NetworkDenied(host) => {
-            return Err(Error::new(
-                "relock.network_denied",
-                format!("npm needs {host} in order to update the lockfile"),
-            )
-            .with_hint(format!("--allow-host {host}")));
-        }
-        limit => {
-            return Err(Error::new(
-                "relock.limit_reached",
-                format!("npm did not finish updating the lockfile: {limit:?}"),
-            )
-            .with_hint("raise --install-timeout, --memory-limit or --disk-limit"));
-        }
+    if let Some(why) = refusal("npm", &run)? {
+        return Ok(Relock::Refused(why));
     }
     let output = volume.dir().read(format!("{FETCH}/{}", sources.lock.path)).map_err(volume_error)?;
     let mut output = Document::parse("lockfile", sources.lock.path.clone(), output)?;
     draft::remove_anchor(&mut output.value);
 
-    let mut listed = HashMap::new();
-    for pin in &edits.vetted {
-        listed.extend(registries.packument(&pin.name).await?.tarball(&pin.version).map(|url| (pin.clone(), url)));
-    }
-    let addresses = Addresses::new(&lockfile::entries(&sources.lock.value), listed);
+    let entries = lockfile::entries(&sources.lock.value);
+    let examples = entries.iter().filter(|(_, entry)| !lockfile::is_bundled(entry));
+    let examples = examples.filter_map(|(key, entry)| Some((lockfile::pin(key, entry)?, entry["resolved"].as_str())));
+    let addresses = Addresses::new(examples, registries.listed(&edits.vetted).await?);
     let merged = merge::merge(&sources, &graph, &output.value, edits, &addresses);
+    if let Some(why) = patches.lost(&graph, || graph::build(&sources, &merged)) {
+        return Ok(Relock::Refused(why));
+    }
     files.insert(sources.lock.path.clone(), sources.lock.rewritten(&merged).into());
     Ok(Relock::Locked(files))
 }

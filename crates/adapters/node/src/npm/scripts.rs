@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use cap_std::fs::Dir;
 use codegenie_ports::TestCommand;
 
-use super::installed::{self, Installed};
 use super::lockfile;
-use super::runner::quoted;
 use super::sources::Sources;
+use crate::jailed::installed::{self, Installed};
+use crate::jailed::quoted;
 use crate::manifest::{self, has_tests};
 
 /// The shell line for the install scripts that `npm ci` would have run. A bare `npm rebuild` gets the order wrong.

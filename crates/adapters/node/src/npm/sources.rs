@@ -45,9 +45,7 @@ impl Sources {
 
         let manifests = files.manifests(project::workspaces(tree, &root)?, root)?;
         let npmrc = read(&folder.child(".npmrc"))?.map(|bytes| ProjectNpmrc::parse(&String::from_utf8_lossy(&bytes)));
-        if let Some(dropped) = npmrc.as_ref().map(|npmrc| &npmrc.dropped).filter(|dropped| !dropped.is_empty()) {
-            notes.push(format!("ignored in the repository's .npmrc, which is not trusted: {}", dropped.join(", ")));
-        }
+        notes.extend(npmrc.as_ref().and_then(|npmrc| project::untrusted(".npmrc", &npmrc.dropped)));
         Ok(Self { folder, lock_version: lockfile::version(&lock)?, lock, manifests, npmrc, notes })
     }
 

@@ -16,7 +16,7 @@ use super::merge::with_raised_ranges;
 use super::sources::Sources;
 use super::{graph, overrides};
 use crate::json::Object;
-use crate::spec;
+use crate::{spec, stages};
 
 /// A stage that is not consistent after this many rounds of mending joins the next.
 const MAX_ROUNDS: usize = 30;
@@ -25,19 +25,8 @@ pub(super) fn split(tree: &dyn SourceTree, changes: &Files, packages: &[PackageN
     let (old, new) = (Sources::read(tree, &Files::new())?, Sources::read(tree, changes)?);
     let (old, new) = (Side::of(&old), Side::of(&new));
     let mut mix = Mix::new(&old, &new, Sources::read(tree, &Files::new())?);
-    let (mut stages, mut waiting) = (Vec::<Stage>::new(), Vec::new());
-    for (number, package) in (1..).zip(packages) {
-        waiting.push(package.clone());
-        let last = || Some((changes.clone(), graph::build(new.sources, &new.sources.lock.value)));
-        match (if number == packages.len() { last() } else { mix.advance(package) }, stages.last_mut()) {
-            (Some((files, _)), Some(previous)) if files == previous.files => previous.packages.append(&mut waiting),
-            (Some((files, graph)), _) if !files.is_empty() => {
-                stages.push(Stage { packages: std::mem::take(&mut waiting), files, graph });
-            }
-            _ => {}
-        }
-    }
-    Ok(stages)
+    let last = (changes.clone(), graph::build(new.sources, &new.sources.lock.value));
+    Ok(stages::sequence(packages, last, |package| mix.advance(package)))
 }
 
 /// The project before or after.
@@ -83,20 +72,10 @@ impl<'a> Mix<'a> {
     fn new(old: &'a Side, new: &'a Side, sources: Sources) -> Self {
         let mut edits = Vec::new();
         for (before, after) in old.sources.manifests.values().zip(new.sources.manifests.values()) {
-            let mut pending = vec![(Vec::new(), &before.value, &after.value)];
-            while let Some((field, old, new)) = pending.pop() {
-                if let Some(members) = new.as_object().filter(|_| old != new) {
-                    pending.extend(
-                        members
-                            .iter()
-                            .map(|(key, new)| ([&field[..], std::slice::from_ref(key)].concat(), &old[key], new)),
-                    );
-                } else if let (true, Some(spec), Some(key)) =
-                    (old != new, new.as_str(), field.iter().rfind(|key| *key != "."))
-                {
-                    let package = spec::wanted(spec::split_name(key).0, spec).map(|(name, _)| name.to_string());
-                    edits.push((package.unwrap_or_default(), Site { file: after.path.clone(), field }, new.clone()));
-                }
+            for (field, spec) in stages::differences(&before.value, &after.value) {
+                let name = field.iter().rfind(|key| *key != ".").map_or("", |key| spec::split_name(key).0);
+                let package = spec::wanted(name, spec).map(|(name, _)| name.to_string());
+                edits.push((package.unwrap_or_default(), Site { file: after.path.clone(), field }, spec.into()));
             }
         }
         let untaken = Delta::between(&old.graph, &new.graph).changed().clone();

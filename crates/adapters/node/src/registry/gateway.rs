@@ -7,12 +7,12 @@ use std::collections::{HashMap, HashSet};
 use std::net::Ipv4Addr;
 use std::sync::{Arc, OnceLock};
 
-use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use codegenie_plan::{Pin, Release};
+use codegenie_ports::JailRun;
 use codegenie_types::{Error, PackageName, Result, Version};
 use jiff::Timestamp;
 use serde_json::json;
@@ -40,7 +40,7 @@ impl Offer {
         offer
     }
 
-    fn includes(&self, release: &Release) -> bool {
+    pub(crate) fn includes(&self, release: &Release) -> bool {
         match self.pins.get(&release.pin.name) {
             Some(versions) => versions.contains(&release.pin.version),
             None => self.published_before.is_none_or(|cutoff| release.published.is_some_and(|at| at <= cutoff)),
@@ -83,15 +83,23 @@ impl Gateway {
         self.shared.tarball_url(pin)
     }
 
-    /// The `.npmrc` lines that point a package manager here.
-    pub(crate) fn npmrc(&self) -> String {
-        let Shared { port, secret, .. } = &*self.shared;
-        format!("registry=http://127.0.0.1:{port}/\n//127.0.0.1:{port}/:_authToken={secret}\n")
+    /// With no slash at the end.
+    pub(crate) fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port())
     }
 
-    /// The first thing that went wrong upstream, which explains a failure better than the package manager can.
-    pub(crate) fn fault(&self) -> Option<Error> {
-        self.shared.fault.get().cloned()
+    pub(crate) fn secret(&self) -> &str {
+        &self.shared.secret
+    }
+
+    /// The `.npmrc` lines that point a package manager here.
+    pub(crate) fn npmrc(&self) -> String {
+        format!("registry={}/\n//127.0.0.1:{}/:_authToken={}\n", self.url(), self.port(), self.secret())
+    }
+
+    /// Makes a failed run an error if something went wrong upstream, which explains it better than its output can.
+    pub(crate) fn account_for(&self, run: JailRun) -> Result<JailRun> {
+        self.shared.fault.get().filter(|_| !run.succeeded()).cloned().map_or(Ok(run), Err)
     }
 }
 
@@ -123,8 +131,7 @@ impl Shared {
         let version = || file.strip_prefix(name.basename())?.strip_prefix('-')?.strip_suffix(".tgz")?.parse().ok();
         let Some(version) = version() else { return Ok(None) };
         let response = self.registries.tarball(&Pin { name: name.clone(), version }).await?;
-        Ok(response
-            .map(|it| ([(CACHE_CONTROL, "public, immutable")], Body::from_stream(it.bytes_stream())).into_response()))
+        Ok(response.map(|bytes| ([(CACHE_CONTROL, "public, immutable")], bytes).into_response()))
     }
 
     async fn packument(&self, name: &PackageName) -> Result<Option<Response>> {
@@ -148,7 +155,10 @@ impl Shared {
             |version: &Version| offered.iter().find(|pin| pin.version == *version).unwrap_or(highest);
         let tags =
             packument.tags.iter().map(|(tag, version)| (tag.clone(), json!(offered_or_highest(version).version)));
-        let body = json!({"name": name, "dist-tags": tags.collect::<Object>(), "versions": versions});
+        // A manager may have a release age of its own.
+        let listed = packument.releases.iter().filter(|it| self.offer.includes(it));
+        let time: Object = listed.filter_map(|it| Some((it.pin.version.to_string(), json!(it.published?)))).collect();
+        let body = json!({"name": name, "dist-tags": tags.collect::<Object>(), "versions": versions, "time": time});
         Ok(Some(([(CACHE_CONTROL, "no-store"), (CONTENT_TYPE, "application/json")], body.to_string()).into_response()))
     }
 }

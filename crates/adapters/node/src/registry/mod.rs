@@ -2,20 +2,22 @@
 
 mod cache;
 mod gateway;
+mod integrity;
 mod packument;
 mod upstream;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use codegenie_plan::Pin;
 use codegenie_types::{Capabilities, Error, PackageName, Result};
-use reqwest::{Response, StatusCode};
+use reqwest::StatusCode;
 use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::gateway::{Gateway, Offer};
+pub(crate) use self::integrity::Integrity;
 pub(crate) use self::packument::{LOCKED_FIELDS, Packument};
 use self::upstream::Upstream;
 use crate::settings::{Settings, authority};
@@ -86,17 +88,39 @@ impl Registries {
         cell.get_or_try_init(fetch).await.cloned()
     }
 
+    /// Where the registry itself says that these versions are.
+    pub(crate) async fn listed(&self, pins: &BTreeSet<Pin>) -> Result<HashMap<Pin, Url>> {
+        let mut listed = HashMap::new();
+        for pin in pins {
+            listed.extend(self.packument(&pin.name).await?.tarball(&pin.version).map(|url| (pin.clone(), url)));
+        }
+        Ok(listed)
+    }
+
     /// A version's tarball: from the usual address, or else from the one that the registry gives on its own host.
-    async fn tarball(&self, pin: &Pin) -> Result<Option<Response>> {
+    pub(crate) async fn tarball(&self, pin: &Pin) -> Result<Option<Vec<u8>>> {
         let upstream = self.upstream(&pin.name);
-        let mut response = upstream.get(upstream.url(&tarball_path(pin))?, None).await?;
+        let url = upstream.url(&tarball_path(pin))?;
+        let kept = self.cache.tarball(&url);
+        let integrity = if kept.is_some() { self.packument(&pin.name).await?.integrity(&pin.version) } else { None };
+        // A file that a kill cut short fails this check, and is fetched again.
+        let is_intact = |bytes: &Vec<u8>| integrity.as_ref().is_some_and(|it| it.holds_for(bytes));
+        if let Some(bytes) = kept.as_ref().and_then(|file| std::fs::read(file).ok()).filter(is_intact) {
+            return Ok(Some(bytes));
+        }
+        let mut response = upstream.get(url, None).await?;
         if response.status() == StatusCode::NOT_FOUND {
             let listed = self.packument(&pin.name).await?.tarball(&pin.version);
             if let Some(url) = listed.filter(|url| url.origin() == upstream.base.origin()) {
                 response = upstream.get(url, None).await?;
             }
         }
-        Ok(response.status().is_success().then_some(response))
+        if !response.status().is_success() {
+            return Ok(None);
+        }
+        let bytes = upstream.body(response).await?;
+        _ = kept.map(|file| cache::store(&file, &bytes));
+        Ok(Some(bytes))
     }
 }
 

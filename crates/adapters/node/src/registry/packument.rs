@@ -13,6 +13,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::Integrity;
 use crate::json::{Object, strings};
 use crate::{manifest, spec};
 
@@ -89,14 +90,21 @@ fn trim(full: Object) -> Object {
     }
     let dist = &full["dist"];
     let integrity = dist["integrity"].as_str().map(str::to_owned).or_else(|| sha1_integrity(dist["shasum"].as_str()?));
-    full["dist"] = json!({"integrity": integrity, "tarball": dist["tarball"]});
+    full["dist"] = json!({"integrity": integrity, "shasum": dist["shasum"], "tarball": dist["tarball"]});
+    // pnpm reads whether there is a build from these, and Yarn whether it needs node-gyp.
+    let builds = strings(&full["scripts"]).filter(|(name, line)| {
+        manifest::INSTALL_SCRIPTS.contains(name) || line.contains("node-gyp") || line.contains("prebuild-install")
+    });
+    full["scripts"] = builds.collect();
+    full["directories"] = strings(&full["directories"]).filter(|(name, _)| *name == "bin").collect();
 
     let is_blank = |value: &Value| match value {
         Value::Array(items) => items.is_empty(),
         Value::Object(members) => members.is_empty(),
         other => matches!(other, Value::Null | Value::Bool(false)) || other == "",
     };
-    let fields = LOCKED_FIELDS.into_iter().chain(["_hasShrinkwrap", "dist"]);
+    let fields =
+        LOCKED_FIELDS.into_iter().chain(["_hasShrinkwrap", "dist", "scripts", "directories", "dependenciesMeta"]);
     fields.map(|field| (field.to_owned(), full[field].take())).filter(|(_, value)| !is_blank(value)).collect()
 }
 
@@ -135,9 +143,13 @@ impl Packument {
         Self { releases, tags: trimmed.tags, manifests }
     }
 
-    /// One version's [`LOCKED_FIELDS`], `_hasShrinkwrap` and `dist`.
+    /// One version's [`LOCKED_FIELDS`], its `dist`, and the little else that a resolver reads.
     pub(crate) fn manifest(&self, version: &Version) -> Option<Value> {
         serde_json::from_str(self.manifests.get(version)?.get()).ok()
+    }
+
+    pub(crate) fn integrity(&self, version: &Version) -> Option<Integrity> {
+        Integrity::from_registry(self.manifest(version)?["dist"]["integrity"].as_str()?)
     }
 
     pub(crate) fn tarball(&self, version: &Version) -> Option<Url> {

@@ -11,6 +11,7 @@ use url::Url;
 use crate::settings::{Settings, authority};
 
 const ATTEMPTS: u32 = 3;
+const MAX_BODY_BYTES: usize = 512 << 20;
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 pub(super) struct Upstream {
@@ -65,6 +66,21 @@ impl Upstream {
         }
     }
 
+    pub(super) async fn body(&self, mut response: Response) -> Result<Vec<u8>> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(error))? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_BODY_BYTES {
+                let (path, limit) = (response.url().path(), MAX_BODY_BYTES >> 20);
+                return Err(Error::new(
+                    "registry.malformed",
+                    format!("{path} is larger than the limit of {limit} MiB"),
+                ));
+            }
+        }
+        Ok(body)
+    }
+
     fn connect(&self) -> Result<Client> {
         let bad = |error| Error::caused("registry.bad_settings", "npm's certificate settings cannot be used", &error);
         let settings = self.settings.clone();
@@ -81,7 +97,7 @@ impl Upstream {
         client.build().map_err(bad)
     }
 
-    pub(super) fn unreachable(&self, error: reqwest::Error) -> Error {
+    fn unreachable(&self, error: reqwest::Error) -> Error {
         let context = format!("the registry at {} is unreachable", authority(&self.base));
         Error::caused("registry.unreachable", context, &error.without_url())
             .with_hint("check the network, and `registry`, `proxy` and `cafile` in npm's configuration")

@@ -1,65 +1,96 @@
-//! Yarn 1. An entry is keyed by the first of the patterns in its header.
+//! The lockfile of Yarn 1.
 
-use std::collections::HashMap;
+use std::fmt::Write;
 
-use codegenie_plan::EdgeKind;
+use codegenie_plan::{EdgeKind, Pin};
 use codegenie_types::{RepoPath, Result};
+use serde_json::Value;
 
-use super::syntax::{self, Block};
-use crate::flat::{self, Contents, Entry, Lockfile, Need};
-use crate::json::Document;
-use crate::project::{self, Manifests, Overlay};
-use crate::spec;
+use super::table::{Record, Role, Table};
+use super::{Kind, syntax};
+use crate::flat::{self, Lockfile};
+use crate::outline::Outline;
+use crate::{manifest, spec};
 
-pub(super) fn read(files: &Overlay, root: Document, lockfile: &Lockfile) -> Result<(Manifests, Contents)> {
+const SECTIONS: [(&str, EdgeKind); 2] =
+    [("dependencies", EdgeKind::Regular), ("optionalDependencies", EdgeKind::Optional)];
+
+pub(super) fn read(lockfile: &Lockfile) -> Result<Table> {
     let blocks = syntax::parse(&lockfile.text)
         .map_err(|line| lockfile.malformed(format!("line {line} is not in Yarn's syntax")))?;
-    if let Some(cut) = blocks.iter().find(|block| block.field("version").is_none()) {
-        return Err(lockfile.malformed(format!("the entry at line {} has no version", cut.line)));
-    }
-    let patterns = blocks.iter().flat_map(|block| block.patterns.iter().map(|it| (spec::split_name(it), key(block))));
-    let keys: HashMap<_, _> =
-        patterns.map(|((name, spec), key)| ((name.to_owned(), from_root("", spec)), key)).collect();
-    let resolve = |location: &str, name: &str, spec: &str| {
-        keys.get(&(name.to_owned(), from_root(location, spec))).map(|key| (*key).to_owned())
-    };
-    let entry = |block: &Block| {
-        let needs = block.fields.iter().filter_map(|(section, name, spec)| {
-            let kind = match section.as_deref()? {
-                "dependencies" => EdgeKind::Regular,
-                "optionalDependencies" => EdgeKind::Optional,
-                _ => return None,
-            };
-            Some(Need { name: name.to_string(), spec: spec.to_string(), kind, target: resolve("", name, spec) })
-        });
+    let mut outline = Outline::parse(&lockfile.text);
+    let preamble = outline.children.first_mut().map(|first| std::mem::take(&mut first.lead)).unwrap_or_default();
+    let entries = outline.children.iter().filter(|entry| !entry.line.starts_with(char::is_whitespace));
+    let mut records = Vec::new();
+    for (block, entry) in blocks.iter().zip(entries.chain(std::iter::repeat(&Outline::default()))) {
+        let version = block
+            .field("version")
+            .ok_or_else(|| lockfile.malformed(format!("the entry at line {} has no version", block.line)))?;
         // A resolution may have put a fork or an alias under patterns that name the package itself.
         let asked = || block.patterns.iter().map(|pattern| spec::split_name(pattern));
-        let foreign = asked().find(|(name, spec)| spec::wanted(name, spec).is_none());
-        let source = foreign.map(|(_, spec)| block.field("resolved").unwrap_or(spec));
-        let alias = asked().find_map(|(_, spec)| spec.strip_prefix("npm:"));
-        let name = spec::split_name(alias.unwrap_or(key(block))).0;
-        let origin =
-            flat::origin(name, block.field("version").unwrap_or_default(), source, block.field("integrity").is_some());
-        Entry { key: key(block).to_owned(), origin, needs: needs.collect() }
-    };
-    let manifests = files.manifests(project::workspaces(files.tree, &root)?, root)?;
-    let (projects, packages) = (super::projects(&manifests, resolve), blocks.iter().map(entry).collect());
-    let contents = Contents { projects, packages, ..Contents::default() };
-    Ok((manifests, contents))
+        let (foreign, address) =
+            (asked().find(|(name, spec)| spec::wanted(name, spec).is_none()), block.field("resolved"));
+        let source = foreign.map(|(_, spec)| address.unwrap_or(spec));
+        let name =
+            spec::split_name(asked().find_map(|(_, spec)| spec.strip_prefix("npm:")).unwrap_or(&block.patterns[0])).0;
+        let has_integrity = block.field("integrity").is_some() || address.is_some_and(|it| it.contains('#'));
+        let role = Role::Package(flat::origin((name, version), source, address, has_integrity));
+
+        let needs = block.fields.iter().filter_map(|(section, name, spec)| {
+            let (_, kind) = SECTIONS.iter().find(|(known, _)| section.as_deref() == Some(known))?;
+            Some((name.to_string(), spec.to_string(), *kind))
+        });
+        let spelled =
+            Record::spelled(block.line, entry, block.patterns.iter().map(ToString::to_string).collect(), role);
+        records.push(Record { needs: needs.collect(), address: address.map(Into::into), ..spelled });
+    }
+    Ok(Table::new(Kind::Classic, preamble, records))
+}
+
+/// The lines that Yarn would write for a release with this `manifest`.
+pub(super) fn body(pin: &Pin, manifest: &Value, address: Option<&str>) -> String {
+    let mut body = format!("  version {}\n", word(&pin.version.to_string()));
+    if let Some(address) = address {
+        let hash = manifest["dist"]["shasum"].as_str().map(|hash| format!("#{hash}")).unwrap_or_default();
+        _ = writeln!(body, "  resolved {}", word(&format!("{address}{hash}")));
+    }
+    if let Some(integrity) = manifest["dist"]["integrity"].as_str() {
+        _ = writeln!(body, "  integrity {}", word(integrity));
+    }
+    for (section, kind) in SECTIONS {
+        for (number, it) in manifest::dependencies(manifest, false).filter(|it| it.kind == kind).enumerate() {
+            body.extend((number == 0).then(|| format!("  {section}:\n")));
+            _ = writeln!(body, "    {} {}", word(it.name), word(it.spec));
+        }
+    }
+    body
+}
+
+/// A record's lines with another address. The hash in its fragment stays.
+pub(super) fn redirected(record: &Record, address: &str) -> String {
+    let old = record.address.as_deref().and_then(|it| it.split('#').next()).filter(|it| !it.is_empty());
+    old.map_or_else(
+        || format!("{}  resolved \"{address}\"\n", record.body),
+        |old| record.body.replacen(old, address, 1),
+    )
+}
+
+pub(super) fn header(descriptors: &[&str]) -> String {
+    format!("{}:\n", descriptors.iter().map(|it| word(it)).collect::<Vec<_>>().join(", "))
+}
+
+/// In quotes where Yarn puts them.
+fn word(text: &str) -> String {
+    let is_bare = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && !["true", "false"].iter().any(|it| text.starts_with(it))
+        && !text.contains(|c: char| c.is_whitespace() || ":\\\",[]".contains(c));
+    if is_bare { text.to_owned() } else { Value::from(text).to_string() }
 }
 
 /// A specifier as the lockfile spells it, in which a path is from the root and not from the manifest's `location`.
-fn from_root(location: &str, spec: &str) -> String {
+pub(super) fn from_root(location: &str, spec: &str) -> String {
     let local = spec.split_once(':').filter(|(protocol, _)| matches!(*protocol, "file" | "link"));
     let moved = local
         .and_then(|(protocol, path)| Some(format!("{protocol}:{}", RepoPath::default().join(location)?.join(path)?)));
     moved.unwrap_or_else(|| spec.to_owned())
-}
-
-pub(super) fn lines(text: &str) -> HashMap<String, usize> {
-    syntax::parse(text).unwrap_or_default().iter().map(|block| (key(block).to_owned(), block.line)).collect()
-}
-
-fn key<'a>(block: &'a Block) -> &'a str {
-    &block.patterns[0]
 }

@@ -1,64 +1,198 @@
-//! The Yarn plugin. Yarn 1 and Berry share a file name and nothing else, so the file itself says which it is.
+//! Yarn. Yarn 1 and Berry share a file name, so the file itself says which it is.
 
 mod berry;
 mod classic;
+mod contents;
+mod mix;
+mod relock;
+mod resolutions;
+mod settings;
 mod syntax;
+mod table;
+mod walk;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use codegenie_ports::{Claim, Plugin, Project, SourceTree};
-use codegenie_types::{Files, Result};
+use async_trait::async_trait;
+use codegenie_plan::{Graph, Locked, Origin, Override, Pin, Site};
+use codegenie_ports::Published;
+use codegenie_types::{Error, PackageName, Range, Result, Version};
 
-use crate::flat::{Entry, Lockfile, Need};
-use crate::json::Document;
-use crate::manifest;
-use crate::project::{self, Manifests, Overlay};
+use self::table::{Record, Role, Table};
+use crate::flat::{Commands, Contents, Format, Job, Lockfile, Place, Relocked, Requirement, Rules, Sources};
+use crate::patches::Patch;
+use crate::project::{self, Overlay};
+use crate::{Host, spec};
 
-const LOCKFILE: &str = "yarn.lock";
+pub(crate) struct Yarn {
+    sources: Sources,
+    table: Table,
+    vendored: Option<Version>,
+}
 
-pub struct Yarn;
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Classic,
+    Berry { format: u32 },
+}
 
-impl Plugin for Yarn {
-    fn name(&self) -> &'static str {
-        "yarn"
+impl Kind {
+    /// One spelling for a descriptor that the manifest at `location` asks for.
+    fn key(self, location: &str, name: &str, spec: &str) -> String {
+        match self {
+            Self::Classic => format!("{name}@{}", classic::from_root(location, spec)),
+            Self::Berry { .. } if !spec.starts_with("npm:") && spec::wanted(name, spec).is_some() => {
+                format!("{name}@npm:{spec}")
+            }
+            Self::Berry { .. } => format!("{name}@{}", berry::without_parameters(spec)),
+        }
     }
 
-    fn claim(&self, tree: &dyn SourceTree) -> Claim {
-        project::claim(tree, self.name(), &[LOCKFILE])
+    /// What a descriptor asks of the registry.
+    fn wanted(self, descriptor: &str) -> Option<(PackageName, Range)> {
+        let (name, spec) = spec::split_name(berry::without_parameters(descriptor));
+        let range = spec.strip_prefix("npm:").filter(|rest| self != Self::Classic && !rest.contains('@'));
+        spec::wanted(name, range.unwrap_or(spec))
     }
 
-    fn read(&self, tree: &dyn SourceTree, changes: &Files) -> Result<Project> {
-        let files = Overlay { tree, changes };
-        let (root, lockfile) = (files.root()?, Lockfile::read(&files, LOCKFILE, "yarn install")?);
-        let read = if is_berry(&lockfile.text) { berry::read } else { classic::read };
-        let (manifests, contents) = read(&files, root, &lockfile)?;
-        lockfile.project(&manifests, contents)
-    }
-
-    fn lines(&self, lockfile: &[u8]) -> HashMap<String, usize> {
-        let text = String::from_utf8_lossy(lockfile);
-        let text = text.trim_start_matches('\u{feff}');
-        if is_berry(text) { crate::flat::key_lines(text, 0) } else { classic::lines(text) }
+    fn header(self, descriptors: &[&str]) -> String {
+        if self == Self::Classic { classic::header(descriptors) } else { berry::header(descriptors) }
     }
 }
 
-fn is_berry(lockfile: &str) -> bool {
-    lockfile.lines().any(|line| line.trim_end() == "__metadata:")
+impl Yarn {
+    fn table(lockfile: &Lockfile) -> Result<Table> {
+        let is_berry = lockfile.text.lines().any(|line| line.trim_end() == "__metadata:");
+        let table = if is_berry { berry::read(lockfile) } else { classic::read(lockfile) }?;
+        project::check_entries(&lockfile.path, table.records.len()).map(|()| table)
+    }
+
+    /// A record's lines, with its release taken from its `address` if it has one.
+    fn redirect(&self, record: &Record, address: &dyn Fn(&Locked) -> Option<String>) -> String {
+        let is_by_name = self.table.kind != Kind::Classic
+            || record.descriptors.iter().all(|it| self.table.kind.wanted(it).is_some());
+        match &record.role {
+            Role::Package(Origin::Registry(locked)) if let Some(address) = address(locked).filter(|_| is_by_name) => {
+                match self.table.kind {
+                    Kind::Classic => classic::redirected(record, &address),
+                    Kind::Berry { .. } => berry::located(record, None),
+                }
+            }
+            _ => record.body.clone(),
+        }
+    }
+
+    /// A descriptor that Berry could not fetch without running the repository's code: it builds git and `exec:`
+    /// dependencies as it fetches them, and any protocol that it does not know is a plugin's.
+    fn runs_code(&self) -> Option<&str> {
+        let is_inert = |source: &str| match source.split_once(':') {
+            Some(("file" | "link" | "portal", _)) => true,
+            Some(("http" | "https", _)) => spec::is_tarball(source),
+            _ => false,
+        };
+        let mut records = self.table.records.iter().filter(|_| self.table.kind != Kind::Classic);
+        records
+            .find(|it| matches!(&it.role, Role::Package(Origin::Elsewhere { source, .. }) if !is_inert(source)))
+            .map(Record::key)
+    }
 }
 
-/// The project's own folders. `resolve` gives the key of what the manifest at a location gets for a name and a
-/// specifier.
-fn projects(manifests: &Manifests, resolve: impl Fn(&str, &str, &str) -> Option<String>) -> Vec<Entry> {
-    let project = |(location, document): (&String, &Document)| {
-        // Of a name that is in two sections, which range is locked depends on the Yarn.
-        let at_runtime: HashMap<_, _> =
-            manifest::dependencies(&document.value, false).map(|it| (it.name, it.spec)).collect();
-        let needs = manifest::dependencies(&document.value, true).filter(|it| !it.kind.is_peer()).map(|it| {
-            let target =
-                resolve(location, it.name, it.spec).or_else(|| resolve(location, it.name, at_runtime.get(it.name)?));
-            Need { name: it.name.to_owned(), spec: it.spec.to_owned(), kind: it.kind, target }
+#[async_trait]
+impl Format for Yarn {
+    const NAME: &'static str = "yarn";
+    const LOCKFILE: &'static str = "yarn.lock";
+    const LOCK_COMMAND: &'static str = "yarn install";
+
+    fn parse(files: &Overlay, lockfile: Lockfile) -> Result<Self> {
+        let (root, table) = (files.root()?, Self::table(&lockfile)?);
+        let (config, settings, vendored) = settings::of_repository(files, table.kind)?;
+        let rules = Rules::new(resolutions::rules(&root, &table), settings);
+        let locked =
+            table.records.iter().filter(|it| matches!(it.role, Role::Workspace(_))).map(|it| it.key().to_owned());
+        let manifests = files.manifests(locked.chain(project::workspaces(files.tree, &root)?), root)?;
+        let patches = table.records.iter().filter_map(|record| {
+            let (pin, source) = (record.pin()?, record.descriptors.iter().find_map(|it| berry::patch_file(it))?);
+            Some(Patch { name: pin.name.to_string(), versions: Range::new(&pin.version.to_string()), source })
         });
-        Entry::project(location, manifests, needs.collect())
-    };
-    manifests.iter().map(project).collect()
+        Ok(Self {
+            sources: Sources { lockfile, manifests, rules, config, patches: patches.collect() },
+            table,
+            vendored,
+        })
+    }
+
+    fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
+    fn contents(&self, published: &Published) -> Contents {
+        self.read_contents(published)
+    }
+
+    fn lines(lockfile: &Lockfile) -> HashMap<String, usize> {
+        let records = Self::table(lockfile).map(|table| table.records).unwrap_or_default();
+        records.iter().rev().filter_map(|it| Some((it.pin()?.to_string(), it.line))).collect()
+    }
+
+    fn requirement(&self) -> Result<Requirement> {
+        if let Some(descriptor) = self.runs_code() {
+            let message = format!("Yarn would run code beside the registry in order to fetch {descriptor}");
+            return Err(Error::new("manager.runs_repository_code", project::without_credentials(&message))
+                .with_hint("depend on a published release, a tarball or a folder instead"));
+        }
+        let keeps_format = Range::new(match self.table.kind {
+            Kind::Classic => "1",
+            Kind::Berry { format: ..=4 } => ">=2.4.0 <3.1.0",
+            Kind::Berry { format: 5 } => "3.1",
+            Kind::Berry { format: 6 } => "^3.2.0",
+            Kind::Berry { format: 7 | 8 } => ">=4.0.0 <4.14.0",
+            Kind::Berry { format: 9 } => "4.14",
+            Kind::Berry { format: 10.. } => ">=4.15.0",
+        });
+        // Each release of Berry has its own compatibility patches, whose hashes are in the lockfile.
+        let is_exact = self.table.kind != Kind::Classic;
+        let package = if is_exact { "@yarnpkg/cli-dist" } else { "yarn" };
+        Ok(Requirement { package, keeps_format, oldest: 0, vendored: self.vendored.clone(), is_exact })
+    }
+
+    fn user_settings(&self, host: &Host, built_in: Option<&str>) -> Result<Vec<(String, String)>> {
+        if self.table.kind == Kind::Classic {
+            Ok(settings::of_classic_user(host))
+        } else {
+            settings::of_berry_user(host, built_in)
+        }
+    }
+
+    fn commands(&self, version: &Version) -> Commands {
+        let berry = |fetch| Commands { fetch, install: "yarn install --immutable", launcher: Some("yarn exec") };
+        match version.major() {
+            1 => Commands {
+                fetch: "yarn install --frozen-lockfile --ignore-scripts --non-interactive --no-progress",
+                install: "yarn install --frozen-lockfile --offline --non-interactive --no-progress",
+                launcher: None,
+            },
+            2 => berry("yarn install --immutable --skip-builds"),
+            _ => berry("yarn install --immutable --mode=skip-build"),
+        }
+    }
+
+    fn env(&self, place: &Place) -> Vec<(String, String)> {
+        settings::env(self.table.kind, place)
+    }
+
+    fn redirected(&self, address: &dyn Fn(&Locked) -> Option<String>) -> String {
+        self.table.render(&self.table.bindings(), |record| self.redirect(record, address))
+    }
+
+    fn override_site(&self, _: &Version, graph: &Graph, edge: &(Pin, String), edit: &Override) -> Result<Site, String> {
+        resolutions::new_site(self.sources.root(), self.table.kind, graph, edge, edit)
+    }
+
+    async fn relock(&self, job: &Job<'_, Self>) -> Result<Relocked> {
+        relock::relock(self, job).await
+    }
+
+    fn mix(&self, old: &Self, new: &Self, taken: &HashSet<String>) -> Option<String> {
+        mix::mix(self, old, new, taken)
+    }
 }

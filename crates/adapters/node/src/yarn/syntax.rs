@@ -42,6 +42,15 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Block<'_>>, usize> {
     Ok(blocks)
 }
 
+/// The keys and values of a `.yarnrc`.
+pub(crate) fn settings(text: &str) -> impl Iterator<Item = (String, String)> {
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.starts_with('#'));
+    lines.filter_map(|line| match &words(line)?[..] {
+        [key, value, ..] => Some((key.trim_end_matches(':').to_owned(), value.to_string())),
+        _ => None,
+    })
+}
+
 /// Bare words and JSON strings, between spaces or commas.
 fn words(mut rest: &str) -> Option<Vec<Word<'_>>> {
     const GAPS: [char; 3] = [' ', '\t', ','];

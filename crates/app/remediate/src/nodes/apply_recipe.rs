@@ -132,7 +132,10 @@ impl ApplyRecipe<'_> {
         let edits: Edits = upgrades.iter().map(|upgrade| &upgrade.edits).collect();
         let transform = match self.workshop.relock(tree, &edits, filter).await? {
             Relock::Refused(detail) => return Ok(Err(Refusal { detail, suspect: None, risk: None })),
-            Relock::Locked(files) => tree.then(upgrades, files, self.index)?,
+            Relock::Locked(files) => {
+                let graph = self.workshop.read(tree.bundle(), &files).await?.graph;
+                tree.then(upgrades, files, graph, self.index)?
+            }
         };
         let (graph, step) = (transform.graph(), Delta::between(tree.graph(), transform.graph()));
         let signals = transform.inspect(None);

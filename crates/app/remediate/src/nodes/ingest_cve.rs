@@ -3,7 +3,7 @@ use std::sync::Arc;
 use codegenie_advisory::{Advisory, Resolution};
 use codegenie_ledger::Event;
 use codegenie_plan::{Exposure, Scan};
-use codegenie_ports::{Checkout, Fixer, Plugin, VulnIndex};
+use codegenie_ports::{Checkout, Plugin, Published, VulnIndex};
 use codegenie_types::{AdvisoryId, Error, Files, Reason, Result, text};
 use jiff::Timestamp;
 
@@ -12,40 +12,36 @@ use crate::bundle::{self, Bundle};
 use crate::journal::Journal;
 use crate::project_config::ProjectConfig;
 use crate::triage::triage;
-use crate::{Options, Transform, plugins};
+use crate::workshop::Workshop;
+use crate::{Transform, plugins};
 
 /// Picks the plugin, reads the project, and finds the copies that the run is to fix.
+#[derive(Clone, Copy)]
 pub(crate) struct IngestCve<'a> {
     pub checkout: &'a Arc<dyn Checkout>,
     pub plugins: &'a [Arc<dyn Plugin>],
     pub index: &'a dyn VulnIndex,
     pub journal: &'a Journal,
-    pub options: &'a Options,
+    pub workshop: &'a Workshop,
     pub requested: &'a [AdvisoryId],
     pub now: Timestamp,
 }
 
 impl IngestCve<'_> {
-    pub(crate) fn run(&self) -> Result<NodeResult> {
-        let Self { checkout, plugins, journal, options, .. } = *self;
+    pub(crate) async fn run(&self) -> Result<NodeResult> {
+        let (Self { checkout, plugins, journal, .. }, options) = (*self, self.workshop.options());
         journal.progress("Reading the project");
         journal
             .emit(Event::PluginsLoaded { plugins: plugins.iter().map(|plugin| plugin.name().to_owned()).collect() })?;
-        let unserved = |detail, hint| {
-            let stop = Stop::new(Reason::NoConcreteMatch, detail, &Scan::default()).with_hint(hint);
-            Ok(NodeResult::ShortCircuit(Ending::Review(None, stop)))
-        };
         let Some(plugin) = plugins::choose(plugins, &**checkout, options.manager.as_deref())? else {
-            return unserved(plugins::unserved(plugins), "name the folder that holds the lockfile");
-        };
-        let Some(fixer) = plugin.clone().fixer() else {
-            let detail = format!("codegenie cannot fix {} projects, so nothing was checked", plugin.name());
-            return unserved(detail, "`codegenie scan` lists the findings");
+            let stop = Stop::new(Reason::NoConcreteMatch, plugins::unserved(plugins), &Scan::default());
+            let stop = stop.with_hint("name the folder that holds the lockfile");
+            return Ok(NodeResult::ShortCircuit(Ending::Review(None, stop)));
         };
         journal.emit(Event::PluginResolved { plugin: plugin.name().to_owned() })?;
 
         let advisories = self.resolve()?;
-        let bundle = self.bundle(plugin, fixer)?;
+        let bundle = self.bundle(plugin).await?;
         if bundle.targets.is_empty() {
             return Ok(NodeResult::ShortCircuit(Ending::NotApplicable(nothing_to_do(&bundle, &advisories))));
         }
@@ -77,9 +73,9 @@ impl IngestCve<'_> {
         Ok(live)
     }
 
-    fn bundle(&self, plugin: &Arc<dyn Plugin>, fixer: Arc<dyn Fixer>) -> Result<Bundle> {
-        let Self { checkout, index, journal, options, requested, now, .. } = *self;
-        let mut project = plugin.read(&**checkout, &Files::new())?;
+    async fn bundle(&self, plugin: &Arc<dyn Plugin>) -> Result<Bundle> {
+        let Self { checkout, index, journal, workshop, requested, now, .. } = *self;
+        let mut project = plugin.read(&**checkout, &Files::new(), &Published::new())?;
         project.out_of_step.take().map_or(Ok(()), Err)?;
         let config = ProjectConfig::read(&**checkout)?;
         let scan = bundle::scan(&project.graph, index)?;
@@ -87,7 +83,7 @@ impl IngestCve<'_> {
         // An advisory that the user names is wanted, whatever the repository ignores.
         let asked = scan.filter(|it| requested.is_empty() || requested.iter().any(|id| it.advisory.is_known_as(id)));
         let ignores = config.ignore.as_deref().filter(|_| requested.is_empty()).unwrap_or_default();
-        let triage = triage(&asked, &project.graph, options.filters, ignores, now);
+        let triage = triage(&asked, &project.graph, workshop.options().filters, ignores, now);
         let targets = triage.wanted;
         let is_target = |it: &Exposure| {
             targets.exposures().iter().any(|other| other.node == it.node && other.advisory.id == it.advisory.id)
@@ -99,6 +95,13 @@ impl IngestCve<'_> {
             .filter(|id| !asked.is_empty() && !asked.exposures().iter().any(|it| it.advisory.is_known_as(id)));
         let idle = idle.map(|id| format!("{id} affects no locked package, or was withdrawn"));
 
+        let (checkout, plugin, requested) = (checkout.clone(), plugin.clone(), requested.to_vec());
+        let mut bundle = Bundle { checkout, plugin, project, config, requested, scan, targets, set_aside };
+        if !bundle.targets.is_empty() && !bundle.project.lacks.is_empty() {
+            bundle.project = workshop.read(&bundle, &Files::new()).await?;
+        }
+
+        let Bundle { checkout, project, config, scan, targets, .. } = &bundle;
         let config_file = ProjectConfig::path(&**checkout);
         let modified = project.sources.iter().chain([&config_file]).filter(|path| checkout.is_modified(path));
         let notes = modified
@@ -119,17 +122,7 @@ impl IngestCve<'_> {
                 .chain(project.notes.clone())
                 .collect(),
         })?;
-        Ok(Bundle {
-            checkout: checkout.clone(),
-            plugin: plugin.clone(),
-            fixer,
-            project,
-            config,
-            requested: requested.to_vec(),
-            scan,
-            targets,
-            set_aside,
-        })
+        Ok(bundle)
     }
 }
 

@@ -90,7 +90,7 @@ impl MatchRecipe<'_> {
             return self.change(&mut work, transform, passed.outcome().clone(), None, stop).await;
         }
 
-        // npm may refuse every change because it refuses the project.
+        // The package manager may refuse every change because it refuses the project.
         if work.rejected.iter().any(|(_, refusal)| refusal.risk.is_none()) && work.last_failure.is_none() {
             work.red_baseline = self.trials.first_failure(&unchanged, false).await?;
         }

@@ -56,7 +56,7 @@ impl WriteBranch<'_> {
             return Ok(vec![Commit { message, changes: transform.contents().clone() }]);
         }
         let packages: Vec<_> = upgrades.iter().map(|upgrade| upgrade.package.clone()).collect();
-        let stages = bundle.fixer.stages(&*bundle.checkout, transform.contents(), &packages)?;
+        let stages = bundle.plugin.stages(&*bundle.checkout, transform.contents(), &packages)?;
         let (mut commits, mut before, count) = (Vec::new(), bundle.scan.clone(), stages.len());
         for (number, stage) in (1..).zip(stages) {
             let after = bundle::scan(&stage.graph, self.index)?;

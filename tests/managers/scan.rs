@@ -110,7 +110,7 @@ fn two_lockfiles_need_a_declaration_or_a_flag() {
     world.repo.edit_json(MANIFEST, |manifest| manifest["packageManager"] = "yarn@1.22.22".into());
     world.repo.commit();
     assert_eq!(world.json(&["scan"]).exits(0).json["lockfile"], "yarn.lock");
-    world.fix(&[]).stops(7, "no_concrete_match").says("cannot fix yarn projects");
+    world.fix(&[]).stops(3, "not_affected");
 }
 
 /// A project of these files, where every version of `lib` is vulnerable.

@@ -13,19 +13,18 @@ use cap_std::fs::Dir;
 const CODE: [&str; 8] = ["js", "cjs", "mjs", "jsx", "json", "node", "wasm", "ts"];
 
 /// Each lock entry's key, and its files.
-pub(super) struct Watch(Vec<(String, Vec<PathBuf>)>);
+pub(crate) struct Watch(Vec<(String, Vec<PathBuf>)>);
 
 impl Watch {
     /// Marks the files as never read, which also makes a `relatime` mount note the next read.
-    pub(super) fn begin(project: &Dir, keys: &[String]) -> Self {
+    pub(crate) fn begin<'a>(project: &Dir, places: impl Iterator<Item = (&'a String, &'a Vec<String>)>) -> Self {
         let never = FileTimes::new().set_accessed(SystemTime::UNIX_EPOCH);
         let mark = |file: &PathBuf| project.open(file).and_then(|file| file.into_std().set_times(never)).is_ok();
-        Self(
-            keys.iter().map(|key| (key.clone(), code_files(project, key).into_iter().filter(mark).collect())).collect(),
-        )
+        let files = |places: &[String]| places.iter().flat_map(|it| code_files(project, it)).filter(mark).collect();
+        Self(places.map(|(key, places)| (key.clone(), files(places))).collect())
     }
 
-    pub(super) fn loaded(self, project: &Dir) -> HashSet<String> {
+    pub(crate) fn loaded(self, project: &Dir) -> HashSet<String> {
         let accessed = |file: &PathBuf| project.symlink_metadata(file).and_then(|file| file.accessed());
         let was_read = |file: &PathBuf| accessed(file).is_ok_and(|time| time.into_std() > SystemTime::UNIX_EPOCH);
         self.0.into_iter().filter(|(_, files)| files.iter().any(was_read)).map(|(key, _)| key).collect()
@@ -33,7 +32,11 @@ impl Watch {
 }
 
 /// Without the packages nested in it, and without what resolvers and type checkers read of code that never runs.
+/// A package in an archive is that one file.
 fn code_files(project: &Dir, package: &str) -> Vec<PathBuf> {
+    if project.is_file(package) {
+        return vec![package.into()];
+    }
     let is_code = |name: &str| {
         let extension = Path::new(name).extension();
         name != "package.json"

@@ -1,16 +1,13 @@
-//! Gives new lock entries the kind of `resolved` that the lockfile already has, whichever mirror this machine uses.
+//! Gives new lock entries the kind of address that the lockfile already has, whichever mirror this machine uses.
 
 use std::collections::{BTreeMap, HashMap};
 
 use codegenie_plan::Pin;
-use serde_json::Value;
 use url::Url;
 
-use super::lockfile;
-use crate::json::Object;
 use crate::registry::tarball_path;
 
-pub(super) struct Addresses {
+pub(crate) struct Addresses {
     /// For each package, each scope and the unscoped packages: the address of an entry in the most common style.
     examples: HashMap<String, Option<Example>>,
     /// Where the registry itself says that the new versions are.
@@ -33,11 +30,10 @@ enum Layout {
 }
 
 impl Addresses {
-    pub(super) fn new(entries: &Object, listed: HashMap<Pin, Url>) -> Self {
+    pub(crate) fn new<'a>(entries: impl Iterator<Item = (Pin, Option<&'a str>)>, listed: HashMap<Pin, Url>) -> Self {
         let mut votes = HashMap::<String, BTreeMap<Option<Example>, usize>>::new();
-        for (key, entry) in entries.iter().filter(|(_, entry)| !lockfile::is_bundled(entry)) {
-            let Some(pin) = lockfile::pin(key, entry) else { continue };
-            let example = match entry["resolved"].as_str() {
+        for (pin, address) in entries {
+            let example = match address {
                 Some(address) if address.starts_with("http") => Example::of(&pin, address),
                 Some(_) => continue,
                 None => None,
@@ -50,18 +46,18 @@ impl Addresses {
         Self { examples: votes.into_iter().map(|(group, votes)| (group, winner(votes))).collect(), listed }
     }
 
-    /// `None` if entries like this one have no `resolved`.
-    pub(super) fn of(&self, pin: &Pin, replaced: Option<&Value>) -> Option<String> {
-        let predecessor = replaced.filter(|old| !lockfile::is_bundled(old)).and_then(|old| {
-            let old_pin = Pin { name: pin.name.clone(), version: old["version"].as_str()?.parse().ok()? };
-            Some(old["resolved"].as_str().and_then(|address| Example::of(&old_pin, address)))
-        });
-        let usual = || {
-            [pin.name.as_str(), pin.name.scope().unwrap_or(UNSCOPED), UNSCOPED, ANY]
-                .into_iter()
-                .find_map(|it| self.examples.get(it))
-        };
-        let Example { base, layout } = predecessor.or_else(|| usual().cloned())??;
+    /// `None` if entries like this one have no address.
+    pub(crate) fn of(&self, pin: &Pin) -> Option<String> {
+        let groups = [pin.name.as_str(), pin.name.scope().unwrap_or(UNSCOPED), UNSCOPED, ANY];
+        self.following(groups.into_iter().find_map(|it| self.examples.get(it))?.clone()?, pin)
+    }
+
+    /// In the style of the `address` of the entry that `pin` replaces.
+    pub(crate) fn like(&self, replaced: &Pin, address: &str, pin: &Pin) -> Option<String> {
+        self.following(Example::of(replaced, address)?, pin)
+    }
+
+    fn following(&self, Example { base, layout }: Example, pin: &Pin) -> Option<String> {
         match layout {
             Layout::Usual => Some(format!("{base}{}", tarball_path(pin))),
             Layout::ScopedFile => Some(format!("{base}{}", scoped_file(pin))),
@@ -94,26 +90,23 @@ impl Example {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
     fn follows_the_package_then_its_scope_then_the_rest() {
         let pin = |name: &str| Pin { name: name.parse().unwrap(), version: "2.0.0".parse().unwrap() };
-        let entry = |address: &str| json!({"version": "1.0.0", "resolved": address});
-        let entries = json!({
-            "node_modules/a": entry("https://corp.example/npm/all/a/-/a-1.0.0.tgz"),
-            "node_modules/@art/b": entry("https://art.example/@art/b/-/@art/b-1.0.0.tgz"),
-            "node_modules/@hub/c": entry("https://hub.example/download/@hub/c/1.0.0/ab12"),
-            "node_modules/@bare/d": {"version": "1.0.0"},
-        });
+        let entries = [
+            ("a", Some("https://corp.example/npm/all/a/-/a-2.0.0.tgz")),
+            ("@art/b", Some("https://art.example/@art/b/-/@art/b-2.0.0.tgz")),
+            ("@hub/c", Some("https://hub.example/download/@hub/c/1.0.0/ab12")),
+            ("@bare/d", None),
+        ];
         let listed = [
             (pin("@hub/c"), "https://hub.example/download/@hub/c/2.0.0/cd34".parse().unwrap()),
             (pin("@hub/e"), "https://mirror.example/@hub/e/-/e-2.0.0.tgz".parse().unwrap()),
         ];
-        let addresses = Addresses::new(entries.as_object().unwrap(), listed.into());
-        let address = |name| addresses.of(&pin(name), None);
+        let addresses = Addresses::new(entries.into_iter().map(|(name, address)| (pin(name), address)), listed.into());
+        let address = |name| addresses.of(&pin(name));
         assert_eq!(address("new").unwrap(), "https://corp.example/npm/all/new/-/new-2.0.0.tgz");
         assert_eq!(address("@new/x").unwrap(), "https://corp.example/npm/all/@new/x/-/x-2.0.0.tgz");
         assert_eq!(address("@art/x").unwrap(), "https://art.example/@art/x/-/@art/x-2.0.0.tgz");

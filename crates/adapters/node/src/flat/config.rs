@@ -1,0 +1,65 @@
+//! A repository's settings for its package manager, which are untrusted. No variable is expanded in them.
+
+use std::collections::BTreeMap;
+
+use codegenie_types::{Files, RepoPath, Result};
+use serde_json::Value;
+
+use crate::json::Object;
+use crate::npmrc::ProjectNpmrc;
+use crate::project::{self, Overlay};
+use crate::yaml;
+
+#[derive(Default)]
+pub(crate) struct Config {
+    /// Each settings file that there is, as the jails get it.
+    pub harmless: Files,
+    /// What the jail that has no network gets in place of one of those.
+    pub offline: Option<(RepoPath, String)>,
+    /// From `@scope` to the registry that it asks for.
+    pub scopes: BTreeMap<String, String>,
+    pub notes: Vec<String>,
+}
+
+/// `pnpm-workspace.yaml` or `.yarnrc.yml`. It need not exist.
+#[derive(Clone, Default)]
+pub(crate) struct YamlFile {
+    pub path: RepoPath,
+    pub value: Value,
+}
+
+impl Config {
+    pub(crate) fn add(&mut self, files: &Overlay, name: &'static str, harmless: String, dropped: &[String]) {
+        self.harmless.insert(files.tree.project().child(name), harmless.into());
+        self.notes.extend(project::untrusted(name, dropped));
+    }
+
+    pub(crate) fn add_npmrc(&mut self, files: &Overlay, is_harmless: impl Fn(&str) -> bool) -> Result<()> {
+        if let Some(bytes) = files.read(&files.tree.project().child(".npmrc"))? {
+            let mut npmrc = ProjectNpmrc::keeping(&String::from_utf8_lossy(&bytes), is_harmless);
+            self.add(files, ".npmrc", npmrc.harmless(), &npmrc.dropped);
+            self.scopes.append(&mut npmrc.scopes);
+        }
+        Ok(())
+    }
+
+    /// Keeps the `harmless` settings. The `irrelevant` ones are dropped without a word.
+    pub(crate) fn add_yaml(
+        &mut self,
+        files: &Overlay,
+        name: &'static str,
+        harmless: &[&str],
+        irrelevant: &[&str],
+    ) -> Result<YamlFile> {
+        let path = files.tree.project().child(name);
+        let Some(bytes) = files.read(&path)? else { return Ok(YamlFile { path, value: Value::Null }) };
+        let value = yaml::settings(&path, &bytes)?;
+        let settings = value.as_object().cloned().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let (kept, dropped): (Object, Object) =
+            settings.partition(|(key, value)| harmless.contains(&key.as_str()) && !value.to_string().contains("${"));
+        let dropped: Vec<_> =
+            dropped.into_iter().map(|(key, _)| key).filter(|key| !irrelevant.contains(&key.as_str())).collect();
+        self.add(files, name, format!("{:#}\n", Value::from(kept)), &dropped);
+        Ok(YamlFile { path, value })
+    }
+}

@@ -1,0 +1,126 @@
+//! A frozen install from nothing, and what it left on disk.
+
+use std::collections::{HashMap, HashSet};
+
+use cap_std::fs::Dir;
+use codegenie_plan::{Graph, Origin, Pin};
+use codegenie_ports::{Install, JailOutcome, Published, TestCommand};
+use codegenie_types::{Files, RepoPath, Result};
+
+use super::jails::STORE;
+use super::manager::Manager;
+use super::{Format, Jails, Sources};
+use crate::jailed::installed::{self, Installed};
+use crate::jailed::{TREE, Tree, quoted};
+use crate::manifest;
+use crate::registry::Offer;
+
+/// These often do chores for publishing, which the tests can do without. If they cannot, they will say.
+const PREPARATIONS: [&str; 4] = ["prepublish", "preprepare", "prepare", "postprepare"];
+
+pub(super) async fn install<F: Format>(manager: &Manager<F>, changes: &Files) -> Result<Install> {
+    let checkout = &manager.runner.session.checkout;
+    let (project, none) = (F::read(&**checkout, changes)?, Published::new());
+    let (sources, commands) = (project.sources(), project.commands(&manager.version));
+    let graph = project.contents(&none).graph(sources, &none);
+    let jails = Jails::open(manager, &project, changes, Offer::of(graph.pins().map(|(_, pin)| pin), None)).await?;
+
+    let draft = jails.draft();
+    jails.prepare_to_fetch(&draft).await?;
+    let run = jails.fetch(commands.fetch).await?;
+    if !run.succeeded() {
+        return Ok(Install::Failed(run));
+    }
+    let mut notes = [manager.notes.clone(), jails.prepare_to_run(&draft).await?].concat();
+    let tree = jails.dir(TREE)?;
+    manager.runner.copy_in(&tree)?;
+
+    let mut run = jails.run(commands.install).await?;
+    if let (JailOutcome::NetworkDenied(host), Some(unprepared)) = (&run.outcome, without_preparations(sources)) {
+        notes.push(format!(
+            "`prepare` or `prepublish` could not finish without {host}, so they were not checked; --allow-host {host} lets them"
+        ));
+        jails.write(TREE, &sources.root().path, &unprepared)?;
+        run = jails.run(commands.install).await?;
+        jails.write(TREE, &sources.root().path, &sources.root().text)?;
+    }
+    if !run.succeeded() {
+        return Ok(Install::Failed(run));
+    }
+
+    let (mut packages, mut places) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    for (pin, place) in from_registry(on_disk(&tree, &sources.folders()), &graph) {
+        places.entry(pin.to_string()).or_default().push(place);
+        packages.push(pin);
+    }
+    Ok(Install::Installed(Box::new(Tree {
+        runner: manager.runner.clone(),
+        env: jails.env(TREE),
+        volume: jails.volume,
+        packages,
+        places,
+        notes,
+        peer_conflict: None,
+        test_command: test_command(F::NAME, sources),
+        launcher: commands.launcher,
+    })))
+}
+
+/// The root's manifest without them, if it has any.
+fn without_preparations(sources: &Sources) -> Option<String> {
+    let mut root = sources.root().value.clone();
+    root["scripts"].as_object_mut()?.retain(|name, _| !PREPARATIONS.contains(&name.as_str()));
+    (root != sources.root().value).then(|| root.to_string())
+}
+
+/// Every package, however the manager links them: hoisted, each in a folder of its own, or left in an archive.
+fn on_disk(tree: &Dir, folders: &[RepoPath]) -> Vec<Installed> {
+    let within = |folder: String| {
+        let entries = tree.read_dir(&folder).into_iter().flatten().flatten();
+        entries.filter_map(move |it| Some((format!("{folder}/{}", it.file_name().to_str()?), it.file_type().ok()?)))
+    };
+    let stores =
+        ["node_modules/.pnpm", "node_modules/.store", ".yarn/unplugged"].map(|it| format!("{}/{it}", folders[0]));
+    let slots = stores.into_iter().flat_map(within).filter(|(_, kind)| kind.is_dir()).map(|(path, _)| path);
+    let mut found = Vec::new();
+    for path in folders.iter().map(ToString::to_string).chain(slots) {
+        let Ok(folder) = tree.open_dir(&path) else { continue };
+        if let Some(package) =
+            installed::subfolder(&folder, "package").filter(|_| path.contains("node_modules/.store/"))
+        {
+            let path = format!("{path}/package");
+            found.extend(installed::read_manifest(&package).map(|it| Installed::of(path.clone(), "", &it)));
+            found.extend(installed::walk(package, &path));
+        }
+        found.extend(installed::walk(folder, &path));
+    }
+    if tree.exists(folders[0].child(".pnp.cjs")) || tree.exists(folders[0].child(".pnp.js")) {
+        let unpacked: HashSet<_> = found.iter().filter_map(|it| it.pin.clone()).collect();
+        let archives = within(format!("{STORE}/cache")).filter(|(_, kind)| kind.is_file());
+        let zipped = archives.flat_map(|(path, _)| installed::in_archive(tree, &path).unwrap_or_default());
+        found.extend(zipped.filter(|it| it.pin.as_ref().is_some_and(|pin| !unpacked.contains(pin))));
+    }
+    found
+}
+
+/// A fork from git may call itself by a vulnerable version's name. It is listed as not assessed instead.
+fn from_registry(on_disk: Vec<Installed>, graph: &Graph) -> impl Iterator<Item = (Pin, String)> {
+    let others: HashSet<_> = graph
+        .nodes()
+        .filter(|(_, node)| !matches!(node.origin, Origin::Registry(_)))
+        .map(|(_, node)| node.name())
+        .collect();
+    let packages = on_disk.into_iter().filter_map(|it| Some((it.pin?, it.key)));
+    packages.filter(move |(pin, _)| graph.has(pin) || !others.contains(pin.name.as_str()))
+}
+
+fn test_command(manager: &str, sources: &Sources) -> Option<TestCommand> {
+    if manifest::has_tests(&sources.root().value) {
+        return Some(TestCommand(format!("{manager} run test")));
+    }
+    let tested = sources.manifests.iter().filter(|(_, it)| manifest::has_tests(&it.value));
+    let lines: Vec<_> = tested
+        .map(|(location, _)| format!("(cd {} && {manager} run test)", quoted(&format!("./{location}"))))
+        .collect();
+    (!lines.is_empty()).then(|| TestCommand(lines.join(" && ")))
+}

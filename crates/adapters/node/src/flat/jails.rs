@@ -1,0 +1,174 @@
+//! The two jails, set up for pnpm or Yarn.
+//!
+//! The one that fetches has the manifests, the lockfile and the harmless settings, and leaves a store. The store then
+//! moves to the one that runs, where hooks, plugins and scripts have no registry to reach.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use cap_std::fs::Dir;
+use codegenie_plan::{Locked, Origin};
+use codegenie_ports::{JailRun, Published, Volume};
+use codegenie_types::{Files, RepoPath, Result, Version};
+
+use super::manager::Manager;
+use super::{Format, Lockfile};
+use crate::jailed::{FETCH, TREE, volume_error, write};
+use crate::registry::{Gateway, Offer};
+
+/// Where no linter, test runner or `git status` looks.
+pub(super) const STORE: &str = ".git/codegenie";
+
+/// What a manager would load from the project's folder, or from one above it.
+const LOADED: [&str; 8] = [
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    ".env.yarn",
+    "pnpm-workspace.yaml",
+    ".pnpmfile.cjs",
+    ".pnpmfile.mjs",
+    "node_modules",
+];
+
+/// Lines for `sh`.
+pub(crate) struct Commands {
+    /// Fills the store, and runs nothing.
+    pub fetch: &'static str,
+    /// Installs exactly the lockfile from the store, with scripts.
+    pub install: &'static str,
+    /// What a user's own test command must run under in order to see the packages.
+    pub launcher: Option<&'static str>,
+}
+
+/// One of the jails, as a manager has to be told about it.
+pub(crate) struct Place<'a> {
+    pub version: &'a Version,
+    pub gateway: &'a Gateway,
+    pub store: &'a str,
+    /// A folder that outlives the run. Only the jail that fetches has one, or reaches the gateway.
+    pub cache: Option<&'a Path>,
+}
+
+pub(crate) struct Jails<'a, F> {
+    manager: &'a Manager<F>,
+    project: &'a F,
+    changes: &'a Files,
+    pub(super) volume: Box<dyn Volume>,
+    pub gateway: Gateway,
+}
+
+impl<'a, F: Format> Jails<'a, F> {
+    pub(super) async fn open(
+        manager: &'a Manager<F>,
+        project: &'a F,
+        changes: &'a Files,
+        offer: Offer,
+    ) -> Result<Self> {
+        let (volume, gateway) =
+            (manager.runner.volume().await?, Gateway::start(manager.registries.clone(), offer).await?);
+        Ok(Self { manager, project, changes, volume, gateway })
+    }
+
+    /// Where a release comes from in the jail: the gateway, unless the user has allowed its own host.
+    pub(crate) fn address(&self, locked: &Locked) -> Option<String> {
+        let is_allowed =
+            self.manager.runner.session.openings.hosts.iter().any(|it| locked.host.as_deref() == Some(it.name()));
+        (!is_allowed).then(|| self.gateway.tarball_url(&locked.pin))
+    }
+
+    pub(crate) fn draft(&self) -> String {
+        self.project.redirected(&|locked| self.address(locked))
+    }
+
+    pub(crate) fn write(&self, root: &str, path: &RepoPath, contents: &str) -> Result<()> {
+        write(&self.dir(root)?, path, contents)
+    }
+
+    pub(crate) fn remove(&self, root: &str, path: &RepoPath) -> Result<()> {
+        self.dir(root).map(|dir| remove(&dir, path))
+    }
+
+    pub(crate) fn lockfile(&self, root: &str) -> Result<Lockfile> {
+        let path = &self.project.sources().lockfile.path;
+        Ok(Lockfile::of(path.clone(), &self.dir(root)?.read_to_string(path).map_err(volume_error)?))
+    }
+
+    pub(super) fn dir(&self, root: &str) -> Result<Dir> {
+        self.volume.dir().open_dir(root).map_err(volume_error)
+    }
+
+    pub(crate) async fn prepare_to_fetch(&self, lockfile: &str) -> Result<()> {
+        let (sources, dir) = (self.project.sources(), self.dir(FETCH)?);
+        let folder = self.manager.runner.session.checkout.project();
+        // Patches and local dependencies can be anywhere, and Berry hashes even their modes.
+        let entries = self.project.contents(&Published::new()).entries;
+        if !sources.patches.is_empty() || entries.iter().any(|it| matches!(it.origin, Origin::Elsewhere { .. })) {
+            self.manager.runner.export(Files::new(), &dir)?.await?;
+            for above in std::iter::successors(Some(folder.clone()), RepoPath::parent) {
+                LOADED.iter().for_each(|name| remove(&dir, &above.child(name)));
+            }
+        }
+        let manifests = sources.manifests.values().map(|it| (&it.path, &*it.text));
+        for (path, text) in manifests.chain(sources.config.harmless.iter().map(|(path, text)| (path, &**text))) {
+            write(&dir, path, text)?;
+        }
+        let npmrc = folder.child(".npmrc");
+        write(
+            &dir,
+            &npmrc,
+            sources.config.harmless.get(&npmrc).map_or("", |it| it).to_owned() + &self.gateway.npmrc(),
+        )?;
+        write(&dir, &sources.lockfile.path, lockfile)?;
+        dir.create_dir_all(STORE).map_err(volume_error)
+    }
+
+    pub(crate) async fn fetch(&self, line: &str) -> Result<JailRun> {
+        let mut spec = self.manager.runner.fetching(line, &self.gateway);
+        spec.env.extend(self.env(FETCH));
+        self.gateway.account_for(self.volume.run(spec).await?)
+    }
+
+    /// Writes the repository, and moves the store there. Returns a note for each thing that it had to leave out.
+    pub(crate) async fn prepare_to_run(&self, lockfile: &str) -> Result<Vec<String>> {
+        let (sources, tree) = (self.project.sources(), self.dir(TREE)?);
+        let mut files = self.changes.clone();
+        files.extend(sources.config.harmless.clone());
+        files.extend(sources.config.offline.clone().map(|(path, text)| (path, text.into())));
+        files.insert(sources.lockfile.path.clone(), lockfile.into());
+        let notes = self.manager.runner.export(files.clone(), &tree)?.await?;
+        // An export leaves out a file that is new, and makes a link of one that was a link.
+        files.iter().try_for_each(|(path, text)| write(&tree, path, &**text))?;
+        // Whatever the repository has committed there, the manager might take for installed.
+        let folders = sources.folders();
+        folders.iter().for_each(|folder| remove(&tree, &folder.child("node_modules")));
+
+        // pnpm 10 would download its config dependencies again, whatever the store holds.
+        let (fetched, tools) = (self.dir(FETCH)?, folders[0].child("node_modules/.pnpm-config"));
+        for path in [STORE, tools.as_str()].into_iter().filter(|path| fetched.is_dir(path)) {
+            tree.create_dir_all(path).and_then(|()| fetched.rename(path, &tree, path)).map_err(volume_error)?;
+        }
+        self.volume.dir().remove_dir_all(FETCH).map_err(volume_error)?;
+        Ok(notes)
+    }
+
+    pub(crate) async fn run(&self, line: &str) -> Result<JailRun> {
+        let runner = &self.manager.runner;
+        let mut spec = runner.running(line, runner.session.limits.install);
+        spec.env.extend(self.env(TREE));
+        self.volume.run(spec).await
+    }
+
+    pub(super) fn env(&self, root: &str) -> BTreeMap<String, String> {
+        let (Manager { runner, version, .. }, store) = (self.manager, self.volume.mount_point(root).join(STORE));
+        let cache = (root == FETCH).then_some(&*runner.cache);
+        self.project
+            .env(&Place { version, gateway: &self.gateway, store: &store.display().to_string(), cache })
+            .into_iter()
+            .collect()
+    }
+}
+
+fn remove(dir: &Dir, path: &RepoPath) {
+    _ = dir.remove_file(path).or_else(|_| dir.remove_dir_all(path));
+}

@@ -1,0 +1,166 @@
+//! pnpm or Yarn at work on one project.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use codegenie_plan::{Edits, Graph, Pin, Release};
+use codegenie_ports::{Freshness, Install, PackageManager, Published, ReleaseFilter, Relock, Session};
+use codegenie_types::{Error, Files, PackageName, Result, Version};
+use jiff::Timestamp;
+
+use super::program::Wish;
+use super::{Choice, Format, Jails, install, sources};
+use crate::jailed::Runner;
+use crate::patches::Patches;
+use crate::registry::{Cache, Offer, Registries};
+use crate::{Host, spec};
+
+pub(super) struct Manager<F> {
+    pub runner: Arc<Runner>,
+    pub registries: Arc<Registries>,
+    /// The manager's own.
+    pub version: Version,
+    pub notes: Vec<String>,
+    runtime: Version,
+    format: PhantomData<F>,
+}
+
+/// A lockfile's text, or why the change cannot be locked.
+pub(crate) type Relocked = Result<String, String>;
+
+/// One relock.
+pub(crate) struct Job<'a, F> {
+    manager: &'a Manager<F>,
+    /// With the edits to ranges and overrides.
+    changes: &'a Files,
+    pub before: &'a F,
+    pub choice: Choice<'a>,
+    /// Every release that is locked or vetted.
+    pub published: &'a Published,
+    pub published_before: Option<Timestamp>,
+}
+
+impl<'a, F: Format> Job<'a, F> {
+    pub(crate) fn registries(&self) -> &'a Registries {
+        &self.manager.registries
+    }
+
+    pub(crate) fn version(&self) -> &'a Version {
+        &self.manager.version
+    }
+
+    pub(crate) fn has_file(&self, name: &'static str) -> bool {
+        let checkout = &self.manager.runner.session.checkout;
+        checkout.contains(&checkout.project().child(name))
+    }
+
+    pub(crate) async fn jails(&self, project: &'a F, offer: Offer) -> Result<Jails<'a, F>> {
+        Jails::open(self.manager, project, self.changes, offer).await
+    }
+}
+
+impl<F: Format> Manager<F> {
+    pub(super) async fn start(host: &Host, session: Session) -> Result<Self> {
+        let project = F::read(&*session.checkout, &Files::new())?;
+        let wish = Wish::new(F::NAME, project.requirement()?, project.sources())?;
+        let mut runner = Runner::new(host, F::NAME, session)?;
+        let (runtime, npms) = runner.node.probe(&*runner.session.jail, &runner.settings).await?;
+        let own = project.user_settings(host, runner.settings.get("registry").is_none().then_some(&npms))?;
+        Arc::make_mut(&mut runner.settings).overlay(own);
+
+        let (age, registry) = (runner.session.min_release_age, runner.settings.get("registry").unwrap_or(&npms));
+        let registries = runner.registries(
+            registry,
+            &project.sources().config.scopes,
+            Cache::at(&host.cache, age).with_tarballs(),
+        )?;
+        let (program, version) = match wish.on_path(host, &runner).await? {
+            Some(found) => found,
+            None => {
+                wish.fetch(&registries, &host.cache.join("managers"), &runtime, Timestamp::now().checked_sub(age).ok())
+                    .await?
+            }
+        };
+        runner.node.manager = Some(program);
+        let notes = Vec::from_iter(wish.doubt.map(|why| format!("{} {version} ran, because {why}", F::NAME)));
+        Ok(Self { runner: Arc::new(runner), registries, version, notes, runtime, format: PhantomData })
+    }
+
+    /// The run has asked for all of these packages already.
+    async fn published(&self, pins: impl Iterator<Item = &Pin>) -> Result<Published> {
+        let found = futures::future::try_join_all(pins.map(async |pin| {
+            let releases = self.releases(&pin.name).await?;
+            Ok::<_, Error>(releases.iter().find(|it| it.pin == *pin).map(|it| (pin.clone(), it.clone())))
+        }));
+        Ok(found.await?.into_iter().flatten().collect())
+    }
+
+    /// Writes the plan's ranges and overrides into `files`, or says why not.
+    fn edit(&self, project: &F, graph: &Graph, edits: &Edits, files: &mut Files) -> Result<(), String> {
+        let mut set = |site: &_, spec: &dyn Fn(&str) -> String| {
+            sources::edit(&*self.runner.session.checkout, files, site, spec).map_err(|error| error.to_string())
+        };
+        for (site, raise) in &edits.raises {
+            set(site, &|old| spec::with_range(old, &raise.range()))?;
+        }
+        for (edge, edit) in &edits.overrides {
+            let spec = spec::asking(&edge.1, &edit.from.name, &edit.range());
+            set(&project.override_site(&self.version, graph, edge, edit)?, &|_| spec.clone())?;
+        }
+        Ok(())
+    }
+
+    async fn lock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Result<Files, String>> {
+        let (tree, none) = (&*self.runner.session.checkout, Published::new());
+        let before = F::read(tree, base)?;
+        let mut patches = Patches::of_patch_package(tree, &before.sources().manifests)?;
+        patches.0.extend(before.sources().patches.iter().cloned());
+        let graph = before.contents(&none).graph(before.sources(), &none);
+        let mut files = base.clone();
+        if let Some(why) = patches.in_the_way_of(edits).or_else(|| self.edit(&before, &graph, edits, &mut files).err())
+        {
+            return Ok(Err(why));
+        }
+
+        let pins: Vec<_> = graph.pins().map(|(_, pin)| pin).chain(&edits.vetted).collect();
+        let (published, choice) = (&self.published(pins.into_iter()).await?, Choice { graph: &graph, edits });
+        let job = Job {
+            manager: self,
+            changes: &files,
+            before: &before,
+            choice,
+            published,
+            published_before: filter.published_before,
+        };
+        let lockfile = &before.sources().lockfile;
+        match F::read(tree, &files)?.relock(&job).await? {
+            Ok(text) => files.insert(lockfile.path.clone(), lockfile.saved(&text).into()),
+            Err(why) => return Ok(Err(why)),
+        };
+
+        let after = F::read(tree, &files)?;
+        let out_of_step = after.project(&none).out_of_step.map(|error| error.to_string());
+        let lost = || patches.lost(&graph, || after.contents(&none).graph(after.sources(), &none));
+        Ok(out_of_step.or_else(lost).map_or(Ok(files), Err))
+    }
+}
+
+#[async_trait]
+impl<F: Format> PackageManager for Manager<F> {
+    fn runtime(&self) -> &Version {
+        &self.runtime
+    }
+
+    async fn releases(&self, package: &PackageName) -> Result<Arc<[Release]>> {
+        Ok(self.registries.packument(package).await?.releases.clone())
+    }
+
+    async fn relock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
+        Ok(self.lock(base, edits, filter).await?.map_or_else(Relock::Refused, Relock::Locked))
+    }
+
+    async fn install(&self, changes: &Files, _: Freshness) -> Result<Install> {
+        install::install(self, changes).await
+    }
+}

@@ -1,0 +1,9 @@
+//! Running a package manager in the jails, and looking at what it installed.
+
+pub(crate) mod installed;
+mod loaded;
+mod runner;
+mod tree;
+
+pub(crate) use self::runner::{FETCH, Runner, TREE, quoted, refusal, volume_error, write};
+pub(crate) use self::tree::Tree;

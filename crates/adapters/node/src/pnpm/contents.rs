@@ -1,0 +1,153 @@
+//! What a pnpm lockfile holds. It has no ranges below the project's own, so those come from the registry.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use codegenie_plan::{EdgeKind, Origin};
+use codegenie_ports::Published;
+use codegenie_types::{NotAssessed, RepoPath};
+
+use super::Pnpm;
+use super::lockfile::{Direct, Importer, Package, without_peers};
+use crate::flat::{self, Asker, Contents, Entry, Need};
+use crate::{manifest, spec};
+
+impl Pnpm {
+    pub(super) fn read_contents(&self, published: &Published) -> Contents {
+        let Self { lock, sources } = self;
+        let mut contents =
+            Contents { out_of_step: self.out_of_step(), lacks_ranges: published.is_empty(), ..Contents::default() };
+        let mut links = BTreeMap::new();
+        for (location, importer) in &lock.importers {
+            let needs = importer.directs().map(|(name, kind, direct)| {
+                let link = direct.version.strip_prefix("link:");
+                let folder = link.and_then(|path| RepoPath::default().join(location)?.join(path));
+                let workspace = folder.map(|it| if it.is_root() { String::new() } else { it.to_string() });
+                let target = workspace.filter(|it| lock.importers.contains_key(it)).or_else(|| {
+                    links.extend(link.map(|_| (direct.version.clone(), name)));
+                    link.map(|_| direct.version.clone()).or_else(|| lock.key(name, &direct.version))
+                });
+                let spec = self.declared(location, name).unwrap_or(&direct.specifier);
+                let sites = sources.sites(location, name, spec);
+                let ask = sources.rules.ask(&sources.asker(location), (name, spec), sites, |_| true);
+                Need { name: name.clone(), kind, ask, target }
+            });
+            contents.entries.push(Entry::project(location, sources, needs.collect()));
+        }
+
+        let described: HashSet<_> = lock.snapshots.keys().map(|key| without_peers(key)).collect();
+        let alone = lock.packages.iter().filter(|(key, _)| !described.contains(key.as_str()));
+        for (key, snapshot) in lock.snapshots.iter().chain(alone) {
+            let package = lock.packages.get(without_peers(key)).unwrap_or(snapshot);
+            let (name, origin) = package.identify(without_peers(key));
+            let bundled =
+                package.bundled_dependencies.map(|_| "it ships copies of its own, which the lockfile does not list");
+            contents.not_assessed.extend(bundled.map(|why| NotAssessed::new(name.to_owned(), why.to_owned())));
+            let needs = self.needs(&origin, package, snapshot, published);
+            contents.entries.push(Entry { key: key.clone(), origin, needs });
+        }
+        let link = |(key, name): (String, &String)| Entry {
+            origin: flat::origin((name, ""), Some(&key), None, false),
+            key,
+            needs: Vec::new(),
+        };
+        contents.entries.extend(links.into_iter().map(link));
+        contents.not_assessed.dedup();
+        contents
+    }
+
+    /// Unlike npm, pnpm goes by `dependencies` for a name that `devDependencies` has too.
+    fn declared(&self, location: &str, name: &str) -> Option<&str> {
+        let manifest = &self.sources.manifests.get(location)?.value;
+        ["optionalDependencies", "dependencies", "devDependencies"]
+            .iter()
+            .find_map(|section| manifest[section][name].as_str())
+    }
+
+    fn needs(&self, origin: &Origin, package: &Package, snapshot: &Package, published: &Published) -> Vec<Need> {
+        let (asker, release) = match origin {
+            Origin::Registry(locked) => (Asker::from(&locked.pin), published.get(&locked.pin)),
+            Origin::Project { name } | Origin::Elsewhere { name, .. } => (Asker { name, ..Asker::default() }, None),
+        };
+        let regular = snapshot.dependencies.iter().map(|(name, reference)| (name, Some(reference), EdgeKind::Regular));
+        let optional =
+            snapshot.optional_dependencies.iter().map(|(name, reference)| (name, Some(reference), EdgeKind::Optional));
+        let is_missing = |name: &&String| {
+            !snapshot.dependencies.contains_key(*name) && !snapshot.optional_dependencies.contains_key(*name)
+        };
+        let missing = package.peer_dependencies.keys().filter(is_missing).map(|name| (name, None, EdgeKind::Peer));
+
+        let locked =
+            regular.chain(optional).filter(|(_, reference, _)| reference.is_some_and(|it| !it.starts_with("link:")));
+        let need = |(name, reference, kind): (&String, Option<&String>, EdgeKind)| {
+            let declared = release.and_then(|it| it.dependencies.iter().find(|it| it.name == *name));
+            let (kind, spec) = match (package.peer_dependencies.get(name), declared.and_then(|it| it.wanted.as_ref())) {
+                (Some(range), _) if package.peer_dependencies_meta.contains_key(name) => {
+                    (EdgeKind::OptionalPeer, range.clone())
+                }
+                (Some(range), _) => (EdgeKind::Peer, range.clone()),
+                (None, Some((package, range))) => (kind, spec::asking(name, package, range)),
+                // A hook or an extension added it, or the registry has not been asked.
+                (None, None) => (kind, exactly(reference.map_or("", |it| without_peers(it)))),
+            };
+            let ask = self.sources.rules.ask(&asker, (name, &spec), Vec::new(), |_| true);
+            Need { name: name.clone(), kind, ask, target: reference.and_then(|it| self.lock.key(name, it)) }
+        };
+        locked.chain(missing).map(need).collect()
+    }
+
+    fn out_of_step(&self) -> Option<String> {
+        let Self { lock, sources } = self;
+        // An override's range stands in the lockfile for the manifest's.
+        let overridden: HashSet<_> = sources.rules.all.iter().map(|rule| rule.name.as_str()).collect();
+        let in_manifests = sources.manifests.iter().find_map(|(location, document)| {
+            let directs = lock.importers.get(location).into_iter().flat_map(Importer::directs);
+            let locked: HashMap<_, _> =
+                directs.map(|(name, kind, direct)| (name.as_str(), (kind, &direct.specifier))).collect();
+            let sections =
+                [true, false].into_iter().flat_map(|with_dev| manifest::dependencies(&document.value, with_dev));
+            let asked: BTreeMap<_, _> = sections.filter(|it| !it.kind.is_peer()).map(|it| (it.name, it)).collect();
+            let unmet = asked.into_values().find(|it| match locked.get(it.name) {
+                None => !it.spec.starts_with("link:") && lock.overrides.get(it.name).is_none_or(|to| to != "-"),
+                Some((EdgeKind::Dev, _)) if it.kind != EdgeKind::Dev => true,
+                Some((_, specifier)) => *specifier != it.spec && !overridden.contains(it.name),
+            })?;
+            Some((document.path.clone(), unmet.name, unmet.spec.to_owned()))
+        });
+        let in_catalogs = lock.catalogs.iter().flat_map(|(catalog, entries)| {
+            entries.iter().map(move |(name, Direct { specifier, .. })| {
+                (name, format!("catalog:{catalog}"), Vec::new(), specifier)
+            })
+        });
+        let in_overrides = sources.rules.all.iter().filter_map(|rule| {
+            Some((
+                &rule.name,
+                rule.spec.clone(),
+                rule.sites.clone(),
+                lock.overrides.get(rule.home.as_ref()?.field.last()?)?,
+            ))
+        });
+        let in_settings = in_catalogs.chain(in_overrides).find_map(|(name, spec, sites, locked)| {
+            let ask = sources.rules.through_catalog(name, &spec, sites);
+            let file = ask
+                .sites
+                .first()
+                .filter(|_| ask.wanted.is_some() && ![&ask.spec, &spec].contains(&locked))?
+                .file
+                .clone();
+            Some((file, name.as_str(), ask.spec))
+        });
+        in_manifests
+            .or(in_settings)
+            .map(|(file, name, spec)| format!("{file} requires {name} {spec}, which is not what is locked"))
+    }
+}
+
+/// A specifier for nothing but the locked `reference`.
+fn exactly(reference: &str) -> String {
+    let alias = reference.trim_start_matches('/');
+    if spec::split_name(alias).1.starts_with(|c: char| c.is_ascii_digit()) {
+        format!("npm:{alias}")
+    } else {
+        reference.to_owned()
+    }
+}

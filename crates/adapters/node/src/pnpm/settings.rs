@@ -1,0 +1,82 @@
+//! pnpm's settings: the repository's, the user's, and those that the jails impose.
+
+use std::path::PathBuf;
+
+use codegenie_types::{RepoPath, Result};
+
+use crate::flat::{Config, Place, YamlFile};
+use crate::json::strings;
+use crate::project::Overlay;
+use crate::{Host, npmrc, yaml};
+
+/// Settings that only shape the tree, or say which scripts run in the jail that has no network.
+#[rustfmt::skip]
+const HARMLESS: &[&str] = &[
+    "packages", "catalog", "catalogs", "overrides", "packageExtensions", "patchedDependencies", "allowUnusedPatches",
+    "allowNonAppliedPatches", "ignorePatchFailures", "ignoredOptionalDependencies", "supportedArchitectures",
+    "ignoreCompatibilityDb", "configDependencies", "pnpmfile", "resolutionMode", "blockExoticSubdeps", "engineStrict",
+    "minimumReleaseAge", "minimumReleaseAgeExclude", "minimumReleaseAgeStrict",
+    "autoInstallPeers", "strictPeerDependencies", "peerDependencyRules", "dedupePeerDependents", "dedupePeers",
+    "resolvePeersFromWorkspaceRoot", "peersSuffixMaxLength",
+    "linkWorkspacePackages", "preferWorkspacePackages", "injectWorkspacePackages", "dedupeInjectedDeps",
+    "excludeLinksFromLockfile", "dedupeDirectDeps",
+    "nodeLinker", "hoist", "hoistPattern", "publicHoistPattern", "shamefullyHoist", "hoistWorkspacePackages",
+    "hoistingLimits",
+    "ignoreScripts", "allowBuilds", "onlyBuiltDependencies", "onlyBuiltDependenciesFile", "neverBuiltDependencies",
+    "ignoredBuiltDependencies", "dangerouslyAllowAllBuilds", "strictDepBuilds", "enablePrePostScripts", "shellEmulator",
+];
+
+#[rustfmt::skip]
+const IRRELEVANT: &[&str] = &[
+    "allowedDeprecatedVersions", "auditConfig", "catalogMode", "cleanupUnusedCatalogs", "ignoreWorkspaceRootCheck",
+    "lockfileIncludeTarballUrl", "registries", "saveExact", "savePrefix", "saveWorkspaceProtocol", "updateConfig",
+    "updateNotifier", "verifyDepsBeforeRun",
+];
+
+pub(super) fn of_repository(files: &Overlay) -> Result<(Config, YamlFile)> {
+    let mut config = Config::default();
+    config.add_npmrc(files, |key| HARMLESS.iter().any(|it| it.eq_ignore_ascii_case(&key.replace('-', ""))))?;
+    let settings = config.add_yaml(files, "pnpm-workspace.yaml", HARMLESS, IRRELEVANT)?;
+    let scopes = strings(&settings.value["registries"]).filter(|(scope, _)| scope.starts_with('@'));
+    config.scopes.extend(scopes.map(|(scope, url)| (scope.to_owned(), url.to_owned())));
+    Ok((config, settings))
+}
+
+/// `rc` up to pnpm 10, and then `config.yaml`, `auth.ini` and `pnpm_config_*`.
+pub(super) fn of_user(host: &Host) -> Result<Vec<(String, String)>> {
+    let usual = if cfg!(target_os = "macos") { "Library/Preferences" } else { ".config" };
+    let folder = PathBuf::from(host.env.get("XDG_CONFIG_HOME").map_or(usual, |it| it)).join("pnpm");
+    let file = yaml::settings(
+        &RepoPath::default().child("pnpm/config.yaml"),
+        host.read(folder.join("config.yaml")).as_bytes(),
+    )?;
+
+    let named =
+        [("registry", "registry"), ("httpsProxy", "https-proxy"), ("httpProxy", "proxy"), ("noProxy", "noproxy")];
+    let named = named.into_iter().filter_map(|(own, key)| Some((key.to_owned(), file[own].as_str()?.to_owned())));
+    let registries = strings(&file["registries"]).map(|(scope, url)| {
+        (if scope == "default" { "registry".to_owned() } else { format!("{scope}:registry") }, url.to_owned())
+    });
+    let ini = |name| npmrc::parse(&host.read(folder.join(name))).collect::<Vec<_>>();
+    let from_files = ini("rc").into_iter().chain(ini("auth.ini")).chain(named).chain(registries);
+    let from_files = from_files.map(|(key, value)| (key, npmrc::expand(&value, &host.env)));
+    Ok(from_files.chain(host.variables("pnpm_config_").map(|(key, value)| (key.replace('_', "-"), value))).collect())
+}
+
+pub(super) fn env(Place { version, gateway, store, .. }: &Place) -> Vec<(String, String)> {
+    let settings = [
+        // The store and the metadata are filed under it, so it is the same where it cannot be reached.
+        ("registry", &*format!("{}/", gateway.url())),
+        ("store_dir", &format!("{store}/store")),
+        ("cache_dir", &format!("{store}/metadata")),
+        ("fetch_retries", "0"),
+        ("update_notifier", "false"),
+        ("verify_deps_before_run", "false"),
+        // Whatever `packageManager` says, no other pnpm is downloaded and run.
+        ("manage_package_manager_versions", "false"),
+        ("package_manager_strict", "false"),
+        ("pm_on_fail", "ignore"),
+    ];
+    let prefix = if version.major() >= 11 { "pnpm" } else { "npm" };
+    settings.map(|(key, value)| (format!("{prefix}_config_{key}"), value.to_owned())).into()
+}

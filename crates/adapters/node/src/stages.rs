@@ -1,0 +1,42 @@
+//! What splitting a change into commits takes, whichever the lockfile.
+
+use codegenie_plan::Graph;
+use codegenie_ports::Stage;
+use codegenie_types::{Files, PackageName};
+use serde_json::Value;
+
+/// The stages that come of `advance`, which moves one more package. Where it cannot, the package joins the next.
+pub(crate) fn sequence(
+    packages: &[PackageName],
+    last: (Files, Graph),
+    mut advance: impl FnMut(&PackageName) -> Option<(Files, Graph)>,
+) -> Vec<Stage> {
+    let (mut stages, mut waiting, mut last) = (Vec::<Stage>::new(), Vec::new(), Some(last));
+    for (number, package) in (1..).zip(packages) {
+        waiting.push(package.clone());
+        match (if number == packages.len() { last.take() } else { advance(package) }, stages.last_mut()) {
+            (Some((files, _)), Some(previous)) if files == previous.files => previous.packages.append(&mut waiting),
+            (Some((files, graph)), _) if !files.is_empty() => {
+                stages.push(Stage { packages: std::mem::take(&mut waiting), files, graph });
+            }
+            _ => {}
+        }
+    }
+    stages
+}
+
+/// Each string that is new or different in `after`, with the keys that lead to it.
+pub(crate) fn differences<'a>(before: &'a Value, after: &'a Value) -> Vec<(Vec<String>, &'a str)> {
+    let (mut found, mut pending) = (Vec::new(), vec![(Vec::new(), before, after)]);
+    while let Some((field, old, new)) = pending.pop() {
+        match new {
+            _ if old == new => {}
+            Value::String(spec) => found.push((field, spec.as_str())),
+            Value::Object(members) => pending.extend(
+                members.iter().map(|(key, new)| ([&field[..], std::slice::from_ref(key)].concat(), &old[key], new)),
+            ),
+            _ => {}
+        }
+    }
+    found
+}

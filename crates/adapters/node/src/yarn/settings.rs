@@ -1,0 +1,150 @@
+//! Yarn's settings: the repository's, the user's, and those that the jails impose.
+
+use std::fmt::Write;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use codegenie_types::{RepoPath, Result, Version};
+use serde_json::Value;
+
+use super::{Kind, syntax};
+use crate::flat::{Config, Place, YamlFile};
+use crate::project::Overlay;
+use crate::{Host, npmrc, yaml};
+
+/// Settings that only shape the tree, or say what runs in the jail that has no network.
+const HARMLESS_IN_CLASSIC: &[&str] = &["ignore-engines", "ignore-optional", "ignore-platform", "ignore-scripts"];
+
+#[rustfmt::skip]
+const HARMLESS_IN_BERRY: &[&str] = &[
+    "catalog", "catalogs", "packageExtensions", "compressionLevel", "cacheMigrationMode", "checksumBehavior",
+    "enableTransparentWorkspaces", "supportedArchitectures", "npmMinimalAgeGate", "npmPreapprovedPackages",
+    "nodeLinker", "nmHoistingLimits", "nmSelfReferences", "pnpMode", "pnpFallbackMode", "pnpEnableEsmLoader",
+    "pnpIgnorePatterns", "enableScripts",
+];
+
+#[rustfmt::skip]
+const IRRELEVANT: &[&str] = &[
+    "yarn-path", "yarnPath", "lastUpdateCheck", "network-timeout", "save-exact", "save-prefix", "workspaces-experimental",
+    "plugins", "npmScopes", "approvedGitRepositories", "defaultSemverRangePrefix", "enableGlobalCache",
+    "enableHardenedMode", "enableImmutableInstalls", "enableInlineBuilds", "enableTelemetry", "httpTimeout", "logFilters",
+    "nmMode", "npmPublishAccess", "npmPublishRegistry", "preferInteractive",
+];
+
+/// Also the release that the repository has a copy of.
+pub(super) fn of_repository(files: &Overlay, kind: Kind) -> Result<(Config, YamlFile, Option<Version>)> {
+    let mut config = Config::default();
+    if kind != Kind::Classic {
+        let file = config.add_yaml(files, ".yarnrc.yml", HARMLESS_IN_BERRY, IRRELEVANT)?;
+        let registry =
+            |(scope, it): (&String, &Value)| Some((format!("@{scope}"), it["npmRegistryServer"].as_str()?.to_owned()));
+        config.scopes.extend(members(&file.value["npmScopes"]).filter_map(registry));
+        config.offline = with_plugins(&config, &file);
+        let vendored = file.value["yarnPath"].as_str().and_then(release);
+        return Ok((config, file, vendored));
+    }
+
+    config.add_npmrc(files, |key| HARMLESS_IN_CLASSIC.contains(&key))?;
+    let mut vendored = None;
+    if let Some(bytes) = files.read(&files.tree.project().child(".yarnrc"))? {
+        let (mut harmless, mut dropped) = (String::new(), Vec::new());
+        for (key, value) in syntax::settings(&String::from_utf8_lossy(&bytes)) {
+            let name = key.trim_start_matches("--").trim_start_matches("install.").trim_start_matches("*.");
+            match key.strip_suffix(":registry") {
+                Some(scope) => _ = config.scopes.insert(scope.to_owned(), value),
+                None if HARMLESS_IN_CLASSIC.contains(&name) => _ = writeln!(harmless, "\"{key}\" {}", value == "true"),
+                None if key == "yarn-path" => vendored = release(&value),
+                None => dropped.extend((!IRRELEVANT.contains(&name)).then_some(key)),
+            }
+        }
+        config.add(files, ".yarnrc", harmless, &dropped);
+    }
+    Ok((config, YamlFile::default(), vendored))
+}
+
+/// The settings with the repository's plugins, which its tests may need, for the jail that has no network.
+fn with_plugins(config: &Config, file: &YamlFile) -> Option<(RepoPath, String)> {
+    let plugins = file.value["plugins"].as_array()?.iter().filter_map(|it| it["path"].as_str().or(it.as_str()));
+    let mut settings: Value = serde_json::from_str(config.harmless.get(&file.path)?).ok()?;
+    settings["plugins"] = plugins.collect();
+    Some((file.path.clone(), format!("{settings:#}\n")))
+}
+
+/// The version in `.yarn/releases/yarn-4.1.0.cjs`.
+fn release(path: &str) -> Option<Version> {
+    path.rsplit_once("yarn-")?.1.rsplit_once('.')?.0.parse().ok()
+}
+
+fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// `~/.yarnrc` and `YARN_*`, which use npm's names.
+pub(super) fn of_classic_user(host: &Host) -> Vec<(String, String)> {
+    let from_env = host.variables("yarn_").map(|(key, value)| (key.replace('_', "-"), value));
+    syntax::settings(&host.read(".yarnrc")).chain(from_env).collect()
+}
+
+/// `~/.yarnrc.yml` and `YARN_*`. A token with no registry is for the public one, which is npm's `built_in`.
+pub(super) fn of_berry_user(host: &Host, built_in: Option<&str>) -> Result<Vec<(String, String)>> {
+    let file = yaml::settings(&RepoPath::default().child("~/.yarnrc.yml"), host.read(".yarnrc.yml").as_bytes())?;
+    let text = |value: &Value| {
+        value.as_str().map(|it| npmrc::expand(it, &host.env)).or(value.as_bool().map(|it| it.to_string()))
+    };
+    let top = |name: &str| {
+        let variable = host.variables("yarn_").find(|(key, _)| key.replace('_', "").eq_ignore_ascii_case(name));
+        variable.map(|(_, value)| value).or_else(|| text(&file[name]))
+    };
+    let login = |registry: Option<&str>, get: &dyn Fn(&str) -> Option<String>| {
+        let place = format!("//{}/", registry?.split_once("//")?.1.trim_end_matches('/'));
+        let basic = |it: String| if it.contains(':') { BASE64_STANDARD.encode(it) } else { it };
+        let token = get("npmAuthToken").map(|token| (format!("{place}:_authToken"), token));
+        token.or_else(|| Some((format!("{place}:_auth"), basic(get("npmAuthIdent")?))))
+    };
+    let named = [
+        ("npmRegistryServer", "registry"),
+        ("httpsProxy", "https-proxy"),
+        ("httpProxy", "proxy"),
+        ("caFilePath", "cafile"),
+        ("httpsCaFilePath", "cafile"),
+        ("enableStrictSsl", "strict-ssl"),
+    ];
+    let mut settings: Vec<_> = named.into_iter().filter_map(|(own, key)| Some((key.to_owned(), top(own)?))).collect();
+    let default = top("npmRegistryServer").or(built_in.map(Into::into));
+    settings.extend(login(default.as_deref(), &top));
+    settings.extend(members(&file["npmRegistries"]).filter_map(|(url, it)| login(Some(url), &|key| text(&it[key]))));
+    for (scope, it) in members(&file["npmScopes"]) {
+        let registry = text(&it["npmRegistryServer"]);
+        settings.extend(login(registry.as_deref().or(default.as_deref()), &|key| text(&it[key])));
+        settings.extend(registry.map(|url| (format!("@{scope}:registry"), url)));
+    }
+    Ok(settings)
+}
+
+pub(super) fn env(kind: Kind, Place { gateway, store, cache, .. }: &Place) -> Vec<(String, String)> {
+    let (registry, folder) = (gateway.url(), format!("{store}/cache"));
+    let (mirror, is_online) = (cache.map(|it| it.display().to_string()), cache.is_some());
+    let mut settings = vec![("IGNORE_PATH", "1"), ("CACHE_FOLDER", &folder)];
+    if kind == Kind::Classic {
+        settings.extend([("REGISTRY", &*registry), ("DISABLE_SELF_UPDATE_CHECK", "true"), ("PLUGNPLAY_OVERRIDE", "0")]);
+        // The flag does not reach the `prepare` of a git dependency.
+        settings.extend([("IGNORE_SCRIPTS", "true"), ("ALWAYS_AUTH", "true")].into_iter().filter(|_| is_online));
+    } else {
+        settings.extend([
+            ("NPM_REGISTRY_SERVER", &*registry),
+            ("UNSAFE_HTTP_WHITELIST", "127.0.0.1"),
+            ("HTTP_RETRY", "0"),
+        ]);
+        settings.extend([("ENABLE_GLOBAL_CACHE", "0"), ("ENABLE_TELEMETRY", "0"), ("ENABLE_IMMUTABLE_INSTALLS", "0")]);
+        match &mirror {
+            Some(mirror) => settings.extend([
+                ("GLOBAL_FOLDER", &**mirror),
+                ("NPM_AUTH_TOKEN", gateway.secret()),
+                ("NPM_ALWAYS_AUTH", "1"),
+                // It has the least to do.
+                ("NODE_LINKER", "pnp"),
+            ]),
+            None => settings.extend([("ENABLE_NETWORK", "0"), ("ENABLE_INLINE_BUILDS", "1")]),
+        }
+    }
+    settings.into_iter().map(|(key, value)| (format!("YARN_{key}"), value.to_owned())).collect()
+}

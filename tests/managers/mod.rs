@@ -1,0 +1,7 @@
+//! pnpm and Yarn projects.
+
+mod canaries;
+mod programs;
+mod rig;
+mod scan;
+mod suite;
