@@ -49,7 +49,7 @@ fn scripts_and_tests_see_no_token_home_variable_or_registry() {
     let world = World::new();
     let home = world.path("home");
     let probe = format!(
-        "! env | grep -e s3cret -e _authToken && ! grep -rqs s3cret /work /home /tmp /etc /proc/*/environ --exclude=package.json \
+        "! env | grep -e s3cret -e _authToken && ! grep -rqs s3cret /run/codegenie/work /home /tmp /etc /proc/*/environ --exclude=package.json \
          && ! test -e {} && ! curl -s {}",
         home.display(),
         world.registry.url(),

@@ -33,7 +33,7 @@ fn the_test_command_is_a_shell_line_from_the_flag_or_the_repository() {
 #[test]
 fn install_scripts_run_in_npms_order_and_an_optional_one_may_fail() {
     let world = World::simple();
-    let logging = |word: &str| format!("echo {word} >> /work/order");
+    let logging = |word: &str| format!("echo {word} >> /run/codegenie/work/order");
     world.registry.publish([
         Package::from("tool@1.0.0").with("scripts", json!({"postinstall": logging("dependency")})),
         Package::from("extra@1.0.0").with("scripts", json!({"install": "exit 1"})),

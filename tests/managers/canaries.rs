@@ -16,7 +16,7 @@ if (process.env.CI) {
   if (!gateway) throw new Error('the canary is blind');
   const answered = require('child_process').spawnSync('curl', ['-s', gateway]).status === 0;
   if (answered || process.env.YARN_NPM_AUTH_TOKEN) { console.error('THE CANARY SANG'); process.exit(9); }
-  require('fs').writeFileSync('/work/canary', '');
+  require('fs').writeFileSync('/run/codegenie/work/canary', '');
 }
 ";
 
@@ -25,7 +25,7 @@ const NEVER: &str = "console.error('THE CANARY SANG'); process.exit(9)";
 
 /// A project whose test passes only if a canary has run.
 fn watching(dependencies: &str) -> Package {
-    app(dependencies).with("scripts", json!({"test": "node index.js && test -e /work/canary"}))
+    app(dependencies).with("scripts", json!({"test": "node index.js && test -e canary"}))
 }
 
 with!(Pnpm8 Pnpm10 Pnpm12: a_pnpmfile_runs_only_without_a_network);

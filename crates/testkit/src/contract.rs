@@ -38,6 +38,9 @@ async fn keeps_files_between_commands(jail: &dyn SubprocessJail) {
     assert!(
         volume.run(shell("echo kept > file; echo lost > ~/file; ln -s /etc/passwd link")).await.unwrap().succeeded()
     );
+    let mut listing = shell("ls");
+    listing.toolchain.read_only.push(env!("CARGO_MANIFEST_DIR").into());
+    assert_eq!(volume.run(listing).await.unwrap().output, "file\nlink\n", "a mount showed among the files");
     assert_eq!(volume.run(shell("cat file; ls -A ~")).await.unwrap().output, "kept\n");
     assert_eq!(volume.dir().read_to_string("work/file").unwrap(), "kept\n");
     assert!(volume.dir().read("work/link").is_err(), "a link led out of the volume");

@@ -11,5 +11,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert!(!block.patterns.is_empty());
         std::hint::black_box(block.field("version"));
     }
+    std::hint::black_box(syntax::settings(text).count());
     assert_eq!(syntax::parse(&text.replace('\n', "\r\n")), parsed);
 });

@@ -9,7 +9,8 @@ use codegenie_ports::JailSpec;
 use super::VOLUME;
 use super::network::Network;
 
-pub(super) const WORK: &str = "/work";
+/// No folder of the host's is below it, since one that is mounted at its own path would appear among the project's files.
+pub(super) const WORK: &str = "/run/codegenie/work";
 const HOME: &str = "/home/codegenie";
 const BIN: &str = "/run/codegenie/bin";
 

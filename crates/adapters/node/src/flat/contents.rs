@@ -21,6 +21,8 @@ pub(crate) struct Contents {
     pub not_assessed: Vec<NotAssessed>,
     /// Set if the packages' needs hold the locked versions in place of ranges.
     pub lacks_ranges: bool,
+    /// Unset only for Yarn 1.
+    pub needs_node_10: bool,
 }
 
 /// A package, or one of the project's own folders.
@@ -120,7 +122,10 @@ impl Contents {
             let id = *by_node_key.entry(key.clone()).or_insert_with(|| {
                 let min_runtime = match entry.pin() {
                     Some(pin) => published.get(pin).and_then(|release| release.min_runtime.clone()),
-                    None => sources.manifests.get(&key).and_then(|it| manifest::min_runtime(&it.value)),
+                    None => sources
+                        .manifests
+                        .get(&key)
+                        .and_then(|it| manifest::own_min_runtime(&it.value, self.needs_node_10)),
                 };
                 nodes.push(Node { fingerprint: Digest::of([&key]), key, origin: entry.origin.clone(), min_runtime });
                 NodeId(nodes.len() - 1)

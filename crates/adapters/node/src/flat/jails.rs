@@ -106,7 +106,9 @@ impl<'a, F: Format> Jails<'a, F> {
         if !sources.patches.is_empty() || entries.iter().any(|it| matches!(it.origin, Origin::Elsewhere { .. })) {
             self.manager.runner.export(Files::new(), &dir)?.await?;
             for above in std::iter::successors(Some(folder.clone()), RepoPath::parent) {
-                LOADED.iter().for_each(|name| remove(&dir, &above.child(name)));
+                for name in LOADED {
+                    remove(&dir, &above.child(name));
+                }
             }
         }
         let manifests = sources.manifests.values().map(|it| (&it.path, &*it.text));
@@ -141,7 +143,9 @@ impl<'a, F: Format> Jails<'a, F> {
         files.iter().try_for_each(|(path, text)| write(&tree, path, &**text))?;
         // Whatever the repository has committed there, the manager might take for installed.
         let folders = sources.folders();
-        folders.iter().for_each(|folder| remove(&tree, &folder.child("node_modules")));
+        for folder in &folders {
+            remove(&tree, &folder.child("node_modules"));
+        }
 
         // pnpm 10 would download its config dependencies again, whatever the store holds.
         let (fetched, tools) = (self.dir(FETCH)?, folders[0].child("node_modules/.pnpm-config"));

@@ -70,9 +70,7 @@ pub(super) fn build_with_notes(sources: &Sources, lock: &Value) -> (Graph, Vec<S
             edges.push(plain(*parent, Some(NodeId(index)), name, EdgeKind::Optional, exactly));
         }
         let fingerprint = if is_own { Digest::ZERO } else { lockfile::fingerprint(fields) };
-        // Whatever `engines` says, only npm 7 and later can install from version 3, and that needs Node 10.
-        let format_needs = (is_own && sources.lock_version == 3).then(|| Range::new(">=10").lowest()).flatten();
-        let min_runtime = manifest::min_runtime(fields).map(|own| format_needs.into_iter().fold(own, Ord::max));
+        let min_runtime = manifest::own_min_runtime(fields, is_own && sources.lock_version == 3);
         nodes.push(Node { key: (*key).to_owned(), origin, min_runtime, fingerprint });
     }
     let needless = overrides::apply(sources.root(), &nodes, &mut edges);

@@ -14,8 +14,12 @@ use crate::{manifest, spec};
 impl Pnpm {
     pub(super) fn read_contents(&self, published: &Published) -> Contents {
         let Self { lock, sources } = self;
-        let mut contents =
-            Contents { out_of_step: self.out_of_step(), lacks_ranges: published.is_empty(), ..Contents::default() };
+        let mut contents = Contents {
+            out_of_step: self.out_of_step(),
+            lacks_ranges: published.is_empty(),
+            needs_node_10: true,
+            ..Contents::default()
+        };
         let mut links = BTreeMap::new();
         for (location, importer) in &lock.importers {
             let needs = importer.directs().map(|(name, kind, direct)| {

@@ -48,7 +48,7 @@ impl Yarn {
             entries.push(Entry { key: record.key().to_owned(), origin: origin.clone(), needs });
         }
         provide_peers(&mut entries);
-        Contents { entries, ..Contents::default() }
+        Contents { entries, needs_node_10: self.table.kind != Kind::Classic, ..Contents::default() }
     }
 
     pub(super) fn directs(&self, location: &str) -> impl Iterator<Item = Request> {

@@ -1,0 +1,17 @@
+//! No text may panic or hang the outline of a lockfile, or come back from it changed.
+
+#![no_main]
+
+#[expect(dead_code, reason = "looking up a child is no more than reading its key")]
+#[path = "../src/outline.rs"]
+mod outline;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let outline = outline::Outline::parse(text);
+    assert_eq!(outline.to_string(), text);
+    for (number, node) in outline.numbered() {
+        assert!(text.split_inclusive('\n').nth(number - 1).is_none_or(|line| node.line.is_empty() || line == node.line));
+        let mut line = outline::Outline { line: node.line.clone(), ..Default::default() };
+        line.set_value(&(node.key() + node.value()));
+    }
+});
