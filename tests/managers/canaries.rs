@@ -148,5 +148,45 @@ fn berry_is_refused_what_it_would_build_as_it_fetches() {
         world.repo.commit();
         world.advise(&advisory(1, "lib", "0..1.0.1"));
         world.fix(&[]).fails("manager.runs_repository_code").says(&format!("forked@{source}"));
+
+        world.write(".", &app("lib@1.0.0"));
+        world.repo.write("yarn.lock", format!("__metadata:\n  version: 8\n{}", entry("lib@npm:1.0.0")));
+        world.repo.write(
+            ".yarnrc.yml",
+            json!({"packageExtensions": {"app@*": {"dependencies": {"made": source}}}}).to_string(),
+        );
+        world.repo.commit();
+        world.fix(&[]).fails("manager.runs_repository_code").says(&format!("made@{source}"));
     }
+}
+
+#[test]
+fn berry_starts_no_process_for_what_only_a_local_package_names() {
+    let project = Project::new(Yarn3);
+    project.write("vendor/local", &Package::from("local@1.0.0"));
+    project.around(&app("lib@^1.0.0 local@file:vendor/local"));
+    project.write("vendor/local", &Package::from("local@1.0.0 made@git+ssh://git@127.0.0.1/made.git"));
+    project.repo.commit();
+    project.fix(&[]).stops(7, "baseline_failing").says("would run code beside the registry");
+}
+
+with!(Pnpm10 Yarn1: settings_above_the_project_or_in_a_workspace_cannot_fake_a_pass);
+fn settings_above_the_project_or_in_a_workspace_cannot_fake_a_pass(project: &Project) {
+    project.registry.publish(["lib@1.0.0"]);
+    project.write(
+        "site/api",
+        &app("lib@^1.0.0").with("scripts", json!({"test": "node index.js && echo it ran && exit 3"})),
+    );
+    project.write("site", &Package::from("site@1.0.0").with("private", true).with("workspaces", json!(["api"])));
+    project.repo.write("site/pnpm-workspace.yaml", "packages: [api]\n");
+    project.shell(&project.repo.path().join("site"), project.locking());
+    project.repo.write("pnpm-workspace.yaml", "packages: [other]\n");
+    for folder in [".", "site/api"] {
+        project.repo.write(&format!("{folder}/.npmrc"), "script-shell=/bin/true\n");
+        project.repo.write(&format!("{folder}/.yarnrc"), "script-shell \"/bin/true\"\n");
+    }
+    project.repo.commit();
+    project.registry.publish(["lib@1.0.1"]);
+    project.advise(&advisory(1, "lib", "0..1.0.1"));
+    project.fix(&["site"]).stops(7, "baseline_failing").says("\\nit ran");
 }

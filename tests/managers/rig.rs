@@ -114,7 +114,7 @@ impl Project {
         self.repo.commit();
     }
 
-    fn locking(&self) -> &'static str {
+    pub(super) fn locking(&self) -> &'static str {
         match self.manager {
             Yarn1 => "yarn install --ignore-scripts",
             Yarn3 | Yarn4 => "yarn install --mode=update-lockfile",

@@ -175,3 +175,16 @@ fn a_runtime_copy_is_found_behind_an_alias_a_folder_a_peer_or_a_named_registry()
         assert_eq!(paths(&scan_of(&[(MANIFEST, root), ("w/package.json", &workspace), (file, text)])), [path]);
     }
 }
+
+#[test]
+fn so_is_an_override_or_a_catalog_that_has_changed_since() {
+    for (sample, file, text, expected) in [
+        ("pnpm-10", "pnpm-workspace.yaml", "overrides: {ms: 2.1.0}", "pnpm-workspace.yaml requires ms 2.1.0"),
+        ("pnpm-12", "pnpm-workspace.yaml", "catalog: {debug: 2.6.9}", "pnpm-workspace.yaml requires debug 2.6.9"),
+        ("yarn-4", ".yarnrc.yml", "catalog: {debug: 2.6.9}", "requires debug 2.6.9"),
+    ] {
+        let world = project(sample);
+        world.repo.write(file, text);
+        world.json(&["scan"]).says(expected);
+    }
+}

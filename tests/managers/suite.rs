@@ -103,6 +103,8 @@ fn every_recipe_in_one_branch(project: &Project) {
     let one = ["forced", "held", "native", "ranged", "real", "ruled"].map(|package| (package, "0..1.0.1"));
     advise(project, &[&one[..], &[("host", "0..1.1.0"), ("twice", "0..1.0.1 2.0.0..2.0.1")]].concat());
 
+    // What an earlier run leaves in Berry's cache must not matter.
+    (project.manager == Yarn4).then(|| project.json(&["remediate", "--dry-run"]));
     let ran = project.json(&["remediate"]);
     let branch = ran.branch();
     assert_eq!(
@@ -143,7 +145,7 @@ fn every_recipe_in_one_branch(project: &Project) {
 with!(Pnpm10 Yarn1 Yarn4: each_rule_against_a_version_holds);
 fn each_rule_against_a_version_holds(project: &Project) {
     let needs = |spec, node: &str| Package::from(spec).with("engines", json!({"node": node}));
-    let names = ["engine", "fresh", "guest", "host", "major", "older", "tainted"];
+    let names = ["engine", "fresh", "guest", "host", "major", "older", "promised", "tainted"];
     project.registry.publish(names.map(|name| Package::from(&*format!("{name}@1.0.0"))));
     project.registry.publish([
         peering("plugin@1.0.0", "host", "~1.0.0"),
@@ -151,7 +153,11 @@ fn each_rule_against_a_version_holds(project: &Project) {
         "older@0.9.0".into(),
     ]);
     let dependencies = [&names[..], &["modern", "plugin"]].concat().join("@^1.0.0 ") + "@^1.0.0";
-    project.lock(&app(&dependencies).with("engines", json!({"node": ">=14"})));
+    project.lock(
+        &app(&dependencies)
+            .with("engines", json!({"node": ">=14"}))
+            .with("peerDependencies", json!({"promised": "~1.0.0"})),
+    );
     project.registry.publish([
         needs("engine@1.0.1", ">=18"),
         "engine@1.0.2-rc.1".into(),
@@ -160,10 +166,11 @@ fn each_rule_against_a_version_holds(project: &Project) {
         peering("guest@1.0.1", "modern", "^2.0.0"),
         "host@1.1.0".into(),
         "major@2.0.0".into(),
+        "promised@1.1.0".into(),
         "tainted@1.0.1 bad@1.0.0".into(),
         "bad@1.0.0".into(),
     ]);
-    let one = ["engine", "fresh", "guest", "host", "major", "tainted"].map(|package| (package, "0..1.0.1"));
+    let one = ["engine", "fresh", "guest", "host", "major", "promised", "tainted"].map(|package| (package, "0..1.0.1"));
     advise(project, &[&one[..], &[("older", "1.0.0.."), ("bad", "0..")]].concat());
 
     let ran = project.json(&["remediate", "--dry-run"]);
@@ -174,6 +181,7 @@ fn each_rule_against_a_version_holds(project: &Project) {
         "host fix_blocked",
         "major needs_major",
         "older no_fix_published",
+        "promised fix_blocked",
         "tainted fix_blocked",
     ];
     assert_eq!(remaining(&ran), left);
@@ -305,7 +313,10 @@ fn a_patched_package_is_reported_and_not_moved(project: &Project) {
     let patch = "diff --git a/patched.js b/patched.js\nnew file mode 100644\n--- /dev/null\n+++ b/patched.js\n@@ -0,0 +1 @@\n+// Patched\n";
     project.registry.publish(["fork@1.0.0"]);
     let (root, file) = match project.manager {
-        Yarn1 => (app("fork@^1.0.0 lib@^1.0.0"), "patches/fork+1.0.0.patch"),
+        Yarn1 => (
+            app("fork@^1.0.0 lib@^1.0.0").with("scripts", json!({"preinstall": "npx only-allow yarn"})),
+            "patches/fork+0.9.0.patch",
+        ),
         Yarn3 | Yarn4 => (app("fork@patch:fork@npm%3A1.0.0#~/patches/fork.patch lib@^1.0.0"), "patches/fork.patch"),
         _ => (
             app("fork@^1.0.0 lib@^1.0.0")
@@ -356,4 +367,25 @@ fn a_resolution_that_would_reach_another_major_is_refused() {
     project.around(&app("parent@^2.0.0 top@^1.0.0"));
     let ran = project.fix(&["--dry-run"]);
     ran.says("a resolution would reach every parent, and parent@2.0.0 requires lib ^2.0.0");
+}
+
+#[test]
+fn berry_in_a_subfolder_inherits_its_settings_and_keeps_the_node_gyp_that_it_added() {
+    let project = Project::new(Yarn4);
+    let native = |spec| Package::from(spec).with("scripts", json!({"build": "node-gyp rebuild"}));
+    project.registry.publish([native("lib@1.0.0"), "node-gyp@1.0.0 tool@^1.0.0".into(), "tool@1.0.0".into()]);
+    project.repo.write(".yarnrc.yml", "compressionLevel: mixed\nnodeLinker: pnpm\n");
+    project.write("site", &app("lib@^1.0.0"));
+    project.repo.write("site/yarn.lock", "");
+    project.shell(project.repo.path(), &format!("cd site && {}", project.locking()));
+    project.repo.commit();
+    project.registry.publish([native("lib@1.0.1"), "node-gyp@2.0.0".into(), "tool@1.1.0".into()]);
+    project.advise(&advisory(1, "lib", "0..1.0.1"));
+
+    let ran = project.fix(&["site"]);
+    assert_eq!(
+        (&ran.exits(0).json["lock_entries_changed"], &ran.json["changed_packages"][0]["loaded"]),
+        (&json!(2), &json!(true))
+    );
+    ran.says("a clean install of 3 packages");
 }

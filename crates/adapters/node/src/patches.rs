@@ -20,7 +20,7 @@ pub(crate) struct Patch {
 
 impl Patches {
     /// The files in `patches/`, or in the folder that a script gives to patch-package.
-    pub(crate) fn of_patch_package(tree: &dyn SourceTree, manifests: &Manifests) -> Result<Self> {
+    pub(crate) fn of_patch_package(tree: &dyn SourceTree, manifests: &Manifests, graph: &Graph) -> Result<Self> {
         let folders = manifests.values().filter_map(|manifest| {
             let named = strings(&manifest.value["scripts"]).find_map(|(_, line)| {
                 line.split_once("--patch-dir")?.1.split([' ', '=', '"', '\'']).find(|word| !word.is_empty())
@@ -32,7 +32,9 @@ impl Patches {
         let patches = paths.iter().filter_map(|path| {
             let file = folders.iter().find_map(|folder| path.below(folder))?.rsplit('/').next()?;
             let (name, version) = subject(file)?;
-            Some(Patch { name, versions: Range::new(version), source: path.to_string() })
+            // patch-package lays one for a version that has gone over whichever is there.
+            let is_locked = graph.has(&Pin { name: name.parse().ok()?, version: version.parse().ok()? });
+            Some(Patch { name, versions: Range::new(if is_locked { version } else { "*" }), source: path.to_string() })
         });
         Ok(Self(patches.collect()))
     }

@@ -43,17 +43,21 @@ impl Config {
         Ok(())
     }
 
-    /// Keeps the `harmless` settings. The `irrelevant` ones are dropped without a word.
+    /// Keeps the `harmless` settings. The `irrelevant` ones are dropped without a word. `inherited` ones come first.
     pub(crate) fn add_yaml(
         &mut self,
         files: &Overlay,
-        name: &'static str,
+        (name, inherited): (&'static str, Object),
         harmless: &[&str],
         irrelevant: &[&str],
     ) -> Result<YamlFile> {
         let path = files.tree.project().child(name);
-        let Some(bytes) = files.read(&path)? else { return Ok(YamlFile { path, value: Value::Null }) };
-        let value = yaml::settings(&path, &bytes)?;
+        let own = files.read(&path)?.map(|bytes| yaml::settings(&path, &bytes)).transpose()?;
+        if own.is_none() && inherited.is_empty() {
+            return Ok(YamlFile { path, value: Value::Null });
+        }
+        let value: Value =
+            inherited.into_iter().chain(own.iter().filter_map(Value::as_object).flat_map(Clone::clone)).collect();
         let settings = value.as_object().cloned().into_iter().flatten().filter(|(_, value)| !value.is_null());
         let (kept, dropped): (Object, Object) =
             settings.partition(|(key, value)| harmless.contains(&key.as_str()) && !value.to_string().contains("${"));

@@ -8,6 +8,7 @@ use codegenie_ports::{Project, Published};
 use codegenie_types::{Digest, Error, NotAssessed};
 
 use super::{Ask, Sources};
+use crate::json::strings;
 use crate::project::without_credentials;
 use crate::registry::tarball_path;
 use crate::{manifest, spec};
@@ -41,7 +42,13 @@ pub(crate) struct Need {
 }
 
 impl Entry {
-    pub(crate) fn project(location: &str, sources: &Sources, needs: Vec<Need>) -> Self {
+    /// Its peers are added to its `needs`. Their ranges are a promise to its users, and so have no sites.
+    pub(crate) fn project(location: &str, sources: &Sources, mut needs: Vec<Need>) -> Self {
+        let peers = sources.manifests.get(location).into_iter().flat_map(|it| strings(&it.value["peerDependencies"]));
+        needs.extend(peers.map(|(name, spec)| {
+            let ask = Ask { sites: Vec::new(), ..sources.rules.through_catalog(name, spec, Vec::new()) };
+            Need { name: name.to_owned(), kind: EdgeKind::OptionalPeer, ask, target: None }
+        }));
         let unnamed = if location.is_empty() { "the project" } else { location };
         let name = Some(sources.asker(location).name).filter(|name| !name.is_empty()).unwrap_or(unnamed).to_owned();
         Self { key: location.to_owned(), origin: Origin::Project { name }, needs }

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use cap_std::fs::Dir;
-use codegenie_plan::{Graph, Origin, Pin};
-use codegenie_ports::{Install, JailOutcome, Published, TestCommand};
+use codegenie_plan::{Edge, Graph, Origin, Pin};
+use codegenie_ports::{Install, JailOutcome, JailRun, Published, TestCommand};
 use codegenie_types::{Files, RepoPath, Result};
 
 use super::jails::STORE;
@@ -12,6 +12,7 @@ use super::manager::Manager;
 use super::{Format, Jails, Sources};
 use crate::jailed::installed::{self, Installed};
 use crate::jailed::{TREE, Tree, quoted};
+use crate::json::Document;
 use crate::manifest;
 use crate::registry::Offer;
 
@@ -35,14 +36,20 @@ pub(super) async fn install<F: Format>(manager: &Manager<F>, changes: &Files) ->
     let tree = jails.dir(TREE)?;
     manager.runner.copy_in(&tree)?;
 
-    let mut run = jails.run(commands.install).await?;
-    if let (JailOutcome::NetworkDenied(host), Some(unprepared)) = (&run.outcome, without_preparations(sources)) {
+    let root = sources.root();
+    // It would have to be downloaded, only to say that this is the right manager.
+    let is_guard =
+        |line: &str| line.starts_with("npx ") && line.contains("only-allow") && !line.contains(['&', ';', '|']);
+    let guard =
+        Vec::from_iter(manifest::script(&root.value, "preinstall").filter(|it| is_guard(it)).map(|_| "preinstall"));
+    let mut run = install_without(&jails, root, commands.install, &guard).await?;
+    if let JailOutcome::NetworkDenied(host) = &run.outcome
+        && PREPARATIONS.iter().any(|name| manifest::script(&root.value, name).is_some())
+    {
         notes.push(format!(
             "`prepare` or `prepublish` could not finish without {host}, so they were not checked; --allow-host {host} lets them"
         ));
-        jails.write(TREE, &sources.root().path, &unprepared)?;
-        run = jails.run(commands.install).await?;
-        jails.write(TREE, &sources.root().path, &sources.root().text)?;
+        run = install_without(&jails, root, commands.install, &[&guard[..], &PREPARATIONS].concat()).await?;
     }
     if !run.succeeded() {
         return Ok(Install::Failed(run));
@@ -52,6 +59,15 @@ pub(super) async fn install<F: Format>(manager: &Manager<F>, changes: &Files) ->
     for (pin, place) in from_registry(on_disk(&tree, &sources.folders()), &graph) {
         places.entry(pin.to_string()).or_default().push(place);
         packages.push(pin);
+    }
+    // Otherwise nothing vulnerable would be found, for want of anything.
+    let is_due = |edge: &Edge| {
+        graph[edge.from].is_project() && !edge.kind.is_optional() && edge.to.is_some_and(|to| graph[to].pin().is_some())
+    };
+    if packages.is_empty() && graph.edges().iter().any(is_due) {
+        let output =
+            format!("{}\nThe install left none of the locked packages where codegenie can find them.", run.output);
+        return Ok(Install::Failed(JailRun { outcome: JailOutcome::Completed(1), output }));
     }
     Ok(Install::Installed(Box::new(Tree {
         runner: manager.runner.clone(),
@@ -66,11 +82,21 @@ pub(super) async fn install<F: Format>(manager: &Manager<F>, changes: &Files) ->
     })))
 }
 
-/// The root's manifest without them, if it has any.
-fn without_preparations(sources: &Sources) -> Option<String> {
-    let mut root = sources.root().value.clone();
-    root["scripts"].as_object_mut()?.retain(|name, _| !PREPARATIONS.contains(&name.as_str()));
-    (root != sources.root().value).then(|| root.to_string())
+/// Runs `line` with these scripts of the `root`'s out of the way.
+async fn install_without<F: Format>(
+    jails: &Jails<'_, F>,
+    root: &Document,
+    line: &str,
+    scripts: &[&str],
+) -> Result<JailRun> {
+    let mut manifest = root.value.clone();
+    let Some(all) = manifest["scripts"].as_object_mut().filter(|_| !scripts.is_empty()) else {
+        return jails.run(line).await;
+    };
+    all.retain(|name, _| !scripts.contains(&name.as_str()));
+    jails.write(TREE, &root.path, &manifest.to_string())?;
+    let run = jails.run(line).await?;
+    jails.write(TREE, &root.path, &root.text).map(|()| run)
 }
 
 /// Every package, however the manager links them: hoisted, each in a folder of its own, or left in an archive.

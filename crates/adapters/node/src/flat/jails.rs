@@ -3,7 +3,7 @@
 //! The one that fetches has the manifests, the lockfile and the harmless settings, and leaves a store. The store then
 //! moves to the one that runs, where hooks, plugins and scripts have no registry to reach.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use cap_std::fs::Dir;
@@ -19,17 +19,15 @@ use crate::registry::{Gateway, Offer};
 /// Where no linter, test runner or `git status` looks.
 pub(super) const STORE: &str = ".git/codegenie";
 
-/// What a manager would load from the project's folder, or from one above it.
-const LOADED: [&str; 8] = [
-    ".npmrc",
-    ".yarnrc",
-    ".yarnrc.yml",
-    ".env.yarn",
-    "pnpm-workspace.yaml",
-    ".pnpmfile.cjs",
-    ".pnpmfile.mjs",
-    "node_modules",
-];
+/// A script in the store for `node --require`, after which Node can start no other process.
+pub(crate) const NO_CHILDREN: &str = "no-children.cjs";
+
+/// What a manager reads from the folder that it runs in, or from one above it.
+const SETTINGS: [&str; 4] = [".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml"];
+
+/// What it may run from there.
+const CODE: [&str; 7] =
+    [".env.yarn", ".pnp.cjs", ".pnp.js", ".pnpmfile.cjs", ".pnpmfile.mjs", "yarn.config.cjs", "node_modules"];
 
 /// Lines for `sh`.
 pub(crate) struct Commands {
@@ -105,11 +103,7 @@ impl<'a, F: Format> Jails<'a, F> {
         let entries = self.project.contents(&Published::new()).entries;
         if !sources.patches.is_empty() || entries.iter().any(|it| matches!(it.origin, Origin::Elsewhere { .. })) {
             self.manager.runner.export(Files::new(), &dir)?.await?;
-            for above in std::iter::successors(Some(folder.clone()), RepoPath::parent) {
-                for name in LOADED {
-                    remove(&dir, &above.child(name));
-                }
-            }
+            self.clear(&dir, &[&SETTINGS[..], &CODE].concat());
         }
         let manifests = sources.manifests.values().map(|it| (&it.path, &*it.text));
         for (path, text) in manifests.chain(sources.config.harmless.iter().map(|(path, text)| (path, &**text))) {
@@ -122,7 +116,18 @@ impl<'a, F: Format> Jails<'a, F> {
             sources.config.harmless.get(&npmrc).map_or("", |it| it).to_owned() + &self.gateway.npmrc(),
         )?;
         write(&dir, &sources.lockfile.path, lockfile)?;
-        dir.create_dir_all(STORE).map_err(volume_error)
+        let guard = || dir.write(format!("{STORE}/{NO_CHILDREN}"), include_str!("no-children.cjs"));
+        dir.create_dir_all(STORE).and_then(|()| guard()).map_err(volume_error)
+    }
+
+    /// Removes whatever has one of these `names` from the project's folders and from those above them.
+    fn clear(&self, dir: &Dir, names: &[&'static str]) {
+        let above = |folder| std::iter::successors(Some(folder), RepoPath::parent);
+        for folder in self.project.sources().folders().into_iter().flat_map(above).collect::<HashSet<_>>() {
+            for name in names {
+                remove(dir, &folder.child(name));
+            }
+        }
     }
 
     pub(crate) async fn fetch(&self, line: &str) -> Result<JailRun> {
@@ -139,16 +144,12 @@ impl<'a, F: Format> Jails<'a, F> {
         files.extend(sources.config.offline.clone().map(|(path, text)| (path, text.into())));
         files.insert(sources.lockfile.path.clone(), lockfile.into());
         let notes = self.manager.runner.export(files.clone(), &tree)?.await?;
-        // An export leaves out a file that is new, and makes a link of one that was a link.
+        // The manager might take a committed `node_modules` for installed.
+        self.clear(&tree, &[&SETTINGS[..], &["node_modules"]].concat());
         files.iter().try_for_each(|(path, text)| write(&tree, path, &**text))?;
-        // Whatever the repository has committed there, the manager might take for installed.
-        let folders = sources.folders();
-        for folder in &folders {
-            remove(&tree, &folder.child("node_modules"));
-        }
 
         // pnpm 10 would download its config dependencies again, whatever the store holds.
-        let (fetched, tools) = (self.dir(FETCH)?, folders[0].child("node_modules/.pnpm-config"));
+        let (fetched, tools) = (self.dir(FETCH)?, sources.folders()[0].child("node_modules/.pnpm-config"));
         for path in [STORE, tools.as_str()].into_iter().filter(|path| fetched.is_dir(path)) {
             tree.create_dir_all(path).and_then(|()| fetched.rename(path, &tree, path)).map_err(volume_error)?;
         }

@@ -114,9 +114,9 @@ impl<F: Format> Manager<F> {
     async fn lock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Result<Files, String>> {
         let (tree, none) = (&*self.runner.session.checkout, Published::new());
         let before = F::read(tree, base)?;
-        let mut patches = Patches::of_patch_package(tree, &before.sources().manifests)?;
-        patches.0.extend(before.sources().patches.iter().cloned());
         let graph = before.contents(&none).graph(before.sources(), &none);
+        let mut patches = Patches::of_patch_package(tree, &before.sources().manifests, &graph)?;
+        patches.0.extend(before.sources().patches.iter().cloned());
         let mut files = base.clone();
         if let Some(why) = patches.in_the_way_of(edits).or_else(|| self.edit(&before, &graph, edits, &mut files).err())
         {

@@ -138,7 +138,8 @@ pub(crate) fn refusal(manager: &str, run: &JailRun) -> Result<Option<String>> {
     match &run.outcome {
         JailOutcome::Completed(0) => Ok(None),
         JailOutcome::Completed(_) => {
-            Ok(Some(format!("{manager} could not lock it: {}", text::last_lines(&run.output, 12))))
+            let said: Vec<_> = run.output.lines().filter(|line| !line.contains("    at ")).collect();
+            Ok(Some(format!("{manager} could not lock it: {}", text::last_lines(&said.join("\n"), 12))))
         }
         JailOutcome::NetworkDenied(host) => {
             Err(Error::new("relock.network_denied", format!("{manager} needs {host} in order to update the lockfile"))

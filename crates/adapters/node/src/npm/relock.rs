@@ -21,7 +21,7 @@ pub(super) async fn relock(manager: &Manager, base: &Files, edits: &Edits, filte
     let Manager { runner, registries, .. } = manager;
     let mut sources = Sources::read(&*runner.session.checkout, base)?;
     let graph = graph::build(&sources, &sources.lock.value);
-    let patches = Patches::of_patch_package(&*runner.session.checkout, &sources.manifests)?;
+    let patches = Patches::of_patch_package(&*runner.session.checkout, &sources.manifests, &graph)?;
     if let Some(why) = patches.in_the_way_of(edits) {
         return Ok(Relock::Refused(why));
     }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use codegenie_plan::{EdgeKind, Origin};
+use codegenie_plan::{EdgeKind, Origin, Site};
 use codegenie_ports::Published;
-use codegenie_types::{NotAssessed, RepoPath};
+use codegenie_types::{NotAssessed, RepoPath, Version};
 
 use super::Pnpm;
 use super::lockfile::{Direct, Importer, Package, without_peers};
@@ -55,6 +55,7 @@ impl Pnpm {
             needs: Vec::new(),
         };
         contents.entries.extend(links.into_iter().map(link));
+        flat::provide_peers(&mut contents.entries, |entry| matches!(entry.origin, Origin::Project { .. }));
         contents.not_assessed.dedup();
         contents
     }
@@ -122,13 +123,18 @@ impl Pnpm {
                 (name, format!("catalog:{catalog}"), Vec::new(), specifier)
             })
         });
+        // From 11 on, and wherever `pnpm-workspace.yaml` has overrides, the manifest's may be dead letters.
+        let settings = &sources.rules.settings;
+        let declared = sources.root().value["packageManager"]
+            .as_str()
+            .and_then(|it| spec::split_name(it).1.parse::<Version>().ok());
+        let reads_manifest = settings.value["overrides"].is_null() && declared.is_none_or(|it| it.major() < 11);
+        let absent = String::new();
         let in_overrides = sources.rules.all.iter().filter_map(|rule| {
-            Some((
-                &rule.name,
-                rule.spec.clone(),
-                rule.sites.clone(),
-                lock.overrides.get(rule.home.as_ref()?.field.last()?)?,
-            ))
+            let Site { file, field } = rule.home.as_ref()?;
+            let is_read = *file == settings.path || (reads_manifest && field[0] == "pnpm");
+            let locked = lock.overrides.get(field.last()?).or(is_read.then_some(&absent))?;
+            Some((&rule.name, rule.spec.clone(), rule.sites.clone(), locked))
         });
         let in_settings = in_catalogs.chain(in_overrides).find_map(|(name, spec, sites, locked)| {
             let ask = sources.rules.through_catalog(name, &spec, sites);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use codegenie_types::{RepoPath, Result};
 
 use crate::flat::{Config, Place, YamlFile};
-use crate::json::strings;
+use crate::json::{Object, strings};
 use crate::project::Overlay;
 use crate::{Host, npmrc, yaml};
 
@@ -36,7 +36,7 @@ const IRRELEVANT: &[&str] = &[
 pub(super) fn of_repository(files: &Overlay) -> Result<(Config, YamlFile)> {
     let mut config = Config::default();
     config.add_npmrc(files, |key| HARMLESS.iter().any(|it| it.eq_ignore_ascii_case(&key.replace('-', ""))))?;
-    let settings = config.add_yaml(files, "pnpm-workspace.yaml", HARMLESS, IRRELEVANT)?;
+    let settings = config.add_yaml(files, ("pnpm-workspace.yaml", Object::new()), HARMLESS, IRRELEVANT)?;
     let scopes = strings(&settings.value["registries"]).filter(|(scope, _)| scope.starts_with('@'));
     config.scopes.extend(scopes.map(|(scope, url)| (scope.to_owned(), url.to_owned())));
     Ok((config, settings))

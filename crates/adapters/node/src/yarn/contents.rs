@@ -1,13 +1,13 @@
 //! What each manifest and record asks for, and what it gets.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::BTreeMap;
 
 use codegenie_plan::{EdgeKind, Origin};
 use codegenie_ports::Published;
 
 use super::table::{Record, Role};
 use super::{Kind, Yarn, berry, resolutions};
-use crate::flat::{Ask, Asker, Contents, Entry, Need};
+use crate::flat::{Ask, Asker, Contents, Entry, Need, provide_peers};
 use crate::{manifest, spec};
 
 /// A dependency that is not a peer.
@@ -47,7 +47,7 @@ impl Yarn {
             let needs = self.requests(record).map(need).chain(peers).collect();
             entries.push(Entry { key: record.key().to_owned(), origin: origin.clone(), needs });
         }
-        provide_peers(&mut entries);
+        provide_peers(&mut entries, |_| true);
         Contents { entries, needs_node_10: self.table.kind != Kind::Classic, ..Contents::default() }
     }
 
@@ -107,45 +107,5 @@ pub(super) fn asker(record: &Record) -> Asker<'_> {
     match &record.role {
         Role::Package(Origin::Registry(locked)) => Asker::from(&locked.pin),
         _ => Asker { name: spec::split_name(&record.descriptors[0]).0, ..Asker::default() },
-    }
-}
-
-/// Gives each peer what the nearest dependent has under that name, or else what one of the project's folders has.
-fn provide_peers(entries: &mut [Entry]) {
-    /// Far beyond any real chain of packages that hand a peer on.
-    const MAX_ASKED: usize = 200;
-    let mut dependents = HashMap::<&str, Vec<&Entry>>::new();
-    for entry in &*entries {
-        entry
-            .needs
-            .iter()
-            .filter_map(|it| it.target.as_deref())
-            .for_each(|key| dependents.entry(key).or_default().push(entry));
-    }
-    let has =
-        |entry: &Entry, name: &str| entry.needs.iter().find(|it| it.name == name && !it.kind.is_peer())?.target.clone();
-    let projects = entries.iter().filter(|it| matches!(it.origin, Origin::Project { .. }));
-    let directs: HashMap<_, _> =
-        projects.rev().flat_map(|it| &it.needs).filter_map(|it| Some((&*it.name, it.target.as_ref()?))).collect();
-    let provider = |entry: &Entry, name: &str| {
-        let (mut pending, mut asked) = (VecDeque::from([entry]), HashSet::new());
-        while let Some(next) = pending.pop_front().filter(|_| asked.len() < MAX_ASKED) {
-            if let Some(target) =
-                has(next, name).or_else(|| next.pin().filter(|it| it.name.as_str() == name).map(|_| next.key.clone()))
-            {
-                return Some(target);
-            }
-            let above = dependents.get(&*next.key).into_iter().flatten().take(MAX_ASKED);
-            pending.extend(above.filter(|it| asked.insert(&it.key)));
-        }
-        directs.get(name).map(|key| (*key).clone())
-    };
-    let peers =
-        entries.iter().flat_map(|entry| entry.needs.iter().filter(|it| it.kind.is_peer()).map(move |it| (entry, it)));
-    let providers: Vec<_> = peers.map(|(entry, need)| provider(entry, &need.name)).collect();
-    for (need, provider) in
-        entries.iter_mut().flat_map(|it| &mut it.needs).filter(|it| it.kind.is_peer()).zip(providers)
-    {
-        need.target = provider;
     }
 }

@@ -20,9 +20,10 @@ use codegenie_types::{Error, PackageName, Range, Result, Version};
 
 use self::table::{Record, Role, Table};
 use crate::flat::{Commands, Contents, Format, Job, Lockfile, Place, Relocked, Requirement, Rules, Sources};
+use crate::json::strings;
 use crate::patches::Patch;
 use crate::project::{self, Overlay};
-use crate::{Host, spec};
+use crate::{Host, manifest, spec};
 
 pub(crate) struct Yarn {
     sources: Sources,
@@ -82,18 +83,34 @@ impl Yarn {
         }
     }
 
-    /// A descriptor that Berry could not fetch without running the repository's code: it builds git and `exec:`
-    /// dependencies as it fetches them, and any protocol that it does not know is a plugin's.
-    fn runs_code(&self) -> Option<&str> {
-        let is_inert = |source: &str| match source.split_once(':') {
-            Some(("file" | "link" | "portal", _)) => true,
-            Some(("http" | "https", _)) => spec::is_tarball(source),
-            _ => false,
+    /// A dependency that Berry could not fetch without running the repository's code: it builds git and `exec:` ones as
+    /// it fetches them, and any protocol that it does not know is a plugin's.
+    fn runs_code(&self) -> Option<String> {
+        let is_inert = |descriptor: &String| {
+            let source = berry::layers(descriptor).last().unwrap_or_else(|| descriptor.clone());
+            let source = spec::split_name(berry::without_parameters(&source)).1;
+            match source.split_once(':') {
+                Some(("npm" | "workspace" | "catalog" | "file" | "link" | "portal", _)) => true,
+                Some(("http" | "https", _)) => spec::is_tarball(source),
+                Some(_) => false,
+                None => !source.contains('/') || source.starts_with(['.', '/']) || spec::is_tarball(source),
+            }
         };
-        let mut records = self.table.records.iter().filter(|_| self.table.kind != Kind::Classic);
-        records
-            .find(|it| matches!(&it.role, Role::Package(Origin::Elsewhere { source, .. }) if !is_inert(source)))
-            .map(Record::key)
+        let Sources { manifests, rules, .. } = &self.sources;
+        let settings = &rules.settings.value;
+        let members = |key: &str| settings[key].as_object().into_iter().flatten().map(|(_, value)| value);
+        let lists = members("catalogs")
+            .chain([&settings["catalog"]])
+            .chain(members("packageExtensions").map(|it| &it["dependencies"]));
+        let asked =
+            manifests.values().flat_map(|it| manifest::dependencies(&it.value, true)).filter(|it| !it.kind.is_peer());
+        let written = asked
+            .map(|it| (it.name, it.spec))
+            .chain(lists.flat_map(strings))
+            .chain(rules.all.iter().map(|it| (&*it.name, &*it.spec)));
+        let locked = self.table.records.iter().flat_map(|it| it.descriptors.clone());
+        let mut all = locked.chain(written.map(|(name, spec)| format!("{name}@{spec}")));
+        all.find(|it| self.table.kind != Kind::Classic && !is_inert(it))
     }
 }
 

@@ -18,6 +18,8 @@ use crate::manifest;
 use crate::outline::Outline;
 use crate::registry::Offer;
 
+const NODE_GYP: &str = "node-gyp@npm:latest";
+
 pub(super) async fn relock(project: &Yarn, job: &Job<'_, Yarn>) -> Result<Relocked> {
     let (table, choice) = (&project.table, &job.choice);
     let examples = table.records.iter().filter_map(|it| Some((it.pin()?.clone(), it.address.as_deref())));
@@ -47,7 +49,9 @@ pub(super) async fn relock(project: &Yarn, job: &Job<'_, Yarn>) -> Result<Relock
         let records = by_pin.get(&pin).filter(|_| current.and_then(Record::pin) != Some(&pin))?;
         records.iter().copied().min_by_key(|it| !it.key().starts_with(&format!("{}@", request.name)))
     };
-    let bindings = project.walk(&[table], &job.before.strays(), choose);
+    // Berry makes a release with native code depend on this, and drops it again if none does.
+    let builder = table.get(NODE_GYP).map(|_| NODE_GYP.to_owned());
+    let bindings = project.walk(&[table], &job.before.strays().into_iter().chain(builder).collect(), choose);
     match table.kind {
         Kind::Classic => Ok(Ok(table.render(&bindings, |record| record.body.clone()))),
         Kind::Berry { .. } => complete(project, job, &bindings, &addresses).await,
@@ -83,7 +87,9 @@ async fn complete(
         .await?;
     let mode = if job.version().major() > 2 { "--mode=update-lockfile" } else { "--skip-builds" };
     // No store is wanted, and in this mode Berry loses track of a folder that it has packed for one.
-    let run = jails.fetch(&format!("YARN_ENABLE_GLOBAL_CACHE=1 yarn install {mode}")).await?;
+    let install = format!("YARN_ENABLE_GLOBAL_CACHE=1 yarn install {mode}");
+    // The metadata that it has kept names an earlier gateway's port.
+    let run = jails.fetch(&format!("rm -rf \"$YARN_GLOBAL_FOLDER/metadata\" && {install}")).await?;
     if let Some(why) = refusal("yarn", &run)? {
         return Ok(Err(why));
     }

@@ -7,7 +7,8 @@ use codegenie_types::{RepoPath, Result, Version};
 use serde_json::Value;
 
 use super::{Kind, syntax};
-use crate::flat::{Config, Place, YamlFile};
+use crate::flat::{Config, NO_CHILDREN, Place, YamlFile};
+use crate::json::Object;
 use crate::project::Overlay;
 use crate::{Host, npmrc, yaml};
 
@@ -34,7 +35,13 @@ const IRRELEVANT: &[&str] = &[
 pub(super) fn of_repository(files: &Overlay, kind: Kind) -> Result<(Config, YamlFile, Option<Version>)> {
     let mut config = Config::default();
     if kind != Kind::Classic {
-        let file = config.add_yaml(files, ".yarnrc.yml", HARMLESS_IN_BERRY, IRRELEVANT)?;
+        let mut inherited = Object::new();
+        for (path, bytes) in from_above(files, ".yarnrc.yml")? {
+            inherited.extend(members(&yaml::settings(&path, &bytes)?).map(|(key, value)| (key.clone(), value.clone())));
+        }
+        // Their paths are from another folder.
+        inherited.remove("plugins");
+        let file = config.add_yaml(files, (".yarnrc.yml", inherited), HARMLESS_IN_BERRY, IRRELEVANT)?;
         let registry =
             |(scope, it): (&String, &Value)| Some((format!("@{scope}"), it["npmRegistryServer"].as_str()?.to_owned()));
         config.scopes.extend(members(&file.value["npmScopes"]).filter_map(registry));
@@ -45,9 +52,13 @@ pub(super) fn of_repository(files: &Overlay, kind: Kind) -> Result<(Config, Yaml
 
     config.add_npmrc(files, |key| HARMLESS_IN_CLASSIC.contains(&key))?;
     let mut vendored = None;
-    if let Some(bytes) = files.read(&files.tree.project().child(".yarnrc"))? {
+    let own = files.read(&files.tree.project().child(".yarnrc"))?;
+    let all: Vec<_> = from_above(files, ".yarnrc")?.into_iter().map(|(_, bytes)| bytes).chain(own).collect();
+    if !all.is_empty() {
         let (mut harmless, mut dropped) = (String::new(), Vec::new());
-        for (key, value) in syntax::settings(&String::from_utf8_lossy(&bytes)) {
+        for (key, value) in
+            all.iter().flat_map(|bytes| syntax::settings(&String::from_utf8_lossy(bytes)).collect::<Vec<_>>())
+        {
             let name = key.trim_start_matches("--").trim_start_matches("install.").trim_start_matches("*.");
             match key.strip_suffix(":registry") {
                 Some(scope) => _ = config.scopes.insert(scope.to_owned(), value),
@@ -59,6 +70,16 @@ pub(super) fn of_repository(files: &Overlay, kind: Kind) -> Result<(Config, Yaml
         config.add(files, ".yarnrc", harmless, &dropped);
     }
     Ok((config, YamlFile::default(), vendored))
+}
+
+/// The files of this name in the folders above the project, which Yarn reads too. The outermost is first.
+fn from_above(files: &Overlay, name: &'static str) -> Result<Vec<(RepoPath, Vec<u8>)>> {
+    let mut found = Vec::new();
+    for path in std::iter::successors(files.tree.project().parent(), RepoPath::parent).map(|it| it.child(name)) {
+        found.extend(files.read(&path)?.map(|bytes| (path, bytes)));
+    }
+    found.reverse();
+    Ok(found)
 }
 
 /// The settings with the repository's plugins, which its tests may need, for the jail that has no network.
@@ -121,7 +142,7 @@ pub(super) fn of_berry_user(host: &Host, built_in: Option<&str>) -> Result<Vec<(
 }
 
 pub(super) fn env(kind: Kind, Place { gateway, store, cache, .. }: &Place) -> Vec<(String, String)> {
-    let (registry, folder) = (gateway.url(), format!("{store}/cache"));
+    let (registry, folder, global) = (gateway.url(), format!("{store}/cache"), format!("{store}/global"));
     let (mirror, is_online) = (cache.map(|it| it.display().to_string()), cache.is_some());
     let mut settings = vec![("IGNORE_PATH", "1"), ("CACHE_FOLDER", &folder)];
     if kind == Kind::Classic {
@@ -143,8 +164,13 @@ pub(super) fn env(kind: Kind, Place { gateway, store, cache, .. }: &Place) -> Ve
                 // It has the least to do.
                 ("NODE_LINKER", "pnp"),
             ]),
-            None => settings.extend([("ENABLE_NETWORK", "0"), ("ENABLE_INLINE_BUILDS", "1")]),
+            // The pnpm linker makes hard links from the global folder.
+            None => {
+                settings.extend([("GLOBAL_FOLDER", &*global), ("ENABLE_NETWORK", "0"), ("ENABLE_INLINE_BUILDS", "1")]);
+            }
         }
     }
-    settings.into_iter().map(|(key, value)| (format!("YARN_{key}"), value.to_owned())).collect()
+    let guard = (is_online && kind != Kind::Classic)
+        .then(|| ("NODE_OPTIONS".to_owned(), format!("--require \"{store}/{NO_CHILDREN}\"")));
+    settings.into_iter().map(|(key, value)| (format!("YARN_{key}"), value.to_owned())).chain(guard).collect()
 }
