@@ -15,6 +15,7 @@ mod lockfiles;
 mod managers;
 mod projects;
 mod recipes;
+mod repair;
 mod replay;
 mod resume;
 mod runs;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-pub(crate) use codegenie_testkit::{Package, Registry, Repo, advisory};
+pub(crate) use codegenie_testkit::{Model, Package, Registry, Repo, Step, advisory};
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -75,6 +75,25 @@ impl World {
         let world = Self::scenario(&app("lib@^1.0.0"), &["lib@1.0.0"], &[], "0..1.0.1");
         world.registry.publish([fix]);
         world
+    }
+
+    /// `lib` 1.0.1 is the fix, and calls its `old` function `renamed`. `src/use.js` calls it, and `index.js` tests that.
+    pub(crate) fn renaming() -> Self {
+        let world = Self::new();
+        world.registry.publish([Package::from("lib@1.0.0").file("index.js", "exports.old = () => 1")]);
+        let source = "const lib = require('lib');\nmodule.exports = () => lib.old();\n";
+        let test = "if (require('./src/use')() !== 1) throw new Error('it is not 1');";
+        world.lock(&app("lib@^1.0.0").file("src/use.js", source).file("index.js", test));
+        let fix = Package::from("lib@1.0.1").file("index.js", "exports.renamed = () => 1");
+        world.registry.publish([fix.file("CHANGELOG.md", "## 1.0.1\nSee renamed.\n## 1.0.0\nAncient history.")]);
+        world.advise(&advisory(1, "lib", "0..1.0.1"));
+        world
+    }
+
+    /// Makes it the only model, with tools.
+    pub(crate) fn employ(&self, model: &Model) {
+        let entry = model.entry("m", "openai", json!({"code_repair": 1, "tool_use": 1}));
+        self.configure(&json!({"models": [entry]}).to_string());
     }
 
     pub(crate) fn configure(&self, yaml: &str) {

@@ -227,6 +227,25 @@ fn killed_after_each_of_the_last_events() {
 }
 
 #[test]
+fn a_context_build_that_was_killed_replays_as_failed_and_resumes() {
+    let (world, edit) = (World::renaming(), Step::edit("src/use.js", "old", "renamed"));
+    let model = Model::answering(move |it| if it.contains("tool_call_id") { Step::say("Done.") } else { edit.clone() });
+    world.employ(&model);
+    let rig = Rig::new(world, &["--cve", CVE, "--repair"]);
+    let (world, flags) = (&rig.world, rig.flags.iter().map(String::as_str).collect::<Vec<_>>());
+    let line = events(&world.json(&flags).file("events.jsonl")).iter().position(|it| it == "ContextBuildStarted");
+    rig.assert_same_after(0);
+
+    let stop =
+        [("STOP_FILE", "events.jsonl".into()), ("STOP_LINES", line.unwrap().to_string()), ("STOP_AFTER", "2".into())];
+    assert!(rig.kill(Duration::MAX, &stop));
+    let run = column(&world.json(&["runs", "list"]).json["runs"], "run_id").remove(0);
+    let replay = world.json(&["runs", "replay", &run, "--skip-validation"]);
+    world.runs("show", replay.exits(0), &[]).says("ContextBuildFailed").says("interrupted while it built");
+    world.json(&["runs", "resume", &run]).stops(7, "needs_approval");
+}
+
+#[test]
 fn a_full_disk_loses_nothing_that_was_written() {
     let rig = Rig::new(World::simple(), &["--cve", CVE]);
     let (world, mut failures) = (&rig.world, 0);

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::shell::{Run, build, git, root};
+use crate::shell::{Run, build, commit_all, copy, git, root};
 
 const CVE: &str = "CVE-2024-21501";
 
@@ -12,18 +12,8 @@ pub(crate) fn run() -> Result<()> {
     let binary = build("dev")?;
     let (fixture, demo) = (root().join("fixtures/demo"), root().join("target/demo"));
     let app = demo.join("guestbook");
-    if app.exists() {
-        std::fs::remove_dir_all(&app)?;
-    }
-    std::fs::create_dir_all(&demo)?;
-    Command::new("cp").arg("-R").arg(fixture.join("app")).arg(&app).run()?;
-    for arguments in [
-        &["init", "--quiet", "--initial-branch=main"][..],
-        &["add", "--all"],
-        &["commit", "--quiet", "-m", "A guestbook"],
-    ] {
-        git(&app).args(arguments).run()?;
-    }
+    copy(&fixture.join("app"), &app)?;
+    commit_all(&app)?;
 
     let codegenie = || {
         let mut command = Command::new(&binary);

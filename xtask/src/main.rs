@@ -5,6 +5,7 @@
 mod bench;
 mod demo;
 mod fence;
+mod model;
 mod setup;
 mod shell;
 
@@ -26,6 +27,8 @@ enum Task {
     },
     /// Check the rules of the architecture
     Fence,
+    /// Run the contract suite and one repair against a real model
+    Model(model::Options),
     /// Measure the release binary on real projects
     Bench(bench::Options),
 }
@@ -35,9 +38,10 @@ fn main() -> Result<()> {
         Task::Demo => setup::ensure(setup::FOR_RUNS).and_then(|()| demo::run()),
         Task::Test { arguments } => {
             setup::ensure(&[setup::FOR_RUNS, setup::FOR_TESTS].concat())?;
-            setup::managers()?;
+            setup::packages("managers").and_then(|_| setup::packages("packages"))?;
             cargo().args(["test", "--workspace", "--locked"]).args(arguments).run()
         }
+        Task::Model(options) => setup::ensure(setup::FOR_RUNS).and_then(|()| model::run(&options)),
         Task::Fence => fence::run(),
         Task::Bench(options) => {
             setup::ensure(&[setup::FOR_RUNS, setup::FOR_BENCH].concat()).and_then(|()| bench::run(&options))

@@ -46,9 +46,9 @@ pub(crate) fn ensure(needs: &[Need]) -> Result<()> {
     Command::new("sh").args(["-c", &line]).env("DEBIAN_FRONTEND", "noninteractive").run()
 }
 
-/// Installs the releases of pnpm and Yarn in `fixtures/managers`, and runs none of them. Returns their `node_modules`.
-pub(crate) fn managers() -> Result<PathBuf> {
-    let (from, into) = (root().join("fixtures/managers"), root().join("target/managers"));
+/// Installs the packages that a folder in `fixtures` locks, and runs none of them. Returns their `node_modules`.
+pub(crate) fn packages(fixture: &str) -> Result<PathBuf> {
+    let (from, into) = (root().join("fixtures").join(fixture), root().join("target").join(fixture));
     let (lock, done) = (std::fs::read(from.join("package-lock.json"))?, into.join("node_modules/.installed"));
     if std::fs::read(&done).ok().as_ref() != Some(&lock) {
         std::fs::create_dir_all(&into)?;

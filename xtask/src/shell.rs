@@ -41,6 +41,22 @@ pub(crate) fn git(folder: &Path) -> Command {
     git
 }
 
+/// In place of whatever is at `to`.
+pub(crate) fn copy(folder: &Path, to: &Path) -> Result<()> {
+    if to.exists() {
+        std::fs::remove_dir_all(to)?;
+    }
+    to.parent().map(std::fs::create_dir_all).transpose()?;
+    Command::new("cp").arg("-R").arg(folder).arg(to).run()
+}
+
+/// Makes the folder a repository of one commit.
+pub(crate) fn commit_all(folder: &Path) -> Result<()> {
+    let steps =
+        [&["init", "--quiet", "--initial-branch=main"][..], &["add", "--all"], &["commit", "--quiet", "-m", "Start"]];
+    steps.into_iter().try_for_each(|arguments| git(folder).args(arguments).run())
+}
+
 pub(crate) trait Run {
     /// Runs it to a successful end.
     fn run(&mut self) -> Result<()>;

@@ -1,22 +1,22 @@
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use codegenie_jail::{Egress, platform_jail};
+use codegenie_models::{Model, Router, Surroundings};
 use codegenie_node::{Host, Settings};
-use codegenie_ports::{AllowedHost, Limits, Openings, SubprocessJail};
+use codegenie_ports::{AllowedHost, Limits, ModelRouter, Openings, SubprocessJail};
 use codegenie_remediate::{Filters, Options, Stages};
 use codegenie_types::{ApprovalMode, Error, Result, Severity};
 use etcetera::BaseStrategy;
-use serde::Deserialize;
 
-const DAY: Duration = Duration::from_hours(24);
+pub(crate) const DAY: Duration = Duration::from_hours(24);
 
 /// The user's choices, and what codegenie may know of the machine. It can hold tokens, so it has no `Debug`.
 #[derive(Clone)]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
 pub struct Config {
     /// Write a branch for a fix that crosses a major version, instead of waiting for a person.
     pub allow_major: bool,
@@ -32,6 +32,9 @@ pub struct Config {
     pub test_command: Option<String>,
     /// Plan and lock, but install nothing, test nothing and write no branch.
     pub dry_run: bool,
+    /// Let a model edit the source when every upgrade of a package fails the tests. That sends source to a model from
+    /// `config.yaml`; see [`Config::read`].
+    pub repair: bool,
     /// Leave out findings below this severity. Malware, and findings of unknown severity, always count.
     pub min_severity: Option<Severity>,
     /// Leave out findings that only development dependencies lead to, malware excepted.
@@ -60,7 +63,8 @@ pub struct Config {
     pub advisory_source: String,
     pub(crate) index_file: PathBuf,
     pub(crate) host: Host,
-    warnings: Vec<String>,
+    pub(crate) models: Vec<Model>,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Config {
@@ -79,6 +83,7 @@ impl Config {
             min_release_age: 3 * DAY,
             test_command: None,
             dry_run: false,
+            repair: false,
             min_severity: None,
             omit_dev: false,
             stages: Stages::default(),
@@ -94,6 +99,7 @@ impl Config {
             advisory_source: codegenie_osv::DEFAULT_SOURCE.to_owned(),
             index_file: home.join("advisories.sqlite"),
             host: Host { env: env.into_iter().collect(), cache: home.join("cache") },
+            models: Vec::new(),
             warnings: Vec::new(),
         }
     }
@@ -116,7 +122,10 @@ impl Config {
             config.host.cache = usual.cache_dir().join("codegenie");
             (config, usual.config_dir().join("codegenie"))
         };
-        config.read(&folder.join("config.yaml"))?;
+        let file = folder.join("config.yaml");
+        if file.try_exists().unwrap_or(true) {
+            config.read(file)?;
+        }
         config.advisory_source = source.unwrap_or(config.advisory_source);
         Ok(config)
     }
@@ -124,43 +133,6 @@ impl Config {
     /// What was ignored in `config.yaml`.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
-    }
-
-    fn read(&mut self, path: &Path) -> Result<()> {
-        let malformed = |error: &dyn std::error::Error| Error::caused("config.malformed", path.display(), error);
-        let text = match std::fs::read_to_string(path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
-            text => text.map_err(|error| malformed(&error))?,
-        };
-        let file: Option<File> =
-            serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| malformed(&error))?;
-        let File { advisory_source, approval, min_release_age_days, limits, stages, unknown } =
-            file.unwrap_or_default();
-
-        let seconds = |count: NonZeroU32| Duration::from_secs(count.get().into());
-        let mebibytes = |count: NonZeroU32| u64::from(count.get()) << 20;
-        set(&mut self.advisory_source, advisory_source);
-        set(&mut self.approval, approval.map(|mode| mode.parse()).transpose().map_err(|error| malformed(&error))?);
-        set(&mut self.min_release_age, min_release_age_days.map(|days| days * DAY));
-        set(&mut self.install_timeout, limits.install_seconds.map(seconds));
-        set(&mut self.test_timeout, limits.test_seconds.map(seconds));
-        set(&mut self.memory_limit, limits.memory_mib.map(mebibytes));
-        set(&mut self.disk_limit, limits.disk_mib.map(mebibytes));
-        let mut unknown: Vec<_> = unknown.into_keys().collect();
-        for (name, given) in stages {
-            let Some(stage) = self.stages.named(&name) else {
-                unknown.push(format!("stages.{name}"));
-                continue;
-            };
-            stage.timeout = given.timeout_seconds.map(seconds);
-            set(&mut stage.max_retries, given.max_retries);
-            let misplaced = given.max_test_runs.filter(|_| name != "validate").map(|_| "max_test_runs".to_owned());
-            set(&mut self.max_test_runs, given.max_test_runs.filter(|_| misplaced.is_none()));
-            unknown.extend(given.unknown.into_keys().chain(misplaced).map(|key| format!("stages.{name}.{key}")));
-        }
-        self.warnings
-            .extend(unknown.iter().map(|key| format!("{}: `{key}` is not a setting, and was ignored", path.display())));
-        Ok(())
     }
 
     pub(crate) fn options(&self) -> Options {
@@ -171,8 +143,9 @@ impl Config {
             min_release_age: self.min_release_age,
             test_command: self.test_command.clone(),
             dry_run: self.dry_run,
+            repair: self.repair,
             filters: self.filters(),
-            stages: self.stages,
+            stages: self.stages.clone(),
             max_test_runs: self.max_test_runs.max(1),
             limits: Limits {
                 install: self.install_timeout,
@@ -197,6 +170,12 @@ impl Config {
         Filters { min_severity: self.min_severity, omit_dev: self.omit_dev }
     }
 
+    pub(crate) fn router(&self) -> Arc<dyn ModelRouter> {
+        let settings = Settings::load(&self.host);
+        let around = Surroundings { env: &self.host.env, proxy: &|host| settings.proxy_for(host) };
+        Arc::new(Router(self.models.iter().map(|model| (model.card.clone(), model.provider(&around))).collect()))
+    }
+
     pub(crate) fn jail(&self) -> Arc<dyn SubprocessJail> {
         let settings = Settings::load(&self.host);
         platform_jail(
@@ -204,41 +183,4 @@ impl Config {
             Egress::through(move |host| settings.proxy_for(host)),
         )
     }
-}
-
-fn set<T>(setting: &mut T, value: Option<T>) {
-    if let Some(value) = value {
-        *setting = value;
-    }
-}
-
-/// `config.yaml`.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct File {
-    advisory_source: Option<String>,
-    approval: Option<String>,
-    min_release_age_days: Option<u32>,
-    limits: FileLimits,
-    stages: BTreeMap<String, Stage>,
-    #[serde(flatten)]
-    unknown: BTreeMap<String, serde_yaml::Value>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct FileLimits {
-    install_seconds: Option<NonZeroU32>,
-    test_seconds: Option<NonZeroU32>,
-    memory_mib: Option<NonZeroU32>,
-    disk_mib: Option<NonZeroU32>,
-}
-
-#[derive(Default, Deserialize)]
-struct Stage {
-    timeout_seconds: Option<NonZeroU32>,
-    max_retries: Option<usize>,
-    max_test_runs: Option<usize>,
-    #[serde(flatten)]
-    unknown: BTreeMap<String, serde_yaml::Value>,
 }

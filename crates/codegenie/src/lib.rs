@@ -29,6 +29,7 @@
 
 mod advisories;
 mod config;
+mod config_file;
 mod doctor;
 mod orchestrator;
 mod runs;
@@ -37,7 +38,7 @@ mod scan;
 /// For implementing [`Stage6Validator`] and [`Approver`].
 pub use async_trait::async_trait;
 pub use codegenie_osv::{IndexStatus, Progress as RefreshProgress, RefreshSummary};
-pub use codegenie_ports::AllowedHost;
+pub use codegenie_ports::{AllowedHost, ModelStageConfig, RepairConfig};
 pub use codegenie_remediate::{
     Answer, ApplyContext, Approver, Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome,
     RequiresHumanReview, Stage6Validator, StageConfig, StageOutcome, Stages, Transform, Validated, Validation, Waived,
@@ -48,9 +49,9 @@ pub use codegenie_types::text::printable;
 pub use codegenie_types::{
     AdvisoryId, Approval, ApprovalMode, Artifact, ArtifactStatus, Attempt, Audit, BranchName, Capabilities, Change,
     ChangedPackage, Concern, Confidence, Damage, Divergence, Error, Failure, FailureReason, Finding, Fixed, Ignored,
-    Moment, NotAssessed, OutcomeKind, Reason, Recipe, Remaining, Replay, Report, Risk, RiskLevel, RiskSignal,
-    RunDetails, RunStatus, RunSummary, SCHEMA_VERSION, ScanReport, Severity, Signal, SignalKind, StateId, Tier,
-    WorkflowId,
+    Moment, NotAssessed, OutcomeKind, Reason, Receipt, Recipe, Remaining, Repair, Replay, Report, Risk, RiskLevel,
+    RiskSignal, RunDetails, RunStatus, RunSummary, SCHEMA_VERSION, ScanReport, Severity, Signal, SignalKind, StateId,
+    Tier, Tool, WorkflowId,
 };
 
 pub use crate::advisories::{AdvisoryIndex, Refresh};

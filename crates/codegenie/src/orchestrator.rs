@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use codegenie_git::Libgit2;
 use codegenie_ports::Plugin;
 use codegenie_remediate::{Orchestrator, Ports};
+use codegenie_repair::ModelRepairer;
 use jiff::Timestamp;
 
 use crate::{
@@ -46,6 +47,7 @@ impl RemediationOrchestrator {
             events: event_log.0,
             git: Arc::new(Libgit2),
             jail: config.jail(),
+            repairer: Arc::new(ModelRepairer(config.router())),
         };
         let inner = Orchestrator {
             ports,
@@ -135,7 +137,8 @@ impl RemediationOrchestrator {
     /// Verifies a stored run, and goes on from where it stopped. No finished validation is repeated.
     ///
     /// The run keeps the choices that it began with. Of this orchestrator's [`Config`] it takes only the values in
-    /// `jail_env`, which are never stored, and the limits on stages other than `validate`. A run that is over gives
+    /// `jail_env`, which are never stored, the models, and the limits on stages other than `validate` and `repair`.
+    /// A run that is over gives
     /// its report again.
     pub async fn resume(self, repo: impl AsRef<Path>, run: WorkflowId) -> Report {
         let (inner, interrupt) = self.into_parts();

@@ -45,6 +45,12 @@ pub trait Checkout: SourceTree {
     /// Whether the commit or the index has this file or folder.
     fn is_tracked(&self, path: &RepoPath) -> bool;
 
+    /// The commit's regular files in the project's folder: no link, and nothing of a submodule's.
+    fn own_files(&self) -> Result<Vec<RepoPath>>;
+
+    /// Whether an ignore rule matches the path, tracked or not. If git cannot tell, one does.
+    fn is_ignored(&self, path: &RepoPath) -> bool;
+
     /// Whether the working copy of a file differs from the commit's.
     fn is_modified(&self, path: &RepoPath) -> bool;
 

@@ -4,15 +4,22 @@
 
 mod event_log;
 mod git;
+mod inference;
 mod jail;
 mod package_manager;
+mod repair;
 mod vuln_index;
 
 pub use event_log::{EventLog, RunLog, STATE_DIR, StoredRun};
 pub use git::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
+pub use inference::{
+    InferenceError, InferenceProvider, Message, ModelCard, ModelRouter, ModelStageConfig, Prompt, Reply, ToolCall,
+    ToolSpec, estimate_tokens,
+};
 pub use jail::{AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Openings, SubprocessJail, Toolchain, Volume};
 pub use package_manager::{
-    Claim, Freshness, Install, Installation, PackageManager, Plugin, Project, Published, ReleaseFilter, Relock,
-    Session, Stage, TestCommand, TestRun,
+    Claim, Document, Freshness, Install, Installation, PackageManager, Plugin, Project, Published, ReleaseFilter,
+    Relock, Session, Stage, TestCommand, TestRun,
 };
+pub use repair::{Breakage, Check, Mending, RepairConfig, Repairer, Workbench};
 pub use vuln_index::VulnIndex;

@@ -133,11 +133,23 @@ pub trait Installation: Send + Sync {
     /// A peer range that the change breaks, and that only the installed manifests show.
     fn new_peer_conflict(&self) -> Option<&str>;
 
+    /// What the lock entry with this key says of itself.
+    fn documents(&self, key: &str) -> Vec<Document>;
+
     /// The project's own way to run its tests. `None` if it has none.
     fn test_command(&self) -> Option<TestCommand>;
 
     /// Runs the tests, and watches whether they read the code of the lock entries with these keys.
     async fn test(&self, command: &TestCommand, watched: &[String]) -> Result<TestRun>;
+}
+
+/// A changelog, or a declaration of types.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Document {
+    /// From the package's folder.
+    pub path: String,
+    pub text: String,
+    pub is_changelog: bool,
 }
 
 #[derive(Debug)]

@@ -1,18 +1,22 @@
-//! What the tests share: a loopback registry, small repositories, advisories, and the ports' contract suites.
+//! What the tests share: a loopback registry, a scripted model, small repositories, advisories, and the ports' contract suites.
 //!
-//! Every package and advisory here is made up. Nothing reaches beyond loopback.
+//! Nothing here reaches beyond loopback, unless a [`Tap`] is pointed there.
 
 #![expect(clippy::unwrap_used, clippy::missing_panics_doc, reason = "a broken fixture should fail its test")]
 
 pub mod contract;
+mod model;
 mod osv;
 mod package;
 mod registry;
 mod repo;
 mod server;
+mod tap;
 
+pub use model::{Model, Step};
 pub use osv::{advisory, zip};
 pub use package::Package;
 pub use registry::Registry;
 pub use repo::Repo;
 pub use server::{Reply, Request, Server};
+pub use tap::Tap;

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
@@ -32,6 +33,24 @@ impl From<&str> for Package {
 }
 
 impl Package {
+    /// Every real package that is installed below `folder`, without its files that are not text.
+    pub fn installed(folder: &Path) -> Vec<Self> {
+        let entries = |folder: &Path| folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
+        let mut found = Vec::new();
+        for root in entries(&folder.join("node_modules")).filter(|it| it.join("package.json").exists()) {
+            let (mut files, mut pending) = (BTreeMap::new(), vec![root.clone()]);
+            while let Some(path) = pending.pop() {
+                pending.extend(entries(&path).filter(|it| !it.ends_with("node_modules")));
+                let name = path.strip_prefix(&root).unwrap().display().to_string();
+                files.extend(std::fs::read_to_string(&path).ok().map(|text| (name, text)));
+            }
+            let manifest = serde_json::from_str(&files.remove("package.json").unwrap()).unwrap();
+            found.push(Self { manifest, files, ..Self::from("any@1.0.0") });
+            found.extend(Self::installed(&root));
+        }
+        found
+    }
+
     pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
         self.manifest[field] = value.into();
         self

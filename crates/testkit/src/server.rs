@@ -1,13 +1,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use axum::body::{Body, to_bytes};
 use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
 use tokio::runtime::Runtime;
 
 #[derive(Debug, Clone)]
 pub struct Request {
     pub path: String,
     pub headers: HashMap<String, String>,
+    pub body: String,
 }
 
 /// A status and a body.
@@ -22,17 +25,27 @@ pub struct Server {
 
 impl Server {
     pub fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::responding(move |request| {
+            let (status, body) = answer(&request);
+            std::future::ready((StatusCode::from_u16(status).unwrap(), [("retry-after", "0")], body).into_response())
+        })
+    }
+
+    pub(crate) fn responding<F>(respond: impl Fn(Request) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Response> + Send + 'static,
+    {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let (port, requests) = (listener.local_addr().unwrap().port(), Arc::<Mutex<Vec<_>>>::default());
-        let (answer, seen) = (Arc::new(answer), requests.clone());
-        let handler = move |uri: Uri, headers: HeaderMap| async move {
+        let (respond, seen) = (Arc::new(respond), requests.clone());
+        let handler = move |uri: Uri, headers: HeaderMap, body: Body| async move {
             let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap().to_owned()));
-            let request =
-                Request { path: uri.path().replace("%2f", "/").replace("%2F", "/"), headers: headers.collect() };
-            let (status, body) = answer(&request);
-            seen.lock().unwrap().push(request);
-            (StatusCode::from_u16(status).unwrap(), [("retry-after", "0")], body)
+            let (path, headers) = (uri.path().replace("%2f", "/").replace("%2F", "/"), headers.collect());
+            let body = String::from_utf8_lossy(&to_bytes(body, usize::MAX).await.unwrap_or_default()).into_owned();
+            let request = Request { path, headers, body };
+            seen.lock().unwrap().push(request.clone());
+            respond(request).await
         };
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         runtime.spawn(async {

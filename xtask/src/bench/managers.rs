@@ -106,7 +106,7 @@ struct Shell {
 impl Shell {
     fn new() -> Result<Self> {
         let registry = Command::new("npm").args(["config", "get", "registry"]).read()?;
-        Ok(Self { managers: setup::managers()?, registry: registry.trim().trim_end_matches('/').to_owned() })
+        Ok(Self { managers: setup::packages("managers")?, registry: registry.trim().trim_end_matches('/').to_owned() })
     }
 
     /// In a sandbox, which has the network only for a line that runs no package's code.

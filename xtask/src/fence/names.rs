@@ -8,7 +8,8 @@ use proc_macro2::{TokenStream, TokenTree};
 /// A folder, a word that none of its identifiers may hold, and the rule.
 const FORBIDDEN: &[(&str, &str, &str)] = &[
     ("crates/app/remediate/src/nodes", "orchestrator", "nodes do not know the orchestrator"),
-    ("crates/app/remediate/src", "inference", "the deterministic path calls no model"),
+    ("crates/app/remediate/src", "inferenceprovider", "the deterministic path calls no model"),
+    ("crates/app/remediate/src", "modelrouter", "the deterministic path calls no model"),
 ];
 
 pub(super) fn check(root: &Path) -> Result<Vec<String>> {

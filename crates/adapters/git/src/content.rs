@@ -29,6 +29,18 @@ pub(crate) fn list(repository: &Repository, tree: &Tree, root: &RepoPath, paths:
     Ok(())
 }
 
+pub(crate) fn regular_files(tree: &Tree) -> Result<Vec<RepoPath>> {
+    let mut files = Vec::new();
+    let visit = |folder: &str, entry: &TreeEntry| {
+        let is_regular = entry.kind() == Some(ObjectType::Blob) && entry.filemode() != i32::from(FileMode::Link);
+        let path = entry.name().ok().filter(|_| is_regular).map(|name| format!("{folder}{name}"));
+        files.extend(path.and_then(|path| RepoPath::default().join(&path)));
+        TreeWalkResult::Ok
+    };
+    tree.walk(TreeWalkMode::PreOrder, visit).map_err(failed)?;
+    Ok(files)
+}
+
 /// The file at `path` in `tree`, which errors call `shown`.
 pub(crate) fn read(repository: &Repository, tree: &Tree, path: &Path, shown: &RepoPath) -> Result<Option<Vec<u8>>> {
     let Some((entry, at)) = path.ancestors().find_map(|at| Some((tree.get_path(at).ok()?, at))) else {

@@ -160,6 +160,16 @@ impl Checkout for Head {
             || self.repository().index().is_ok_and(|index| index.iter().any(|entry| is_within(&entry.path)))
     }
 
+    fn own_files(&self) -> Result<Vec<RepoPath>> {
+        let mut files = content::regular_files(&self.tree(&self.repository())?)?;
+        files.retain(|file| file.below(&self.project).is_some());
+        Ok(files)
+    }
+
+    fn is_ignored(&self, path: &RepoPath) -> bool {
+        self.repository().is_path_ignored(path).unwrap_or(true)
+    }
+
     fn is_modified(&self, path: &RepoPath) -> bool {
         let file = self.workdir.join(path);
         // A file that is absent may only be outside a sparse checkout.

@@ -139,7 +139,8 @@ pub(crate) fn store(journal: &Journal, mut report: Report, kind: OutcomeKind, tr
     report
 }
 
-/// A replay has no report of its own, and leaves no patch waiting for a verdict. It fails only if it could not follow
+/// A replay has no report of its own, and leaves no patch waiting for a verdict and no context half built.
+/// It fails only if it could not follow
 /// the record to its end or to a divergence.
 fn end_replay(journal: &Journal, report: &mut Report) -> Vec<Event> {
     let mut folds = journal.folds();
@@ -155,7 +156,11 @@ fn end_replay(journal: &Journal, report: &mut Report) -> Vec<Event> {
         open.map(|(patch, report)| Event::PatchMoved { patch, step: PatchStep::Rejected { report }, synthetic: true });
     let diverged =
         folds.divergence.clone().map(|it| Event::ReplayDiverged { recorded: it.recorded, derived: it.derived });
-    closed.into_iter().chain(diverged).collect()
+    let interrupted = folds.run.is_building_context.then(|| Event::ContextBuildFailed {
+        error: Error::new("context.interrupted", "the original was interrupted while it built this context"),
+        synthetic: true,
+    });
+    closed.into_iter().chain(interrupted).chain(diverged).collect()
 }
 
 fn attach_all(journal: &Journal, report: &mut Report, transform: Option<&Transform>) {

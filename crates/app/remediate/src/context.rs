@@ -37,6 +37,8 @@ pub struct Options {
     pub min_release_age: Duration,
     pub test_command: Option<String>,
     pub dry_run: bool,
+    #[serde(default)]
+    pub repair: bool,
     pub filters: Filters,
     pub stages: Stages,
     /// When the search stops. Confirming what it has by then may take one or two more.

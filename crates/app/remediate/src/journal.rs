@@ -76,7 +76,7 @@ impl Folds {
             Event::StageOutcome { signals, .. } => {
                 signals.iter().filter_map(|it| it.failure.as_ref()).any(|it| it.reason == FailureReason::TimedOut)
             }
-            event => matches!(event, Event::StageTimedOut { .. }),
+            event => matches!(event, Event::StageTimedOut { .. } | Event::InferenceTimeout { .. }),
         };
         report::fold(&mut self.report, event.clone(), &self.run.approvals);
         self.past.push(event);

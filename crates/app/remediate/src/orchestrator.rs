@@ -3,7 +3,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use codegenie_ledger::{Event, Request};
-use codegenie_ports::{Checkout, EventLog, Freshness, GitOps, Plugin, STATE_DIR, SubprocessJail, VulnIndex};
+use codegenie_ports::{Checkout, EventLog, Freshness, GitOps, Plugin, Repairer, STATE_DIR, SubprocessJail, VulnIndex};
 use codegenie_types::{AdvisoryId, Error, Result};
 use futures::FutureExt;
 use jiff::Timestamp;
@@ -21,6 +21,7 @@ pub struct Ports {
     pub events: Arc<dyn EventLog>,
     pub git: Arc<dyn GitOps>,
     pub jail: Arc<dyn SubprocessJail>,
+    pub repairer: Arc<dyn Repairer>,
 }
 
 pub type Wrapper = Box<dyn Fn(Arc<dyn Stage6Validator>) -> Arc<dyn Stage6Validator> + Send + Sync>;

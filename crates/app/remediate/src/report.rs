@@ -2,7 +2,7 @@
 
 use codegenie_ledger::{Event, Tree};
 use codegenie_trust::TrustOutcome;
-use codegenie_types::{Approval, Attempt, Report, Signal};
+use codegenie_types::{Approval, Attempt, Repair, Report, Signal};
 
 use crate::Transform;
 use crate::nodes::{Change, Stop};
@@ -60,6 +60,26 @@ pub(crate) fn fold(report: &mut Report, event: Event, approvals: &[Approval]) {
             }
             report.branch = Some(branch);
         }
+        Event::RepairStarted { package } => report.repairs.push(Repair::new(package)),
+        event => fold_repair(report, event),
+    }
+}
+
+fn fold_repair(report: &mut Report, event: Event) {
+    let Some(repair) = report.repairs.last_mut() else { return };
+    match event {
+        Event::ModelAnswered { model, tokens } => {
+            repair.tokens += tokens;
+            report.tokens_used += tokens;
+            repair.models.push(model);
+            repair.models.dedup();
+        }
+        Event::ToolCalled(receipt) => repair.receipts.push(receipt),
+        Event::RepairEnded { attempts, files, error } => {
+            (repair.passed, repair.attempts, repair.files, repair.error) = (error.is_none(), attempts, files, error);
+        }
+        Event::InferenceTimeout { model, seconds } => note(report, format!("{model} timed out after {seconds} s")),
+        Event::ProviderUnavailable { model, detail } => note(report, format!("{model} is unavailable: {detail}")),
         _ => {}
     }
 }

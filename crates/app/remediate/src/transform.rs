@@ -2,13 +2,13 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use codegenie_plan::{Delta, Edits, Exposure, Goal, Graph, Pin, Scan, Upgrade};
-use codegenie_ports::{Freshness, VulnIndex};
+use codegenie_ports::{Freshness, Mending, VulnIndex};
 use codegenie_trust::{cve_delta, lockfile_policy, vuln_removed};
-use codegenie_types::{Change, ChangedPackage, Digest, Files, Fixed, Recipe, Result, Signal};
+use codegenie_types::{Change, ChangedPackage, Digest, Files, Fixed, PackageName, Recipe, Result, Signal};
 
 use crate::bundle::{self, Bundle};
 
-/// A candidate fix, as the new contents of manifests and a lockfile on top of one commit.
+/// A candidate fix, as the new contents of manifests, a lockfile and any repaired source on top of one commit.
 #[derive(Clone)]
 pub struct Transform {
     inner: Arc<Inner>,
@@ -19,8 +19,13 @@ pub struct Transform {
 struct Inner {
     bundle: Arc<Bundle>,
     upgrades: Vec<Upgrade>,
+    /// What the package manager wrote.
+    locked: Files,
+    /// Each is laid over those before it.
+    mendings: Vec<(PackageName, Mending)>,
+    /// Both together.
     files: Files,
-    /// Read back from `files`, and so what was observed and not what was planned.
+    /// Read back from `locked`, and so what was observed and not what was planned.
     graph: Arc<Graph>,
     scan: Scan,
     /// From its latest test run.
@@ -41,7 +46,7 @@ impl Transform {
     /// The project as it is.
     pub(crate) fn unchanged(bundle: Arc<Bundle>) -> Self {
         let (graph, scan) = (bundle.project.graph.clone(), bundle.scan.clone());
-        Self::of(Inner { bundle, upgrades: Vec::new(), files: Files::new(), graph, scan, loaded: Mutex::default() })
+        Self::of(bundle, Vec::new(), Files::new(), Vec::new(), graph, scan)
     }
 
     /// What the package manager made of this and some more upgrades.
@@ -54,10 +59,26 @@ impl Transform {
     ) -> Result<Self> {
         let bundle = self.inner.bundle.clone();
         let (scan, upgrades) = (bundle::scan(&graph, index)?, [self.inner.upgrades.clone(), upgrades].concat());
-        Ok(Self::of(Inner { bundle, upgrades, files, graph, scan, loaded: Mutex::default() }))
+        Ok(Self::of(bundle, upgrades, files, self.inner.mendings.clone(), graph, scan))
     }
 
-    fn of(inner: Inner) -> Self {
+    /// This, with the source adapted to a package.
+    pub(crate) fn mended(&self, package: &PackageName, mending: Mending) -> Self {
+        let Inner { bundle, upgrades, locked, mendings, graph, scan, .. } = &*self.inner;
+        let mendings = mendings.iter().cloned().chain([(package.clone(), mending)]).collect();
+        Self::of(bundle.clone(), upgrades.clone(), locked.clone(), mendings, graph.clone(), scan.clone())
+    }
+
+    fn of(
+        bundle: Arc<Bundle>,
+        upgrades: Vec<Upgrade>,
+        locked: Files,
+        mendings: Vec<(PackageName, Mending)>,
+        graph: Arc<Graph>,
+        scan: Scan,
+    ) -> Self {
+        let files = locked.clone().into_iter().chain(mendings.iter().flat_map(|(_, it)| it.files.clone())).collect();
+        let inner = Inner { bundle, upgrades, locked, mendings, files, graph, scan, loaded: Mutex::default() };
         Self { inner: Arc::new(inner), freshness: Freshness::Clean }
     }
 
@@ -71,6 +92,14 @@ impl Transform {
 
     pub(crate) fn contents(&self) -> &Files {
         &self.inner.files
+    }
+
+    pub(crate) fn locked(&self) -> &Files {
+        &self.inner.locked
+    }
+
+    pub(crate) fn mendings(&self) -> &[(PackageName, Mending)] {
+        &self.inner.mendings
     }
 
     pub(crate) fn graph(&self) -> &Graph {

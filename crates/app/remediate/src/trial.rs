@@ -1,13 +1,13 @@
 //! Installs and tests one tree in the jail. A trial is recorded whole, so one that was cut short is run again.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use codegenie_ledger::{Event, Question, Tree};
 use codegenie_plan::Pin;
-use codegenie_ports::{Freshness, Install, Installation, JailRun, TestCommand, TestRun};
+use codegenie_ports::{Document, Freshness, Install, Installation, JailRun, TestCommand, TestRun};
 use codegenie_types::{Digest, Error, FailureReason, Result, Signal, SignalKind, text};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,7 @@ pub(crate) struct Trials {
     journal: Arc<Journal>,
     count: AtomicUsize,
     test_runs: AtomicUsize,
+    last_log: Mutex<String>,
 }
 
 /// What came of a trial, as it is stored.
@@ -32,6 +33,11 @@ pub(crate) struct Trial {
     pub installed: Option<Installed>,
     /// The watched lock entries that the tests loaded. `None` if no tests ran.
     pub loaded: Option<BTreeSet<String>>,
+    /// All that is kept of a failed command's output. Only a run that may repair needs it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub documents: Vec<Document>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,12 +52,20 @@ pub(crate) struct Subject<'a> {
     pub transform: &'a Transform,
     /// The keys of some lock entries.
     pub watched: &'a [String],
+    /// The key of a lock entry whose documents are wanted.
+    pub studied: Option<&'a str>,
     pub is_worth_testing: &'a (dyn Fn(&Installed) -> bool + Sync),
 }
 
 impl Trials {
     pub(crate) fn new(workshop: Arc<Workshop>, journal: Arc<Journal>) -> Self {
-        Self { workshop, journal, count: AtomicUsize::new(0), test_runs: AtomicUsize::new(0) }
+        Self {
+            workshop,
+            journal,
+            count: AtomicUsize::new(0),
+            test_runs: AtomicUsize::new(0),
+            last_log: Mutex::default(),
+        }
     }
 
     /// How many finished trials ran the tests.
@@ -64,7 +78,13 @@ impl Trials {
         let key = Digest::of([subject.tree.to_string(), subject.transform.digest().to_string()]);
         let trial = self.journal.observe(Question::Trial, key, self.in_time(number, &subject)).await?;
         self.test_runs.fetch_add(usize::from(trial.loaded.is_some()), Ordering::Relaxed);
+        self.last_log.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&trial.log);
         Ok(trial)
+    }
+
+    /// The [`Trial::log`] of the latest trial, for a caller that gets only a validator's verdict.
+    pub(crate) fn last_log(&self) -> String {
+        self.last_log.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// The signal that the `unchanged` project fails, if it fails one. Its install is the first of any that are reused,
@@ -86,8 +106,13 @@ impl Trials {
     }
 
     pub(crate) async fn first_failure(&self, unchanged: &Transform, with_tests: bool) -> Result<Option<Signal>> {
-        let subject =
-            Subject { tree: Tree::Baseline, transform: unchanged, watched: &[], is_worth_testing: &|_| with_tests };
+        let subject = Subject {
+            tree: Tree::Baseline,
+            transform: unchanged,
+            watched: &[],
+            studied: None,
+            is_worth_testing: &|_| with_tests,
+        };
         Ok(self.run(subject).await?.signals.into_iter().find(|signal| !signal.passed()))
     }
 
@@ -122,20 +147,26 @@ impl Trials {
             )
             .with_hint(format!("give it again, with --env {name}")));
         }
-        let (signal, installation) = self.install(number, subject).await?;
+        let (signal, installation) = self.install(number, subject, &mut trial.log).await?;
         trial.signals.push(signal);
         let Some(installation) = installation else { return Ok(()) };
+        trial.documents = subject.studied.map(|key| installation.documents(key)).unwrap_or_default();
         let (packages, peer_conflict) =
             (installation.packages().to_vec(), installation.new_peer_conflict().map(Into::into));
         if (subject.is_worth_testing)(trial.installed.insert(Installed { packages, peer_conflict })) {
-            let (signal, loaded) = self.test(number, subject, &*installation).await?;
+            let (signal, loaded) = self.test(number, subject, &*installation, &mut trial.log).await?;
             trial.signals.push(signal);
             trial.loaded = loaded;
         }
         Ok(())
     }
 
-    async fn install(&self, number: usize, subject: &Subject<'_>) -> Result<(Signal, Option<Box<dyn Installation>>)> {
+    async fn install(
+        &self,
+        number: usize,
+        subject: &Subject<'_>,
+        log: &mut String,
+    ) -> Result<(Signal, Option<Box<dyn Installation>>)> {
         let Subject { tree, transform, .. } = *subject;
         self.journal.progress(&format!("Installing {} in the jail", named(tree)));
         let manager = self.workshop.manager(transform.bundle()).await?;
@@ -145,7 +176,7 @@ impl Trials {
                 let count = text::counted(installation.packages().len(), "package", "packages");
                 (Signal::pass(SignalKind::Install, format!("{kind} install of {count} succeeded")), Some(installation))
             }
-            Install::Failed(run) => (self.judge(number, subject, SignalKind::Install, "the install", run)?, None),
+            Install::Failed(run) => (self.judge(number, subject, SignalKind::Install, "the install", run, log)?, None),
         };
         let notes = installation.as_ref().map(|installation| installation.notes().to_vec()).unwrap_or_default();
         self.journal.emit(Event::InstallStageOutcome { tree, signal: signal.clone(), notes })?;
@@ -157,6 +188,7 @@ impl Trials {
         number: usize,
         subject: &Subject<'_>,
         installation: &dyn Installation,
+        log: &mut String,
     ) -> Result<(Signal, Option<BTreeSet<String>>)> {
         let (tree, Bundle { config, .. }) = (subject.tree, subject.transform.bundle());
         let chosen = self.workshop.options().test_command.as_ref().or(config.test_command.as_ref());
@@ -166,7 +198,7 @@ impl Trials {
                 let again = (self.test_runs() > 0).then(|| format!(" (run {})", self.test_runs() + 1));
                 self.journal.progress(&format!("Testing {} in the jail{}", named(tree), again.unwrap_or_default()));
                 let TestRun { run, loaded } = installation.test(&command, subject.watched).await?;
-                let signal = self.judge(number, subject, SignalKind::Tests, &format!("`{}`", command.0), run)?;
+                let signal = self.judge(number, subject, SignalKind::Tests, &format!("`{}`", command.0), run, log)?;
                 (signal, Some(loaded.into_iter().collect()))
             }
             None => (Signal::pass(SignalKind::Tests, "none ran: the project has no test script"), None),
@@ -183,6 +215,7 @@ impl Trials {
         kind: SignalKind,
         what: &str,
         mut run: JailRun,
+        log: &mut String,
     ) -> Result<Signal> {
         let (options, project) = (self.workshop.options(), subject.transform.bundle().checkout.location());
         run.output = secrets::redact(&run.output, &options.openings, project);
@@ -190,6 +223,7 @@ impl Trials {
         Ok(if run.succeeded() {
             Signal::pass(kind, format!("{what} passed"))
         } else {
+            log.extend(options.repair.then_some(&*run.output));
             advice::failure(kind, what, &run, &options.limits, project)
         })
     }

@@ -57,8 +57,10 @@ impl JailValidator {
             .filter(|(_, pin)| !before.has(pin) || moved.contains(&pin.name))
             .unzip();
         let is_worth_testing = &|installed: &_| inspect(transform, Some(installed)).iter().all(Signal::passed);
-        let trial =
-            self.0.run(Subject { tree: Tree::Candidate, transform, watched: &watched, is_worth_testing }).await?;
+        let trial = self
+            .0
+            .run(Subject { tree: Tree::Candidate, transform, watched: &watched, studied: None, is_worth_testing })
+            .await?;
         let signals = [inspect(transform, trial.installed.as_ref()), trial.signals].concat();
         let Some(loaded) = trial.loaded else { return Ok(TrustOutcome::score(signals, Confidence::Degraded)) };
 

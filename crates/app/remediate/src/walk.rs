@@ -11,7 +11,8 @@ use crate::context::Settings;
 use crate::evidence::RecordedIndex;
 use crate::journal::Journal;
 use crate::nodes::{
-    ApplyRecipe, Approve, Ending, Handoff, IngestCve, MatchRecipe, NodeResult, Stage6Validate, WriteBranch,
+    ApplyRecipe, Approve, Ending, Handoff, IngestCve, MatchRecipe, NodeResult, RepairSource, Stage6Validate,
+    WriteBranch,
 };
 use crate::planning::Planning;
 use crate::trial::Trials;
@@ -145,6 +146,9 @@ impl Walk<'_> {
             (Stage::Apply, Handoff::Probe(work, set)) => apply.probe(work, &set).await,
             (Stage::Validate, Handoff::Locked(work, transform)) => validate.probe(work, transform).await,
             (Stage::Validate, Handoff::Unconfirmed(work, transform)) => validate.confirm(work, transform).await,
+            (Stage::Repair, Handoff::Broken(work, package)) => {
+                RepairSource { repairer: &*orchestrator.ports.repairer, apply, validate }.run(work, &package).await
+            }
             (Stage::Approve, Handoff::Proposed(proposal)) => {
                 let Self { person, is_approved, .. } = self;
                 let (approver, has_unbound_cycle) =

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use codegenie_ledger::{Binding, Edge, Workflow};
+use codegenie_ports::RepairConfig;
 use codegenie_types::keywords;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,7 @@ keywords! {
         Plan = "plan",
         Apply = "apply",
         Validate = "validate",
+        Repair = "repair",
         Approve = "approve",
         Write = "write",
     }
@@ -27,6 +29,7 @@ keywords! {
         Locked = "locked",
         Unconfirmed = "unconfirmed",
         Judged = "judged",
+        Broken = "broken",
         Proposed = "proposed",
         PlanGranted = "plan_granted",
         Cleared = "cleared",
@@ -41,10 +44,12 @@ pub(crate) enum Retries {
     Search,
     /// A run takes it once at most.
     Once,
+    /// Each package is repaired once at most.
+    Packages,
 }
 
-use self::Cue::{Cleared, Ingested, Judged, Locked, PlanGranted, Probe, Proposed, Settled, Unconfirmed, Wave};
-use self::Stage::{Apply, Approve, Ingest, Plan, Validate, Write};
+use self::Cue::{Broken, Cleared, Ingested, Judged, Locked, PlanGranted, Probe, Proposed, Settled, Unconfirmed, Wave};
+use self::Stage::{Apply, Approve, Ingest, Plan, Repair, Validate, Write};
 
 pub(crate) const WORKFLOW: Workflow<Stage, Cue, Retries> = Workflow {
     start: Ingest,
@@ -53,10 +58,12 @@ pub(crate) const WORKFLOW: Workflow<Stage, Cue, Retries> = Workflow {
         Edge(Plan, Wave, Apply),
         Edge(Plan, Probe, Apply),
         Edge(Plan, Unconfirmed, Validate),
+        Edge(Plan, Broken, Repair),
         Edge(Plan, Proposed, Approve),
         Edge(Apply, Settled, Plan),
         Edge(Apply, Locked, Validate),
         Edge(Validate, Judged, Plan),
+        Edge(Repair, Judged, Plan),
         Edge(Approve, PlanGranted, Plan),
         Edge(Approve, Cleared, Write),
     ],
@@ -66,6 +73,7 @@ pub(crate) const WORKFLOW: Workflow<Stage, Cue, Retries> = Workflow {
         Binding { signature: &[(Plan, Probe), (Apply, Settled)], policy: Retries::Search },
         Binding { signature: &[(Plan, Probe), (Apply, Locked), (Validate, Judged)], policy: Retries::Search },
         Binding { signature: &[(Plan, Unconfirmed), (Validate, Judged)], policy: Retries::Once },
+        Binding { signature: &[(Plan, Broken), (Repair, Judged)], policy: Retries::Packages },
         Binding { signature: &[(Plan, Proposed), (Approve, PlanGranted)], policy: Retries::Once },
     ],
 };
@@ -88,7 +96,7 @@ impl Default for StageConfig {
 }
 
 /// The limits on each stage of a run.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Stages {
@@ -100,6 +108,8 @@ pub struct Stages {
     pub apply: StageConfig,
     /// One candidate's install and tests together.
     pub validate: StageConfig,
+    /// Having a model adapt the source to one upgrade.
+    pub repair: RepairConfig,
     /// Asking a person. Past its timeout the run waits, and is not retried.
     pub approve: StageConfig,
     /// Writing the branch.
@@ -110,22 +120,24 @@ impl Stages {
     /// The stage that has this name in `config.yaml`.
     #[doc(hidden)]
     pub fn named(&mut self, name: &str) -> Option<&mut StageConfig> {
-        serde_json::from_value(name.into()).ok().map(|stage| self.slot(stage))
+        serde_json::from_value(name.into()).ok().and_then(|stage| self.slot(stage))
     }
 
-    pub(crate) fn of(mut self, stage: Stage) -> StageConfig {
-        *self.slot(stage)
+    pub(crate) fn of(&self, stage: Stage) -> StageConfig {
+        self.clone().slot(stage).copied().unwrap_or_default()
     }
 
-    fn slot(&mut self, stage: Stage) -> &mut StageConfig {
-        match stage {
+    /// A repair has limits of another kind: on each request, and not on the stage.
+    fn slot(&mut self, stage: Stage) -> Option<&mut StageConfig> {
+        Some(match stage {
             Ingest => &mut self.ingest,
             Plan => &mut self.plan,
             Apply => &mut self.apply,
             Validate => &mut self.validate,
+            Repair => return None,
             Approve => &mut self.approve,
             Write => &mut self.write,
-        }
+        })
     }
 }
 

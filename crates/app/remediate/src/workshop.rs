@@ -75,7 +75,7 @@ impl Workshop {
     pub(crate) async fn relock(&self, tree: &Transform, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
         let ask = async {
             self.journal.progress("Updating the lockfile");
-            self.manager(tree.bundle()).await?.relock(tree.contents(), edits, filter).await
+            self.manager(tree.bundle()).await?.relock(tree.locked(), edits, filter).await
         };
         let key = Digest::of([tree.digest().to_string(), edits.digest().to_string()]);
         self.journal.observe(Question::Relock, key, ask).await

@@ -1,6 +1,6 @@
 use codegenie_types::{
     AdvisoryId, Approval, BranchName, Change, CommitId, Confidence, Digest, Error, Escalation, Finding, Ignored,
-    NotAssessed, OutcomeKind, Reason, Recipe, Risk, RiskSignal, Signal, WorkflowId, keywords,
+    NotAssessed, OutcomeKind, Reason, Receipt, Recipe, Risk, RiskSignal, Signal, WorkflowId, keywords,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,12 @@ keywords! {
         /// The malware in a change that was about to be written, as far as was known by then.
         Malware = "malware",
         Branch = "branch",
+        /// The commit's files that git is told to ignore.
+        Ignored = "ignored",
+        /// The healthy models that fit a stage, the best first.
+        Route = "route",
+        /// A prompt, and its reply or why there was none.
+        Exchange = "exchange",
     }
 }
 
@@ -155,6 +161,39 @@ pub enum Event {
     /// The same tree failed and then passed.
     FlakyTestsSeen,
 
+    RepairStarted {
+        package: String,
+    },
+    ContextBuildStarted,
+    ContextBuilt {
+        tokens: usize,
+        turns: usize,
+        sources: Vec<String>,
+    },
+    /// It is `synthetic` if a replay found the build interrupted.
+    ContextBuildFailed {
+        error: Error,
+        synthetic: bool,
+    },
+    ModelAnswered {
+        model: String,
+        tokens: usize,
+    },
+    InferenceTimeout {
+        model: String,
+        seconds: u64,
+    },
+    ProviderUnavailable {
+        model: String,
+        detail: String,
+    },
+    ToolCalled(Receipt),
+    RepairEnded {
+        attempts: usize,
+        files: Vec<String>,
+        error: Option<Error>,
+    },
+
     RiskAssessed(Risk),
     Granted {
         approval: Approval,
@@ -232,6 +271,15 @@ impl Event {
             Self::ChangeBlamed { change, .. } => ("ChangeBlamed", moved(change)),
             Self::ChangeCleared { change } => ("ChangeCleared", moved(change)),
             Self::FlakyTestsSeen => ("FlakyTestsSeen", Value::Null),
+            Self::RepairStarted { package } => ("RepairStarted", json!(package)),
+            Self::ContextBuildStarted => ("ContextBuildStarted", Value::Null),
+            Self::ContextBuilt { .. } => ("ContextBuilt", Value::Null),
+            Self::ContextBuildFailed { error, synthetic: false } => ("ContextBuildFailed", json!(error.id())),
+            Self::ModelAnswered { model, .. } => ("ModelAnswered", json!(model)),
+            Self::InferenceTimeout { model, .. } => ("InferenceTimeout", json!(model)),
+            Self::ProviderUnavailable { model, .. } => ("ProviderUnavailable", json!(model)),
+            Self::ToolCalled(receipt) => ("ToolCalled", json!([receipt.tool, receipt.exit_code, receipt.paths])),
+            Self::RepairEnded { files, error, .. } => ("RepairEnded", json!([files, error.as_ref().map(Error::id)])),
             Self::RiskAssessed(risk) => {
                 ("RiskAssessed", json!([risk.level, risk.concerns.iter().map(|it| it.signal).collect::<Vec<_>>()]))
             }
@@ -248,6 +296,7 @@ impl Event {
             | Self::FileStored { .. }
             | Self::InstallStageOutcome { .. }
             | Self::TestStageOutcome { .. }
+            | Self::ContextBuildFailed { synthetic: true, .. }
             | Self::GitHooksDisabledForRun
             | Self::LocalBranchWritten { .. }
             | Self::StageTimedOut { .. }

@@ -17,6 +17,8 @@ pub struct Run {
     pub files: BTreeMap<String, Digest>,
     /// Whether the last decision was to wait for a person.
     pub is_asking: bool,
+    /// Whether the last decision was to build a prompt.
+    pub is_building_context: bool,
     /// `None` if the last process was killed or is still at work.
     pub end: Option<End>,
     /// For a replay.
@@ -36,6 +38,7 @@ impl Run {
             evidence: Vec::new(),
             files: BTreeMap::new(),
             is_asking: false,
+            is_building_context: false,
             end: None,
             has_diverged: false,
             unsealed: Digest::ZERO,
@@ -48,6 +51,8 @@ impl Run {
             Event::Moved { to } => self.ledger.advance(to.clone(), self.unsealed)?,
             Event::PatchMoved { patch, step, synthetic } => self.patches.apply(*patch, step, *synthetic)?,
             Event::RunRequested(request) => self.request = Some(request.clone()),
+            Event::ContextBuildStarted => self.is_building_context = true,
+            Event::ContextBuilt { .. } | Event::ContextBuildFailed { .. } => self.is_building_context = false,
             Event::RunResumed => self.end = None,
             Event::RunEnded(end) => self.end = Some(*end),
             Event::ReplayDiverged { .. } => self.has_diverged = true,

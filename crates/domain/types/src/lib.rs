@@ -8,9 +8,11 @@ mod digest;
 mod error;
 mod id;
 mod path;
+mod repair;
 mod report;
 mod risk;
 mod runs;
+mod secret;
 mod signal;
 pub mod text;
 mod version;
@@ -21,6 +23,7 @@ pub use digest::Digest;
 pub use error::{Error, Escalation, Result};
 pub use id::{AdvisoryId, CommitId, PackageName, TransitionId, WorkflowId};
 pub use path::{Files, RepoPath};
+pub use repair::{Receipt, Repair, Tool};
 pub use report::{
     Attempt, Change, ChangedPackage, Finding, Fixed, Ignored, NotAssessed, OutcomeKind, Reason, Recipe, Remaining,
     Report, SCHEMA_VERSION, ScanReport, Severity,
@@ -29,6 +32,7 @@ pub use risk::{Approval, ApprovalMode, Concern, Risk, RiskLevel, RiskSignal, Tie
 pub use runs::{
     Artifact, ArtifactStatus, Audit, Damage, Divergence, Moment, Replay, RunDetails, RunStatus, RunSummary, StateId,
 };
+pub use secret::is_secret;
 pub use signal::{Confidence, Failure, FailureReason, Signal, SignalKind};
 pub use version::{Range, Version};
 

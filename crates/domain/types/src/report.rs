@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::{AdvisoryId, Approval, BranchName, Confidence, Error, Risk, Signal, SignalKind, WorkflowId, record};
+use crate::{
+    AdvisoryId, Approval, BranchName, Confidence, Error, Repair, Risk, Signal, SignalKind, WorkflowId, record,
+};
 
 /// The `schema_version` of every JSON and YAML document.
 pub const SCHEMA_VERSION: u32 = 1;
@@ -336,6 +338,10 @@ record! {
         baseline: Option<Signal>,
         /// The candidates that did not pass.
         attempts: Vec<Attempt>,
+        /// What a model tried, with `--repair`.
+        repairs: Vec<Repair>,
+        /// The tokens of all repairs.
+        tokens_used: usize,
         /// Dependencies that could not be checked.
         not_assessed: Vec<NotAssessed>,
         /// Warnings.

@@ -140,6 +140,9 @@ pub(crate) struct Remediate {
     /// Keep fixes that cross a major version, if they pass
     #[arg(long)]
     allow_major: bool,
+    /// When an upgrade breaks the tests, send source to a model from config.yaml and let it adapt the call sites
+    #[arg(long, conflicts_with = "dry_run")]
+    repair: bool,
     /// What needs a person's yes: prompt, auto, deny or yolo [default: auto]
     #[arg(long, value_name = "MODE")]
     approval: Option<ApprovalMode>,
@@ -217,7 +220,7 @@ impl Remediate {
         let mebibytes = |count: u32| u64::from(count) << 20;
         let jail = &self.jail;
         self.filters.configure(config);
-        (config.allow_major, config.dry_run) = (self.allow_major, self.dry_run);
+        (config.allow_major, config.dry_run, config.repair) = (self.allow_major, self.dry_run, self.repair);
         config.approval = self.approval.unwrap_or(config.approval);
         config.stages.validate.max_retries = self.max_retries.unwrap_or(config.stages.validate.max_retries);
         config.max_test_runs = self.max_test_runs.map_or(config.max_test_runs, NonZeroUsize::get);

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use codegenie::{
-    Confidence, FailureReason, Fixed, OutcomeKind, Reason, Remaining, Report, Risk, RiskLevel, Signal, printable,
+    Confidence, FailureReason, Fixed, OutcomeKind, Reason, Remaining, Repair, Report, Risk, RiskLevel, Signal,
+    printable,
 };
 
 use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, plain, section, styled, through, usual_id};
@@ -26,6 +27,7 @@ pub(crate) fn render(report: &Report, repo: &Path) -> Vec<String> {
     if report.kind != OutcomeKind::Failed {
         let in_full = is_one || report.kind == OutcomeKind::Planned;
         lines.extend(section(if report.branch.is_some() { "Changed" } else { "Planned" }, changes(report, in_full)));
+        lines.extend(section("Repair", report.repairs.iter().flat_map(repair).collect()));
         let checks = report
             .signals
             .iter()
@@ -133,6 +135,22 @@ fn changes(report: &Report, in_full: bool) -> Vec<String> {
         lines.push(format!("{} moved", counted(report.changes.len(), "package", "packages")));
     }
     lines
+}
+
+fn repair(repair: &Repair) -> Vec<String> {
+    let outcome = match &repair.error {
+        Some(error) => format!("{}: {}", styled(BAD, &"failed"), plain(error)),
+        None => plain(&format!("edited {}", repair.files.join(", "))),
+    };
+    let attempts = counted(repair.attempts, "attempt", "attempts");
+    let cost = format!("{}, {attempts}, {} tokens", repair.models.join(" and "), repair.tokens);
+    let refusals = repair.receipts.iter().filter(|it| it.was_refused()).take(5).map(|it| styled(NOTICE, &it.detail));
+    let remarks = (repair.tokens > 0).then(|| styled(FAINT, &cost)).into_iter().chain(refusals);
+    let remarks = remarks.chain(repair.error.iter().filter_map(|error| Some(plain(&error.hint()?))));
+    [format!("{}  {outcome}", styled(STRONG, &repair.package))]
+        .into_iter()
+        .chain(remarks.map(|it| format!("  {it}")))
+        .collect()
 }
 
 /// Only where a person has, or had, something to weigh.

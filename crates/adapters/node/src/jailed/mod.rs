@@ -1,5 +1,6 @@
 //! Running a package manager in the jails, and looking at what it installed.
 
+mod documents;
 pub(crate) mod installed;
 mod loaded;
 mod runner;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use codegenie_plan::Pin;
-use codegenie_ports::{Installation, TestCommand, TestRun, Volume};
+use codegenie_ports::{Document, Installation, TestCommand, TestRun, Volume};
 use codegenie_types::Result;
 
+use super::documents::documents;
 use super::loaded::Watch;
 use super::{Runner, TREE, quoted, volume_error};
 
@@ -38,6 +39,11 @@ impl Installation for Tree {
 
     fn new_peer_conflict(&self) -> Option<&str> {
         self.peer_conflict.as_deref()
+    }
+
+    fn documents(&self, key: &str) -> Vec<Document> {
+        let read = |place: &String| documents(&self.volume.dir().open_dir(TREE).ok()?, place);
+        self.places.get(key).into_iter().flatten().find_map(read).unwrap_or_default()
     }
 
     fn test_command(&self) -> Option<TestCommand> {

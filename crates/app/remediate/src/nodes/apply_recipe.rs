@@ -121,7 +121,7 @@ impl ApplyRecipe<'_> {
         Ok(Ok(tree))
     }
 
-    async fn relock(&self, tree: &Transform, upgrades: Vec<Upgrade>, catalog: &Catalog) -> Result<Locked> {
+    pub(super) async fn relock(&self, tree: &Transform, upgrades: Vec<Upgrade>, catalog: &Catalog) -> Result<Locked> {
         if upgrades.is_empty() {
             return Ok(Ok(tree.clone()));
         }

@@ -74,6 +74,8 @@ fn setback(work: &Work, candidate: &Candidate, max_retries: usize) -> Option<(Re
         let tries = work.culprits.iter().filter(|it| it.upgrade.package == culprit.upgrade.package).count();
         let next = if work.retries < tries && tries == max_retries {
             "its last retry would need approval, so only --cve or --approval prompt tries that"
+        } else if culprit.is_repairable() && !work.offered.contains(&culprit.upgrade.package) {
+            "adapt the project to that version, or let a model try with --repair"
         } else {
             "adapt the project to that version, then run again"
         };

@@ -4,7 +4,7 @@ use codegenie_ports::Freshness;
 use codegenie_types::{Recipe, Result, RiskSignal, StateId};
 
 use super::explain::explain;
-use super::propose::{Proposal, is_enough};
+use super::propose::{Proposal, is_enough, plan_ready};
 use super::{Ending, Handoff, NodeResult, Work};
 use crate::journal::Journal;
 use crate::planning::Planning;
@@ -13,7 +13,7 @@ use crate::trial::Trials;
 /// Real projects settle in two or three.
 const MAX_WAVES: usize = 12;
 
-/// Decides what to try next: another wave of upgrades, the search's next probe, or nothing more.
+/// Decides what to try next: another wave of upgrades, the search's next probe, a repair, or nothing more.
 pub(crate) struct MatchRecipe<'a> {
     pub planning: Planning<'a>,
     pub trials: &'a Trials,
@@ -26,7 +26,8 @@ impl MatchRecipe<'_> {
         if work.red_baseline.is_some() {
             return self.finish(work).await;
         }
-        loop {
+        // Repairs come after the search, which is then over for good.
+        while work.offered.is_empty() {
             if let Some(search) = &work.round.search {
                 let (probe, dropped_any) = (search.probe(), search.dropped_any());
                 work.is_over_budget =
@@ -61,7 +62,7 @@ impl MatchRecipe<'_> {
                 return Ok(NodeResult::ShortCircuit(Ending::Planned(head, remaining)));
             }
             if self.journal.folds().run.state() != StateId::PlanReady {
-                self.plan_ready(&work, &work.round.head.upgrades())?;
+                plan_ready(self.journal, &work, &work.round.head.upgrades())?;
             }
             self.journal.enter(State::PatchApplied { patch_digest: work.round.head.digest() })?;
             work.round.search = Some(Search::new(work.round.upgrades.len()));
@@ -71,7 +72,10 @@ impl MatchRecipe<'_> {
                 let clean = kept.installed(Freshness::Clean);
                 Ok(NodeResult::Advance(Handoff::Unconfirmed(work, clean)))
             }
-            None => self.finish(work).await,
+            None => match work.next_broken().filter(|_| options.repair && !work.is_over_budget) {
+                Some(package) => Ok(NodeResult::Advance(Handoff::Broken(work, package))),
+                None => self.finish(work).await,
+            },
         }
     }
 

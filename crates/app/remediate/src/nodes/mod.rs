@@ -7,19 +7,23 @@ mod explain;
 mod ingest_cve;
 mod match_recipe;
 mod propose;
+mod repair_source;
 mod stage6_validate;
 mod work;
 mod write_branch;
 
 use codegenie_plan::{Scan, Upgrade};
 use codegenie_trust::{Clearance, TrustOutcome};
-use codegenie_types::{BranchName, Error, Escalation, Reason, Remaining, Result, Signal, SignalKind, text};
+use codegenie_types::{
+    BranchName, Error, Escalation, PackageName, Reason, Remaining, Result, Signal, SignalKind, text,
+};
 
 pub(crate) use self::apply_recipe::ApplyRecipe;
 pub(crate) use self::approve::{Approve, decline};
 pub(crate) use self::ingest_cve::IngestCve;
 pub(crate) use self::match_recipe::MatchRecipe;
 use self::propose::Proposal;
+pub(crate) use self::repair_source::RepairSource;
 pub(crate) use self::stage6_validate::Stage6Validate;
 use self::work::Work;
 pub(crate) use self::write_branch::WriteBranch;
@@ -39,6 +43,8 @@ pub(crate) enum Handoff {
     /// The tree has passed, but not yet from a clean install.
     Unconfirmed(Box<Work>, Transform),
     Judged(Box<Work>),
+    /// Every upgrade of this package that was tried has failed the tests.
+    Broken(Box<Work>, PackageName),
     Proposed(Box<Proposal>),
     PlanGranted(Box<Work>),
     Cleared(Box<Change>, Clearance),
@@ -54,6 +60,7 @@ impl Handoff {
             Self::Locked(..) => Cue::Locked,
             Self::Unconfirmed(..) => Cue::Unconfirmed,
             Self::Judged(..) => Cue::Judged,
+            Self::Broken(..) => Cue::Broken,
             Self::Proposed(..) => Cue::Proposed,
             Self::PlanGranted(..) => Cue::PlanGranted,
             Self::Cleared(..) => Cue::Cleared,

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use codegenie_ledger::State;
 use codegenie_plan::{Exposure, Upgrade};
+use codegenie_ports::Mending;
 use codegenie_trust::{Clearance, TrustOutcome, new_install_scripts, of_upgrades};
-use codegenie_types::{Concern, FailureReason, Reason, Result, RiskSignal, Signal, StateId};
+use codegenie_types::{Concern, FailureReason, Reason, Result, RiskSignal, Signal, StateId, text};
 
 use super::explain::explain;
 use super::{Change, Ending, Handoff, MatchRecipe, NodeResult, Stop, Work, failures};
 use crate::Transform;
 use crate::bundle::Bundle;
+use crate::journal::Journal;
 
 pub(crate) struct Proposal {
     pub subject: Subject,
@@ -47,16 +49,6 @@ impl Proposal {
 }
 
 impl MatchRecipe<'_> {
-    /// Moves the ledger to `plan_ready`, by way of a failed gate if this plan replaces another.
-    pub(super) fn plan_ready(&self, work: &Work, upgrades: &[Upgrade]) -> Result<()> {
-        if self.state() == StateId::PatchApplied {
-            self.gate_failed(work.last_failure.as_ref().map(|(_, outcome)| outcome))?;
-            self.journal.enter(State::NeedsPlan {})?;
-        }
-        let pins: BTreeSet<_> = upgrades.iter().flat_map(Upgrade::pins).map(|pin| pin.to_string()).collect();
-        self.journal.enter(State::PlanReady { summary: Vec::from_iter(pins).join(", ") })
-    }
-
     /// Puts the first wave for a multi-package CVE to a person, with what it cannot fix.
     pub(super) async fn propose_plan(
         &self,
@@ -76,7 +68,7 @@ impl MatchRecipe<'_> {
         stop.detail += if upgrades.is_empty() { "; none can be fixed" } else { "; the plan is untested" };
         stop.remaining.retain(|it| is_planned(&it.package));
         stop.remaining.extend(left);
-        self.plan_ready(&work, upgrades)?;
+        plan_ready(self.journal, &work, upgrades)?;
         let subject = if upgrades.is_empty() { Subject::Stuck(None) } else { Subject::Plan(work) };
         Ok(Proposal { subject, concerns, stop }.into())
     }
@@ -110,7 +102,7 @@ impl MatchRecipe<'_> {
             let why = if work.is_over_budget { "the budget of test runs was spent".into() } else { failures(&outcome) };
             (stop.reason, stop.detail) = (Reason::ValidationFailed, format!("no candidate passed: {why}"));
             if outcome.is_retryable() {
-                self.gate_failed(Some(&outcome))?;
+                gate_failed(self.journal, Some(&outcome))?;
             }
             let concern = Concern::new(RiskSignal::FailingTests, failures(&outcome));
             return self.change(&mut work, transform, outcome, Some(concern), stop).await;
@@ -136,6 +128,10 @@ impl MatchRecipe<'_> {
         concerns.extend(
             Proposal::several_packages(&work.unchanged).map(|it| Concern::new(RiskSignal::MultiPackageCve, it.detail)),
         );
+        concerns.extend(transform.mendings().iter().map(|(package, Mending { files, models })| {
+            let files = text::counted(files.len(), "file", "files");
+            Concern::new(RiskSignal::ModelEdit, format!("{} edited {files} for {package}", models.join(" and ")))
+        }));
         concerns.extend(forbidden(&transform, outcome.signals()).into_iter().chain(failure));
         let subject = if is_enough(&transform) && Clearance::is_possible(&outcome) {
             let remaining = explain(&self.planning, work, &transform).await?;
@@ -148,21 +144,31 @@ impl MatchRecipe<'_> {
 
     /// For a plan of which nothing could be locked.
     fn stuck(&self, work: &Work, concern: Concern, stop: Stop) -> Result<NodeResult> {
-        if self.state() == StateId::NeedsPlan {
-            self.plan_ready(work, &work.rejected.iter().map(|(upgrade, _)| upgrade.clone()).collect::<Vec<_>>())?;
+        if self.journal.folds().run.state() == StateId::NeedsPlan {
+            plan_ready(
+                self.journal,
+                work,
+                &work.rejected.iter().map(|(upgrade, _)| upgrade.clone()).collect::<Vec<_>>(),
+            )?;
         }
         Ok(Proposal { subject: Subject::Stuck(None), concerns: vec![concern], stop }.into())
     }
+}
 
-    fn gate_failed(&self, outcome: Option<&TrustOutcome>) -> Result<()> {
-        let attempt = self.journal.folds().run.ledger.failed_attempts() + 1;
-        let failing_signals = outcome.map(TrustOutcome::failing).unwrap_or_default();
-        self.journal.enter(State::GateFailedRetryable { failing_signals, attempt })
+/// Moves the ledger to `plan_ready`, by way of a failed gate if this plan replaces another.
+pub(super) fn plan_ready(journal: &Journal, work: &Work, upgrades: &[Upgrade]) -> Result<()> {
+    if journal.folds().run.state() == StateId::PatchApplied {
+        gate_failed(journal, work.last_failure.as_ref().map(|(_, outcome)| outcome))?;
+        journal.enter(State::NeedsPlan {})?;
     }
+    let pins: BTreeSet<_> = upgrades.iter().flat_map(Upgrade::pins).map(|pin| pin.to_string()).collect();
+    journal.enter(State::PlanReady { summary: Vec::from_iter(pins).join(", ") })
+}
 
-    fn state(&self) -> StateId {
-        self.journal.folds().run.state()
-    }
+fn gate_failed(journal: &Journal, outcome: Option<&TrustOutcome>) -> Result<()> {
+    let attempt = journal.folds().run.ledger.failed_attempts() + 1;
+    let failing_signals = outcome.map(TrustOutcome::failing).unwrap_or_default();
+    journal.enter(State::GateFailedRetryable { failing_signals, attempt })
 }
 
 /// Whether the tree is worth a branch.

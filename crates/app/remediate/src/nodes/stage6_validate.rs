@@ -41,7 +41,8 @@ impl Stage6Validate<'_> {
                 self.journal
                     .emit(Event::ChangeBlamed { change: upgrade.change(), failing: failing.cloned().collect() })?;
                 work.history.blame(&upgrade, outcome.is_retryable());
-                work.culprits.push(Culprit { upgrade, transform: transform.clone(), outcome: outcome.clone() });
+                let (transform, whole_fix) = (transform.clone(), work.round.whole_fix(&upgrade));
+                work.culprits.push(Culprit { upgrade, transform, outcome: outcome.clone(), whole_fix });
             }
             (Some(Lesson::Cleared(cleared)), _) => {
                 for change in cleared.into_iter().map(|index| work.round.upgrades[index].1.change()) {
@@ -78,7 +79,7 @@ impl Stage6Validate<'_> {
     }
 
     /// Takes a new patch through its life. If it passes, it takes the place of the one that had passed before.
-    async fn validate(&self, transform: &Transform) -> Result<TrustOutcome> {
+    pub(super) async fn validate(&self, transform: &Transform) -> Result<TrustOutcome> {
         let (journal, synthetic) = (self.journal, self.journal.is_synthetic());
         let step = |patch, step| journal.emit(Event::PatchMoved { patch, step, synthetic });
         let (patch, standing) = {

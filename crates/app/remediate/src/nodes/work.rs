@@ -3,11 +3,11 @@
 //! A run goes in rounds. A round plans and locks waves of upgrades until nothing more can go, and then searches them
 //! for a set that passes. If that dropped a culprit, another round starts from what passed and plans around it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use codegenie_plan::{Catalog, History, Search, Upgrade};
+use codegenie_plan::{Catalog, Goal, History, Search, Upgrade};
 use codegenie_trust::{Passed, TrustOutcome};
-use codegenie_types::{PackageName, RiskSignal, Signal};
+use codegenie_types::{PackageName, RiskSignal, Signal, SignalKind};
 
 use crate::Transform;
 
@@ -31,12 +31,23 @@ pub(crate) struct Work {
     /// Whether probes may update one installed tree instead of installing from nothing.
     pub may_reuse: bool,
     pub is_over_budget: bool,
+    /// The packages that were put up for repair.
+    pub offered: BTreeSet<PackageName>,
 }
 
 pub(crate) struct Culprit {
     pub upgrade: Upgrade,
     pub transform: Transform,
     pub outcome: TrustOutcome,
+    /// It and the other upgrades that its goals take, each with the number of its wave.
+    pub whole_fix: Vec<(usize, Upgrade)>,
+}
+
+impl Culprit {
+    /// Whether it installed, and the tests then failed. No edit to the source mends anything else.
+    pub(crate) fn is_repairable(&self) -> bool {
+        self.outcome.failing() == [SignalKind::Tests] && self.outcome.is_retryable()
+    }
 }
 
 pub(crate) struct Round {
@@ -79,12 +90,22 @@ impl Work {
             retries,
             may_reuse,
             is_over_budget: false,
+            offered: BTreeSet::new(),
         }
     }
 
     /// What has passed, or else the unchanged project.
     pub(crate) fn best(&self) -> &Transform {
         self.kept.as_ref().map_or(&self.unchanged, |(transform, _)| transform)
+    }
+
+    /// The next package to put up for repair: one whose upgrade broke the tests, and whose findings are still there.
+    pub(crate) fn next_broken(&self) -> Option<PackageName> {
+        let left = self.best().left();
+        let is_open = |goal: &Goal| goal.advisories.iter().any(|advisory| left.has(&advisory.id, &goal.pin.name));
+        let broken = self.culprits.iter().filter(|it| it.is_repairable()).map(|culprit| &culprit.upgrade);
+        let mut open = broken.filter(|upgrade| upgrade.goals.iter().any(|(goal, _)| is_open(goal)));
+        open.find(|upgrade| !self.offered.contains(&upgrade.package)).map(|upgrade| upgrade.package.clone())
     }
 
     pub(crate) fn next_round(&mut self) {
@@ -94,6 +115,12 @@ impl Work {
 }
 
 impl Round {
+    /// The upgrades that share a goal with this one, itself among them.
+    pub(crate) fn whole_fix(&self, upgrade: &Upgrade) -> Vec<(usize, Upgrade)> {
+        let shares = |goal: &Goal| upgrade.goals.iter().any(|(own, _)| own.pin == goal.pin);
+        self.upgrades.iter().filter(|(_, other)| other.goals.iter().any(|(goal, _)| shares(goal))).cloned().collect()
+    }
+
     fn on(base: Transform) -> Self {
         Self { head: base.clone(), base, upgrades: Vec::new(), waves: 0, search: None, locked: HashMap::new() }
     }

@@ -42,8 +42,19 @@ impl WriteBranch<'_> {
         Ok(NodeResult::ShortCircuit(Ending::Written(change, clearance, branch)))
     }
 
-    /// One commit for one advisory, and else one for each package.
+    /// The upgrades, and then a commit for each repair. The last has the verdict.
     fn commits(&self, transform: &Transform, verdict: &Verdict) -> Result<Vec<Commit>> {
+        let mendings = transform.mendings();
+        let mut commits = self.upgrades(transform, mendings.is_empty().then_some(verdict))?;
+        commits.extend((1..).zip(mendings).map(|(number, (package, mending))| Commit {
+            message: render::repair_message(package, mending, (number == mendings.len()).then_some(verdict)),
+            changes: mending.files.clone(),
+        }));
+        Ok(commits)
+    }
+
+    /// One commit for one advisory, and else one for each package.
+    fn upgrades(&self, transform: &Transform, verdict: Option<&Verdict>) -> Result<Vec<Commit>> {
         let (bundle, upgrades) = (transform.bundle(), transform.upgrades());
         if let Some(id) = bundle.only() {
             let removed = bundle.scan.absent_from(transform.scan());
@@ -51,18 +62,18 @@ impl WriteBranch<'_> {
                 Some((id, &bundle.targets.absent_from(&transform.left()))),
                 &upgrades.iter().collect::<Vec<_>>(),
                 &removed,
-                Some(verdict),
+                verdict,
             );
-            return Ok(vec![Commit { message, changes: transform.contents().clone() }]);
+            return Ok(vec![Commit { message, changes: transform.locked().clone() }]);
         }
         let packages: Vec<_> = upgrades.iter().map(|upgrade| upgrade.package.clone()).collect();
-        let stages = bundle.plugin.stages(&*bundle.checkout, transform.contents(), &packages)?;
+        let stages = bundle.plugin.stages(&*bundle.checkout, transform.locked(), &packages)?;
         let (mut commits, mut before, count) = (Vec::new(), bundle.scan.clone(), stages.len());
         for (number, stage) in (1..).zip(stages) {
             let after = bundle::scan(&stage.graph, self.index)?;
             let own: Vec<_> = upgrades.iter().filter(|upgrade| stage.packages.contains(&upgrade.package)).collect();
             let message =
-                render::commit_message(None, &own, &before.absent_from(&after), (number == count).then_some(verdict));
+                render::commit_message(None, &own, &before.absent_from(&after), verdict.filter(|_| number == count));
             commits.push(Commit { message, changes: stage.files });
             before = after;
         }

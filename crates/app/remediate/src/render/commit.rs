@@ -1,8 +1,9 @@
 use std::collections::BTreeSet;
 
 use codegenie_plan::{Scan, Upgrade};
+use codegenie_ports::Mending;
 use codegenie_trust::Clearance;
-use codegenie_types::{AdvisoryId, Confidence, Digest, Report, SignalKind, WorkflowId, text};
+use codegenie_types::{AdvisoryId, Confidence, Digest, PackageName, Report, SignalKind, WorkflowId, text};
 
 const RUN_TRAILER: &str = "Codegenie-Run: ";
 const LEDGER_TRAILER: &str = "Codegenie-Ledger: ";
@@ -39,11 +40,25 @@ pub(crate) fn commit_message(
     } else {
         format!("Removes:\n{removes}")
     };
-    let checked = verdict.map_or_else(
+    format!("{subject}\n\n{}\n\n{removes}\n\n{}\n", joined(edits, "\n"), ending(verdict))
+}
+
+/// It quotes nothing that the model said.
+pub(crate) fn repair_message(
+    package: &PackageName,
+    Mending { files, models }: &Mending,
+    verdict: Option<&Verdict>,
+) -> String {
+    let files = joined(files.keys().map(|file| format!("- {}", inert(file.as_str()))), "\n");
+    let (models, ending) = (inert(&models.join(" and ")), ending(verdict));
+    format!("Adapt the source to the new {package}\n\nWritten by the model {models}:\n{files}\n\n{ending}\n")
+}
+
+fn ending(verdict: Option<&Verdict>) -> String {
+    verdict.map_or_else(
         || "Checked only as part of the whole branch.".to_owned(),
         |verdict| format!("{}\n\n{}", checked(verdict), trailers(verdict)),
-    );
-    format!("{subject}\n\n{}\n\n{removes}\n\n{checked}\n", joined(edits, "\n"))
+    )
 }
 
 fn checked(Verdict { clearance, report, .. }: &Verdict) -> String {

@@ -5,7 +5,7 @@ mod sarif;
 mod summary;
 mod timeline;
 
-pub(crate) use commit::{Verdict, anchor, commit_message};
+pub(crate) use commit::{Verdict, anchor, commit_message, repair_message};
 pub use sarif::sarif;
 pub(crate) use summary::{handoff, summary};
 pub(crate) use timeline::moment;

@@ -1,7 +1,7 @@
 //! Markdown from a report. Everything that is not a fixed phrase or a validated id goes through an escaper.
 
 use codegenie_types::text::{code_block, code_span, counted, markdown};
-use codegenie_types::{Change, Confidence, Fixed, OutcomeKind, Report, Signal};
+use codegenie_types::{Change, Confidence, Fixed, OutcomeKind, Repair, Report, Signal};
 
 const FIXED_COLUMNS: &str = "Advisory | Severity | Package | Version | Through";
 
@@ -34,6 +34,7 @@ pub(crate) fn summary(report: &Report) -> String {
     ));
     let changes = if report.branch.is_some() { "What changed" } else { "The change that was planned" };
     blocks.extend(list(changes, report.changes.iter().map(change_item)));
+    blocks.extend(list("Repairs by a model", report.repairs.iter().map(repair_item)));
     let checks = report
         .signals
         .iter()
@@ -127,6 +128,22 @@ fn fixed_row(fixed: &Fixed) -> String {
         fixed.from,
         paths.join("<br>")
     )
+}
+
+fn repair_item(repair: &Repair) -> String {
+    let outcome = match &repair.error {
+        _ if repair.passed => {
+            let files: Vec<_> = repair.files.iter().map(|file| code_span(file)).collect();
+            format!("edited {}. **Read these edits**: tests cannot show that they are right", files.join(", "))
+        }
+        Some(error) => format!("failed: {}", markdown(&error.to_string())),
+        None => "unfinished".to_owned(),
+    };
+    let title = format!("{}: {outcome}", code_span(&repair.package));
+    let cost = format!("{}, {} tokens", repair.models.join(" and "), repair.tokens);
+    let refusals = repair.receipts.iter().filter(|receipt| receipt.was_refused()).map(|receipt| &receipt.detail);
+    let lines = [&cost].into_iter().filter(|_| repair.tokens > 0).chain(refusals.take(10));
+    lines.fold(title, |item, line| format!("{item}\n  - {}", markdown(line)))
 }
 
 fn change_item(change: &Change) -> String {

@@ -38,6 +38,18 @@ pub(crate) fn moment(event: &Event) -> String {
         Event::ChangeBlamed { change, .. } => format!("blamed {}", change.package),
         Event::ChangeCleared { change } => format!("cleared {}", change.package),
         Event::FlakyTestsSeen => "the tests are flaky".to_owned(),
+        Event::RepairStarted { package } => format!("began to repair the source for {package}"),
+        Event::ContextBuilt { tokens, turns, sources } => {
+            let turns = counted(*turns, "earlier turn", "earlier turns");
+            format!("packed about {tokens} tokens: {}", listed([turns].iter().chain(sources)))
+        }
+        Event::ContextBuildFailed { error, .. } => format!("no prompt: {error}"),
+        Event::ModelAnswered { model, tokens } => format!("{model} answered, for {tokens} tokens"),
+        Event::InferenceTimeout { model, seconds } => format!("{model} timed out after {seconds} s"),
+        Event::ProviderUnavailable { model, detail } => format!("{model} is unavailable: {detail}"),
+        Event::ToolCalled(receipt) => format!("{} exited with {}: {}", receipt.tool, receipt.exit_code, receipt.detail),
+        Event::RepairEnded { error: Some(error), .. } => format!("the repair failed: {error}"),
+        Event::RepairEnded { files, .. } => format!("repaired {}", listed(files)),
         Event::RiskAssessed(risk) => {
             let signals = listed(risk.concerns.iter().map(|it| it.signal));
             format!("risk {} ({}) {signals}", risk.level, risk.tier).trim_end().to_owned()

@@ -1,0 +1,16 @@
+//! Three ways to reach a model, and the router that chooses among the user's.
+//!
+//! Internal to codegenie. Depend on the `codegenie` crate instead.
+
+mod anthropic;
+mod command;
+mod config;
+mod http;
+mod openai;
+mod router;
+
+pub use config::{Model, Surroundings};
+pub use router::Router;
+
+/// No reply within a token limit comes near it, in text or in the events that carry the text.
+const MAX_REPLY_BYTES: usize = 32 << 20;

@@ -1,0 +1,177 @@
+//! Packs three layers into a prompt. It is pure.
+
+use codegenie_ports::{Message, Prompt, estimate_tokens};
+use codegenie_types::Error;
+
+use crate::excerpt::excerpt;
+
+/// An excerpt that is smaller than this shows too little to be worth its heading.
+const SMALLEST_EXCERPT: usize = 200;
+
+pub(crate) struct Layers<'a> {
+    /// L0: a prompt with the instructions and the tools, and no message yet.
+    pub frame: Prompt,
+    /// L0: the upgrade and its failure.
+    pub task: &'a str,
+    /// L1, the oldest first.
+    pub turns: &'a [Turn],
+    pub keep_last: usize,
+    /// L2, the most relevant first.
+    pub sources: &'a [Source],
+}
+
+/// A reply and what came of it. They go together, since no API takes a call without its result.
+pub(crate) type Turn = Vec<Message>;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Source {
+    pub title: String,
+    pub text: String,
+    /// The lines to keep if not all fit.
+    pub focus: Vec<usize>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Packed {
+    pub prompt: Prompt,
+    pub turns: usize,
+    pub sources: Vec<String>,
+}
+
+/// L0 alone is over the budget. Both are in tokens.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct TooLarge {
+    pub needed: usize,
+    pub budget: usize,
+}
+
+impl From<TooLarge> for Error {
+    fn from(TooLarge { needed, budget }: TooLarge) -> Self {
+        let message = format!("the instructions and the failure alone take about {needed} tokens, of {budget}");
+        Self::new("context.too_large", message)
+            .with_hint("raise stages.repair.token_budget, or use a model with more context_tokens")
+    }
+}
+
+/// L1 and L2 each get half of what L0 leaves, and whatever the other does not need.
+pub(crate) fn pack(
+    Layers { frame, task, turns, keep_last, sources }: Layers,
+    budget: usize,
+) -> Result<Packed, TooLarge> {
+    let mut opening = task.to_owned();
+    let fixed = frame.size() + Message::User { text: opening.clone() }.size();
+    let room =
+        budget.saturating_mul(3).checked_sub(fixed).ok_or(TooLarge { needed: estimate_tokens(fixed), budget })?;
+
+    let wanted: usize = sources.iter().map(|source| section(source, &source.text).len()).sum();
+    let share = (room / 2).max(room.saturating_sub(wanted));
+    let (mut kept, mut used) = (Vec::new(), 0);
+    for turn in turns.iter().rev().take(keep_last) {
+        // Without the results of its last calls, a model would only make them again.
+        let (turn, limit) = if kept.is_empty() { (shrunk(turn, share), room) } else { (turn.clone(), share) };
+        if used + size(&turn) > limit {
+            break;
+        }
+        used += size(&turn);
+        kept.push(turn);
+    }
+
+    let (mut left, mut titles) = (room - used, Vec::new());
+    for (rank, source) in sources.iter().enumerate() {
+        // One large file must leave something for the rest.
+        let rest: usize = sources[rank + 1..].iter().map(|it| it.text.len()).sum();
+        let space = (left - rest.min(left / 3)).saturating_sub(section(source, "").len());
+        let text = excerpt(&source.text, &source.focus, space);
+        if text.len() >= SMALLEST_EXCERPT.min(source.text.len()).max(1) {
+            let section = section(source, &text);
+            left -= section.len();
+            opening += &section;
+            titles.push(source.title.clone());
+        }
+    }
+    let turns = kept.len();
+    let messages = [Message::User { text: opening }].into_iter().chain(kept.into_iter().rev().flatten()).collect();
+    Ok(Packed { prompt: Prompt { messages, ..frame }, turns, sources: titles })
+}
+
+/// In a fence that the source cannot close.
+fn section(source: &Source, text: &str) -> String {
+    let fence = "`".repeat(source.text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("\n\n## {}\n{fence}\n{}\n{fence}", source.title, text.trim_end())
+}
+
+fn size(turn: &Turn) -> usize {
+    turn.iter().map(Message::size).sum()
+}
+
+/// The turn, with the results of its calls cut so that it fits if it can.
+fn shrunk(turn: &Turn, room: usize) -> Turn {
+    let mut shrunk = turn.clone();
+    let result = |message: &Message| if let Message::Tool { text, .. } = message { text.len() } else { 0 };
+    let mut left = room.saturating_sub(size(turn) - turn.iter().map(result).sum::<usize>());
+    let mut results: Vec<_> = shrunk
+        .iter_mut()
+        .filter_map(|it| if let Message::Tool { text, .. } = it { Some(text) } else { None })
+        .collect();
+    results.sort_by_key(|text| text.len());
+    for (others, text) in (1..=results.len()).rev().zip(results) {
+        *text = excerpt(text, &[], (left / others).max(SMALLEST_EXCERPT));
+        left = left.saturating_sub(text.len());
+    }
+    shrunk
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn turn(number: usize, lines: usize) -> Turn {
+        let result = Message::Tool { call_id: "1".into(), text: "a result\n".repeat(lines), is_error: false };
+        vec![Message::Assistant { text: number.to_string(), calls: Vec::new() }, result]
+    }
+
+    fn source(number: usize, lines: usize) -> Source {
+        Source { title: number.to_string(), text: "a line of ```code\n".repeat(lines), focus: vec![lines / 2] }
+    }
+
+    fn packed(task: &str, turns: &[Turn], sources: &[Source], budget: usize) -> Result<Packed, TooLarge> {
+        let frame = Prompt { system: "Be careful.".into(), ..Prompt::default() };
+        pack(Layers { frame, task, turns, keep_last: 10, sources }, budget)
+    }
+
+    #[test]
+    fn l0_is_never_cut() {
+        let task = "x".repeat(265);
+        assert_eq!(packed(&task, &[], &[], 99).unwrap_err(), TooLarge { needed: 100, budget: 99 });
+        let prompt = packed(&task, &[turn(0, 1)], &[source(0, 1)], 100).unwrap().prompt;
+        assert_eq!(prompt.messages, [Message::User { text: task }]);
+    }
+
+    #[test]
+    fn sources_go_by_rank_and_a_large_result_is_cut_to_fit() {
+        let sources: Vec<_> = (0..9).map(|number| source(number, 400)).collect();
+        let packed = packed("", &[turn(0, 9000)], &sources, 1000).unwrap();
+        assert_eq!((packed.turns, packed.sources), (1, vec!["0".to_owned(), "1".to_owned()]));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_budget_holds_and_the_oldest_turns_go_first(
+            turns in prop::collection::vec(0..80_usize, 0..16),
+            sources in prop::collection::vec(0..200_usize, 0..6),
+            budget in 20..4000_usize,
+        ) {
+            let turns: Vec<_> = turns.into_iter().enumerate().map(|(number, lines)| turn(number, lines)).collect();
+            let sources: Vec<_> = sources.into_iter().enumerate().map(|(number, lines)| source(number, lines)).collect();
+            let Packed { prompt, turns: kept, .. } = packed("the task", &turns, &sources, budget).unwrap();
+            prop_assert!(estimate_tokens(prompt.size()) <= budget && kept <= 10);
+            let newest = turns[turns.len() - kept..].iter().map(|turn| &turn[0]);
+            prop_assert!(prompt.messages.iter().skip(1).step_by(2).eq(newest));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Gets one reply: from the best model that still answers, within the run's tokens, and on the record.
+
+use std::collections::VecDeque;
+
+use codegenie_ledger::{Event, Question};
+use codegenie_ports::{
+    InferenceError, ModelCard, ModelRouter, Prompt, RepairConfig, Reply, Workbench, estimate_tokens,
+};
+use codegenie_types::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::context::{Layers, Packed, Source, Turn, pack};
+use crate::{observe, task, tools};
+
+/// The inner error ends the repair, and the outer one the run.
+pub(crate) type Halting<T> = Result<Result<T, Error>>;
+
+pub(crate) struct Dialogue<'a> {
+    pub router: &'a dyn ModelRouter,
+    pub bench: &'a dyn Workbench,
+    pub config: &'a RepairConfig,
+    /// The one that is asked, and then those to fall back on.
+    pub models: VecDeque<ModelCard>,
+    pub turns: Vec<Turn>,
+    pub tokens_used: usize,
+    /// What the model has shown that it can take, if that is less than was declared.
+    pub ceiling: usize,
+}
+
+/// The evidence of one request.
+#[derive(Serialize, Deserialize)]
+struct Exchange {
+    model: String,
+    prompt: Prompt,
+    reply: Result<Reply, InferenceError>,
+}
+
+impl Dialogue<'_> {
+    /// The reply, and who gave it.
+    pub(crate) async fn ask(&mut self, task: &str, sources: &[Source]) -> Halting<(Reply, String)> {
+        let mut last_error = Error::new("model.no_eligible_provider", "no model is left to ask");
+        while let Some(card) = self.models.front().cloned() {
+            let model = card.to_string();
+            last_error = match self.build(&card, task, sources)? {
+                Err(error) => error,
+                Ok(prompt) => match self.exchange(&card, prompt).await? {
+                    Exchange { reply: Ok(reply), prompt, .. } => {
+                        let tokens = reply.tokens_with(&prompt);
+                        self.tokens_used += tokens;
+                        self.bench.emit(Event::ModelAnswered { model: model.clone(), tokens })?;
+                        return Ok(Ok((reply, model)));
+                    }
+                    // The estimate was too low, or `context_tokens` too high. This ends when L0 no longer fits.
+                    Exchange { reply: Err(InferenceError::PromptTooLong(_)), prompt, .. } => {
+                        self.ceiling = estimate_tokens(prompt.size()) * 2 / 3;
+                        continue;
+                    }
+                    Exchange { reply: Err(InferenceError::TimedOut), .. } => {
+                        let seconds = self.config.model.timeout.as_secs();
+                        self.bench.emit(Event::InferenceTimeout { model: model.clone(), seconds })?;
+                        Error::new("model.timed_out", format!("{model} took more than {seconds} s"))
+                            .with_hint("raise stages.repair.timeout_seconds")
+                    }
+                    Exchange { reply: Err(InferenceError::Unavailable(detail)), .. } => {
+                        let error = Error::new("model.provider_unavailable", format!("{model}: {detail}"));
+                        self.bench.emit(Event::ProviderUnavailable { model, detail }).map(|()| error)?
+                    }
+                },
+            };
+            // One model's calls mean nothing to another. Its edits stay, and show in the source.
+            self.models.pop_front();
+            (self.turns, self.ceiling) = (Vec::new(), usize::MAX);
+        }
+        Ok(Err(last_error))
+    }
+
+    fn build(&self, card: &ModelCard, task: &str, sources: &[Source]) -> Halting<Prompt> {
+        let RepairConfig { model: stage, max_tokens, keep_last, allowed_tools, .. } = self.config;
+        let (has_tools, (budget, max_reply_tokens)) = (card.capabilities.contains_key("tool_use"), stage.room(card));
+        let frame = Prompt {
+            system: task::instructions(has_tools),
+            messages: Vec::new(),
+            tools: allowed_tools.iter().copied().filter(|_| has_tools).map(tools::spec).collect(),
+            max_reply_tokens,
+            temperature: stage.temperature,
+        };
+        let left = max_tokens.saturating_sub(self.tokens_used + max_reply_tokens);
+        let layers = Layers { frame, task, turns: &self.turns, keep_last: *keep_last, sources };
+        self.bench.emit(Event::ContextBuildStarted)?;
+        let error = match pack(layers, budget.min(left).min(self.ceiling)) {
+            Ok(Packed { prompt, turns, sources }) => {
+                let tokens = estimate_tokens(prompt.size());
+                return self.bench.emit(Event::ContextBuilt { tokens, turns, sources }).map(|()| Ok(prompt));
+            }
+            Err(large) if large.needed > budget => large.into(),
+            Err(large) if large.needed > left => Error::new(
+                "repair.budget_spent",
+                format!("another request would pass the limit of {max_tokens} tokens"),
+            )
+            .with_hint("raise stages.repair.max_tokens"),
+            Err(_) => Error::new("model.prompt_too_long", format!("{card} finds even the shortest prompt too long")),
+        };
+        self.bench.emit(Event::ContextBuildFailed { error: error.clone(), synthetic: false }).map(|()| Err(error))
+    }
+
+    async fn exchange(&self, card: &ModelCard, prompt: Prompt) -> Result<Exchange> {
+        let ask = async {
+            self.bench.progress(&format!("Asking {card} for a repair"));
+            let reply = self.router.ask(&card.id, &prompt, self.config.model.timeout).await;
+            Exchange { model: card.to_string(), prompt, reply }
+        };
+        observe(self.bench, Question::Exchange, ask).await
+    }
+}

@@ -1,0 +1,46 @@
+//! Has a model adapt a project's source to an upgrade that broke its tests.
+//!
+//! Internal to codegenie. Depend on the `codegenie` crate instead.
+
+mod context;
+mod dialogue;
+mod documents;
+mod excerpt;
+mod guard;
+mod named;
+mod plain;
+mod session;
+mod sources;
+mod task;
+mod tools;
+mod workspace;
+
+pub use session::ModelRepairer;
+
+use codegenie_ledger::Question;
+use codegenie_ports::Workbench;
+use codegenie_types::{Digest, Error, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// A regular expression of this crate's own, compiled once.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("the pattern is a constant"));
+        &*PATTERN
+    }};
+}
+use pattern;
+
+/// [`Workbench::observe`], with a type. A question is known by its place in the run, and so needs no key: a prompt
+/// would not do as one, since it quotes a test's output, which differs from run to run.
+async fn observe<T: Serialize + DeserializeOwned>(
+    bench: &dyn Workbench,
+    question: Question,
+    ask: impl Future<Output = T> + Send,
+) -> Result<T> {
+    let unreadable = |error| Error::caused("run.unreadable", question, &error);
+    let ask = Box::pin(async { serde_json::to_value(ask.await).map_err(unreadable) });
+    serde_json::from_value(bench.observe(question, Digest::ZERO, ask).await?).map_err(unreadable)
+}

@@ -1,0 +1,173 @@
+//! The files that the test script names: itself, through other scripts, or in its runner's configuration.
+
+use std::collections::HashSet;
+
+use codegenie_types::RepoPath;
+use globset::{GlobBuilder, GlobMatcher};
+use serde_json::Value;
+
+use crate::{guard, pattern};
+
+/// A folder or a pattern given to one of these is what is being checked, or a filter on tests that are known anyway.
+const TAKE_SOURCE: &str = "babel biome coffee eslint esbuild jest jscs jshint jslint oxlint prettier semistandard \
+    standard swc tsc tslint tsup vitest xo --include --all --src";
+const RUNNERS: [&str; 6] = ["ava", "c8", "jest", "mocha", "nyc", "tap"];
+
+#[derive(Default)]
+pub(crate) struct Named {
+    files: HashSet<String>,
+    patterns: Vec<GlobMatcher>,
+}
+
+/// Reads a file of the project's.
+type Read<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+impl Named {
+    /// `command` is the line that runs instead of the test script. Paths are from the project's folder.
+    pub(crate) fn find<'a>(paths: impl Iterator<Item = &'a str>, read: Read, command: Option<&str>) -> Self {
+        let mut named = Self::default();
+        named.follow(&RepoPath::default(), command.unwrap_or_default(), read);
+        for path in paths.filter(|path| !path.contains("node_modules/")) {
+            let folder = RepoPath::default().join(path).and_then(|path| path.parent()).unwrap_or_default();
+            if path.rsplit('/').next() == Some("package.json") {
+                named.follow(&folder, "npm test", read);
+                let manifest = manifest(&folder, read);
+                for runner in RUNNERS {
+                    named.configured(&folder, &manifest[runner].to_string());
+                }
+            } else if pattern!(r"(?i)jest|vite|mocha|karma|ava\.|taprc|jasmine|playwright").is_match(path)
+                && (guard::is_configuration(path) || !guard::is_source(path))
+            {
+                let text = read(path).unwrap_or_default();
+                named.configured(&folder, &text);
+                named.configured(&RepoPath::default(), &text);
+            }
+        }
+        named
+    }
+
+    pub(crate) fn holds(&self, path: &str) -> bool {
+        let stems = [Some(path), path.rsplit_once('.').map(|(stem, _)| stem), path.strip_suffix("/index.js")];
+        stems.into_iter().flatten().any(|it| self.files.contains(it))
+            || self.patterns.iter().any(|it| it.is_match(path))
+    }
+
+    fn follow(&mut self, folder: &RepoPath, line: &str, read: Read) {
+        let (scripts, mut pending, mut seen) =
+            (manifest(folder, read)["scripts"].take(), vec![line.to_owned()], HashSet::new());
+        while let Some(line) = pending.pop() {
+            for command in line.split(['&', '|', ';', '\n']) {
+                let mut takes_source = false;
+                let mut words = command
+                    .split([' ', '\t', '\r', '=', '\'', '"', '`', '(', ')', '<', '>'])
+                    .filter(|it| !it.is_empty());
+                let runs_scripts =
+                    pattern!(r"\b(p?npm|yarn|run-[sp]|concurrently|--run|turbo|lerna)\b").is_match(command);
+                let mut next = Vec::new();
+                for word in &mut words {
+                    takes_source |= TAKE_SOURCE.split_whitespace().any(|it| Some(it) == word.rsplit('/').next());
+                    let script = glob(word.trim_start_matches("npm:")).filter(|_| runs_scripts);
+                    for (name, body) in scripts.as_object().into_iter().flatten() {
+                        let hooked = [Some(&**name), name.strip_prefix("pre"), name.strip_prefix("post")];
+                        if hooked.into_iter().flatten().any(|name| script.as_ref().is_some_and(|it| it.is_match(name)))
+                        {
+                            next.extend(body.as_str().map(str::to_owned));
+                        }
+                    }
+                    let Some(path) = folder.join(if word == "make" { "Makefile" } else { word }) else { continue };
+                    if pattern!(r"(\.(sh|bash|opts)|Makefile|(^|/)[\w-]+)$").is_match(path.as_str()) {
+                        next.extend(read(path.as_str()).filter(|text| !pattern!(r"^#!.*node").is_match(text)));
+                    }
+                    if !takes_source && !path.is_root() && path != *folder && word.contains(['*', '{']) {
+                        self.patterns.extend(glob(path.as_str()));
+                    } else if !takes_source && path != *folder && runs_folders(command) {
+                        self.patterns.extend(glob(&format!("{}/**", globset::escape(path.as_str()))));
+                    }
+                    if !takes_source || guard::is_source(word) {
+                        self.files.insert(path.to_string());
+                    }
+                }
+                pending.extend(next.into_iter().filter(|line| seen.insert(line.clone())));
+            }
+        }
+    }
+
+    /// Only what a runner loads: its other settings name the source too, for coverage or as an alias.
+    fn configured(&mut self, folder: &RepoPath, text: &str) {
+        let setting = pattern!(
+            r#"(?x) \b (setup\w*|global(Setup|Teardown)|require|import|file|spec|helpers|reporters?|runner|testEnvironment)
+                ['"]? \s* : \s* ( \[[^\]]*\] | (-\s*\S+\s*)+ | [^,\n}]+ )"#
+        );
+        for found in setting.captures_iter(text) {
+            let words = pattern!(r"[\w./*-]+").find_iter(&found[3]).map(|word| word.as_str().trim_start_matches('/'));
+            for path in words.filter_map(|word| folder.join(word)) {
+                self.patterns.extend(glob(path.as_str()).filter(|_| path.as_str().contains('*')));
+                self.files.insert(path.to_string());
+            }
+        }
+    }
+}
+
+/// Whether the command runs every file in a folder that it is given.
+fn runs_folders(command: &str) -> bool {
+    pattern!(r"\b(_?mocha|tape?|ava|uvu|lab|jasmine|nodeunit|vows|borp)\b|--test\b").is_match(command)
+}
+
+fn manifest(folder: &RepoPath, read: Read) -> Value {
+    let manifest = read(folder.child("package.json").as_str()).and_then(|text| serde_json::from_str(&text).ok());
+    manifest.filter(Value::is_object).unwrap_or_else(|| serde_json::json!({}))
+}
+
+fn glob(pattern: &str) -> Option<GlobMatcher> {
+    GlobBuilder::new(pattern).literal_separator(true).build().ok().map(|glob| glob.compile_matcher())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const CANDIDATES: &str = "check.js checks/a.js setup.js src/a.js src/index.js web/verify.js";
+
+    fn named(manifest: &Value, other: (&str, &str), command: Option<&str>) -> String {
+        let manifest = manifest.to_string();
+        let files = [("package.json", &*manifest), other];
+        let read = |path: &str| files.iter().find(|it| it.0 == path).map(|it| it.1.to_owned());
+        let named = Named::find(files.iter().map(|it| it.0), &read, command);
+        CANDIDATES.split(' ').filter(|path| named.holds(path)).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn a_script_names_files_folders_and_patterns() {
+        for (script, expected) in [
+            ("node check", "check.js"),
+            ("node --require=./setup.js './check.js'", "check.js setup.js"),
+            ("tape \"checks/**/*.js\" | tap-spec", "checks/a.js"),
+            ("eslint src 'src/*.js' && mocha checks/", "checks/a.js"),
+            ("jshint src/a.js; jest src", "src/a.js"),
+            ("node --test .", ""),
+        ] {
+            assert_eq!(named(&json!({"scripts": {"test": script}}), ("", ""), None), expected, "{script}");
+        }
+    }
+
+    #[test]
+    fn whatever_it_runs_is_followed() {
+        let scripts = json!({"scripts": {
+            "pretest": "node setup.js", "test": "run-s unit:* test", "unit:a": "sh ci.sh", "start": "node src/a.js",
+        }});
+        assert_eq!(named(&scripts, ("ci.sh", "node check.js\r\nsh ci.sh"), None), "check.js setup.js");
+        assert_eq!(named(&json!([]), ("Makefile", "t:\n\tnode check.js"), Some("make t")), "check.js");
+        assert_eq!(
+            named(&json!({}), ("web/package.json", r#"{"scripts": {"test": "node verify.js"}}"#), None),
+            "web/verify.js"
+        );
+    }
+
+    #[test]
+    fn so_is_a_runners_configuration() {
+        let jest = json!({"jest": {"setupFiles": ["<rootDir>/setup.js"], "collectCoverageFrom": ["src/a.js"]}});
+        assert_eq!(named(&jest, (".mocharc.yml", "spec:\n  - checks/*.js\n"), None), "checks/a.js setup.js");
+    }
+}

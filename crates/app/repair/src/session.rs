@@ -1,0 +1,131 @@
+//! The loop: attempts, each of some turns and one verdict.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use codegenie_ledger::Question;
+use codegenie_ports::{Breakage, Check, Mending, Message, ModelCard, ModelRouter, Repairer, Reply, Workbench};
+use codegenie_types::{Error, Files, Result, text};
+
+use crate::dialogue::{Dialogue, Halting};
+use crate::tools::Tools;
+use crate::workspace::Workspace;
+use crate::{documents, observe, plain, sources, task};
+
+/// An attempt that has not ended by then is judged as it stands.
+const MAX_TURNS: usize = 20;
+const MAX_CALLS: usize = 50;
+
+pub struct ModelRepairer(pub Arc<dyn ModelRouter>);
+
+#[async_trait]
+impl Repairer for ModelRepairer {
+    async fn repair(&self, breakage: Breakage<'_>, bench: &dyn Workbench) -> Result<(usize, Result<Mending, Error>)> {
+        let Breakage { checkout, config, tokens_used, .. } = breakage;
+        let router = &*self.0;
+        let route: Result<Vec<ModelCard>> =
+            observe(bench, Question::Route, router.route(&config.model.capabilities)).await?;
+        let models = match route {
+            Ok(models) => models.into(),
+            Err(error) => return Ok((0, Err(error))),
+        };
+        let files = checkout.own_files()?;
+        let ignored = async { files.iter().filter(|file| checkout.is_ignored(file)).cloned().collect::<Vec<_>>() };
+        let ignored = observe(bench, Question::Ignored, ignored).await?.into_iter().collect();
+        let (workspace, tested) =
+            (Workspace::new(&breakage, files, &ignored), (Files::new(), breakage.failure.clone()));
+        let session = Session {
+            breakage: &breakage,
+            dialogue: Dialogue { router, bench, config, models, turns: Vec::new(), tokens_used, ceiling: usize::MAX },
+            tools: Tools { workspace, allowed: &config.allowed_tools, bench, tested: tested.clone() },
+            judged: tested,
+            authors: Vec::new(),
+        };
+        session.run().await
+    }
+}
+
+struct Session<'a> {
+    breakage: &'a Breakage<'a>,
+    dialogue: Dialogue<'a>,
+    tools: Tools<'a>,
+    /// The edits that last failed to validate, and how.
+    judged: (Files, Check),
+    authors: Vec<String>,
+}
+
+impl Session<'_> {
+    async fn run(mut self) -> Result<(usize, Result<Mending, Error>)> {
+        let (max_attempts, mut setback) = (self.breakage.config.max_attempts, None);
+        for attempt in 1..=max_attempts {
+            // What a model wrote before its tokens or its server gave out may be enough.
+            let ended = self.attempt(setback.as_deref()).await?;
+            let edits = self.tools.workspace.edits.clone();
+            let why = if edits.is_empty() || edits == self.judged.0 {
+                "it changed nothing".to_owned()
+            } else {
+                let check = self.tools.bench.validate(&edits).await?;
+                if check.passed {
+                    return Ok((attempt, Ok(Mending { files: edits, models: self.authors })));
+                }
+                self.judged = (edits, check);
+                self.tools.tested = self.judged.clone();
+                self.judged.1.detail.clone()
+            };
+            setback = match ended {
+                Ok(remark) => Some(remark.map_or(why.clone(), |remark| format!("{why} ({remark})"))),
+                Err(error) => return Ok((attempt, Err(error))),
+            };
+        }
+        let (count, why) = (text::counted(max_attempts, "attempt", "attempts"), setback.unwrap_or_default());
+        Ok((max_attempts, Err(Error::new("repair.attempts_spent", format!("{count} failed, the last because {why}")))))
+    }
+
+    /// Returns what was amiss with its replies, if anything was.
+    async fn attempt(&mut self, setback: Option<&str>) -> Halting<Option<String>> {
+        let (breakage, failure) = (self.breakage, self.judged.1.clone());
+        let (task, mut amiss) = (task::task(breakage, &failure, setback), None);
+        for _ in 0..MAX_TURNS {
+            let mut sources = sources::ranked(&self.tools.workspace, breakage.package.as_str(), &failure.log);
+            sources.extend(documents::relevant(breakage, &failure.log));
+            let (reply, model) = match self.dialogue.ask(&task, &sources).await? {
+                Ok(answer) => answer,
+                Err(error) => return Ok(Err(error)),
+            };
+            if reply.is_truncated {
+                return Ok(Ok(Some("the reply was cut off, so none of it was used; keep it shorter".to_owned())));
+            }
+            let (before, goes_on) = (self.tools.workspace.edits.clone(), !reply.calls.is_empty());
+            amiss = self.act(reply).await?.or(amiss);
+            if before != self.tools.workspace.edits && !self.authors.contains(&model) {
+                self.authors.push(model);
+            }
+            if !goes_on {
+                break;
+            }
+        }
+        Ok(Ok(amiss))
+    }
+
+    /// Makes a reply's calls, or else the edits in its text, and adds the turn. Returns the last complaint.
+    async fn act(&mut self, Reply { text, mut calls, .. }: Reply) -> Result<Option<String>> {
+        calls.truncate(MAX_CALLS);
+        let (written, mut complaint) = (if calls.is_empty() { plain::edits(&text) } else { Vec::new() }, None);
+        let mut results = Vec::new();
+        for call in calls.iter().chain(written.iter().take(MAX_CALLS)) {
+            let (result, worked) = self.tools.call(call).await?;
+            complaint = result.lines().next().filter(|_| !worked).map(str::to_owned).or(complaint);
+            results.push((call.id.clone(), result, !worked));
+        }
+        let results: Vec<_> = if calls.is_empty() {
+            let lines = results.into_iter().map(|(_, result, _)| result + "\n");
+            let text =
+                lines.chain(["The project still fails, as the first message now shows. Go on.".to_owned()]).collect();
+            vec![Message::User { text }]
+        } else {
+            results.into_iter().map(|(call_id, text, is_error)| Message::Tool { call_id, text, is_error }).collect()
+        };
+        self.dialogue.turns.push([Message::Assistant { text, calls }].into_iter().chain(results).collect());
+        Ok(complaint.map(|line| line[..line.floor_char_boundary(300)].to_owned()))
+    }
+}

@@ -1,0 +1,106 @@
+//! The project as a model may see and change it. It is the commit and a set of edits, so no path reaches a disk.
+
+use std::collections::{BTreeMap, HashSet};
+
+use codegenie_ports::{Breakage, Checkout};
+use codegenie_types::{Files, RepoPath, is_secret};
+
+use crate::guard;
+use crate::named::Named;
+
+const MAX_FILE_BYTES: usize = 1 << 20;
+
+pub(crate) struct Workspace<'a> {
+    checkout: &'a dyn Checkout,
+    /// By their path from the project's folder, without those that git ignores.
+    files: BTreeMap<String, RepoPath>,
+    named: Named,
+    earlier: &'a Files,
+    pub edits: Files,
+}
+
+/// Why a tool did nothing.
+#[derive(Debug)]
+pub(crate) enum Denial {
+    /// Another call might work.
+    Failed(String),
+    /// It is against the rules.
+    Refused(String),
+}
+
+impl<'a> Workspace<'a> {
+    pub(crate) fn new(breakage: &'a Breakage, files: Vec<RepoPath>, ignored: &HashSet<RepoPath>) -> Self {
+        let checkout = breakage.checkout;
+        let entry = |file: RepoPath| Some((file.below(checkout.project())?.to_owned(), file));
+        let mut files: BTreeMap<_, _> = files.into_iter().filter_map(entry).collect();
+        let read = |path: &str| Some(normalised(&String::from_utf8_lossy(&checkout.read(files.get(path)?).ok()??)));
+        let named = Named::find(files.keys().map(String::as_str), &read, breakage.test_command);
+        files.retain(|path, file| !ignored.contains(file) && !path.split('/').any(|part| part == "node_modules"));
+        Self { checkout, files, named, earlier: &breakage.edited, edits: Files::new() }
+    }
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.keys().map(String::as_str)
+    }
+
+    pub(crate) fn has(&self, path: &str) -> bool {
+        self.files.contains_key(path)
+    }
+
+    /// The usual form of a path that a model gave.
+    pub(crate) fn resolve(path: &str) -> Result<String, Denial> {
+        let inside = RepoPath::default().join(path.trim()).map(|path| path.to_string());
+        inside.ok_or_else(|| Denial::Refused(format!("{path} is outside the project; give a path from its folder")))
+    }
+
+    /// A file as a model is shown it.
+    pub(crate) fn shown(&self, path: &str) -> Result<String, Denial> {
+        self.text(path).map(|(_, text)| normalised(&text))
+    }
+
+    /// It goes by the commit, so that no edit can make a file look like something else.
+    pub(crate) fn protection(&self, path: &str) -> Option<&'static str> {
+        let committed = self.files.get(path).and_then(|file| self.checkout.read(file).ok()?).unwrap_or_default();
+        guard::protection(path, &String::from_utf8_lossy(&committed))
+            .or_else(|| self.named.holds(path).then_some("the test script names it"))
+    }
+
+    /// Replaces the one place that has `find`. The file keeps its own line endings.
+    pub(crate) fn edit(&mut self, path: &str, find: &str, replace: &str) -> Result<(), Denial> {
+        let refused = |why| Denial::Refused(format!("{path} may not be changed that way: {why}"));
+        self.protection(path)
+            .map_or(Ok(()), |why| Err(Denial::Refused(format!("{path} may not be changed: {why}"))))?;
+        let (file, before) = self.text(path)?;
+        let is_crlf = before.contains("\r\n") && (!find.contains('\n') || !before.contains(&normalised(find)));
+        let [find, replace] =
+            [find, replace].map(|it| normalised(it).replace('\n', if is_crlf { "\r\n" } else { "\n" }));
+        let after = match before.matches(&find).count() {
+            _ if find.trim().is_empty() => Err("the text to find is blank".to_owned()),
+            _ if find == replace => Err("the replacement is the same as the text to find".to_owned()),
+            0 => Err(format!("{path} does not have that text; copy it exactly from the file as it is now")),
+            1 => Ok(before.replacen(&find, &replace, 1)),
+            count => Err(format!("{path} has that text {count} times; include more of what is around it")),
+        };
+        let after = after.map_err(Denial::Failed)?;
+        guard::sabotage(&before, &after).map_or(Ok(()), |why| Err(refused(why)))?;
+        self.edits.remove(&file);
+        if self.text(path)?.1 != after {
+            self.edits.insert(file, after.into());
+        }
+        Ok(())
+    }
+
+    fn text(&self, path: &str) -> Result<(RepoPath, String), Denial> {
+        let withheld = || Denial::Refused(format!("{path} is not a file of the project's that may be shown"));
+        let file = self.files.get(path).ok_or_else(withheld)?;
+        let edited = self.edits.get(file).or(self.earlier.get(file)).map(|text| text.as_bytes().to_vec());
+        let bytes = edited.or_else(|| self.checkout.read(file).ok()?).filter(|bytes| bytes.len() <= MAX_FILE_BYTES);
+        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+        let text = text.ok_or_else(|| Denial::Failed(format!("{path} is not UTF-8 text of at most 1 MiB")))?;
+        if is_secret(path, &text) { Err(withheld()) } else { Ok((file.clone(), text)) }
+    }
+}
+
+fn normalised(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}

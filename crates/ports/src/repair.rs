@@ -1,0 +1,100 @@
+//! Where the remediation, which knows no model, meets the repair, which knows no package manager.
+
+use async_trait::async_trait;
+use codegenie_ledger::{Event, Question};
+use codegenie_types::{Digest, Error, Files, PackageName, Result, Tool, Version};
+use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Checkout, Document, ModelStageConfig};
+
+#[async_trait]
+pub trait Repairer: Send + Sync {
+    /// Edits the project's source until it passes. Returns how many attempts it began, and the edits or why it gave up.
+    /// The outer error ends the run.
+    ///
+    /// It must be a function of `breakage` and of what `bench` answers, since a run is resumed by deriving it again.
+    async fn repair(&self, breakage: Breakage<'_>, bench: &dyn Workbench) -> Result<(usize, Result<Mending, Error>)>;
+}
+
+/// An upgrade that installs, and fails the tests.
+pub struct Breakage<'a> {
+    pub checkout: &'a dyn Checkout,
+    /// What earlier repairs made of the source.
+    pub edited: Files,
+    pub package: &'a PackageName,
+    pub from: &'a Version,
+    pub to: &'a Version,
+    pub failure: Check,
+    /// Those of the new version.
+    pub documents: Vec<Document>,
+    /// The line that replaces the project's test script, if one does.
+    pub test_command: Option<&'a str>,
+    pub config: &'a RepairConfig,
+    /// What earlier repairs took of the run's tokens.
+    pub tokens_used: usize,
+}
+
+/// What the jail made of a tree.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Check {
+    pub passed: bool,
+    pub detail: String,
+    /// The failed command's output.
+    pub log: String,
+}
+
+/// Edits that have passed [`Workbench::validate`].
+#[derive(Debug, Clone)]
+pub struct Mending {
+    pub files: Files,
+    /// Who wrote them.
+    pub models: Vec<String>,
+}
+
+/// The run that a repair is part of.
+#[async_trait]
+pub trait Workbench: Send + Sync {
+    /// Installs and tests the upgrade with `edits`. `None` once the run's budget of test runs is spent.
+    async fn test(&self, edits: &Files) -> Result<Option<Check>>;
+
+    /// Judges it on every signal, from a clean install.
+    async fn validate(&self, edits: &Files) -> Result<Check>;
+
+    /// The recorded answer, or else the one that `ask` gets, which is then recorded.
+    async fn observe(&self, question: Question, key: Digest, ask: BoxFuture<'_, Result<Value>>) -> Result<Value>;
+
+    fn emit(&self, event: Event) -> Result<()>;
+
+    fn progress(&self, activity: &str);
+}
+
+/// The limits on a model's repairs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct RepairConfig {
+    /// Which model is asked, and how. By default one that has `code_repair`.
+    pub model: ModelStageConfig,
+    /// For each upgrade. 3 by default.
+    pub max_attempts: usize,
+    /// For all prompts and replies of a run. 400,000 by default.
+    pub max_tokens: usize,
+    /// How many earlier turns a prompt may hold. 10 by default.
+    pub keep_last: usize,
+    /// All four by default.
+    pub allowed_tools: Vec<Tool>,
+}
+
+impl Default for RepairConfig {
+    fn default() -> Self {
+        Self {
+            model: ModelStageConfig::needing("code_repair"),
+            max_attempts: 3,
+            max_tokens: 400_000,
+            keep_last: 10,
+            allowed_tools: vec![Tool::ReadFile, Tool::Search, Tool::EditFile, Tool::RunTests],
+        }
+    }
+}
