@@ -60,7 +60,7 @@ pub(crate) fn fold(report: &mut Report, event: Event, approvals: &[Approval]) {
             }
             report.branch = Some(branch);
         }
-        Event::RepairStarted { package } => report.repairs.push(Repair::new(package)),
+        Event::RepairStarted { package, version } => report.repairs.push(Repair::new(package, version)),
         event => fold_repair(report, event),
     }
 }

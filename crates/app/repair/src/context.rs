@@ -13,6 +13,8 @@ pub(crate) struct Layers<'a> {
     pub frame: Prompt,
     /// L0: the upgrade and its failure.
     pub task: &'a str,
+    /// L0: what is asked for. It comes after the sources, since a model goes on from what it read last.
+    pub request: &'a str,
     /// L1, the oldest first.
     pub turns: &'a [Turn],
     pub keep_last: usize,
@@ -55,11 +57,11 @@ impl From<TooLarge> for Error {
 
 /// L1 and L2 each get half of what L0 leaves, and whatever the other does not need.
 pub(crate) fn pack(
-    Layers { frame, task, turns, keep_last, sources }: Layers,
+    Layers { frame, task, request, turns, keep_last, sources }: Layers,
     budget: usize,
 ) -> Result<Packed, TooLarge> {
     let mut opening = task.to_owned();
-    let fixed = frame.size() + Message::User { text: opening.clone() }.size();
+    let fixed = frame.size() + Message::User { text: opening.clone() + request }.size();
     let room =
         budget.saturating_mul(3).checked_sub(fixed).ok_or(TooLarge { needed: estimate_tokens(fixed), budget })?;
 
@@ -90,7 +92,8 @@ pub(crate) fn pack(
         }
     }
     let turns = kept.len();
-    let messages = [Message::User { text: opening }].into_iter().chain(kept.into_iter().rev().flatten()).collect();
+    let messages =
+        [Message::User { text: opening + request }].into_iter().chain(kept.into_iter().rev().flatten()).collect();
     Ok(Packed { prompt: Prompt { messages, ..frame }, turns, sources: titles })
 }
 
@@ -139,7 +142,7 @@ mod tests {
 
     fn packed(task: &str, turns: &[Turn], sources: &[Source], budget: usize) -> Result<Packed, TooLarge> {
         let frame = Prompt { system: "Be careful.".into(), ..Prompt::default() };
-        pack(Layers { frame, task, turns, keep_last: 10, sources }, budget)
+        pack(Layers { frame, task, request: "", turns, keep_last: 10, sources }, budget)
     }
 
     #[test]

@@ -78,14 +78,15 @@ impl Dialogue<'_> {
         let RepairConfig { model: stage, max_tokens, keep_last, allowed_tools, .. } = self.config;
         let (has_tools, (budget, max_reply_tokens)) = (card.capabilities.contains_key("tool_use"), stage.room(card));
         let frame = Prompt {
-            system: task::instructions(has_tools),
+            system: task::RULES.to_owned(),
             messages: Vec::new(),
             tools: allowed_tools.iter().copied().filter(|_| has_tools).map(tools::spec).collect(),
             max_reply_tokens,
             temperature: stage.temperature,
         };
+        let request = task::request(has_tools);
         let left = max_tokens.saturating_sub(self.tokens_used + max_reply_tokens);
-        let layers = Layers { frame, task, turns: &self.turns, keep_last: *keep_last, sources };
+        let layers = Layers { frame, task, request: &request, turns: &self.turns, keep_last: *keep_last, sources };
         self.bench.emit(Event::ContextBuildStarted)?;
         let error = match pack(layers, budget.min(left).min(self.ceiling)) {
             Ok(Packed { prompt, turns, sources }) => {

@@ -111,6 +111,9 @@ impl Session<'_> {
     async fn act(&mut self, Reply { text, mut calls, .. }: Reply) -> Result<Option<String>> {
         calls.truncate(MAX_CALLS);
         let (written, mut complaint) = (if calls.is_empty() { plain::edits(&text) } else { Vec::new() }, None);
+        if calls.is_empty() && written.is_empty() && self.tools.workspace.edits.is_empty() {
+            complaint = Some("the reply had no edit in the form that was asked for".to_owned());
+        }
         let mut results = Vec::new();
         for call in calls.iter().chain(written.iter().take(MAX_CALLS)) {
             let (result, worked) = self.tools.call(call).await?;

@@ -163,6 +163,7 @@ pub enum Event {
 
     RepairStarted {
         package: String,
+        version: String,
     },
     ContextBuildStarted,
     ContextBuilt {
@@ -271,7 +272,7 @@ impl Event {
             Self::ChangeBlamed { change, .. } => ("ChangeBlamed", moved(change)),
             Self::ChangeCleared { change } => ("ChangeCleared", moved(change)),
             Self::FlakyTestsSeen => ("FlakyTestsSeen", Value::Null),
-            Self::RepairStarted { package } => ("RepairStarted", json!(package)),
+            Self::RepairStarted { package, version } => ("RepairStarted", json!([package, version])),
             Self::ContextBuildStarted => ("ContextBuildStarted", Value::Null),
             Self::ContextBuilt { .. } => ("ContextBuilt", Value::Null),
             Self::ContextBuildFailed { error, synthetic: false } => ("ContextBuildFailed", json!(error.id())),

@@ -46,6 +46,8 @@ record! {
     Repair {
         /// The package that was upgraded.
         package: String,
+        /// Its new version.
+        version: String,
     } .. {
         /// Whether the upgrade passed every check with the edits.
         passed: bool,

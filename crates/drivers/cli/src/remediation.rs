@@ -147,7 +147,7 @@ fn repair(repair: &Repair) -> Vec<String> {
     let refusals = repair.receipts.iter().filter(|it| it.was_refused()).take(5).map(|it| styled(NOTICE, &it.detail));
     let remarks = (repair.tokens > 0).then(|| styled(FAINT, &cost)).into_iter().chain(refusals);
     let remarks = remarks.chain(repair.error.iter().filter_map(|error| Some(plain(&error.hint()?))));
-    [format!("{}  {outcome}", styled(STRONG, &repair.package))]
+    [format!("{}  {outcome}", styled(STRONG, &format!("{} {}", repair.package, repair.version)))]
         .into_iter()
         .chain(remarks.map(|it| format!("  {it}")))
         .collect()

@@ -65,7 +65,7 @@ impl RepairSource<'_> {
             return Ok(Passed::try_from(self.validate.validate(tree).await?).ok().map(|it| (tree.clone(), it)));
         }
 
-        journal.emit(Event::RepairStarted { package: package.to_string() })?;
+        journal.emit(Event::RepairStarted { package: package.to_string(), version: moved.to.to_string() })?;
         let (bundle, tokens_used) = (tree.bundle(), journal.folds().report.tokens_used);
         let breakage = Breakage {
             checkout: &*bundle.checkout,

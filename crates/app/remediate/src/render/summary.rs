@@ -139,7 +139,7 @@ fn repair_item(repair: &Repair) -> String {
         Some(error) => format!("failed: {}", markdown(&error.to_string())),
         None => "unfinished".to_owned(),
     };
-    let title = format!("{}: {outcome}", code_span(&repair.package));
+    let title = format!("{}: {outcome}", code_span(&format!("{}@{}", repair.package, repair.version)));
     let cost = format!("{}, {} tokens", repair.models.join(" and "), repair.tokens);
     let refusals = repair.receipts.iter().filter(|receipt| receipt.was_refused()).map(|receipt| &receipt.detail);
     let lines = [&cost].into_iter().filter(|_| repair.tokens > 0).chain(refusals.take(10));

@@ -38,7 +38,7 @@ pub(crate) fn moment(event: &Event) -> String {
         Event::ChangeBlamed { change, .. } => format!("blamed {}", change.package),
         Event::ChangeCleared { change } => format!("cleared {}", change.package),
         Event::FlakyTestsSeen => "the tests are flaky".to_owned(),
-        Event::RepairStarted { package } => format!("began to repair the source for {package}"),
+        Event::RepairStarted { package, version } => format!("began to repair the source for {package} {version}"),
         Event::ContextBuilt { tokens, turns, sources } => {
             let turns = counted(*turns, "earlier turn", "earlier turns");
             format!("packed about {tokens} tokens: {}", listed([turns].iter().chain(sources)))
