@@ -148,7 +148,7 @@ fn secrets_reach_no_model_and_the_key_no_file_or_jail() {
     let (world, key) = (World::renaming(), "the-models-own-key");
     let hidden = [".env", "config/tls.key", "src/local.js", "src/secrets.js"];
     for file in hidden {
-        world.repo.write(file, "require('lib') // hush-hush");
+        world.repo.write(file, "require('lib') // hush-hush\n");
     }
     world.repo.commit();
     world.repo.write(".gitignore", "local.js");
@@ -160,10 +160,16 @@ fn secrets_reach_no_model_and_the_key_no_file_or_jail() {
     world.set("MODEL_KEY", key);
     world.configure(&json!({"models": [entry]}).to_string());
 
-    let ran = world.fix(&["--repair", "--env", "TOKEN=hush-hush", "--test-command", "env; node index.js"]);
+    let ran = world.fix(&[
+        "--repair",
+        "--env",
+        "TOKEN=hush-token",
+        "--test-command",
+        "env; cat .env src/local.js; node index.js",
+    ]);
     assert_eq!(receipts(ran.exits(7)), [["read_file 126"; 4].as_slice(), &["search 0", "edit_file 0"]].concat());
     let requests = model.0.take_requests();
-    assert!(requests.iter().all(|it| it.headers["authorization"].ends_with(key) && !it.body.contains("hush-hush")));
+    assert!(requests.iter().all(|it| it.headers["authorization"].ends_with(key) && !it.body.contains("hush-")));
     let stored = world.command("sh").args(["-c", "find .codegenie -type f | xargs gzip -cdf"]).output().unwrap();
     let stored = String::from_utf8(stored.stdout).unwrap();
     assert!(stored.contains("[key] has expired") && !(stored + &ran.stdout + &ran.stderr).contains(key));
@@ -238,6 +244,14 @@ fn each_limit_has_its_own_error() {
         gives_up(&ran, error_id);
         assert!(ran.json["tokens_used"].as_u64().unwrap() <= 2000);
     }
+}
+
+#[test]
+fn a_package_that_the_source_does_not_import_is_not_repaired() {
+    let (world, model) = (World::fixed_by(Package::from("lib@1.0.1").broken()), Model::scripted([]));
+    world.employ(&model);
+    gives_up(&world.fix(&["--repair"]), "repair.no_call_site");
+    assert!(model.take_prompts().is_empty());
 }
 
 #[test]

@@ -39,7 +39,7 @@ struct Limits {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Stages {
-    repair: Repair,
+    repair: Option<Repair>,
     #[serde(flatten)]
     others: BTreeMap<String, Stage>,
 }
@@ -105,7 +105,7 @@ impl Config {
 
     /// Returns the keys that it does not know.
     fn set_stages(&mut self, Stages { repair, others }: Stages) -> Vec<String> {
-        let own = &mut self.stages.repair;
+        let (own, repair) = (&mut self.stages.repair, repair.unwrap_or_default());
         set(&mut own.max_attempts, repair.max_attempts.map(NonZeroUsize::get));
         set(&mut own.max_tokens, repair.max_tokens.map(NonZeroUsize::get));
         set(&mut own.keep_last, repair.keep_last);

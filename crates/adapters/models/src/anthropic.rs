@@ -109,9 +109,8 @@ impl Assembly for Blocks {
         false
     }
 
-    fn finish(self) -> Option<Reply> {
-        let is_truncated = matches!(&*self.stop_reason?, "max_tokens" | "model_context_window_exceeded" | "refusal");
-        let tokens = self.usage.into_values().reduce(|a, b| a + b);
-        Some(Reply { text: self.text, calls: self.calls.into_values().collect(), is_truncated, tokens })
+    fn finish(self) -> (Reply, Option<String>) {
+        let (calls, tokens) = (self.calls.into_values().collect(), self.usage.into_values().reduce(|a, b| a + b));
+        (Reply { text: self.text, calls, is_truncated: false, tokens }, self.stop_reason)
     }
 }

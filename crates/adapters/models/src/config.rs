@@ -66,7 +66,7 @@ struct Entry {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged)]
+#[serde(untagged, expecting = "a command is a line for sh, or a list of strings; quote any number")]
 enum Line {
     Shell(String),
     Argv(Vec<String>),

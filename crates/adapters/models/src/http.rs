@@ -44,8 +44,8 @@ pub(crate) trait Assembly: Default {
     /// Takes an event that is no error, and says whether it was the last.
     fn take(&mut self, event: &Value) -> bool;
 
-    /// `None` unless the stream has said why the reply ended.
-    fn finish(self) -> Option<Reply>;
+    /// The reply so far, and why the stream said that it ended.
+    fn finish(self) -> (Reply, Option<String>);
 }
 
 enum Setback {
@@ -149,7 +149,16 @@ impl Endpoint {
                 break;
             }
         }
-        let mut reply = assembly.finish().ok_or_else(|| Setback::Passing("its stream broke off".to_owned(), None))?;
+        let (mut reply, ending) = assembly.finish();
+        match ending.as_deref() {
+            None | Some("abort" | "error") => return Err(Setback::Passing("its stream broke off".to_owned(), None)),
+            Some("refusal" | "content_filter") => {
+                return Err(Setback::Lasting(InferenceError::Unavailable("it declined to answer".to_owned())));
+            }
+            Some(ending) => {
+                reply.is_truncated = ["length", "max_tokens", "model_context_window_exceeded"].contains(&ending);
+            }
+        }
         reply.text = self.without_key(&reply.text);
         for (number, call) in reply.calls.iter_mut().enumerate() {
             call.arguments = self.without_key(&call.arguments);

@@ -78,7 +78,7 @@ struct Chunks {
     reply: Reply,
     /// Where in the reply the call with each index is.
     places: BTreeMap<u64, usize>,
-    has_ended: bool,
+    finish_reason: Option<String>,
 }
 
 impl Assembly for Chunks {
@@ -89,7 +89,7 @@ impl Assembly for Chunks {
             self.take_call(piece);
         }
         if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
-            (self.has_ended, self.reply.is_truncated) = (true, matches!(reason, "length" | "content_filter"));
+            self.finish_reason = Some(reason.to_owned());
         }
         if let (Some(prompt), Some(completion)) = (count(&usage["prompt_tokens"]), count(&usage["completion_tokens"])) {
             self.reply.tokens = Some(prompt + completion);
@@ -97,8 +97,8 @@ impl Assembly for Chunks {
         false
     }
 
-    fn finish(self) -> Option<Reply> {
-        self.has_ended.then_some(self.reply)
+    fn finish(self) -> (Reply, Option<String>) {
+        (self.reply, self.finish_reason)
     }
 }
 

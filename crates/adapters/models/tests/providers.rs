@@ -110,12 +110,17 @@ async fn calls_are_put_together_and_counted() {
 
 #[tokio::test]
 async fn what_may_pass_is_tried_again_and_half_a_reply_is_never_used() {
+    let aborted = Step::Raw("data: {\"choices\":[{\"finish_reason\":\"abort\"}]}\n\n");
     let overloaded =
         Step::Raw("event: error\ndata: {\"type\":\"error\",\"error\":{\"type\":\"overloaded_error\"}}\n\n");
     for protocol in PROTOCOLS {
-        for fault in
-            [status(429, "0", ""), status(529, "0", ""), Step::Dropped(Step::say("half").into()), overloaded.clone()]
-        {
+        for fault in [
+            status(429, "0", ""),
+            status(529, "0", ""),
+            Step::Dropped(Step::say("half").into()),
+            overloaded.clone(),
+            aborted.clone(),
+        ] {
             let (reply, requests) = ask(protocol, [fault, Step::say("whole")]).await;
             assert_eq!((&*reply.unwrap().text, requests), ("whole", 2), "{protocol}");
         }

@@ -58,13 +58,13 @@ impl Named {
         while let Some(line) = pending.pop() {
             for command in line.split(['&', '|', ';', '\n']) {
                 let mut takes_source = false;
-                let mut words = command
-                    .split([' ', '\t', '\r', '=', '\'', '"', '`', '(', ')', '<', '>'])
-                    .filter(|it| !it.is_empty());
+                let command = &*pattern!(r#"\b[A-Z_]+=[^-'"\s]\S*"#).replace_all(command, "");
+                let words = command.split([' ', '\t', '\r', '=', '\'', '"', '`', '(', ')', '<', '>']);
                 let runs_scripts =
                     pattern!(r"\b(p?npm|yarn|run-[sp]|concurrently|--run|turbo|lerna)\b").is_match(command);
-                let mut next = Vec::new();
-                for word in &mut words {
+                let makefile = pattern!(r"\bmake\b").is_match(command).then(|| read(folder.child("Makefile").as_str()));
+                let mut next = makefile.flatten().map_or_else(Vec::new, |text| recipes(&text, command));
+                for word in words.filter(|word| !word.is_empty()) {
                     takes_source |= TAKE_SOURCE.split_whitespace().any(|it| Some(it) == word.rsplit('/').next());
                     let script = glob(word.trim_start_matches("npm:")).filter(|_| runs_scripts);
                     for (name, body) in scripts.as_object().into_iter().flatten() {
@@ -74,8 +74,8 @@ impl Named {
                             next.extend(body.as_str().map(str::to_owned));
                         }
                     }
-                    let Some(path) = folder.join(if word == "make" { "Makefile" } else { word }) else { continue };
-                    if pattern!(r"(\.(sh|bash|opts)|Makefile|(^|/)[\w-]+)$").is_match(path.as_str()) {
+                    let Some(path) = folder.join(word) else { continue };
+                    if pattern!(r"(\.(sh|bash|opts)|(^|/)[a-z_-]+)$").is_match(path.as_str()) {
                         next.extend(read(path.as_str()).filter(|text| !pattern!(r"^#!.*node").is_match(text)));
                     }
                     if !takes_source && !path.is_root() && path != *folder && word.contains(['*', '{']) {
@@ -95,17 +95,41 @@ impl Named {
     /// Only what a runner loads: its other settings name the source too, for coverage or as an alias.
     fn configured(&mut self, folder: &RepoPath, text: &str) {
         let setting = pattern!(
-            r#"(?x) \b (setup\w*|global(Setup|Teardown)|require|import|file|spec|helpers|reporters?|runner|testEnvironment)
-                ['"]? \s* : \s* ( \[[^\]]*\] | (-\s*\S+\s*)+ | [^,\n}]+ )"#
+            r#"(?x) \b (setup\w*|global(Setup|Teardown)|require|import|file|spec|helpers|reporters?|runner|testEnvironment
+                |preset|testResultsProcessor|snapshotSerializers|testMatch|transform)
+                ['"]? \s* : \s* ( \[[^\]]*\] | \{[^}]*\} | (-\s*\S+\s*)+ | [^,\n}]+ )"#
         );
         for found in setting.captures_iter(text) {
             let words = pattern!(r"[\w./*-]+").find_iter(&found[3]).map(|word| word.as_str().trim_start_matches('/'));
-            for path in words.filter_map(|word| folder.join(word)) {
+            for path in words.filter(|word| !word.starts_with(".*")).filter_map(|word| folder.join(word)) {
                 self.patterns.extend(glob(path.as_str()).filter(|_| path.as_str().contains('*')));
                 self.files.insert(path.to_string());
             }
         }
     }
+}
+
+/// The recipes that a `make` command reaches, with its variables filled in.
+fn recipes(makefile: &str, command: &str) -> Vec<String> {
+    let rule = pattern!(r"(?m)^([^\s.#:=][^:=\n]*):([^=\n][^\n]*|)((?:\n\t[^\n]*)*)");
+    let rules: Vec<_> = rule.captures_iter(makefile).map(|found| found.extract().1).collect();
+    let defines = |targets: &str, name: &str| targets.split_whitespace().any(|it| it == name);
+    let mut wanted: Vec<_> =
+        command.split_whitespace().filter(|word| rules.iter().any(|it| defines(it[0], word))).collect();
+    wanted.extend(rules.first().filter(|_| wanted.is_empty()).and_then(|first| first[0].split_whitespace().next()));
+    let (mut lines, mut seen) = (Vec::new(), HashSet::new());
+    while let Some(target) = wanted.pop() {
+        for [_, needs, recipe] in rules.iter().filter(|it| defines(it[0], target)) {
+            wanted.extend(needs.split_whitespace().filter(|need| seen.insert(*need)));
+            lines.push((*recipe).to_owned());
+        }
+    }
+    let variables = pattern!(r"(?m)^(\w+)\s*[:?+]?=(.*)").captures_iter(makefile).map(|found| found.extract().1);
+    let variables: Vec<_> = variables.collect();
+    let expand = |line: String| {
+        variables.iter().fold(line, |line, [name, value]| line.replacen(&format!("$({name})"), value, 1))
+    };
+    lines.into_iter().map(expand).collect()
 }
 
 /// Whether the command runs every file in a folder that it is given.
@@ -146,7 +170,7 @@ mod tests {
             ("tape \"checks/**/*.js\" | tap-spec", "checks/a.js"),
             ("eslint src 'src/*.js' && mocha checks/", "checks/a.js"),
             ("jshint src/a.js; jest src", "src/a.js"),
-            ("node --test .", ""),
+            ("NODE_PATH=src node --test .", ""),
         ] {
             assert_eq!(named(&json!({"scripts": {"test": script}}), ("", ""), None), expected, "{script}");
         }
@@ -158,7 +182,8 @@ mod tests {
             "pretest": "node setup.js", "test": "run-s unit:* test", "unit:a": "sh ci.sh", "start": "node src/a.js",
         }});
         assert_eq!(named(&scripts, ("ci.sh", "node check.js\r\nsh ci.sh"), None), "check.js setup.js");
-        assert_eq!(named(&json!([]), ("Makefile", "t:\n\tnode check.js"), Some("make t")), "check.js");
+        let makefile = "F := check.js\ndocs:\n\tjsdoc src/a.js\nt: u src/index.js\n\tnode $(F)\nu:\n\tnode setup.js";
+        assert_eq!(named(&json!([]), ("Makefile", makefile), Some("make t")), "check.js setup.js");
         assert_eq!(
             named(&json!({}), ("web/package.json", r#"{"scripts": {"test": "node verify.js"}}"#), None),
             "web/verify.js"

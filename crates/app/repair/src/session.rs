@@ -32,8 +32,12 @@ impl Repairer for ModelRepairer {
         let files = checkout.own_files()?;
         let ignored = async { files.iter().filter(|file| checkout.is_ignored(file)).cloned().collect::<Vec<_>>() };
         let ignored = observe(bench, Question::Ignored, ignored).await?.into_iter().collect();
-        let (workspace, tested) =
-            (Workspace::new(&breakage, files, &ignored), (Files::new(), breakage.failure.clone()));
+        let workspace = Workspace::new(&breakage, files, &ignored);
+        if !workspace.uses(breakage.package.as_str()) {
+            let why = format!("no file that a model may change imports {}, so there is no call site", breakage.package);
+            return Ok((0, Err(Error::new("repair.no_call_site", why))));
+        }
+        let tested = (Files::new(), workspace.censored(breakage.failure.clone()));
         let session = Session {
             breakage: &breakage,
             dialogue: Dialogue { router, bench, config, models, turns: Vec::new(), tokens_used, ceiling: usize::MAX },
@@ -61,14 +65,16 @@ impl Session<'_> {
             // What a model wrote before its tokens or its server gave out may be enough.
             let ended = self.attempt(setback.as_deref()).await?;
             let edits = self.tools.workspace.edits.clone();
-            let why = if edits.is_empty() || edits == self.judged.0 {
+            let why = if matches!(ended, Ok(None)) && edits.is_empty() {
+                "it had no edit in the form that was asked for".to_owned()
+            } else if edits.is_empty() || edits == self.judged.0 {
                 "it changed nothing".to_owned()
             } else {
                 let check = self.tools.bench.validate(&edits).await?;
                 if check.passed {
                     return Ok((attempt, Ok(Mending { files: edits, models: self.authors })));
                 }
-                self.judged = (edits, check);
+                self.judged = (edits, self.tools.workspace.censored(check));
                 self.tools.tested = self.judged.clone();
                 self.judged.1.detail.clone()
             };
@@ -111,9 +117,6 @@ impl Session<'_> {
     async fn act(&mut self, Reply { text, mut calls, .. }: Reply) -> Result<Option<String>> {
         calls.truncate(MAX_CALLS);
         let (written, mut complaint) = (if calls.is_empty() { plain::edits(&text) } else { Vec::new() }, None);
-        if calls.is_empty() && written.is_empty() && self.tools.workspace.edits.is_empty() {
-            complaint = Some("the reply had no edit in the form that was asked for".to_owned());
-        }
         let mut results = Vec::new();
         for call in calls.iter().chain(written.iter().take(MAX_CALLS)) {
             let (result, worked) = self.tools.call(call).await?;

@@ -38,14 +38,15 @@ fn frames(log: &str, exists: impl Fn(&str) -> bool) -> Vec<(&str, usize)> {
 
 /// The lines that import the package, and those that use a name from such a line.
 fn uses(text: &str, package: &str) -> Vec<usize> {
-    let import = pattern!(r#"(?:\bfrom|\bimport|\brequire)\s*\(?\s*['"`]([^'"`]+)"#);
+    let import = pattern!(r#"(?:\{[^{}]*\}\s*)?[^\n{}]*(?:\bfrom|\bimport|\brequire)\s*\(?\s*['"`]([^'"`]+)"#);
     let is_own =
         |specifier: &str| specifier.strip_prefix(package).is_some_and(|it| it.is_empty() || it.starts_with('/'));
     let words = |line| pattern!(r"[\w$]+").find_iter(line).map(|word| word.as_str());
     if !text.contains(package) {
         return Vec::new();
     }
-    let imports = text.lines().filter(|line| import.captures_iter(line).any(|found| is_own(&found[1])));
+    let imports =
+        import.captures_iter(text).filter_map(|found| Some(found.get(0).filter(|_| is_own(&found[1]))?.as_str()));
     let mut names: HashSet<_> = imports.flat_map(words).collect();
     names.retain(|name| {
         !["const", "let", "var", "import", "export", "from", "as", "type", "require", "await"].contains(name)
@@ -70,6 +71,7 @@ mod tests {
     #[test]
     fn uses_follow_the_imported_name() {
         assert_eq!(uses("const a = 1\nconst id = require('uuid/v4')\nconst b = 2\nid()", "uuid"), [1, 3]);
+        assert_eq!(uses("const {\n  v4,\n} = require('uuid')\nf()\nv4()", "uuid"), [1, 2, 4]);
         assert_eq!(uses("import x from 'uuid-other'\n// uuid", "uuid"), [0; 0]);
     }
 }

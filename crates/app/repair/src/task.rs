@@ -35,13 +35,14 @@ pub(crate) fn task(Breakage { package, from, to, .. }: &Breakage, failure: &Chec
     )
 }
 
-/// The lines around the first errors, without Node's own frames.
+/// The lines around the first errors, without passing tests or Node's own frames.
 pub(crate) fn gist(log: &str) -> String {
     let log = text::last_lines(log, usize::MAX);
-    let is_noise = |line: &str| line.trim().is_empty() || pattern!(r"node:(internal|async)|duration_ms").is_match(line);
-    let lines: Vec<_> = log.lines().filter(|line| !is_noise(line)).collect();
-    let is_error = |line: &&str| pattern!(r"Error\b|\berror\b|^\s*not ok|\bFAIL|\d+ failing").is_match(line);
-    let errors = (0..lines.len()).filter(|at| is_error(&lines[*at])).take(3).map(|at| at + 2);
+    let noise = pattern!(r"^\s*($|ok \d|# Subtest|[✓✔]|PASS\b)|node:(internal|async)|duration_ms");
+    let lines: Vec<_> = log.lines().filter(|line| !noise.is_match(line)).collect();
+    let signs = [pattern!(r"Error\b.*:|^\s*not ok|\bFAIL|\d+ failing"), pattern!(r"(?i)\berror\b")];
+    let with = |sign: &'static regex::Regex| (0..).zip(&lines).filter(move |(_, line)| sign.is_match(line));
+    let errors = signs.into_iter().flat_map(with).take(3).map(|(at, _)| at + 2);
     let focus: Vec<_> = errors.chain([lines.len().saturating_sub(1)]).collect();
     excerpt(&lines.join("\n"), &focus, FAILURE_BYTES)
 }
@@ -52,11 +53,11 @@ mod tests {
 
     #[test]
     fn an_early_error_survives_a_long_log() {
-        let passes = "ok - another test passed\n".repeat(500);
+        let passes = "ok 1 - should not error\nlogged an error\n".repeat(500);
         let gist = gist(&format!(
             "{passes}\x1b[31mTypeError: f is not a function\x1b[0m\n at node:internal/x\n{passes}1 failed"
         ));
-        assert!(gist.contains("\nTypeError: f is not a function\nok") && gist.ends_with("1 failed\n"), "{gist}");
+        assert!(gist.contains("\nTypeError: f is not a function\nlogged") && gist.ends_with("1 failed\n"), "{gist}");
         assert!(gist.len() <= FAILURE_BYTES);
     }
 }

@@ -13,12 +13,17 @@ const MAX_MATCHES: usize = 50;
 
 pub(crate) fn spec(tool: Tool) -> ToolSpec {
     let (description, parameters): (_, &[_]) = match tool {
-        Tool::ReadFile => ("Reads a file. The path is from the project's folder.", &["path"]),
+        Tool::ReadFile => (
+            "Reads a file, by its path from the project's folder. For a long one, give a `line` to start at.",
+            &["path"],
+        ),
         Tool::Search => ("Lists the project's lines that have this exact text.", &["text"]),
         Tool::EditFile => ("Replaces `find`, which must occur exactly once in the file.", &["path", "find", "replace"]),
         _ => ("Installs the project with the edits so far, and runs its tests.", &[]),
     };
-    let properties: Map<_, _> = parameters.iter().map(|name| ((*name).to_owned(), json!({"type": "string"}))).collect();
+    let mut properties: Map<_, _> =
+        parameters.iter().map(|name| ((*name).to_owned(), json!({"type": "string"}))).collect();
+    properties.extend((tool == Tool::ReadFile).then(|| ("line".to_owned(), json!({"type": "integer"}))));
     let parameters = json!({"type": "object", "properties": properties, "required": parameters});
     ToolSpec { name: tool.to_string(), description: description.to_owned(), parameters }
 }
@@ -26,7 +31,7 @@ pub(crate) fn spec(tool: Tool) -> ToolSpec {
 #[derive(Deserialize)]
 #[serde(tag = "name", content = "arguments", rename_all = "snake_case")]
 enum Call {
-    ReadFile { path: String },
+    ReadFile { path: String, line: Option<usize> },
     Search { text: String },
     EditFile { path: String, find: String, replace: String },
     RunTests {},
@@ -47,7 +52,7 @@ impl Tools<'_> {
     /// Leaves a receipt. Returns the text for the model, and whether the call worked.
     pub(crate) async fn call(&mut self, call: &ToolCall) -> Result<(String, bool)> {
         let output = match self.parse(call) {
-            Ok(Call::ReadFile { path }) => self.read(&path),
+            Ok(Call::ReadFile { path, line }) => self.read(&path, line.unwrap_or(1)),
             Ok(Call::Search { text }) => self.search(&text),
             Ok(Call::EditFile { path, find, replace }) => self.edit(&path, &find, &replace),
             Ok(Call::RunTests {}) => self.test().await?,
@@ -72,9 +77,10 @@ impl Tools<'_> {
         call.map_err(|error| Denial::Failed(format!("the arguments are wrong: {error}")))
     }
 
-    fn read(&self, path: &str) -> Output {
+    fn read(&self, path: &str, line: usize) -> Output {
         let path = Workspace::resolve(path)?;
-        Ok((format!("Read {path}\n{}", self.workspace.shown(&path)?), vec![path]))
+        let text: String = self.workspace.shown(&path)?.split_inclusive('\n').skip(line.saturating_sub(1)).collect();
+        Ok((format!("Read {path}\n{text}"), vec![path]))
     }
 
     fn search(&self, text: &str) -> Output {
@@ -108,7 +114,7 @@ impl Tools<'_> {
             let Some(check) = self.bench.test(edits).await? else {
                 return Ok(Err(Denial::Refused("the run's budget of test runs is spent".to_owned())));
             };
-            self.tested = (edits.clone(), check);
+            self.tested = (edits.clone(), self.workspace.censored(check));
         }
         let Check { passed, detail, log } = &self.tested.1;
         Ok(if *passed {

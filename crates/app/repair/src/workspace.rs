@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use codegenie_ports::{Breakage, Checkout};
-use codegenie_types::{Files, RepoPath, is_secret};
+use codegenie_ports::{Breakage, Check, Checkout};
+use codegenie_types::{Files, RepoPath, is_secret, text};
 
-use crate::guard;
 use crate::named::Named;
+use crate::{guard, pattern};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -15,6 +15,8 @@ pub(crate) struct Workspace<'a> {
     /// By their path from the project's folder, without those that git ignores.
     files: BTreeMap<String, RepoPath>,
     named: Named,
+    /// The lines of the files that are withheld, and the values in them.
+    secrets: HashSet<String>,
     earlier: &'a Files,
     pub edits: Files,
 }
@@ -35,8 +37,14 @@ impl<'a> Workspace<'a> {
         let mut files: BTreeMap<_, _> = files.into_iter().filter_map(entry).collect();
         let read = |path: &str| Some(normalised(&String::from_utf8_lossy(&checkout.read(files.get(path)?).ok()??)));
         let named = Named::find(files.keys().map(String::as_str), &read, breakage.test_command);
+        let withheld = files.iter().filter(|(path, file)| ignored.contains(file) || is_secret(path, ""));
+        let mut secrets = HashSet::new();
+        for text in withheld.filter_map(|(path, _)| read(path)).filter(|text| text.len() <= MAX_FILE_BYTES) {
+            let values = pattern!(r"[=:]\s*\W?([\w+/.@:-]{8,})").captures_iter(&text).map(|found| found[1].to_owned());
+            secrets.extend(text.lines().map(str::trim).filter(|line| line.len() >= 8).map(str::to_owned).chain(values));
+        }
         files.retain(|path, file| !ignored.contains(file) && !path.split('/').any(|part| part == "node_modules"));
-        Self { checkout, files, named, earlier: &breakage.edited, edits: Files::new() }
+        Self { checkout, files, named, secrets, earlier: &breakage.edited, edits: Files::new() }
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
@@ -45,6 +53,25 @@ impl<'a> Workspace<'a> {
 
     pub(crate) fn has(&self, path: &str) -> bool {
         self.files.contains_key(path)
+    }
+
+    /// Without the lines of its log that quote a withheld file, as Node does with the line that threw.
+    pub(crate) fn censored(&self, check: Check) -> Check {
+        let quotes = |line: &str| {
+            let code = line.split_once('|').map_or(line, |(_, after_gutter)| after_gutter);
+            let words = pattern!(r"[\w+/.@:-]{8,}").find_iter(line).map(|word| word.as_str());
+            words.chain([line, code].map(str::trim)).any(|it| self.secrets.contains(it))
+        };
+        let log = text::last_lines(&check.log, usize::MAX);
+        let log =
+            log.lines().flat_map(|line| [if quotes(line) { "[withheld]" } else { line }, "\n"]).collect::<String>();
+        Check { log: if is_secret("", &log) { "[withheld: it holds a private key]".to_owned() } else { log }, ..check }
+    }
+
+    /// Whether any file that may be changed names the package.
+    pub(crate) fn uses(&self, package: &str) -> bool {
+        let names = |text: String| ['\'', '"', '`'].iter().any(|quote| text.contains(&format!("{quote}{package}")));
+        self.paths().any(|path| self.shown(path).is_ok_and(names) && self.protection(path).is_none())
     }
 
     /// The usual form of a path that a model gave.

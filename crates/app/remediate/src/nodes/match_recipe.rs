@@ -72,7 +72,7 @@ impl MatchRecipe<'_> {
                 let clean = kept.installed(Freshness::Clean);
                 Ok(NodeResult::Advance(Handoff::Unconfirmed(work, clean)))
             }
-            None => match work.next_broken().filter(|_| options.repair && !work.is_over_budget) {
+            None => match work.next_broken().filter(|_| options.repair) {
                 Some(package) => Ok(NodeResult::Advance(Handoff::Broken(work, package))),
                 None => self.finish(work).await,
             },

@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::propose::{is_enough, plan_ready};
 use super::{ApplyRecipe, Handoff, NodeResult, Stage6Validate, Work, failures};
-use crate::Transform;
 use crate::trial::Subject;
+use crate::{Transform, report};
 
 /// Locks an upgrade that broke the tests on top of what has passed, and lets the repairer at the source.
 pub(crate) struct RepairSource<'a> {
@@ -52,6 +52,8 @@ impl RepairSource<'_> {
                 return Ok(Some((tree, moved.clone())));
             }
         }
+        let note = format!("{package} was not repaired: its upgrade no longer locks beside those that were kept");
+        report::note(&mut self.apply.journal.folds().report, note);
         Ok(None)
     }
 
