@@ -6,7 +6,7 @@ use std::time::Duration;
 use codegenie_jail::{Egress, platform_jail};
 use codegenie_models::{Model, Router, Surroundings};
 use codegenie_node::{Host, Settings};
-use codegenie_ports::{AllowedHost, Limits, ModelRouter, Openings, SubprocessJail};
+use codegenie_ports::{AllowedHost, GateConfig, Limits, ModelRouter, Openings, SubprocessJail};
 use codegenie_remediate::{Filters, Options, Stages};
 use codegenie_types::{ApprovalMode, Error, Result, Severity};
 use etcetera::BaseStrategy;
@@ -41,6 +41,8 @@ pub struct Config {
     pub omit_dev: bool,
     /// The timeout and the retries of each stage.
     pub stages: Stages,
+    /// How far the security gate looks, by itself and in a repair.
+    pub gate: GateConfig,
     /// After how many test runs the search settles for what has passed. 100 by default.
     pub max_test_runs: usize,
     /// For fetching packages, and again for their install scripts. 180 seconds by default.
@@ -87,6 +89,7 @@ impl Config {
             min_severity: None,
             omit_dev: false,
             stages: Stages::default(),
+            gate: GateConfig::default(),
             max_test_runs: 100,
             install_timeout: limits.install,
             test_timeout: limits.tests,

@@ -40,6 +40,7 @@ struct Limits {
 #[serde(default)]
 struct Stages {
     repair: Option<Repair>,
+    gate: Option<Gate>,
     #[serde(flatten)]
     others: BTreeMap<String, Stage>,
 }
@@ -59,6 +60,14 @@ struct Repair {
     max_tokens: Option<NonZeroUsize>,
     keep_last: Option<usize>,
     allowed_tools: Option<Vec<Tool>>,
+    #[serde(flatten)]
+    model: ModelStage,
+}
+
+#[derive(Default, Deserialize)]
+struct Gate {
+    rolls: Option<u8>,
+    depth: Option<usize>,
     #[serde(flatten)]
     model: ModelStage,
 }
@@ -104,13 +113,17 @@ impl Config {
     }
 
     /// Returns the keys that it does not know.
-    fn set_stages(&mut self, Stages { repair, others }: Stages) -> Vec<String> {
+    fn set_stages(&mut self, Stages { repair, gate, others }: Stages) -> Vec<String> {
         let (own, repair) = (&mut self.stages.repair, repair.unwrap_or_default());
         set(&mut own.max_attempts, repair.max_attempts.map(NonZeroUsize::get));
         set(&mut own.max_tokens, repair.max_tokens.map(NonZeroUsize::get));
         set(&mut own.keep_last, repair.keep_last);
         set(&mut own.allowed_tools, repair.allowed_tools);
         let mut unknown = repair.model.set("repair", &mut own.model);
+        let gate = gate.unwrap_or_default();
+        set(&mut self.gate.rolls, gate.rolls.map(usize::from));
+        set(&mut self.gate.depth, gate.depth);
+        unknown.extend(gate.model.set("gate", &mut self.gate.model));
         for (name, given) in others {
             let Some(stage) = self.stages.named(&name) else {
                 unknown.push(name);

@@ -31,6 +31,7 @@ mod advisories;
 mod config;
 mod config_file;
 mod doctor;
+mod gate;
 mod orchestrator;
 mod runs;
 mod scan;
@@ -38,25 +39,27 @@ mod scan;
 /// For implementing [`Stage6Validator`] and [`Approver`].
 pub use async_trait::async_trait;
 pub use codegenie_osv::{IndexStatus, Progress as RefreshProgress, RefreshSummary};
-pub use codegenie_ports::{AllowedHost, ModelStageConfig, RepairConfig};
+pub use codegenie_ports::{AllowedHost, GateConfig, ModelStageConfig, RepairConfig};
 pub use codegenie_remediate::{
     Answer, ApplyContext, Approver, Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome,
     RequiresHumanReview, Stage6Validator, StageConfig, StageOutcome, Stages, Transform, Validated, Validation, Waived,
-    sarif,
+    gate_sarif, sarif,
 };
 pub use codegenie_trust::TrustOutcome;
 pub use codegenie_types::text::printable;
 pub use codegenie_types::{
     AdvisoryId, Approval, ApprovalMode, Artifact, ArtifactStatus, Attempt, Audit, BranchName, Capabilities, Change,
-    ChangedPackage, Concern, Confidence, Damage, Divergence, Error, Failure, FailureReason, Finding, Fixed, Ignored,
-    Moment, NotAssessed, OutcomeKind, Reason, Receipt, Recipe, Remaining, Repair, Replay, Report, Risk, RiskLevel,
-    RiskSignal, RunDetails, RunStatus, RunSummary, SCHEMA_VERSION, ScanReport, Severity, Signal, SignalKind, StateId,
-    Tier, Tool, WorkflowId,
+    ChangedPackage, Concern, Confidence, Damage, Divergence, Error, Failure, FailureReason, Finding, Fixed,
+    GateFinding, GateReport, Ignored, Leg, Moment, NotAssessed, OutcomeKind, Reason, Receipt, Recipe, Related,
+    Remaining, Repair, Replay, Report, Risk, RiskLevel, RiskSignal, Rule, RunDetails, RunStatus, RunSummary,
+    SCHEMA_VERSION, ScanReport, Scoped, Severity, Signal, SignalKind, StateId, Tier, Tool, Unresolved, Verdict,
+    WorkflowId,
 };
 
 pub use crate::advisories::{AdvisoryIndex, Refresh};
 pub use crate::config::Config;
 pub use crate::doctor::{Check, CheckStatus, doctor};
+pub use crate::gate::Gate;
 pub use crate::orchestrator::{PluginRegistry, RemediationOrchestrator, new_workflow_id};
 pub use crate::runs::EventLog;
 pub use crate::scan::scan;

@@ -47,6 +47,7 @@ impl RemediationOrchestrator {
             events: event_log.0,
             git: Arc::new(Libgit2),
             jail: config.jail(),
+            gate: Arc::new(crate::gate::wired(config)),
             repairer: Arc::new(ModelRepairer(config.router())),
         };
         let inner = Orchestrator {

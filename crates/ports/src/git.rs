@@ -28,6 +28,9 @@ pub trait SourceTree: Send + Sync {
 
     /// Whether there is such a file or folder.
     fn contains(&self, path: &RepoPath) -> bool;
+
+    /// Whether an ignore rule matches the path, tracked or not. If git cannot tell, one does.
+    fn is_ignored(&self, path: &RepoPath) -> bool;
 }
 
 /// One commit of a repository.
@@ -47,9 +50,6 @@ pub trait Checkout: SourceTree {
 
     /// The commit's regular files in the project's folder: no link, and nothing of a submodule's.
     fn own_files(&self) -> Result<Vec<RepoPath>>;
-
-    /// Whether an ignore rule matches the path, tracked or not. If git cannot tell, one does.
-    fn is_ignored(&self, path: &RepoPath) -> bool;
 
     /// Whether the working copy of a file differs from the commit's.
     fn is_modified(&self, path: &RepoPath) -> bool;

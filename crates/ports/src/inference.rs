@@ -21,6 +21,9 @@ pub trait InferenceProvider: Send + Sync {
 /// The user's models.
 #[async_trait]
 pub trait ModelRouter: Send + Sync {
+    /// Whether any is declared to have all of `capabilities`.
+    fn offers(&self, capabilities: &[String]) -> bool;
+
     /// The healthy models that have all of `capabilities`, the best first. With none, `model.no_eligible_provider`.
     async fn route(&self, capabilities: &[String]) -> Result<Vec<ModelCard>>;
 

@@ -3,6 +3,7 @@
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
 mod event_log;
+mod gate;
 mod git;
 mod inference;
 mod jail;
@@ -11,6 +12,7 @@ mod repair;
 mod vuln_index;
 
 pub use event_log::{EventLog, RunLog, STATE_DIR, StoredRun};
+pub use gate::{GateConfig, Review, SecurityGate, SourceReader, Sources, is_source};
 pub use git::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
 pub use inference::{
     InferenceError, InferenceProvider, Message, ModelCard, ModelRouter, ModelStageConfig, Prompt, Reply, ToolCall,

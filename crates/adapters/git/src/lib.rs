@@ -133,6 +133,10 @@ impl SourceTree for Head {
     fn contains(&self, path: &RepoPath) -> bool {
         self.tree(&self.repository()).is_ok_and(|tree| tree.get_path(path.as_ref()).is_ok())
     }
+
+    fn is_ignored(&self, path: &RepoPath) -> bool {
+        self.repository().is_path_ignored(path).unwrap_or(true)
+    }
 }
 
 impl Checkout for Head {
@@ -164,10 +168,6 @@ impl Checkout for Head {
         let mut files = content::regular_files(&self.tree(&self.repository())?)?;
         files.retain(|file| file.below(&self.project).is_some());
         Ok(files)
-    }
-
-    fn is_ignored(&self, path: &RepoPath) -> bool {
-        self.repository().is_path_ignored(path).unwrap_or(true)
     }
 
     fn is_modified(&self, path: &RepoPath) -> bool {

@@ -1,17 +1,20 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use cap_std::fs::Dir;
 use codegenie_ports::SourceTree;
 use codegenie_types::{Error, RepoPath, Result};
+use git2::Repository;
 
-use crate::check_size;
+use crate::{check_size, content, failed};
 
 /// A project's files as they are on disk, whether or not they are in a repository. It reads nothing outside that.
 pub struct Worktree {
     root: Dir,
     location: PathBuf,
     project: RepoPath,
+    repository: OnceLock<Option<Mutex<Repository>>>,
 }
 
 impl Worktree {
@@ -26,7 +29,42 @@ impl Worktree {
             root: Dir::open_ambient_dir(root, cap_std::ambient_authority()).map_err(unreadable)?,
             project,
             location,
+            repository: OnceLock::new(),
         })
+    }
+
+    /// The whole repository that holds `path`, or else the folder `otherwise`.
+    pub fn around(path: &Path, otherwise: &Path) -> Result<Self> {
+        Self::open(path.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(otherwise))
+    }
+
+    /// Those of `files` that differ from where HEAD left `reference`, be they committed, modified or new.
+    pub fn changed_since(&self, reference: &str, mut files: Vec<RepoPath>) -> Result<Vec<RepoPath>> {
+        let outside = || {
+            Error::new(
+                "git.not_a_repository",
+                format!("{} is not in a git repository that can be opened", self.location.display()),
+            )
+        };
+        let repository = self.repository().ok_or_else(outside)?;
+        let commit = |name| repository.revparse_single(name).and_then(|it| it.peel_to_commit()).map(|it| it.id());
+        let other = commit(reference).map_err(|error| Error::new("git.unknown_revision", error.message()))?;
+        // A shallow clone may not reach back that far.
+        let base = commit("HEAD").and_then(|head| repository.merge_base(head, other)).unwrap_or(other);
+        let tree = repository.find_commit(base).and_then(|commit| commit.tree()).map_err(failed)?;
+        let lines = |bytes: Result<Option<Vec<u8>>>| {
+            bytes.ok().flatten().map(|it| it.into_iter().filter(|byte| *byte != b'\r').collect::<Vec<_>>())
+        };
+        files.retain(|file| {
+            lines(content::read(&repository, &tree, file.as_ref(), file))
+                .is_none_or(|old| Some(old) != lines(self.read(file)))
+        });
+        Ok(files)
+    }
+
+    fn repository(&self) -> Option<std::sync::MutexGuard<'_, Repository>> {
+        let repository = self.repository.get_or_init(|| Repository::discover(&self.location).ok().map(Mutex::new));
+        repository.as_ref().map(|it| it.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
@@ -64,5 +102,9 @@ impl SourceTree for Worktree {
 
     fn contains(&self, path: &RepoPath) -> bool {
         self.root.symlink_metadata(path).is_ok()
+    }
+
+    fn is_ignored(&self, path: &RepoPath) -> bool {
+        self.repository().is_some_and(|repository| repository.is_path_ignored(path).unwrap_or(true))
     }
 }

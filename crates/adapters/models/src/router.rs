@@ -15,6 +15,10 @@ pub struct Router(pub Vec<(ModelCard, Provider)>);
 
 #[async_trait]
 impl ModelRouter for Router {
+    fn offers(&self, capabilities: &[String]) -> bool {
+        self.0.iter().any(|(card, _)| score(card, capabilities).is_ok())
+    }
+
     async fn route(&self, capabilities: &[String]) -> Result<Vec<ModelCard>> {
         let verdicts = join_all(self.0.iter().map(|(card, provider)| async move {
             // A model that could not be chosen is not contacted.

@@ -20,6 +20,7 @@ mod render;
 mod report;
 mod resume;
 mod scanner;
+mod screening;
 mod secrets;
 mod transform;
 mod triage;
@@ -37,7 +38,7 @@ pub use orchestrator::{Orchestrator, Ports, Wrapper};
 pub use outcome::{
     Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview, Validated, Waived,
 };
-pub use render::sarif;
+pub use render::{gate_sarif, sarif};
 pub use scanner::scan;
 pub use transform::Transform;
 pub use triage::Filters;

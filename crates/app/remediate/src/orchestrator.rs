@@ -3,7 +3,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use codegenie_ledger::{Event, Request};
-use codegenie_ports::{Checkout, EventLog, Freshness, GitOps, Plugin, Repairer, STATE_DIR, SubprocessJail, VulnIndex};
+use codegenie_ports::{
+    Checkout, EventLog, Freshness, GitOps, Plugin, Repairer, STATE_DIR, SecurityGate, SubprocessJail, VulnIndex,
+};
 use codegenie_types::{AdvisoryId, Error, Result};
 use futures::FutureExt;
 use jiff::Timestamp;
@@ -22,6 +24,7 @@ pub struct Ports {
     pub git: Arc<dyn GitOps>,
     pub jail: Arc<dyn SubprocessJail>,
     pub repairer: Arc<dyn Repairer>,
+    pub gate: Arc<dyn SecurityGate>,
 }
 
 pub type Wrapper = Box<dyn Fn(Arc<dyn Stage6Validator>) -> Arc<dyn Stage6Validator> + Send + Sync>;

@@ -14,6 +14,9 @@ const MAX_BYTES: usize = 256 << 10;
 pub(crate) struct ProjectConfig {
     pub test_command: Option<String>,
     pub ignore: Option<Vec<Ignore>>,
+    /// The security gate reads it.
+    #[serde(rename = "gate")]
+    _gate: Option<serde::de::IgnoredAny>,
     #[serde(flatten)]
     unknown: BTreeMap<String, serde_json::Value>,
 }

@@ -74,6 +74,7 @@ fn fold_repair(report: &mut Report, event: Event) {
             repair.models.push(model);
             repair.models.dedup();
         }
+        Event::GateChecked { tokens, .. } => report.tokens_used += tokens,
         Event::ToolCalled(receipt) => repair.receipts.push(receipt),
         Event::RepairEnded { attempts, files, error } => {
             (repair.passed, repair.attempts, repair.files, repair.error) = (error.is_none(), attempts, files, error);

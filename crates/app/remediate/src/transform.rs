@@ -102,6 +102,10 @@ impl Transform {
         &self.inner.mendings
     }
 
+    pub(crate) fn edits_to_source(&self) -> Files {
+        self.inner.mendings.iter().flat_map(|(_, mending)| mending.files.clone()).collect()
+    }
+
     pub(crate) fn graph(&self) -> &Graph {
         &self.inner.graph
     }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use codegenie_ledger::Tree;
 use codegenie_plan::Pin;
+use codegenie_ports::SecurityGate;
 use codegenie_trust::TrustOutcome;
 use codegenie_types::{ChangedPackage, Confidence, FailureReason, Result, Signal, SignalKind};
 
 use crate::journal::Journal;
+use crate::screening::screen;
 use crate::trial::{Installed, Subject, Trials};
 use crate::{ApplyContext, Transform};
 
@@ -38,7 +40,11 @@ impl Stage6Validator for Retry {
 
 /// The built-in validator: an install and the tests in the jail, and a rescan of the result. Whatever fails with one
 /// version of a package may pass with another, so every failure that it observes is retryable.
-pub(crate) struct JailValidator(pub Arc<Trials>);
+pub(crate) struct JailValidator {
+    pub trials: Arc<Trials>,
+    pub gate: Arc<dyn SecurityGate>,
+    pub journal: Arc<Journal>,
+}
 
 #[async_trait]
 impl Stage6Validator for JailValidator {
@@ -58,10 +64,13 @@ impl JailValidator {
             .unzip();
         let is_worth_testing = &|installed: &_| inspect(transform, Some(installed)).iter().all(Signal::passed);
         let trial = self
-            .0
+            .trials
             .run(Subject { tree: Tree::Candidate, transform, watched: &watched, studied: None, is_worth_testing })
             .await?;
-        let signals = [inspect(transform, trial.installed.as_ref()), trial.signals].concat();
+        let mut signals = [inspect(transform, trial.installed.as_ref()), trial.signals].concat();
+        if signals.iter().all(Signal::passed) {
+            signals.extend(screen(&*self.gate, &self.journal, transform).await?);
+        }
         let Some(loaded) = trial.loaded else { return Ok(TrustOutcome::score(signals, Confidence::Degraded)) };
 
         let mut packages = BTreeMap::<_, bool>::new();

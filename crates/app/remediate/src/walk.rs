@@ -50,7 +50,8 @@ impl Parts {
     ) -> Self {
         let workshop = Arc::new(Workshop::new(ports.jail.clone(), settings, journal.clone()));
         let trials = Arc::new(Trials::new(workshop.clone(), journal.clone()));
-        let built_in: Arc<dyn Stage6Validator> = Arc::new(JailValidator(trials.clone()));
+        let built_in: Arc<dyn Stage6Validator> =
+            Arc::new(JailValidator { trials: trials.clone(), gate: ports.gate.clone(), journal: journal.clone() });
         let validator =
             Retry { inner: wrappers.iter().fold(built_in, |inner, wrap| wrap(inner)), journal: journal.clone() };
         Self { index: RecordedIndex::new(ports.index.clone(), journal.clone()), workshop, trials, validator }

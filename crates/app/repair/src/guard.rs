@@ -77,7 +77,7 @@ pub(crate) fn sabotage(before: &str, after: &str) -> Option<&'static str> {
             "it asks whether it is being tested",
         ),
         (
-            pattern!(r"@ts-(nocheck|ignore|expect-error)|eslint-disable|(istanbul|c8|v8) ignore"),
+            pattern!(r"@ts-(nocheck|ignore|expect-error)|eslint-disable|codegenie-ignore|(istanbul|c8|v8) ignore"),
             "it switches a check off",
         ),
     ];

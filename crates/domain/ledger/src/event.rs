@@ -38,6 +38,8 @@ keywords! {
         Route = "route",
         /// A prompt, and its reply or why there was none.
         Exchange = "exchange",
+        /// The security gate's reports on edited files, after and before.
+        Gate = "gate",
     }
 }
 
@@ -189,6 +191,12 @@ pub enum Event {
         detail: String,
     },
     ToolCalled(Receipt),
+    GateChecked {
+        transform: Digest,
+        /// What it could not check.
+        unresolved: Vec<String>,
+        tokens: usize,
+    },
     RepairEnded {
         attempts: usize,
         files: Vec<String>,
@@ -280,6 +288,7 @@ impl Event {
             Self::InferenceTimeout { model, .. } => ("InferenceTimeout", json!(model)),
             Self::ProviderUnavailable { model, .. } => ("ProviderUnavailable", json!(model)),
             Self::ToolCalled(receipt) => ("ToolCalled", json!([receipt.tool, receipt.exit_code, receipt.paths])),
+            Self::GateChecked { unresolved, .. } => ("GateChecked", json!(unresolved.is_empty())),
             Self::RepairEnded { files, error, .. } => ("RepairEnded", json!([files, error.as_ref().map(Error::id)])),
             Self::RiskAssessed(risk) => {
                 ("RiskAssessed", json!([risk.level, risk.concerns.iter().map(|it| it.signal).collect::<Vec<_>>()]))

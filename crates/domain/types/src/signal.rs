@@ -14,6 +14,8 @@ crate::keywords! {
         VulnRemoved = "vuln_removed",
         /// The change brings in no other advisory.
         CveDelta = "cve_delta",
+        /// A model's edits bring in no finding of the security gate's. Only a repaired change has this check.
+        SecurityGate = "security_gate",
     }
 }
 
@@ -39,6 +41,8 @@ crate::keywords! {
         StillVulnerable = "still_vulnerable",
         /// Another advisory came in.
         AdvisoryIntroduced = "advisory_introduced",
+        /// The security gate has a finding that it did not have before.
+        FindingIntroduced = "finding_introduced",
         /// The check did not run, which never counts as a pass.
         NotRun = "not_run",
     }

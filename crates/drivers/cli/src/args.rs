@@ -23,7 +23,7 @@ pub(crate) enum Format {
     #[default]
     Text,
     Json,
-    /// For `scan` only
+    /// For `scan` and `gate` only
     Sarif,
 }
 
@@ -39,6 +39,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         filters: Filters,
     },
+    /// Review TypeScript and JavaScript for authorization and concurrency faults
+    Gate(Gate),
     /// Look at a project's runs, and resume, approve, reject or replay one
     Runs {
         #[command(subcommand)]
@@ -57,6 +59,22 @@ pub(crate) enum Command {
     Doctor,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub(crate) struct Gate {
+    /// Files and folders
+    #[arg(value_name = "PATH", required_unless_present = "diff", default_value = ".", hide_default_value = true)]
+    pub paths: Vec<PathBuf>,
+    /// Only the files that differ from where HEAD left this revision
+    #[arg(long, value_name = "REF")]
+    pub diff: Option<String>,
+    /// How often a model is asked about each file; with 0 no code is sent to one [default: 3]
+    #[arg(long, value_name = "K")]
+    pub rolls: Option<u8>,
+    /// How many imports away a file may be pulled in [default: 2]
+    #[arg(long, value_name = "N")]
+    pub depth: Option<usize>,
 }
 
 #[derive(Subcommand)]

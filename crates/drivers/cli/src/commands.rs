@@ -133,9 +133,9 @@ fn interrupt() -> impl Future<Output = ()> {
 }
 
 /// Drops `work` on an interrupt, so that it tidies up.
-async fn interruptible<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+pub(crate) async fn interruptible<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     tokio::select! {
         result = work => result,
-        () = interrupt() => Err(Error::new("orchestrator.interrupted", "interrupted; the advisory index is as it was")),
+        () = interrupt() => Err(Error::new("orchestrator.interrupted", "interrupted; nothing was changed")),
     }
 }

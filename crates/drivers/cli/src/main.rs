@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod findings;
+mod gate;
 mod output;
 mod progress;
 mod prompt;
@@ -21,8 +22,8 @@ use crate::output::{Exit, Output};
 #[tokio::main]
 async fn main() -> ExitCode {
     let Cli { command, format } = Cli::parse();
-    if format == Format::Sarif && !matches!(command, Command::Scan { .. }) {
-        Cli::command().error(ErrorKind::InvalidValue, "only `scan` has --format sarif").exit();
+    if format == Format::Sarif && !matches!(command, Command::Scan { .. } | Command::Gate(_)) {
+        Cli::command().error(ErrorKind::InvalidValue, "only `scan` and `gate` have --format sarif").exit();
     }
     let output = Output(format);
     let exit = run(command, output).await.unwrap_or_else(|error| output.failure(&error));
@@ -35,6 +36,7 @@ async fn run(command: Command, output: Output) -> Result<Exit, Error> {
     match command {
         Command::Remediate(args) => commands::remediate(config()?, &args, output).await,
         Command::Scan { repo, filters } => commands::scan(config()?, &repo, &filters, output).await,
+        Command::Gate(args) => gate::run(config()?, &args, output).await,
         Command::Runs { command, repo } => runs::run(config, command, &repo, output).await,
         Command::Audit(Audit::Verify { repo }) => runs::verify(&repo, output),
         Command::VulnIndex(VulnIndex::Refresh { from, full }) => commands::refresh(config()?, from, full, output).await,

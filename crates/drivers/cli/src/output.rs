@@ -20,7 +20,7 @@ pub(crate) const FAINT: Style = Style::new().dimmed();
 #[repr(u8)]
 pub(crate) enum Exit {
     Success = 0,
-    /// A scan found something, no candidate passed, or a replay diverged.
+    /// A scan or the gate found something, no candidate passed, or a replay diverged.
     NotPassed = 1,
     NotApplicable = 3,
     Failed = 4,

@@ -132,6 +132,7 @@ impl MatchRecipe<'_> {
             let files = text::counted(files.len(), "file", "files");
             Concern::new(RiskSignal::ModelEdit, format!("{} edited {files} for {package}", models.join(" and ")))
         }));
+        concerns.extend(crate::screening::incomplete(self.journal, &transform));
         concerns.extend(forbidden(&transform, outcome.signals()).into_iter().chain(failure));
         let subject = if is_enough(&transform) && Clearance::is_possible(&outcome) {
             let remaining = explain(&self.planning, work, &transform).await?;

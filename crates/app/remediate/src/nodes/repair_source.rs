@@ -71,7 +71,7 @@ impl RepairSource<'_> {
         let (bundle, tokens_used) = (tree.bundle(), journal.folds().report.tokens_used);
         let breakage = Breakage {
             checkout: &*bundle.checkout,
-            edited: tree.mendings().iter().flat_map(|(_, mending)| mending.files.clone()).collect(),
+            edited: tree.edits_to_source(),
             package,
             from: &moved.from.version,
             to: &moved.to,

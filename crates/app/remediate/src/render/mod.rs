@@ -6,6 +6,6 @@ mod summary;
 mod timeline;
 
 pub(crate) use commit::{Verdict, anchor, commit_message, repair_message};
-pub use sarif::sarif;
+pub use sarif::{gate_sarif, sarif};
 pub(crate) use summary::{handoff, summary};
 pub(crate) use timeline::moment;

@@ -1,0 +1,71 @@
+//! The words that make an import critical.
+
+use codegenie_oracle::words;
+use codegenie_ports::Sources;
+use codegenie_types::{Error, RepoPath, Result};
+use serde::Deserialize;
+
+const STEMS: &str = "claim lock guard settle payout refund charge transfer release mediat authoriz verif reserve consume \
+    debit credit ledger escrow hold webhook idempoten";
+const PREFIXES: [&str; 5] = ["", "un", "re", "pre", "with"];
+const MAX_BYTES: usize = 256 << 10;
+
+pub(crate) struct Vocabulary(Vec<String>);
+
+#[derive(Deserialize)]
+struct File {
+    gate: Option<Section>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Section {
+    vocabulary: Option<Vec<String>>,
+}
+
+impl Vocabulary {
+    /// With the words of each `codegenie.yaml` above one of the files. Those are untrusted, and so can only add.
+    pub(crate) fn read(sources: &dyn Sources, files: &[RepoPath]) -> Result<Self> {
+        let mut stems: Vec<_> = STEMS.split(' ').map(str::to_owned).collect();
+        let folders = files.iter().flat_map(|file| std::iter::successors(file.parent(), RepoPath::parent));
+        for path in folders.map(|folder| folder.child("codegenie.yaml")).collect::<std::collections::BTreeSet<_>>() {
+            let Ok(text) = sources.text(&path) else { continue };
+            if text.len() > MAX_BYTES {
+                return Err(Error::new(
+                    "input.too_large",
+                    format!("{path} is larger than the limit of {} KiB", MAX_BYTES >> 10),
+                ));
+            }
+            let file = serde_saphyr::from_str_with_options::<Option<File>>(
+                &text,
+                serde_saphyr::options! { with_snippet: false },
+            );
+            let file = file.map_err(|error| Error::new("config.malformed", format!("{path}: {error}")))?;
+            let added = file.and_then(|it| it.gate?.vocabulary).unwrap_or_default();
+            stems.extend(added.iter().map(|stem| stem.trim().to_lowercase()).filter(|stem| !stem.is_empty()));
+        }
+        Ok(Self(stems))
+    }
+
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        let words = words::split(name);
+        let mut bare = words.iter().flat_map(|word| PREFIXES.iter().filter_map(|prefix| word.strip_prefix(prefix)));
+        bare.any(|word| self.0.iter().any(|stem| word.starts_with(stem)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_must_start_with_a_stem() {
+        let vocabulary = Vocabulary(STEMS.split(' ').map(str::to_owned).collect());
+        let critical = "claimWebhookEvent unlock reclaimSeat preauthorize withhold withLock IDEMPOTENCY_KEY isVerified";
+        assert_eq!(critical.split(' ').find(|name| !vocabulary.matches(name)), None);
+        assert_eq!(
+            "blockSize threshold clock disclaimer placeholder".split(' ').find(|name| vocabulary.matches(name)),
+            None
+        );
+    }
+}
