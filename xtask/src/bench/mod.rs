@@ -1,6 +1,7 @@
 //! Benchmarks of the release binary. `docs/performance.md` has the method and the current figures.
 
 mod fixes;
+mod gate;
 mod managers;
 mod one_fix;
 mod rig;
@@ -46,6 +47,7 @@ enum Part {
     /// Needs osv-scanner on PATH
     Managers,
     Scale,
+    Gate,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -60,6 +62,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Part::Scan => scan::run(&rig),
             Part::Managers => managers::run(&rig),
             Part::Scale => scale::run(&rig),
+            Part::Gate => gate::run(&rig),
         }?;
     }
     Ok(())

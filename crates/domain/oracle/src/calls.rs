@@ -46,6 +46,17 @@ impl Machine<'_> {
     /// Where a body shows nothing of what it returns or writes, the name is all there is to go by.
     fn call_known(&mut self, closure: &Closure, name: &Name, arguments: &[Value]) -> Value {
         let (accesses, facts, before) = (self.accesses.len(), self.facts.len(), self.paths.clone());
+        // The more a handler has cost, the fewer calls deep it is followed. A guard that is missed so is a doubt.
+        let allowance = if self.steps < 2_000 {
+            MAX_CALL_DEPTH
+        } else if self.steps < 6_000 {
+            3
+        } else {
+            1
+        };
+        if self.stack.len() >= allowance && closure.function.lines.clone().count() > 12 {
+            return self.call_foreign(&Foreign::new(name, Source::Injected), arguments);
+        }
         let result = self.invoke(closure, arguments);
         let (after, value) = match &result.kind {
             Kind::Promise(promise) => (Some(promise.0.clone()), &promise.1),
@@ -59,7 +70,7 @@ impl Machine<'_> {
             let now = std::mem::replace(&mut self.paths, before);
             let given: Vec<_> =
                 arguments.iter().filter(|it| !self.is_actor(it) || !self.keys(it).is_empty()).cloned().collect();
-            let is_whole = given.len() == arguments.len() || crate::access::moves_value(name);
+            let is_whole = given.len() == arguments.len() || crate::queries::moves_value(name);
             let guess = self.query(&Foreign::new(name, Source::Injected), if is_whole { arguments } else { &given });
             // A stub often only throws.
             self.paths = if guess.is_some() { std::mem::take(&mut self.paths) } else { now };
@@ -75,7 +86,7 @@ impl Machine<'_> {
 
     pub(crate) fn invoke(&mut self, Closure { function, frame, this }: &Closure, arguments: &[Value]) -> Value {
         if self.stack.len() > MAX_CALL_DEPTH || self.stack.iter().filter(|it| Arc::ptr_eq(it, function)).count() > 1 {
-            let name = function.name.as_deref().unwrap_or("a function that is nested too deeply");
+            let name = function.name.as_deref().unwrap_or("a nested function");
             return self.opaque(&Foreign::new(name, Source::Injected), arguments);
         }
         let (outer, before, line) = (self.frame, self.paths.clone(), self.line);

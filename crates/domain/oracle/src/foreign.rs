@@ -61,6 +61,9 @@ impl Machine<'_> {
                 self.assume(&if name.starts_with("not") { test.negated() } else { test })
             }
             ("is" | "isEqual", [a, b]) if !is_ours => self.compare(a, b),
+            ("includes", [list, item]) if !is_ours => {
+                self.method(list, &callee.name, std::slice::from_ref(item)).unwrap_or_default()
+            }
             ("Boolean", [test]) => test.negated().negated(),
             ("timingSafeEqual", _) => Value::test(self.knowing([Fact::Privileged]), Paths::any()),
             ("notFound" | "redirect" | "forbidden" | "unauthorized" | "error", _) if matches!(&callee.source, Source::Package(it) if [&**it, owner] == ["next/navigation"; 2] || &**it == "@sveltejs/kit") =>

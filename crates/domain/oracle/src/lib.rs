@@ -18,6 +18,7 @@ mod mediation;
 mod members;
 mod methods;
 mod paths;
+mod queries;
 mod routes;
 mod sql;
 mod statements;

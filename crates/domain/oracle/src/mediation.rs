@@ -11,7 +11,7 @@ pub(crate) fn findings<'a>(trace: &'a Trace, all: &'a [Trace]) -> impl Iterator<
     let mut seen = Vec::new();
     let open = trace.effects.iter().filter(|effect| effect.guard == Guard::None && !is_exempt(effect, trace));
     open.filter_map(move |effect| {
-        let others = all.iter().filter(|other| !std::ptr::eq(*other, trace));
+        let others = all.iter().filter(|other| !std::ptr::eq(*other, trace) && are_siblings(trace, other, effect));
         let guarded = others.flat_map(|other| other.effects.iter().map(move |it| (other, it))).filter_map(
             |(other, it)| match &it.guard {
                 Guard::Is(guard) if is_same(effect, it) => Some((other, it, guard)),
@@ -53,6 +53,12 @@ pub(crate) fn findings<'a>(trace: &'a Trace, all: &'a [Trace]) -> impl Iterator<
         finding.related.dedup_by_key(|it| (it.path.clone(), it.line));
         Some(finding)
     })
+}
+
+/// Across files they must be of one layer, and their kind of record must have a name.
+fn are_siblings(a: &Trace, b: &Trace, effect: &Effect) -> bool {
+    let is_one_layer = a.is_served == b.is_served && (a.is_served || a.place.0.parent() == b.place.0.parent());
+    a.place.0 == b.place.0 || (is_one_layer && effect.kind != "record")
 }
 
 fn is_exempt(effect: &Effect, trace: &Trace) -> bool {

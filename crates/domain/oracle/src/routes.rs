@@ -237,7 +237,10 @@ fn unregistered(modules: &dyn Modules, module: &Arc<Module>, name: &Name, expr: 
     }
     let name = function.name.as_ref().filter(|_| &**name == "default").unwrap_or(name);
     let is_handler = is_served || machine.has_met_actor || module.is_server_actions;
-    is_handler.then(|| machine.into_trace(format!("`{name}`"), place, steps.len() > 1))
+    is_handler.then(|| Trace {
+        is_served: is_served || module.is_server_actions,
+        ..machine.into_trace(format!("`{name}`"), place, steps.len() > 1)
+    })
 }
 
 impl Machine<'_> {

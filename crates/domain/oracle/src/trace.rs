@@ -20,6 +20,8 @@ pub(crate) struct Trace {
     pub unresolved: Vec<Unresolved>,
     /// It has middleware, or looks at who acts.
     pub is_private: bool,
+    /// It is given a request. Any other is a function that some handler may call with the actor.
+    pub is_served: bool,
     pub entered: Vec<Arc<Function>>,
 }
 
@@ -76,6 +78,7 @@ impl Machine<'_> {
             effects: effects.collect(),
             collision: self.collision(&name, &real),
             is_private: has_middleware || self.has_met_actor,
+            is_served: true,
             entered: self.entered,
             name,
             place,
@@ -149,7 +152,7 @@ impl Machine<'_> {
             }
             Source::Injected | Source::Builtin => (
                 after.any(|it| !it.keys.is_empty() && self.guard(it, &it.keys, false) == Guard::None),
-                "its body is supplied from elsewhere".to_owned(),
+                "its body is supplied from elsewhere, or lies too deep".to_owned(),
             ),
         };
         let reason = format!("`{callee}` may be a guard, but {why}");

@@ -25,13 +25,19 @@ pub(crate) struct List(pub &'static str);
 impl List {
     /// Whether it has this name, whatever its letter case and underscores.
     pub(crate) fn has(self, name: &str) -> bool {
-        let letters = || name.bytes().filter(|it| !b"_$#-".contains(it)).map(|it| it.to_ascii_lowercase());
-        self.0.split(' ').any(|word| word.bytes().eq(letters()))
+        let letters: Vec<_> = name.bytes().filter(|it| !b"_$#-".contains(it)).collect();
+        self.0.as_bytes().split(|it| *it == b' ').any(|word| word.eq_ignore_ascii_case(&letters))
     }
 
     /// Whether it has one of the name's words.
     pub(crate) fn touches(self, name: &str) -> bool {
-        split(name).iter().any(|word| self.has(singular(word)) || self.has(word))
+        let words = split(name);
+        let is_named = |own: &[u8]| {
+            words
+                .iter()
+                .any(|word| word.as_bytes().starts_with(own) && [word.len(), singular(word).len()].contains(&own.len()))
+        };
+        self.0.as_bytes().split(|it| *it == b' ').any(is_named)
     }
 }
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use codegenie_oracle::ir::{Call, Constant, Expr, Operator, Stmt, Symbol};
+use codegenie_oracle::ir::{Call, Constant, Expr, Name, Operator, Stmt, Symbol};
 use oxc_ast::ast::{
     self, AssignmentOperator, BinaryOperator, Expression as E, LogicalOperator, MemberExpression, UnaryOperator,
 };
@@ -124,7 +124,7 @@ impl Lowering<'_> {
     }
 
     /// Sequelize's `[Op.ne]` is known by its last name.
-    fn key(&mut self, key: &ast::PropertyKey) -> codegenie_oracle::ir::Name {
+    fn key(&mut self, key: &ast::PropertyKey) -> Name {
         let computed = || self.expression(key.as_expression()?).name().cloned();
         key.static_name().map(Into::into).or_else(computed).unwrap_or_else(|| "?".into())
     }
@@ -225,6 +225,17 @@ impl Lowering<'_> {
         Expr::Assign([target, value].into(), self.line(at))
     }
 
+    fn export_getters<'e>(&mut self, getters: impl Iterator<Item = (&'e Name, &'e Expr)>) -> Expr {
+        for (name, getter) in getters {
+            if let Expr::Function(getter) = getter
+                && let [Stmt::Return(value)] = &getter.body[..]
+            {
+                self.export(name, value.clone());
+            }
+        }
+        Expr::UNKNOWN
+    }
+
     fn call(&mut self, callee: &E, arguments: &[ast::Argument], is_new: bool) -> Expr {
         let (line, callee) = (self.line(callee.span().end.saturating_sub(1)), self.expression(callee));
         let argument = |argument: &ast::Argument| match argument {
@@ -242,17 +253,17 @@ impl Lowering<'_> {
             ) => {
                 return module.clone();
             }
-            ("__exportStar", [Expr::Import(specifier), _]) => {
+            ("__exportStar" | "_export_star", [Expr::Import(specifier), _]) => {
                 self.module.stars.push(specifier.clone());
                 return Expr::UNKNOWN;
             }
             ("defineProperty", [Expr::Global(_), Expr::Constant(Constant::Text(name)), Expr::Object(entries)]) => {
-                if let Some((_, Expr::Function(getter))) = entries.iter().find(|(key, _)| &**key == "get")
-                    && let [Stmt::Return(value)] = &getter.body[..]
-                {
-                    return self.export(name, value.clone());
-                }
-                return Expr::UNKNOWN;
+                return self.export_getters(
+                    entries.iter().filter(|(key, _)| &**key == "get").map(|(_, getter)| (name, getter)),
+                );
+            }
+            ("_export" | "__export", [_, Expr::Object(getters)]) => {
+                return self.export_getters(getters.iter().map(|(name, getter)| (name, getter)));
             }
             ("__awaiter", [.., generator]) => (generator.clone(), Vec::new()),
             _ => (callee, arguments),

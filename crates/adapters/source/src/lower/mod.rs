@@ -6,7 +6,7 @@ mod statements;
 
 use std::sync::Arc;
 
-use codegenie_oracle::ir::{Definition, Expr, Import, Module, Name, Stmt, Symbol};
+use codegenie_oracle::ir::{Constant, Definition, Expr, Import, Module, Name, Stmt, Symbol};
 use codegenie_types::RepoPath;
 use oxc_ast::ast;
 use oxc_semantic::Scoping;
@@ -57,7 +57,7 @@ impl<'s> Lowering<'s> {
 
     fn define(&mut self, symbol: Symbol, name: &str, value: Expr) -> Stmt {
         let (value, is_top_level) = (Arc::new(value), !self.is_in_function);
-        if !matches!(*value, Expr::Constant(codegenie_oracle::ir::Constant::Nothing)) {
+        if !matches!(*value, Expr::Constant(Constant::Nothing)) {
             self.module.definitions.entry(symbol).or_insert(Definition {
                 name: name.into(),
                 value: value.clone(),
@@ -103,7 +103,7 @@ impl<'s> Lowering<'s> {
             Expr::Var(symbol, name.into())
         };
         // Compilers first set every export to `undefined`.
-        if !matches!(variable, Expr::Constant(codegenie_oracle::ir::Constant::Nothing)) {
+        if !matches!(variable, Expr::Constant(Constant::Nothing)) {
             self.module.exports.push((name.into(), variable.clone()));
         }
         variable

@@ -1,4 +1,4 @@
-use codegenie_oracle::ir::{Constant, Expr, Operator, Stmt, Symbol};
+use codegenie_oracle::ir::{Constant, Expr, Name, Operator, Stmt, Symbol};
 use oxc_ast::ast::{self, BindingPattern, Declaration, Statement};
 
 use super::{Lowering, MAX_DEPTH};
@@ -105,11 +105,7 @@ impl Lowering<'_> {
                 (
                     Some(&it.id),
                     Expr::Object(
-                        names
-                            .map(|name: codegenie_oracle::ir::Name| {
-                                (name.clone(), Expr::Constant(Constant::Text(name)))
-                            })
-                            .collect(),
+                        names.map(|name: Name| (name.clone(), Expr::Constant(Constant::Text(name)))).collect(),
                     ),
                 )
             }
