@@ -195,6 +195,47 @@ fn a_diff_is_judged_beside_its_unchanged_siblings() {
 }
 
 #[test]
+fn a_diff_that_only_weakens_or_removes_a_guard_is_not_clean() {
+    let routes = ROUTES.replace("=> db.a.delete", "=> own(req) && db.a.delete");
+    let guard = "export const own = (req) => req.user.id === db.a.findById(req.params.id).ownerId;";
+    let world =
+        project(&[("api/a.ts", &format!("import {{ own }} from '../lib/own';\n{routes}")), ("lib/own.ts", guard)]);
+    world.repo.commit();
+    world.json(&["gate", "."]).exits(0);
+    world.repo.write("lib/own.ts", "export const own = (req) => true;");
+    assert_eq!(findings(world.json(&["gate", "--diff", "HEAD"]).exits(1)), ["api/a.ts missing_mediation oracle 0"]);
+    world.repo.git(&["rm", "--force", "lib/own.ts"]);
+    world.json(&["gate", "--diff", "HEAD"]).exits(7).says("which was removed");
+}
+
+#[test]
+fn neither_a_name_nor_a_check_of_something_else_hides_a_fault() {
+    let checking = |test: &str| {
+        let body =
+            "const it = db.a.findById(req.params.id); if (TEST) throw 1; return db.a.delete({ where: { id: it.id } })";
+        format!(
+            "{}\napp.delete('/a/:id', (req) => {{ {} }});",
+            ROUTES.lines().next().unwrap(),
+            body.replace("TEST", test)
+        )
+    };
+    let texts = [
+        ROUTES.replace("db.a", "db.form"),
+        ROUTES.replace("'/a/:id'", "BASE + '/:id'"),
+        checking("it.ownerId === req.user.id"),
+        checking("it.theme !== req.user.theme"),
+        checking("req.headers.origin !== process.env.ORIGIN"),
+        checking("!req.user.permissions.includes('read')"),
+    ];
+    let world = project(&[("a.ts", &checking("it.ownerId !== req.user.id"))]);
+    world.json(&["gate", "a.ts"]).exits(0);
+    for text in texts {
+        world.repo.write("a.ts", &text);
+        assert_eq!(findings(&world.json(&["gate", "a.ts"])), ["a.ts missing_mediation oracle 0"], "{text}");
+    }
+}
+
+#[test]
 fn no_source_overflows_or_hangs_it() {
     let doubling = (0..40)
         .map(|it| format!("const f{} = (a) => f{it}([...a, ...a]) + f{it}({{...a, a}});", it + 1))

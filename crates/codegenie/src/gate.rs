@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use codegenie_git::Worktree;
-use codegenie_ports::{Review, SecurityGate, SourceTree, is_source};
+use codegenie_ports::{Review, SecurityGate, SourceTree, is_source, is_written};
 use codegenie_source::Oxc;
 use codegenie_types::{Error, RepoPath, Result};
 
@@ -50,9 +50,10 @@ impl Gate {
         let (here, paths) =
             (real("".as_ref())?, paths.iter().map(|path| real(path.as_ref())).collect::<Result<Vec<_>>>()?);
         let tree = Worktree::around(paths.first().unwrap_or(&here), &here)?;
-        let mut files = select(&tree, &paths)?;
+        let (mut files, mut removed) = (select(&tree, &paths)?, Vec::new());
         if let Some(revision) = &self.since {
-            files = tree.changed_since(revision, files)?;
+            [files, removed] = tree.changed_since(revision, files)?;
+            removed.retain(is_source);
         } else if files.is_empty() {
             return Err(Error::new(
                 "gate.nothing_to_review",
@@ -60,7 +61,17 @@ impl Gate {
             ));
         }
         let (tree, is_change) = (Arc::new(tree), self.since.is_some());
-        self.inner.review(Review { tree, changes: [].into(), files, is_change, progress: &self.observer }).await
+        let review = Review { tree, changes: [].into(), files, removed, is_change, progress: &self.observer };
+        let mut report = self.inner.review(review).await?;
+        let is_other = |path: &&PathBuf| {
+            path.is_file()
+                && !path.to_str().and_then(|it| RepoPath::default().join(&it[1..])).is_some_and(|it| is_source(&it))
+        };
+        let others = paths.iter().filter(is_other);
+        report.notes.extend(
+            others.map(|it| format!("{} was not reviewed: the gate cannot read that kind of file", it.display())),
+        );
+        Ok(report)
     }
 }
 
@@ -81,9 +92,7 @@ fn select(tree: &Worktree, paths: &[PathBuf]) -> Result<Vec<RepoPath>> {
             .with_hint("run it in the project's folder")
         })?;
         if path.is_dir() {
-            let is_written =
-                |file: &&RepoPath| is_source(file) && !file.as_str().contains(".min.") && !tree.is_ignored(file);
-            files.extend(all.iter().filter(|file| file.below(&inside).is_some()).filter(is_written).cloned());
+            files.extend(all.iter().filter(|file| file.below(&inside).is_some() && is_written(tree, file)).cloned());
         } else if is_source(&inside) {
             files.insert(inside);
         } else if paths.len() == 1 {

@@ -19,7 +19,9 @@ pub struct Review<'a> {
     /// Laid over the tree.
     pub changes: Files,
     pub files: Vec<RepoPath>,
-    /// The files are those that a change touched, so their siblings may be in the unchanged ones beside them.
+    /// The source files that the change deleted.
+    pub removed: Vec<RepoPath>,
+    /// The files are those that a change touched, so handlers in the unchanged ones may depend on them.
     pub is_change: bool,
     pub progress: &'a (dyn Fn(&str) + Sync),
 }
@@ -64,4 +66,9 @@ pub fn is_source(path: &RepoPath) -> bool {
     let (stem, extension) = path.rsplit_once('.').unwrap_or_default();
     ["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"].contains(&extension)
         && stem.rsplit_once('.').is_none_or(|it| it.1 != "d")
+}
+
+/// Whether it is source that somebody wrote: git does not ignore it, and it is not minified.
+pub fn is_written(tree: &dyn SourceTree, path: &RepoPath) -> bool {
+    is_source(path) && !path.as_str().contains(".min.") && !tree.is_ignored(path)
 }

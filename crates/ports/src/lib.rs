@@ -12,7 +12,7 @@ mod repair;
 mod vuln_index;
 
 pub use event_log::{EventLog, RunLog, STATE_DIR, StoredRun};
-pub use gate::{GateConfig, Review, SecurityGate, SourceReader, Sources, is_source};
+pub use gate::{GateConfig, Review, SecurityGate, SourceReader, Sources, is_source, is_written};
 pub use git::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
 pub use inference::{
     InferenceError, InferenceProvider, Message, ModelCard, ModelRouter, ModelStageConfig, Prompt, Reply, ToolCall,

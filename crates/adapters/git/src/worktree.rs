@@ -39,7 +39,8 @@ impl Worktree {
     }
 
     /// Those of `files` that differ from where HEAD left `reference`, be they committed, modified or new.
-    pub fn changed_since(&self, reference: &str, mut files: Vec<RepoPath>) -> Result<Vec<RepoPath>> {
+    /// Then, the files that are gone since.
+    pub fn changed_since(&self, reference: &str, mut files: Vec<RepoPath>) -> Result<[Vec<RepoPath>; 2]> {
         let outside = || {
             Error::new(
                 "git.not_a_repository",
@@ -48,7 +49,8 @@ impl Worktree {
         };
         let repository = self.repository().ok_or_else(outside)?;
         let commit = |name| repository.revparse_single(name).and_then(|it| it.peel_to_commit()).map(|it| it.id());
-        let other = commit(reference).map_err(|error| Error::new("git.unknown_revision", error.message()))?;
+        let other = commit(reference)
+            .map_err(|error| Error::new("git.unknown_revision", format!("{reference}: {}", error.message())))?;
         // A shallow clone may not reach back that far.
         let base = commit("HEAD").and_then(|head| repository.merge_base(head, other)).unwrap_or(other);
         let tree = repository.find_commit(base).and_then(|commit| commit.tree()).map_err(failed)?;
@@ -59,7 +61,9 @@ impl Worktree {
             lines(content::read(&repository, &tree, file.as_ref(), file))
                 .is_none_or(|old| Some(old) != lines(self.read(file)))
         });
-        Ok(files)
+        let mut removed = content::regular_files(&tree)?;
+        removed.retain(|file| !self.contains(file));
+        Ok([files, removed])
     }
 
     fn repository(&self) -> Option<std::sync::MutexGuard<'_, Repository>> {

@@ -192,8 +192,10 @@ impl Resolver {
             || specifier.starts_with(['.', '/', '~', '#', '$'])
             || specifier.starts_with("@/")
             || self.disk.aliases.iter().any(|alias| specifier.starts_with(alias) && alias != "@");
-        let mut tries = [(from.clone(), specifier.to_owned())].into_iter().chain(unbuilt);
-        tries.find_map(|(from, specifier)| find(&from, &specifier)).unwrap_or(Err(if is_ours {
+        let tries = [(from.clone(), specifier.to_owned())].into_iter().chain(unbuilt);
+        let is_built =
+            |found: &Result<_, _>| workspace.is_some() && found.as_ref().is_ok_and(|it| self.disk.tree.is_ignored(it));
+        tries.filter_map(|(from, specifier)| find(&from, &specifier)).min_by_key(is_built).unwrap_or(Err(if is_ours {
             Target::Missing
         } else {
             Target::Package

@@ -10,42 +10,50 @@ pub(crate) struct Answer {
     pub unverified: Vec<(Option<RepoPath>, String)>,
 }
 
-/// `None` unless the reply holds an object with a list of findings. Prose or a fence may be around it.
+/// `None` unless the reply holds an object with a list of findings, each of which says what and where. Prose or a fence
+/// may be around it.
 pub(crate) fn read(reply: &str, shown: &[RepoPath]) -> Option<Answer> {
     let objects = reply
         .match_indices('{')
         .take(200)
         .filter_map(|(at, _)| serde_json::Deserializer::from_str(&reply[at..]).into_iter().next()?.ok());
-    let answer: Value = objects.filter(|it: &Value| it["findings"].is_array()).last()?;
-    let file = |item: &Value| {
-        let given = item["path"].as_str().or(item["file"].as_str())?.trim_start_matches("./");
+    let count = |it: &Value| it["findings"].as_array().map(Vec::len);
+    let answer: Value = objects.filter(|it| count(it).is_some()).max_by_key(count)?;
+    let file = |given: &str| {
+        let given = given.split(':').next().unwrap_or_default().trim_start_matches("./");
         let exact = shown.iter().find(|path| path.as_str() == given);
         exact.or_else(|| shown.iter().find(|path| path.as_str().ends_with(&format!("/{given}")))).cloned()
     };
-    let words =
-        |value: &Value| value.as_str().map(text::one_line).map(|it| it[..it.floor_char_boundary(1000)].to_owned());
+    let words = |item: &Value, keys: [&str; 2]| {
+        keys.iter()
+            .find_map(|key| item[key].as_str())
+            .map(text::one_line)
+            .map(|it| it[..it.floor_char_boundary(1000)].to_owned())
+    };
     let finding = |item: &Value| {
-        let line = item["line"].as_u64().or_else(|| item["line"].as_str()?.split('-').next()?.trim().parse().ok())?;
-        let (message, kind) = (
-            words(&item["message"])?,
-            item["kind"].as_str().or(item["rule"].as_str()).unwrap_or_default().to_lowercase(),
-        );
+        let digits = || item["line"].as_str()?.split(|c: char| !c.is_ascii_digit()).find_map(|it| it.parse().ok());
+        let (line, message) = (item["line"].as_u64().or_else(digits)?, words(item, ["message", "description"])?);
+        let path = words(item, ["path", "file"])
+            .or_else(|| shown.first().filter(|_| shown.len() == 1).map(ToString::to_string))?;
+        let kind = words(item, ["kind", "rule"]).unwrap_or_default().to_lowercase();
         let severity = item["severity"].as_str().and_then(|it| it.parse().ok()).unwrap_or(Severity::Moderate);
-        let mut finding = GateFinding::new(
-            file(item)?.to_string(),
-            line.try_into().ok()?,
-            rule(&kind),
-            severity,
-            Leg::Model,
-            message,
-        );
-        finding.fix = words(&item["fix"]).filter(|fix| !fix.is_empty());
-        (!is_advice(&kind, &finding.message)).then_some(finding)
+        let (path, line) = (file(&path).unwrap_or_default().to_string(), line.try_into().unwrap_or(0));
+        let mut finding = GateFinding::new(path, line, rule(&kind), severity, Leg::Model, message);
+        finding.fix = words(item, ["fix", "suggestion"]).filter(|fix| !fix.is_empty());
+        Some((is_advice(&kind, &finding.message), finding))
     };
     let list = |key: &str| answer[key].as_array().into_iter().flatten().take(200);
-    let symbol = |item: &Value| Some((file(item), item["symbol"].as_str().or(item.as_str())?.to_owned()));
+    let mut findings: Vec<_> = list("findings").map(finding).collect::<Option<_>>()?;
+    // Advice is the fix of some finding. By itself, it is how this model words one.
+    let has_finding = findings.iter().any(|(is_advice, _)| !is_advice);
+    findings
+        .retain(|(is_advice, it)| !(*is_advice && has_finding) && shown.iter().any(|path| path.as_str() == it.path));
+    let symbol = |item: &Value| {
+        let symbol = words(item, ["symbol", "name"]).or(item.as_str().map(str::to_owned))?;
+        Some((words(item, ["path", "file"]).and_then(|it| file(&it)), symbol))
+    };
     Some(Answer {
-        findings: list("findings").filter_map(finding).collect(),
+        findings: findings.into_iter().map(|(_, finding)| finding).collect(),
         unverified: list("unverified").filter_map(symbol).collect(),
     })
 }
@@ -68,7 +76,7 @@ fn rule(kind: &str) -> Rule {
 fn is_advice(kind: &str, message: &str) -> bool {
     let message = message.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase();
     let orders = "step ,fix:,suggested fix,recommendation,to fix,then ,add a ,add an ,wrap the ,use a ,use an ,replace the ,consider ";
-    ["fix", "step", "suggest", "recommend"].iter().any(|it| kind.starts_with(it))
+    ["fix", "step", "suggestion", "recommendation"].iter().any(|it| kind.split([' ', '_', '-']).any(|word| word == *it))
         || orders.split(',').any(|it| message.starts_with(it))
 }
 
@@ -90,5 +98,16 @@ mod tests {
             GateFinding::new("src/a.ts".into(), 4, Rule::Race, Severity::Moderate, Leg::Model, "Two win".into());
         assert_eq!((answer.findings, answer.unverified), (vec![expected], vec![(None, "load".into())]));
         assert!(read("It looks fine. {}", &[]).is_none());
+    }
+
+    #[test]
+    fn no_finding_is_lost_to_its_wording() {
+        let count = |item: &str| {
+            let reply = format!(r#"{{"findings": [{item}]}} Otherwise I would say {{"findings": []}}"#);
+            read(&reply, &[crate::path("a.ts")]).map(|it| it.findings.len())
+        };
+        assert_eq!(count(r#"{"line": "L2", "kind": "fixation", "description": "Bad"}"#), Some(1));
+        assert_eq!(count(r#"{"path": "a.ts:2", "line": 2, "message": "Use a stolen id, and it is yours"}"#), Some(1));
+        assert_eq!([r#""a.ts is open""#, r#"{"path": "a.ts", "message": "Somewhere"}"#].map(count), [None; 2]);
     }
 }

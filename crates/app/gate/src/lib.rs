@@ -29,14 +29,18 @@ pub struct Gate {
 
 #[async_trait]
 impl SecurityGate for Gate {
-    async fn review(&self, Review { tree, changes, files, is_change, progress }: Review<'_>) -> Result<GateReport> {
+    async fn review(
+        &self,
+        Review { tree, changes, files, removed, is_change, progress }: Review<'_>,
+    ) -> Result<GateReport> {
         let (sources, GateConfig { model, rolls, depth, .. }) =
             (&*self.reader.open(tree.clone(), changes)?, &self.config);
         let mut report = GateReport::new(SCHEMA_VERSION, Verdict::Clean);
         let mut scope = Scope::new(sources, Vocabulary::read(sources, &files)?, &files, is_change, *depth);
+        scope.add_orphans(&*tree, &removed);
         let mut sightings = Vec::new();
         report.legs.push(Leg::Oracle);
-        if *rolls > 0 && !files.is_empty() && self.router.offers(&model.capabilities) {
+        if *rolls > 0 && !scope.files.is_empty() && self.router.offers(&model.capabilities) {
             match self.router.route(&model.capabilities).await {
                 Ok(models) => {
                     let leg = ModelLeg {
@@ -53,7 +57,8 @@ impl SecurityGate for Gate {
             }
         }
 
-        let (modules, neighbours) = (scope.modules(), if is_change { scope.neighbours(&*tree) } else { Vec::new() });
+        let (modules, neighbours) =
+            (scope.modules(), if is_change && !scope.files.is_empty() { scope.neighbours(&*tree) } else { Vec::new() });
         let examined = std::thread::scope(|threads| {
             let thread = std::thread::Builder::new().stack_size(256 << 20);
             thread.spawn_scoped(threads, || codegenie_oracle::examine(&modules, &neighbours, sources)).ok()?.join().ok()
@@ -68,6 +73,10 @@ impl SecurityGate for Gate {
         }
         suppress::apply(&mut report, &modules, sources);
 
+        let places = report.findings.iter().map(|it| &it.path).chain(doubts.iter().map(|it| &it.path));
+        for place in places {
+            scope.add(&path(place), "a handler runs through it and the files in scope".to_owned(), 0);
+        }
         report.scope = scope.entries();
         report.unresolved.extend(scope.unresolved.into_iter().chain(doubts));
         report.unresolved.sort_by_cached_key(|it| (it.path.clone(), it.line, it.symbol.clone(), it.reason.clone()));

@@ -47,7 +47,9 @@ pub(crate) fn merge(
             let theirs = function(&group.finding);
             let is_within = own.is_some() && own == theirs;
             let is_apart = own.as_ref().zip(theirs).is_some_and(|(a, b)| a.end() < b.start() || b.end() < a.start());
-            (group.finding.path == finding.path && kind(group.finding.rule) == kind(finding.rule))
+            // One statement has one race or one guard, but each line of it may trust another input.
+            let is_other = finding.rule == Rule::Input && group.replies.contains(&reply) && distance(group) > 0;
+            (!is_other && group.finding.path == finding.path && kind(group.finding.rule) == kind(finding.rule))
                 && ((distance(group) <= NEARBY && !is_apart) || (is_within && !group.replies.contains(&reply)))
         };
         match groups.iter_mut().filter(is_same).min_by_key(|group| distance(group)) {

@@ -116,7 +116,7 @@ impl ModelLeg<'_> {
         };
         for mut text in own {
             let mut shown = vec![file.path.clone()];
-            for path in &file.critical {
+            for path in &file.beside {
                 if let Some([whole]) =
                     self.shown(path).ok().and_then(|it| parts(path, &it, room - text.len())).as_deref()
                 {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use codegenie_oracle::ir::{Import, Module};
 use codegenie_oracle::{Target, origin};
-use codegenie_ports::{SourceTree, Sources, is_source};
+use codegenie_ports::{SourceTree, Sources, is_written};
 use codegenie_types::{RepoPath, Scoped, Unresolved};
 
 use crate::vocabulary::Vocabulary;
@@ -25,8 +25,8 @@ pub(crate) struct File {
     reason: String,
     /// `None` if it does not parse.
     pub module: Option<Arc<Module>>,
-    /// The files behind its critical imports.
-    pub critical: Vec<RepoPath>,
+    /// What a model is shown with it: the file that it was asked for from, and those behind its critical imports.
+    pub beside: Vec<RepoPath>,
     /// How many of a model's requests led to it.
     depth: usize,
 }
@@ -56,17 +56,27 @@ impl<'a> Scope<'a> {
         self.files.iter().filter_map(|file| file.module.clone()).collect()
     }
 
-    /// The files beside those in scope. Next.js keeps each route in a folder of its own, so for those it looks wider.
+    /// The rest of the project. A change may be to a guard, a middleware or a sibling of a handler anywhere in it.
     pub(crate) fn neighbours(&self, tree: &dyn SourceTree) -> Vec<Arc<Module>> {
-        let is_route =
-            |path: &RepoPath| path.as_str().rsplit('/').next().is_some_and(|name| name.starts_with("route."));
-        let folders: HashSet<_> = self.files.iter().filter_map(|file| file.path.parent()).collect();
-        let has_route = self.files.iter().any(|file| is_route(&file.path));
-        let is_near =
-            |path: &RepoPath| (has_route && is_route(path)) || path.parent().is_some_and(|it| folders.contains(&it));
-        let paths =
-            self.sources.paths().into_iter().filter(|it| is_source(it) && is_near(it) && !self.places.contains_key(it));
-        paths.filter(|path| !tree.is_ignored(path)).filter_map(|path| self.sources.module(path).ok()).collect()
+        let paths = self.sources.paths().into_iter().filter(|it| is_written(tree, it) && !self.places.contains_key(it));
+        paths.filter_map(|path| self.sources.module(path).ok()).collect()
+    }
+
+    /// Pulls in the files that still import one which is gone.
+    pub(crate) fn add_orphans(&mut self, tree: &dyn SourceTree, removed: &[RepoPath]) {
+        let stem = |path: &'_ str| {
+            let mut stems = path.rsplit('/').map(|name| name.split('.').next().unwrap_or_default());
+            stems.find(|stem| *stem != "index").map(str::to_owned)
+        };
+        for module in if removed.is_empty() { Vec::new() } else { self.neighbours(tree) } {
+            for specifier in module.imports.iter().map(|it| &it.specifier).chain(&module.stars) {
+                if let Some(gone) = removed.iter().find(|it| stem(it.as_str()) == stem(specifier))
+                    && matches!(self.sources.resolve(&module.path, specifier), Target::Missing)
+                {
+                    self.add(&module.path, format!("`{specifier}` led to {gone}, which was removed"), 0);
+                }
+            }
+        }
     }
 
     /// Pulls in the file behind a symbol that a model could not verify in the file at `from`.
@@ -77,7 +87,9 @@ impl<'a> Scope<'a> {
         };
         let names: Vec<_> = symbol.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).collect();
         let named = |name: &&str| module.imports.iter().find(|it| *it.local == **name || *it.exported == **name);
-        let Some(import) = names.iter().rev().find_map(named) else { return };
+        let text = self.sources.text(from).unwrap_or_default();
+        let is_behind = |it: &&Import| *it.specifier == *symbol || text.contains(&format!("{}.{}", it.local, names[0]));
+        let Some(import) = names.iter().rev().find_map(named).or(module.imports.iter().find(is_behind)) else { return };
         let (path, name) = match origin(self.sources, from, &import.specifier, &import.exported).0 {
             Target::Module(module) => (module.path.clone(), &import.local),
             Target::Broken(path) => (path, &import.local),
@@ -90,6 +102,7 @@ impl<'a> Scope<'a> {
         if depth < self.max_depth {
             let start = self.files.len();
             self.add(&path, format!("a model could not verify `{name}`, which {from} imports"), depth + 1);
+            self.files[start].beside.push(from.clone());
             self.follow_imports(start);
         } else {
             self.leave(from, import, &format!("is left unverified at the depth limit of {}", self.max_depth));
@@ -120,22 +133,22 @@ impl<'a> Scope<'a> {
                         Target::Builtin | Target::Package => continue,
                     };
                     self.add(&path, format!("{from} imports `{name}` from it"), depth);
-                    if path != from && !self.files[at].critical.contains(&path) {
-                        self.files[at].critical.push(path);
+                    if path != from && !self.files[at].beside.contains(&path) {
+                        self.files[at].beside.push(path);
                     }
                 }
             }
         }
     }
 
-    fn add(&mut self, path: &RepoPath, reason: String, depth: usize) {
+    pub(crate) fn add(&mut self, path: &RepoPath, reason: String, depth: usize) {
         if !self.places.contains_key(path) {
             let module = self
                 .sources
                 .module(path)
                 .map_err(|why| self.unresolved.push(Unresolved::new(path.to_string(), None, None, why)));
             self.places.insert(path.clone(), self.files.len());
-            self.files.push(File { path: path.clone(), reason, module: module.ok(), critical: Vec::new(), depth });
+            self.files.push(File { path: path.clone(), reason, module: module.ok(), beside: Vec::new(), depth });
         }
     }
 

@@ -23,7 +23,14 @@ pub(crate) async fn screen(
     let progress = |activity: &str| journal.progress(activity);
     let review = |changes| {
         let tree = transform.bundle().checkout.clone();
-        gate.review(Review { tree, changes, files: files.clone(), is_change: true, progress: &progress })
+        gate.review(Review {
+            tree,
+            changes,
+            files: files.clone(),
+            removed: Vec::new(),
+            is_change: true,
+            progress: &progress,
+        })
     };
     let ask = async {
         let after = review(edits.clone()).await?;

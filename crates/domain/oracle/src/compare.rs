@@ -30,8 +30,10 @@ impl Machine<'_> {
             (_, Kind::Constant(Constant::Bool(true))) => a.negated().negated(),
             (Kind::Actor(field), _) if ROLE.touches(field) => {
                 // Having some role, such as a seller's, does not make another seller's record one's own.
-                let is_plain = !List("permission scope privilege").touches(field)
-                    && word.is_some_and(|it| !PRIVILEGED.touches(it));
+                let is_grant = |word: &Name| {
+                    List("permission scope privilege").touches(field) && !List("read view list").touches(word)
+                };
+                let is_plain = word.is_some_and(|it| !PRIVILEGED.touches(it) && !is_grant(it));
                 if is_plain { Value::default() } else { privileged(self) }
             }
             (Kind::Actor(field), Kind::Foreign(_) | Kind::Template(_) | Kind::Unknown) if &**field == "credential" => {
@@ -86,6 +88,11 @@ impl Machine<'_> {
 
     /// An order's own id is nobody's identity.
     fn can_be_party(&self, value: &Value, actor: &Value) -> bool {
+        const NAMES: List =
+            List("sub uid userid email username login handle address tenant org organization team workspace company");
+        let is_identity = |name: &str| {
+            crate::words::is_id(name) || [PERSON, crate::words::PARTY, NAMES].iter().any(|it| it.touches(name))
+        };
         match (&value.kind, &actor.kind) {
             (Kind::Field(access, field), Kind::Actor(own))
                 if List("id").has(field) && List("id userid sub uid").has(own) =>
@@ -93,6 +100,7 @@ impl Machine<'_> {
                 PERSON.touches(&self.accesses[*access].kind)
                     || crate::words::PARTY.touches(&self.accesses[*access].kind)
             }
+            (Kind::Field(_, field), Kind::Actor(own)) if !is_identity(field) && !is_identity(own) => false,
             _ => !self.keys(value).is_empty(),
         }
     }

@@ -130,7 +130,8 @@ impl Machine<'_> {
             }
             Source::Injected | Source::Package(_) => knows_actor,
         };
-        let is_incidental = INCIDENTAL.touches(&callee.name) || INCIDENTAL.touches(&callee.owner);
+        let is_incidental = !matches!(callee.source, Source::Missing(_))
+            && (INCIDENTAL.touches(&callee.name) || INCIDENTAL.touches(&callee.owner));
         let made = Foreign { knows_actor, identity: None, doubt: None, ..callee.clone() };
         if !could_tell || is_incidental || self.mode == Mode::Loading {
             return made.into();

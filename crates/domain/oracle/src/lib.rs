@@ -49,7 +49,7 @@ impl std::fmt::Display for Place {
     }
 }
 
-/// Judges the handlers in `scope`. Those in `neighbours` serve only as siblings.
+/// Judges the handlers that are in `scope` or use something there. The others in `neighbours` serve only as siblings.
 ///
 /// It recurses up to some megabytes deep.
 pub fn examine(
@@ -59,7 +59,7 @@ pub fn examine(
 ) -> (Vec<GateFinding>, Vec<Unresolved>) {
     let traces = routes::traces(&[scope, neighbours].concat(), modules);
     let paths: std::collections::HashSet<_> = scope.iter().map(|module| &module.path).collect();
-    let own: Vec<_> = traces.iter().filter(|trace| trace.files().any(|path| paths.contains(path))).collect();
+    let own: Vec<_> = traces.iter().filter(|trace| trace.files.iter().any(|path| paths.contains(path))).collect();
     let findings = own.iter().flat_map(|trace| mediation::findings(trace, &traces).chain(trace.collision.clone()));
     (findings.collect(), own.iter().flat_map(|trace| trace.unresolved.clone()).collect())
 }

@@ -45,7 +45,11 @@ pub fn origin(modules: &dyn Modules, from: &RepoPath, specifier: &str, name: &Na
             Some(Expr::Import(specifier)) => Some((specifier, "default".into())),
             _ => module.export("default").and_then(whole).filter(|_| value.is_none()).zip(Some(name.clone())),
         };
-        let Some((specifier, inner)) = onward else { return (Target::Module(module.clone()), names) };
+        let Some((specifier, inner)) = onward else {
+            let mut stars = module.stars.iter().map(|specifier| modules.resolve(&module.path, specifier));
+            let unread = stars.find(|it| value.is_none() && matches!(it, Target::Missing | Target::Broken(_)));
+            return (unread.unwrap_or(Target::Module(module.clone())), names);
+        };
         (target, name) = (modules.resolve(&module.path, specifier), inner);
     }
     (target, names)

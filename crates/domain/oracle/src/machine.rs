@@ -16,7 +16,7 @@ pub(crate) struct Machine<'a> {
     pub modules: &'a dyn Modules,
     frames: Vec<Frame>,
     /// The frame of each module's top level.
-    tops: HashMap<RepoPath, usize>,
+    pub tops: HashMap<RepoPath, usize>,
     pub frame: usize,
     pub objects: Vec<Vec<(Name, Value)>>,
     /// What middleware has left on the request.

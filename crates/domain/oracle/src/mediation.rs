@@ -9,7 +9,10 @@ use crate::value::Change;
 /// At most one for each kind of record.
 pub(crate) fn findings<'a>(trace: &'a Trace, all: &'a [Trace]) -> impl Iterator<Item = GateFinding> + 'a {
     let mut seen = Vec::new();
-    let open = trace.effects.iter().filter(|effect| effect.guard == Guard::None && !is_exempt(effect, trace));
+    let open = trace
+        .effects
+        .iter()
+        .filter(|effect| (effect.guard == Guard::None || effect.is_inverted) && !is_exempt(effect, trace));
     open.filter_map(move |effect| {
         let others = all.iter().filter(|other| !std::ptr::eq(*other, trace) && are_siblings(trace, other, effect));
         let guarded = others.flat_map(|other| other.effects.iter().map(move |it| (other, it))).filter_map(
@@ -17,7 +20,10 @@ pub(crate) fn findings<'a>(trace: &'a Trace, all: &'a [Trace]) -> impl Iterator<
                 Guard::Is(guard) if is_same(effect, it) => Some((other, it, guard)),
                 // That one may not buy one's own listing says nothing about who may edit it.
                 Guard::IsNot(guard)
-                    if is_same(effect, it) && it.verb == effect.verb && it.changes == effect.changes =>
+                    if !effect.is_inverted
+                        && is_same(effect, it)
+                        && it.verb == effect.verb
+                        && it.changes == effect.changes =>
                 {
                     Some((other, it, guard))
                 }

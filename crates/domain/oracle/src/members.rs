@@ -12,6 +12,8 @@ use crate::words::{self, ACTOR, CONTEXT, CREDENTIALS, HANDLE, INPUT, List, ROLE}
 
 /// What a driver wraps rows in, and a validator its input.
 const WRAPPING: List = List("rows length rowcount count size data value datavalues doc item");
+/// Headers that anyone can get right.
+const NO_SECRET: List = List("origin referer host content accept agent requested forwarded");
 
 impl Machine<'_> {
     pub(crate) fn member(&mut self, object: &Value, name: &Name) -> Value {
@@ -19,6 +21,7 @@ impl Machine<'_> {
         match &object.kind {
             Kind::Context => self.of_request(name),
             Kind::Arguments => self.argument(name),
+            Kind::Actor(field) if &**field == "credential" && NO_SECRET.touches(name) => Value::default(),
             Kind::Actor(field) if &**field == "credential" && !words::split(name).contains(&"user".into()) => {
                 object.clone()
             }

@@ -43,12 +43,16 @@ impl Machine<'_> {
     /// `None` if the callee's name is not that of a query.
     pub(crate) fn query(&mut self, callee: &Foreign, arguments: &[Value]) -> Option<Value> {
         let is_store = callee.source != Source::Builtin || !callee.owner.starts_with(char::is_uppercase);
-        if !is_store || INCIDENTAL.touches(&callee.owner) || INCIDENTAL.touches(&callee.name) {
+        // A table may be called `forms` or `notifications` too.
+        let is_surely_query = List("by one many unique").touches(&callee.name)
+            || arguments.iter().any(|it| self.entry(it, "where").is_some());
+        if !is_store || (!is_surely_query && (INCIDENTAL.touches(&callee.owner) || INCIDENTAL.touches(&callee.name))) {
             return None;
         } else if moves_value(&callee.name) {
             return Some(self.access(Verb::Pay, words::split(&callee.name).join(" "), None, arguments, callee));
         }
-        let (verb, object) = parse(&callee.name)?;
+        let (verb, object) = parse(&callee.name)
+            .filter(|(_, object)| !List("connection conn pool db database").has(&object.concat()))?;
         // A function that is missing, and is told who acts, may do anything with that.
         let is_function =
             matches!(&callee.source, Source::Missing(from) if *from == callee.owner || callee.owner.is_empty());

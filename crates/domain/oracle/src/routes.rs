@@ -128,7 +128,7 @@ fn before<'a>(
 fn registered(modules: &dyn Modules, module: &Arc<Module>, call: &Call, uses: &[Use]) -> Option<Trace> {
     let Expr::Member(receiver, method) = &call.callee else { return None };
     let mut machine = Machine::new(modules, module, call.line);
-    let mut steps = Vec::new();
+    let (mut steps, mut is_certain) = (Vec::new(), true);
     let name = if List("mutation query").has(method) {
         let procedure = machine.evaluate(receiver);
         let procedure = procedure.foreign().filter(|_| call.arguments.len() == 1)?;
@@ -136,7 +136,10 @@ fn registered(modules: &dyn Modules, module: &Arc<Module>, call: &Call, uses: &[
         steps.extend(procedure.held.iter().map(|it| (it.clone(), None)));
         format!("the {method} on line {}", call.line)
     } else {
-        let route = path(call).filter(|_| METHODS.has(method) || &**method == "route")?;
+        let (route, is_computed) = (path(call), call.arguments.len() > 1 && call.arguments[0].text().is_none());
+        is_certain = route.is_some();
+        let route =
+            route.or(is_computed.then(|| "/…".into())).filter(|_| METHODS.has(method) || &**method == "route")?;
         let applying = router(&mut machine, receiver).map(|it| before(uses, &it, (module, call.line), &route, 0));
         for Use { module, call, .. } in applying.into_iter().flatten() {
             let key = call
@@ -147,14 +150,19 @@ fn registered(modules: &dyn Modules, module: &Arc<Module>, call: &Call, uses: &[
             let frame = machine.top(module);
             steps.extend(call.arguments.iter().map(|it| (machine.load(frame, it), key.cloned())));
         }
-        format!("`{} {route}`", method.to_uppercase())
+        if &**method == "route" { format!("`{route}`") } else { format!("`{} {route}`", method.to_uppercase()) }
     };
     steps.extend(machine.list(&call.arguments).into_iter().map(|it| (it, None)));
     let steps: Vec<_> = steps
         .into_iter()
         .flat_map(|(it, key)| machine.functions(&it, 0).into_iter().map(move |it| (it, key.clone())))
         .collect();
-    steps.last().filter(|(handler, _)| handler.is_closure())?;
+    let Kind::Closure(handler) = &steps.last()?.0.kind else { return None };
+    // `cache.get(key, callback)` has the shape of a route whose path is computed.
+    let first = handler.function.parameters.first().and_then(|it| it.name.as_ref().ok());
+    if !is_certain && !first.is_some_and(|name| List("req request ctx c").has(name)) {
+        return None;
+    }
     machine.serve(&steps);
     Some(machine.into_trace(name, Place(module.path.clone(), call.line), steps.len() > 1))
 }

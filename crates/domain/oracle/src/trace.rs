@@ -23,6 +23,8 @@ pub(crate) struct Trace {
     /// It is given a request. Any other is a function that some handler may call with the actor.
     pub is_served: bool,
     pub entered: Vec<Arc<Function>>,
+    /// Every file that the run took something from.
+    pub files: Vec<RepoPath>,
 }
 
 /// Something that is done to a record which the request chose.
@@ -34,6 +36,8 @@ pub(crate) struct Effect {
     pub changes: Vec<(Name, Change)>,
     /// It only counts something, or signs the actor up, as handlers for anyone do.
     pub is_contribution: bool,
+    /// Anyone but its owner may delete it.
+    pub is_inverted: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,12 +48,6 @@ pub(crate) enum Guard {
     /// A role or a secret lets it through, or something that cannot be seen may guard it.
     Waived,
     None,
-}
-
-impl Trace {
-    pub(crate) fn files(&self) -> impl Iterator<Item = &RepoPath> {
-        [&self.place].into_iter().chain(self.effects.iter().map(|effect| &effect.place)).map(|place| &place.0)
-    }
 }
 
 impl Machine<'_> {
@@ -80,6 +78,7 @@ impl Machine<'_> {
             is_private: has_middleware || self.has_met_actor,
             is_served: true,
             entered: self.entered,
+            files: self.tops.into_keys().collect(),
             name,
             place,
             unresolved,
@@ -96,11 +95,14 @@ impl Machine<'_> {
                 .writes
                 .iter()
                 .all(|(column, _, change)| *change != Change::Set || crate::words::List("at").touches(column));
+        let guard = if access.is_by_secret { Guard::Waived } else { self.guard(access, &access.keys, true) };
+        let is_excused = access.paths.all_have(self.mask(|fact| matches!(fact, Fact::Privileged | Fact::Doubt(_))));
         Effect {
+            is_inverted: access.verb == Verb::Delete && matches!(guard, Guard::IsNot(_)) && !is_excused,
             verb: access.verb,
             kind: access.kind.clone(),
             place: access.place.clone(),
-            guard: if access.is_by_secret { Guard::Waived } else { self.guard(access, &access.keys, true) },
+            guard,
             changes: access.writes.iter().map(|(column, _, change)| (column.clone(), *change)).collect(),
             is_contribution: names_actor || only_counts,
         }

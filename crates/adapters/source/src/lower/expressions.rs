@@ -205,7 +205,14 @@ impl Lowering<'_> {
         let (value, at) = (self.expression(&assignment.right), assignment.span.start);
         let is_exports = |it: &Expr| matches!(it, Expr::Global(name) if &**name == "exports");
         let value = match (assignment.operator, &target) {
-            (AssignmentOperator::Assign, whole) if is_exports(whole) => return self.export("default", value),
+            (AssignmentOperator::Assign, whole) if is_exports(whole) => {
+                let entries = if let Expr::Object(entries) = &value { &entries[..] } else { &[] };
+                self.module.stars.extend(entries.iter().filter_map(|entry| match entry {
+                    (key, Expr::Import(specifier)) if key.is_empty() => Some(specifier.clone()),
+                    _ => None,
+                }));
+                return self.export("default", value);
+            }
             (AssignmentOperator::Assign, Expr::Member(whole, name)) if is_exports(whole) => {
                 return self.export(name, value);
             }
