@@ -8,6 +8,7 @@ mod approval;
 mod audit;
 mod broken_input;
 mod crashes;
+mod eval;
 mod gate;
 mod git;
 mod jail;

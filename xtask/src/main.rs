@@ -9,10 +9,12 @@ mod model;
 mod setup;
 mod shell;
 
+use std::process::Command;
+
 use anyhow::Result;
 use clap::Parser;
 
-use crate::shell::{Run, cargo};
+use crate::shell::{Run, build, cargo, root};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -25,6 +27,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Run both benches, and fail if a case does not do as its file says
+    Eval,
     /// Check the rules of the architecture
     Fence,
     /// Run the contract suite and one repair against a real model
@@ -42,6 +46,17 @@ fn main() -> Result<()> {
             cargo().args(["test", "--workspace", "--locked"]).args(arguments).run()
         }
         Task::Model(options) => setup::ensure(setup::FOR_RUNS).and_then(|()| model::run(&options)),
+        Task::Eval => {
+            setup::ensure(setup::FOR_RUNS)?;
+            let (binary, home) = (build("dev")?, root().join("target/eval"));
+            ["security-gate", "vuln-remediation"].into_iter().try_for_each(|class| {
+                Command::new(&binary)
+                    .args(["eval", "run", class])
+                    .current_dir(root())
+                    .env("CODEGENIE_HOME", &home)
+                    .run()
+            })
+        }
         Task::Fence => fence::run(),
         Task::Bench(options) => {
             setup::ensure(&[setup::FOR_RUNS, setup::FOR_BENCH].concat()).and_then(|()| bench::run(&options))

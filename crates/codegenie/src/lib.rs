@@ -32,6 +32,8 @@ mod config;
 mod config_file;
 mod doctor;
 mod gate;
+#[doc(hidden)]
+pub mod internal;
 mod orchestrator;
 mod runs;
 mod scan;

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use crate::{
     AdvisoryId, AdvisoryIndex, ApplyContext, Approver, Config, Error, EventLog, RemediationOutcome, Replay, Report,
-    Stage6Validator, StageOutcome, Transform, Validation, WorkflowId,
+    Signal, Stage6Validator, StageOutcome, Transform, Validation, WorkflowId,
 };
 
 /// The ecosystems that a run can serve.
@@ -131,8 +131,8 @@ impl RemediationOrchestrator {
         ctx: Option<ApplyContext>,
     ) -> RemediationOutcome {
         let context = ctx.unwrap_or_else(|| ApplyContext::new(new_workflow_id()));
-        let (inner, interrupt) = self.into_parts();
-        Box::pin(inner.run(repo.as_ref(), only.to_vec(), context, Timestamp::now(), interrupt)).await
+        let (now, (inner, interrupt)) = (context.now.unwrap_or_else(Timestamp::now), self.into_parts());
+        Box::pin(inner.run(repo.as_ref(), only.to_vec(), context, now, interrupt)).await
     }
 
     /// Verifies a stored run, and goes on from where it stopped. No finished validation is repeated.
@@ -168,12 +168,19 @@ impl RemediationOrchestrator {
         Box::pin(inner.replay(repo.as_ref(), (run, new_workflow_id()), validation, interrupt)).await
     }
 
-    fn into_parts(self) -> (Orchestrator, Interrupt) {
-        (self.inner, self.interrupt.into_inner().unwrap_or_else(PoisonError::into_inner))
-    }
-
     /// Installs, tests and rescans a change from [`RemediationOutcome::transform`]. It writes nothing.
     pub async fn validate_stage6(&self, transform: &Transform, ctx: &ApplyContext) -> StageOutcome {
         self.inner.validate_stage6(transform, ctx).await
+    }
+
+    /// Installs the project's HEAD from nothing, and tests it, in the jail. It writes nothing.
+    ///
+    /// Gives the `install` signal and, if that passed, the `tests` signal.
+    pub async fn check(&self, repo: impl AsRef<Path>) -> Result<Vec<Signal>, Error> {
+        Box::pin(self.inner.check(repo.as_ref(), &ApplyContext::new(new_workflow_id()), Timestamp::now())).await
+    }
+
+    fn into_parts(self) -> (Orchestrator, Interrupt) {
+        (self.inner, self.interrupt.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 }

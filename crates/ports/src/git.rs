@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use cap_std::fs::Dir;
 use codegenie_types::{BranchName, Capabilities, CommitId, Files, RepoPath, Result};
+use jiff::Timestamp;
 
 pub trait GitOps: Send + Sync {
     /// Opens the repository that holds `project`, at the commit that is HEAD now.
@@ -63,12 +64,17 @@ pub trait Checkout: SourceTree {
     /// `changes` as a unified diff.
     fn diff(&self, changes: &Files) -> Result<String>;
 
-    /// Creates a branch of `commits` on top of this one.
+    /// Creates a branch of `commits` on top of this one. They are dated `at`, so the same run gives the same commits.
     ///
     /// A branch that has the same trees on the same base is returned as it is. Any other of that name fails with
     /// `escalate.filesystem_race`.
-    fn write_branch(&self, capabilities: &Capabilities, name: &BranchName, commits: &[Commit])
-    -> Result<WrittenBranch>;
+    fn write_branch(
+        &self,
+        capabilities: &Capabilities,
+        name: &BranchName,
+        commits: &[Commit],
+        at: Timestamp,
+    ) -> Result<WrittenBranch>;
 }
 
 #[derive(Debug, Clone)]

@@ -1,4 +1,4 @@
-use codegenie_ledger::{EVENTS, Record, Stream};
+use codegenie_ledger::{EVENTS, Event, Record, Stream};
 use codegenie_ports::StoredRun;
 use codegenie_types::{Audit, Damage, Digest, Result, WorkflowId};
 
@@ -12,7 +12,7 @@ pub(crate) fn audit(store: &Store, committed: &[(WorkflowId, Digest)]) -> Result
 
     let mut audit = Audit::default();
     let is_busy = runs.iter().any(|run| run.is_running);
-    let mut entries = (1..).zip(&spanning.entries);
+    let mut entries = (1..).zip(&spanning.entries).filter(|(_, it)| !matches!(it.event, Event::Evaluated { .. }));
     let orphan = entries.find(|(_, entry)| !runs.iter().any(|run| run.record.id == entry.workflow_id));
     let orphan = orphan.map(|(line, entry)| {
         damage(format!("runs/{}", entry.workflow_id), &format!("is missing: line {line} of {EVENTS} knows that run"))
@@ -38,6 +38,9 @@ pub(crate) fn audit(store: &Store, committed: &[(WorkflowId, Digest)]) -> Result
         audit.files += record.run.evidence.len() + record.run.files.len();
         audit.damage.extend(record.damage);
     }
+    let (evaluations, damage) = crate::evaluations::audit(store)?;
+    audit.evaluations = evaluations;
+    audit.damage.extend(damage);
     Ok(audit)
 }
 

@@ -3,6 +3,8 @@
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
 mod audit;
+mod chain;
+mod evaluations;
 mod store;
 mod writer;
 
@@ -13,6 +15,7 @@ use codegenie_ledger::{Record, Request};
 use codegenie_ports::{EventLog, RunLog, StoredRun};
 use codegenie_types::{Audit, Digest, Result, WorkflowId};
 
+pub use crate::evaluations::EvaluationLog;
 use crate::store::{Store, unknown_run};
 use crate::writer::Writer;
 

@@ -1,7 +1,7 @@
 //! The folder's layout, and reading from it.
 
 use std::fs::{File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions};
@@ -68,6 +68,20 @@ impl Store {
 
     pub(crate) fn append_to(&self, name: &str) -> io::Result<File> {
         Ok(self.dir.open_with(name, OpenOptions::new().append(true).create(true))?.into_std())
+    }
+
+    pub(crate) fn write_durably(&self, name: &str, contents: &[u8]) -> io::Result<()> {
+        let mut file = self.dir.create(name)?;
+        file.write_all(contents)?;
+        file.sync_data()
+    }
+
+    pub(crate) fn hide_from_git(&self) -> io::Result<()> {
+        if self.dir.read(".gitignore").is_ok_and(|rules| rules == b"*\n") {
+            Ok(())
+        } else {
+            self.dir.write(".gitignore", "*\n")
+        }
     }
 
     /// Newest first.

@@ -2,17 +2,17 @@
 //! then the ledger line that is folded from that.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use codegenie_ledger::{Anchors, EVENTS, Entry, Event, LEDGER, Record, Request, Run, Stream, TransitionEvent};
+use codegenie_ledger::{Anchors, EVENTS, Event, LEDGER, Record, Request, Run, Stream, TransitionEvent};
 use codegenie_ports::RunLog;
-use codegenie_types::{Digest, Error, Escalation, Result, SCHEMA_VERSION, WorkflowId};
+use codegenie_types::{Digest, Error, Escalation, Result, WorkflowId};
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
-use jiff::Timestamp;
 
+use crate::chain::{Chain, append, entry};
 use crate::store::{
     FORMAT, FORMAT_FILE, Lock, STAGING, Store, corrupted, damage, evidence_file, unreadable, unwritable,
 };
@@ -34,48 +34,6 @@ struct Files {
     spanning: Result<Chain>,
 }
 
-struct Chain {
-    file: File,
-    head: Digest,
-}
-
-impl Chain {
-    /// Drops a torn last line.
-    fn open(store: &Store, name: &str, stream: &Stream) -> io::Result<Self> {
-        let file = store.append_to(name)?;
-        stream.damage.iter().try_for_each(|_| file.set_len(stream.length as u64))?;
-        Ok(Self { file, head: stream.head() })
-    }
-
-    fn spanning(store: &Store, stream: &Stream) -> Result<Self> {
-        match &stream.damage {
-            Some(damage) if !damage.torn => Err(corrupted(damage)),
-            _ => Self::open(store, EVENTS, stream).map_err(|error| unwritable(&store.path, &error)),
-        }
-    }
-
-    fn append(&mut self, run: WorkflowId, event: &Event, anchors: Anchors) -> io::Result<()> {
-        let (line, head) = entry(run, event.clone(), anchors).link(self.head);
-        append(&self.file, &line)?;
-        self.head = head;
-        let is_checkpoint = matches!(
-            event,
-            Event::Moved { .. } | Event::Observed { .. } | Event::FileStored { .. } | Event::RunEnded { .. }
-        );
-        if is_checkpoint || event.spans_runs() { self.file.sync_data() } else { Ok(()) }
-    }
-}
-
-fn entry(workflow_id: WorkflowId, event: Event, anchors: Anchors) -> Entry {
-    Entry { event, schema_version: SCHEMA_VERSION, workflow_id, at: Timestamp::now(), anchors }
-}
-
-/// All of the line or, on a full disk, none.
-fn append(mut file: &File, line: &str) -> io::Result<()> {
-    let length = file.metadata()?.len();
-    file.write_all(line.as_bytes()).inspect_err(|_| _ = file.set_len(length))
-}
-
 impl Writer {
     pub(crate) fn begin(store: Store, id: WorkflowId, request: Request) -> Result<Self> {
         let (lock, dir, staging) = (store.lock()?, &store.dir, format!("runs/{STAGING}"));
@@ -84,14 +42,12 @@ impl Writer {
                 .with_hint("resume it, or give a new id"));
         }
         let create = || {
-            if !dir.read(".gitignore").is_ok_and(|rules| rules == b"*\n") {
-                dir.write(".gitignore", "*\n")?;
-            }
+            store.hide_from_git()?;
             _ = dir.remove_dir_all(&staging);
             dir.create_dir_all(format!("{staging}/evidence"))?;
             let first = entry(id, Event::RunRequested(request), Anchors::default()).link(Digest::ZERO).0;
             for (name, contents) in [(FORMAT_FILE, format!("{FORMAT}\n")), (EVENTS, first), (LEDGER, String::new())] {
-                write_durably(&store, &format!("{staging}/{name}"), contents.as_bytes())?;
+                store.write_durably(&format!("{staging}/{name}"), contents.as_bytes())?;
             }
             dir.rename(&staging, dir, format!("runs/{id}"))
         };
@@ -152,18 +108,12 @@ impl Writer {
 
     fn stage(&self, contents: &[u8]) -> io::Result<()> {
         let staging = self.within(STAGING);
-        write_durably(&self.store, &staging, contents).inspect_err(|_| _ = self.store.dir.remove_file(&staging))
+        self.store.write_durably(&staging, contents).inspect_err(|_| _ = self.store.dir.remove_file(&staging))
     }
 
     fn put_in_place(&self, name: &str) -> io::Result<()> {
         self.store.dir.rename(self.within(STAGING), &self.store.dir, self.within(name))
     }
-}
-
-fn write_durably(store: &Store, name: &str, contents: &[u8]) -> io::Result<()> {
-    let mut file = store.dir.create(name)?;
-    file.write_all(contents)?;
-    file.sync_data()
 }
 
 impl RunLog for Writer {

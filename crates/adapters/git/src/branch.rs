@@ -1,7 +1,7 @@
 use codegenie_ports::{Commit, WrittenBranch};
 use codegenie_types::{BranchName, Escalation, Result};
 use git2::build::TreeUpdateBuilder;
-use git2::{ErrorCode, FileMode, ObjectType, Oid, Repository, Signature, Tree};
+use git2::{ErrorCode, FileMode, ObjectType, Oid, Repository, Signature, Time, Tree};
 
 use crate::failed;
 
@@ -10,6 +10,7 @@ pub(crate) fn write(
     base: Oid,
     name: &BranchName,
     commits: &[Commit],
+    at: Time,
 ) -> Result<WrittenBranch> {
     let reference = format!("refs/heads/{name}");
     let race = || {
@@ -22,7 +23,7 @@ pub(crate) fn write(
         Ok(tip) if holds(repository, tip, base, &trees) => (tip, true),
         Ok(_) => return Err(race()),
         Err(_) => {
-            let tip = commit_all(repository, base, commits, &trees).map_err(failed)?;
+            let tip = commit_all(repository, base, commits, &trees, at).map_err(failed)?;
             // Only a killed run leaves this: the name is a hash of the change, and a live run holds the project's lock.
             _ = std::fs::remove_file(repository.commondir().join(format!("{reference}.lock")));
             match repository.reference(&reference, tip, false, "codegenie: remediate") {
@@ -74,8 +75,16 @@ fn holds(repository: &Repository, tip: Oid, base: Oid, trees: &[Tree]) -> bool {
     trees.iter().rev().try_fold(tip, parent) == Some(base)
 }
 
-fn commit_all(repository: &Repository, base: Oid, commits: &[Commit], trees: &[Tree]) -> Result<Oid, git2::Error> {
-    let author = repository.signature().or_else(|_| Signature::now("codegenie", "codegenie@localhost"))?;
+fn commit_all(
+    repository: &Repository,
+    base: Oid,
+    commits: &[Commit],
+    trees: &[Tree],
+    at: Time,
+) -> Result<Oid, git2::Error> {
+    let user = repository.signature().or_else(|_| Signature::now("codegenie", "codegenie@localhost"))?;
+    let [name, email] = [user.name_bytes(), user.email_bytes()].map(String::from_utf8_lossy);
+    let author = Signature::new(&name, &email, &at)?;
     commits.iter().zip(trees).try_fold(base, |parent, (commit, tree)| {
         repository.commit(None, &author, &author, &commit.message, tree, &[&repository.find_commit(parent)?])
     })

@@ -205,8 +205,9 @@ impl Checkout for Head {
         capabilities: &Capabilities,
         name: &BranchName,
         commits: &[Commit],
+        at: jiff::Timestamp,
     ) -> Result<WrittenBranch> {
         capabilities.demand_branch()?;
-        branch::write(&self.repository(), self.base, name, commits)
+        branch::write(&self.repository(), self.base, name, commits, git2::Time::new(at.as_second(), 0))
     }
 }

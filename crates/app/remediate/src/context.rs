@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use codegenie_ports::{Limits, Openings};
 use codegenie_types::{ApprovalMode, Attempt, Capabilities, WorkflowId};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::bundle::Bundle;
@@ -17,12 +18,14 @@ pub struct ApplyContext {
     pub capabilities: Capabilities,
     /// The candidates that did not pass before the one that is being validated, oldest first.
     pub prior_attempts: Vec<Attempt>,
+    /// The time that release ages are judged by, and that commits bear. By default, when the run starts.
+    pub now: Option<Timestamp>,
 }
 
 impl ApplyContext {
     /// A context with the default capabilities and no attempts.
     pub fn new(workflow_id: WorkflowId) -> Self {
-        Self { workflow_id, capabilities: Capabilities::default(), prior_attempts: Vec::new() }
+        Self { workflow_id, capabilities: Capabilities::default(), prior_attempts: Vec::new(), now: None }
     }
 }
 

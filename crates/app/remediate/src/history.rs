@@ -34,7 +34,14 @@ impl History<'_> {
     }
 
     pub fn audit(&self) -> Result<Audit> {
-        let messages = open(self.git, self.repo)?.map_or(Ok(Vec::new()), |head| head.tip_messages("codegenie/"))?;
+        let head = match open(self.git, self.repo) {
+            // A folder may keep benches' reports, or a run that was handed back, and be in no repository.
+            Err(error) if error.id() == "git.not_a_repository" => {
+                return self.events.audit(self.repo, &[]).ok().filter(|it| *it != Audit::default()).ok_or(error);
+            }
+            head => head?,
+        };
+        let messages = head.map_or(Ok(Vec::new()), |head| head.tip_messages("codegenie/"))?;
         let committed: Vec<_> = messages.iter().filter_map(|message| render::anchor(message)).collect();
         self.events.audit(self.repo, &committed)
     }

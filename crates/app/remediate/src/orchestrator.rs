@@ -6,16 +6,16 @@ use codegenie_ledger::{Event, Request};
 use codegenie_ports::{
     Checkout, EventLog, Freshness, GitOps, Plugin, Repairer, STATE_DIR, SecurityGate, SubprocessJail, VulnIndex,
 };
-use codegenie_types::{AdvisoryId, Error, Result};
+use codegenie_types::{AdvisoryId, Error, Result, Signal};
 use futures::FutureExt;
 use jiff::Timestamp;
 
 use crate::conclude::conclude;
 use crate::context::Settings;
 use crate::journal::{Journal, Mode, Observer};
-use crate::nodes::Ending;
+use crate::nodes::{Ending, IngestCve};
 use crate::walk::{Parts, Walk, fail};
-use crate::{ApplyContext, Approver, Options, RemediationOutcome, Stage6Validator, StageOutcome, Transform};
+use crate::{ApplyContext, Approver, Options, RemediationOutcome, Stage6Validator, StageOutcome, Transform, plugins};
 
 pub struct Ports {
     pub plugins: Vec<Arc<dyn Plugin>>,
@@ -87,6 +87,17 @@ impl Orchestrator {
         parts.validator.validate_stage6(&transform.installed(Freshness::Clean), context).await
     }
 
+    /// Installs and tests HEAD as it is, also without a record.
+    pub async fn check(&self, repo: &Path, context: &ApplyContext, now: Timestamp) -> Result<Vec<Signal>> {
+        let journal = &Arc::new(Journal::new(context.workflow_id, Mode::DryRun, self.observer.clone()));
+        let Parts { index, workshop, trials, .. } = &Parts::new(self, journal, self.settings(context, String::new()));
+        let (checkout, plugins) = (&self.ports.git.open(repo)?, &self.ports.plugins);
+        let plugin = plugins::require(plugins, &**checkout, self.options.manager.as_deref())?;
+        let bundle =
+            IngestCve { checkout, plugins, index, journal, workshop, requested: &[], now }.bundle(plugin).await?;
+        trials.unchanged(&Transform::unchanged(Arc::new(bundle)), true).await
+    }
+
     pub(crate) fn begin(&self, journal: &Journal, project: &Path, request: &Request) -> Result<()> {
         _ = journal.log.set(self.ports.events.begin(project, journal.id, request.clone())?);
         journal.begin(request.clone())?;
@@ -111,7 +122,7 @@ impl Orchestrator {
 }
 
 /// HEAD, or why it cannot be read. The outer error means that the project's runs must not be touched at all.
-pub(crate) fn open(git: &dyn GitOps, repo: &Path) -> Result<Result<Arc<dyn Checkout>>> {
+pub fn open(git: &dyn GitOps, repo: &Path) -> Result<Result<Arc<dyn Checkout>>> {
     match git.open(repo) {
         Ok(checkout) if checkout.is_tracked(&checkout.project().child(STATE_DIR)) => {
             Err(Error::new("state.tracked", format!("{STATE_DIR} is tracked in git, so its records could be forged"))

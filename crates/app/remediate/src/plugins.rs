@@ -38,3 +38,12 @@ pub(crate) fn unserved(plugins: &[Arc<dyn Plugin>]) -> String {
 fn names(plugins: &[Arc<dyn Plugin>]) -> String {
     plugins.iter().map(|plugin| plugin.name()).collect::<Vec<_>>().join(", ")
 }
+
+/// [`choose`], where nobody can be asked what to do about a project that no plugin serves.
+pub(crate) fn require<'a>(
+    plugins: &'a [Arc<dyn Plugin>],
+    tree: &dyn SourceTree,
+    manager: Option<&str>,
+) -> Result<&'a Arc<dyn Plugin>> {
+    choose(plugins, tree, manager)?.ok_or_else(|| Error::new("plugin.no_concrete_match", unserved(plugins)))
+}

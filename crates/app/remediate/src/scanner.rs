@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use codegenie_plan::Exposure;
 use codegenie_ports::{Plugin, Published, SourceTree, VulnIndex};
-use codegenie_types::{Error, Files, NotAssessed, Result, SCHEMA_VERSION, ScanReport, Severity};
+use codegenie_types::{Files, NotAssessed, Result, SCHEMA_VERSION, ScanReport, Severity};
 use jiff::Timestamp;
 
 use crate::bundle;
-use crate::plugins::{choose, unserved};
+use crate::plugins::require;
 use crate::project_config::ProjectConfig;
 use crate::triage::{Filters, triage};
 
@@ -22,8 +22,7 @@ pub fn scan(
     filters: Filters,
     now: Timestamp,
 ) -> Result<ScanReport> {
-    let plugin = choose(plugins, tree, manager)?;
-    let plugin = plugin.ok_or_else(|| Error::new("plugin.no_concrete_match", unserved(plugins)))?;
+    let plugin = require(plugins, tree, manager)?;
     let (project, config) = (plugin.read(tree, &Files::new(), &Published::new())?, ProjectConfig::read(tree)?);
     let graph = &project.graph;
     let triage =

@@ -106,6 +106,10 @@ impl Trials {
     }
 
     pub(crate) async fn first_failure(&self, unchanged: &Transform, with_tests: bool) -> Result<Option<Signal>> {
+        Ok(self.unchanged(unchanged, with_tests).await?.into_iter().find(|signal| !signal.passed()))
+    }
+
+    pub(crate) async fn unchanged(&self, unchanged: &Transform, with_tests: bool) -> Result<Vec<Signal>> {
         let subject = Subject {
             tree: Tree::Baseline,
             transform: unchanged,
@@ -113,7 +117,7 @@ impl Trials {
             studied: None,
             is_worth_testing: &|_| with_tests,
         };
-        Ok(self.run(subject).await?.signals.into_iter().find(|signal| !signal.passed()))
+        Ok(self.run(subject).await?.signals)
     }
 
     /// Past the validate stage's timeout the jail is killed, and whichever command it was running has failed.

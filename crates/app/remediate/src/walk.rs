@@ -36,9 +36,9 @@ pub(crate) struct Walk<'a> {
 
 /// What remembers something within one pass.
 pub(crate) struct Parts {
-    index: RecordedIndex,
-    workshop: Arc<Workshop>,
-    trials: Arc<Trials>,
+    pub index: RecordedIndex,
+    pub workshop: Arc<Workshop>,
+    pub trials: Arc<Trials>,
     pub validator: Retry,
 }
 
@@ -131,6 +131,7 @@ impl Walk<'_> {
             workflow_id,
             capabilities: settings.capabilities.clone(),
             prior_attempts: settings.prior_attempts.clone(),
+            now: Some(now),
         };
         let (apply, validate) =
             (ApplyRecipe { workshop, index, journal, now }, Stage6Validate { validator, trials, journal, context });
@@ -161,7 +162,7 @@ impl Walk<'_> {
                     .await
             }
             (Stage::Write, Handoff::Cleared(change, clearance)) => {
-                WriteBranch { capabilities: &settings.capabilities, index, journal }.run(*change, clearance)
+                WriteBranch { capabilities: &settings.capabilities, index, journal, now }.run(*change, clearance)
             }
             (stage, handoff) => Err(unrouted(journal, NoMatch { stage, outcome: handoff.cue() })),
         }

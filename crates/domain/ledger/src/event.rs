@@ -81,6 +81,13 @@ pub enum Event {
         kind: OutcomeKind,
         branch: Option<BranchName>,
     },
+    /// A bench's report, whose file has this hash. The entry's id is that of no run.
+    Evaluated {
+        task_class: String,
+        report: Digest,
+        /// The tier that it was evidence enough for.
+        sufficient_for: Option<String>,
+    },
 
     RunRequested(Request),
     RunResumed,
@@ -249,6 +256,7 @@ impl Event {
                 | Self::WorkflowResumed
                 | Self::Escalated { .. }
                 | Self::WorkflowCompleted { .. }
+                | Self::Evaluated { .. }
         )
     }
 
@@ -300,6 +308,7 @@ impl Event {
             | Self::WorkflowResumed
             | Self::Escalated { .. }
             | Self::WorkflowCompleted { .. }
+            | Self::Evaluated { .. }
             | Self::RunRequested(_)
             | Self::RunResumed
             | Self::RunEnded { .. }

@@ -176,6 +176,9 @@ record! {
         absent: Vec<WorkflowId>,
         /// The first bad record of the stream that spans runs, and of each run. Empty when all is well.
         damage: Vec<Damage>,
+    } .. {
+        /// How many reports of `codegenie eval` were checked.
+        evaluations: usize,
     }
 }
 

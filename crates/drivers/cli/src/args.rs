@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use codegenie::{AllowedHost, ApprovalMode, Config, Error, Severity};
+use codegenie_eval::TaskClass;
 
 /// Removes known vulnerabilities from a repository's dependencies, and tests the result in a sandbox.
 #[derive(Parser)]
@@ -41,6 +42,9 @@ pub(crate) enum Command {
     },
     /// Review TypeScript and JavaScript for authorization and concurrency faults
     Gate(Gate),
+    /// Measure how far a task class can be trusted
+    #[command(subcommand)]
+    Eval(Eval),
     /// Look at a project's runs, and resume, approve, reject or replay one
     Runs {
         #[command(subcommand)]
@@ -75,6 +79,27 @@ pub(crate) struct Gate {
     /// How many imports away a file may be pulled in [default: 2]
     #[arg(long, value_name = "N")]
     pub depth: Option<usize>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Eval {
+    /// Run a bench, and add its report to the log in this folder's .codegenie
+    Run(Bench),
+}
+
+#[derive(Args)]
+pub(crate) struct Bench {
+    /// vuln-remediation or security-gate
+    pub task_class: TaskClass,
+    /// A folder of cases, or one case
+    #[arg(long, value_name = "DIR", default_value = "fixtures/bench")]
+    pub cases: PathBuf,
+    /// The tiers, instead of those that are built in
+    #[arg(long, value_name = "FILE")]
+    pub tiers: Option<PathBuf>,
+    /// Write the verdict to a file, whatever it is
+    #[arg(long)]
+    pub with_verdict: bool,
 }
 
 #[derive(Subcommand)]

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use codegenie::{AdvisoryId, Error, OutcomeKind, Report, SCHEMA_VERSION, printable};
@@ -71,6 +72,21 @@ impl Output {
         Ok(())
     }
 
+    /// A result that is worth having although the command has failed.
+    pub(crate) fn result_or_failure(
+        self,
+        data: &impl Serialize,
+        error: Option<&Error>,
+        text: impl FnOnce() -> Vec<String>,
+    ) -> Result<(), Error> {
+        let mut data = serde_json::to_value(data).map_err(|error| Error::new("output.unprintable", error))?;
+        if let Some(error) = error {
+            complain(error);
+            (data["kind"], data["error"]) = ("failed".into(), json!(error));
+        }
+        self.result(&data, text)
+    }
+
     pub(crate) fn failure(self, error: &Error) -> Exit {
         complain(error);
         _ = self.result(&json!({"kind": "failed", "error": error}), Vec::new);
@@ -130,4 +146,9 @@ pub(crate) fn through(paths: &[Vec<String>]) -> impl Iterator<Item = String> {
     };
     let more = paths.len().checked_sub(3).filter(|more| *more > 0).map(|more| format!("and {more} more"));
     paths.iter().take(3).map(path).chain(more).map(|line| styled(FAINT, &line))
+}
+
+pub(crate) fn from_here(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    plain(&path.strip_prefix(here).unwrap_or(path).display())
 }

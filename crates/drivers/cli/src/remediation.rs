@@ -7,7 +7,7 @@ use codegenie::{
     printable,
 };
 
-use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, plain, section, styled, through, usual_id};
+use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, from_here, plain, section, styled, through, usual_id};
 
 const LOG_LINES: usize = 12;
 
@@ -211,11 +211,6 @@ fn check(signal: &Signal) -> String {
 fn log_tail(signal: &Signal) -> Option<Vec<String>> {
     let lines: Vec<_> = signal.failure.as_ref()?.output.as_ref()?.lines().collect();
     Some(lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(|line| format!("| {}", plain(line))).collect())
-}
-
-fn from_here(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    plain(&path.strip_prefix(here).unwrap_or(path).display())
 }
 
 /// The start of a git command for `repo`.

@@ -78,20 +78,19 @@ pub(crate) fn verify(repo: &Path, output: Output) -> Result<Exit, Error> {
         let error = Error::new("escalate.audit_chain_corrupted", format!("in .codegenie, {first}"));
         if first.torn { error.with_hint("a crash can do that, and `codegenie runs resume` mends it") } else { error }
     });
-    error.iter().for_each(output::complain);
     let mut data = json!(audit);
     data["verified"] = error.is_none().into();
-    if let Some(error) = &error {
-        (data["kind"], data["error"]) = ("failed".into(), json!(error));
-    }
-    output.result(&data, || match (&audit.damage[..], audit.runs) {
-        ([], 0) => vec!["There is no finished run to verify.".to_owned()],
-        ([], runs) => {
+    let reports = counted(audit.evaluations, "report of a bench", "reports of benches");
+    output.result_or_failure(&data, error.as_ref(), || match (&audit.damage[..], audit.runs, audit.evaluations) {
+        ([], 0, 0) => vec!["There is no finished run to verify.".to_owned()],
+        ([], 0, _) => vec![format!("{} {reports}.", styled(GOOD, &"Verified"))],
+        ([], runs, evaluations) => {
             let (lines, files) =
                 (counted(audit.transitions, "ledger line", "ledger lines"), counted(audit.files, "file", "files"));
-            vec![format!("{} {}, with {lines} and {files}.", styled(GOOD, &"Verified"), counted(runs, "run", "runs"))]
+            let (runs, more) = (counted(runs, "run", "runs"), (evaluations > 0).then(|| format!(", and {reports}")));
+            vec![format!("{} {runs}, with {lines} and {files}{}.", styled(GOOD, &"Verified"), more.unwrap_or_default())]
         }
-        ([_, others @ ..], _) => others.iter().map(|damage| format!("Also, {}", plain(damage))).collect(),
+        ([_, others @ ..], ..) => others.iter().map(|damage| format!("Also, {}", plain(damage))).collect(),
     })?;
     Ok(if error.is_none() { Exit::Success } else { Exit::Failed })
 }

@@ -73,7 +73,7 @@ impl IngestCve<'_> {
         Ok(live)
     }
 
-    async fn bundle(&self, plugin: &Arc<dyn Plugin>) -> Result<Bundle> {
+    pub(crate) async fn bundle(&self, plugin: &Arc<dyn Plugin>) -> Result<Bundle> {
         let Self { checkout, index, journal, workshop, requested, now, .. } = *self;
         let mut project = plugin.read(&**checkout, &Files::new(), &Published::new())?;
         project.out_of_step.take().map_or(Ok(()), Err)?;

@@ -2,6 +2,7 @@ use codegenie_ledger::{Event, Question, State};
 use codegenie_ports::{Commit, VulnIndex};
 use codegenie_trust::Clearance;
 use codegenie_types::{BranchName, Capabilities, Digest, Result};
+use jiff::Timestamp;
 
 use super::{Change, Ending, NodeResult};
 use crate::conclude::REPORT;
@@ -14,6 +15,7 @@ pub(crate) struct WriteBranch<'a> {
     pub capabilities: &'a Capabilities,
     pub index: &'a dyn VulnIndex,
     pub journal: &'a Journal,
+    pub now: Timestamp,
 }
 
 impl WriteBranch<'_> {
@@ -34,7 +36,7 @@ impl WriteBranch<'_> {
         journal.observe_now(Question::Branch, transform.digest(), || {
             journal.progress("Writing the branch");
             journal.emit(Event::GitHooksDisabledForRun)?;
-            let written = bundle.checkout.write_branch(self.capabilities, &branch, &commits)?;
+            let written = bundle.checkout.write_branch(self.capabilities, &branch, &commits, self.now)?;
             let (branch, commit) = (branch.clone(), written.tip.clone());
             journal.emit(Event::LocalBranchWritten { branch, commit, reused: written.reused }).map(|()| written)
         })?;

@@ -1,0 +1,101 @@
+//! A case's repository in a temporary folder. The rubric reads it with libgit2 itself, and not through the fixer's code.
+
+use std::path::{Path, PathBuf};
+
+use codegenie::Error;
+use git2::build::CheckoutBuilder;
+use git2::{BranchType, IndexAddOption, Oid, Repository, Signature, StatusOptions, Time};
+use tempfile::TempDir;
+
+use crate::Result;
+use crate::case::{Case, Task};
+
+/// Its HEAD is detached and it starts with no branch, so any branch is a fixer's.
+pub(crate) struct Scratch {
+    repository: Repository,
+    base: Oid,
+    folder: TempDir,
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "it is passed to `map_err`")]
+fn failed(error: git2::Error) -> Error {
+    Error::new("git.failed", format!("git: {}", error.message()))
+}
+
+impl Scratch {
+    pub(crate) fn of(case: &Case<impl Task>) -> Result<Self> {
+        match &case.header.revision {
+            Some(revision) => Self::at(&case.repo(), revision),
+            None => Self::new(|repository| commit_folder(repository, &case.repo())),
+        }
+    }
+
+    pub(crate) fn at(source: &Path, revision: &str) -> Result<Self> {
+        Self::new(|repository| {
+            let source = Repository::open(source)?;
+            let (commit, mut pack) = (source.revparse_single(revision)?.peel_to_commit()?, source.packbuilder()?);
+            pack.insert_tree(commit.tree_id())?;
+            pack.write(&repository.path().join("objects/pack"), 0)?;
+            commit_tree(repository, commit.tree_id())
+        })
+    }
+
+    fn new(fill: impl FnOnce(&Repository) -> Result<Oid, git2::Error>) -> Result<Self> {
+        let folder =
+            tempfile::tempdir().map_err(|error| Error::caused("state.unwritable", "a temporary folder", &error))?;
+        let build = || {
+            let repository = Repository::init(folder.path())?;
+            repository.config()?.set_bool("core.autocrlf", false)?;
+            repository.config()?.set_str("core.excludesFile", "/dev/null")?;
+            let base = fill(&Repository::open(folder.path())?)?;
+            repository.set_head_detached(base)?;
+            repository.checkout_head(Some(CheckoutBuilder::new().force()))?;
+            Ok((repository, base))
+        };
+        let (repository, base) = build().map_err(failed)?;
+        Ok(Self { repository, base, folder })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub(crate) fn branches(&self) -> Result<Vec<String>> {
+        let branches = self.repository.branches(Some(BranchType::Local)).map_err(failed)?;
+        branches
+            .map(|it| Ok(String::from_utf8_lossy(it?.0.name_bytes()?).into()))
+            .collect::<Result<_, _>>()
+            .map_err(failed)
+    }
+
+    /// Whether HEAD, the index and the files are as they were.
+    pub(crate) fn is_untouched(&self) -> Result<bool> {
+        let changes = self.repository.statuses(Some(StatusOptions::new().include_untracked(true))).map_err(failed)?;
+        Ok(changes.is_empty() && self.repository.refname_to_id("HEAD").map_err(failed)? == self.base)
+    }
+
+    /// The files that a branch changes, and how many lines it adds and removes.
+    pub(crate) fn diff(&self, branch: &str) -> Result<(Vec<PathBuf>, usize)> {
+        let diff = || {
+            let (old, new) = (self.repository.find_commit(self.base)?, self.repository.revparse_single(branch)?);
+            let diff = self.repository.diff_tree_to_tree(Some(&old.tree()?), Some(&new.peel_to_tree()?), None)?;
+            let (files, stats) = (diff.deltas().filter_map(|it| it.new_file().path().map(Into::into)), diff.stats()?);
+            Ok((files.collect(), stats.insertions() + stats.deletions()))
+        };
+        diff().map_err(failed)
+    }
+}
+
+/// Without what the folder's own rules ignore.
+fn commit_folder(repository: &Repository, folder: &Path) -> Result<Oid, git2::Error> {
+    repository.set_workdir(folder, false)?;
+    repository.add_ignore_rule("node_modules/\n.codegenie/")?;
+    let mut index = repository.index()?;
+    index.add_all(["*"], IndexAddOption::DEFAULT, None)?;
+    commit_tree(repository, index.write_tree()?)
+}
+
+fn commit_tree(repository: &Repository, tree: Oid) -> Result<Oid, git2::Error> {
+    let author = Signature::new("codegenie", "codegenie@localhost", &Time::new(0, 0))?;
+    repository.commit(None, &author, &author, "The case", &repository.find_tree(tree)?, &[])
+}
