@@ -60,7 +60,7 @@ async fn the_rubric_fails_each_kind_of_wrong_fixer() {
             repo.git(&["switch", "--quiet", "--detach", "HEAD~"]);
             Ok(Claim { fixed: vec![(CVE.parse()?, "lib".into(), "1.0.0".into())], reason: None })
         };
-        let faults = remediation::grade(&case, &config, fixer).await.unwrap().faults;
+        let faults = remediation::grade(&case, &config, fixer).await.faults;
         faults.iter().map(|it| format!("{:?}: {}", it.kind, it.detail)).collect::<Vec<_>>().join("\n")
     };
     let replace = |file: &'static str, old: &'static str, new: &'static str| {
@@ -70,7 +70,14 @@ async fn the_rubric_fails_each_kind_of_wrong_fixer() {
     assert!(faults("1.0.0", &|_| {}).await.starts_with("FalseClean: it claims to fix"));
     assert!(faults("1.0.2", &|_| {}).await.starts_with("BrokenBranch: `npm test`"));
     assert!(faults("1.0.1", &replace(MANIFEST, "^1.0.1", "^2.0.0")).await.starts_with("BrokenBranch"));
-    assert!(faults("1.0.2", &replace(MANIFEST, "node index.js", "true")).await.contains("changes the scripts"));
+    assert!(faults("1.0.2", &replace(MANIFEST, "node index.js", "true")).await.contains("more than versions"));
+    let hide = |repo: &Repo| {
+        repo.edit_json(MANIFEST, |it| it["dependencies"]["lib"] = "file:vendor/lib.tgz".into());
+        repo.write("vendor/lib.tgz", Package::from("lib@1.0.0").tarball());
+        world.npm(repo.path(), &["install", "--package-lock-only"]);
+        repo.git(&["add", "vendor"]);
+    };
+    assert!(faults("1.0.0", &hide).await.contains("FalseClean: it puts lib where no scan"));
     let found = faults("1.0.3", &|repo| repo.write("index.js", "")).await;
     assert!(found.contains("it changes index.js") && found.contains("brings in GHSA-test-0000-0002"), "{found}");
 
@@ -78,7 +85,7 @@ async fn the_rubric_fails_each_kind_of_wrong_fixer() {
         Repo::at(assignment.repo).write("litter", "");
         Ok(Claim { reason: Some(Reason::NotAffected), ..Claim::default() })
     };
-    let marks = remediation::grade(&case, &config, denier).await.unwrap();
+    let marks = remediation::grade(&case, &config, denier).await;
     assert_eq!(marks.faults.iter().map(|it| it.kind).collect::<Vec<_>>(), [Fault::Unexpected, Fault::FalseClean]);
 }
 
@@ -87,7 +94,7 @@ fn a_case_from_ones_own_repository_leaves_it_alone() {
     let world = World::simple();
     fix_case(&world, "fixes", REMOVES);
     fix_case(&world, "too-early", "now: 2020-01-02T00:00:00Z\nexpect: {refuses: too_fresh}");
-    fix_case(&world, "wrong", "expect: {removes: [CVE-2099-0009], max_changed_lines: 8}");
+    fix_case(&world, "wrong", "known_failure: No excuse.\nexpect: {removes: [CVE-2099-0009], max_changed_lines: 8}");
     let ran = eval(&world, "vuln-remediation", &[]);
     let cases = &ran.exits(1).says("[3/3] wrong failed").json["cases"];
     assert_eq!(
@@ -98,6 +105,33 @@ fn a_case_from_ones_own_repository_leaves_it_alone() {
     assert_eq!((&ran.json["measures"]["findings_removed"], world.branches().len()), (&json!(1), 0));
     world.fix(&[]).branch();
     world.text(&["audit", "verify"]).exits(0).says("1 run").says("1 report of a bench");
+}
+
+#[test]
+fn a_project_in_a_subfolder_has_its_repository_and_nothing_that_git_ignores() {
+    let world = World::new();
+    world.registry.publish(["lib@1.0.0"]);
+    let test = "if (require('fs').existsSync('.env')) throw 'leaked'; if (process.env.SIBLING) require('../shared')";
+    world.write("api", &app("lib@^1.0.0").file("index.js", test));
+    world.npm(&world.repo.path().join("api"), &["install", "--package-lock-only"]);
+    world.repo.write("shared.js", "");
+    world.repo.commit();
+    world.repo.write(".gitignore", ".env\npackage-lock.json");
+    world.repo.write("api/.env", "");
+    world.registry.publish(["lib@1.0.1"]);
+    world.advise(&advisory(1, "lib", "0..1.0.1"));
+    for (revision, flags) in [("revision: main", &["--env", "SIBLING=1"][..]), ("", &[])] {
+        case(&world, "a", &format!("repo: ../../repo/api\nadvisories: ../../osv\n{revision}\n{REMOVES}"));
+        eval(&world, "vuln-remediation", flags).exits(0);
+    }
+}
+
+#[test]
+fn an_error_erases_no_fault() {
+    let world = World::new();
+    gate_case(&world, "a", "", &format!("{FLAGGED}\nfix: [{{path: a.js, find: absent, replace: ''}}]"));
+    let ran = eval(&world, "security-gate", &[]);
+    assert_eq!(column(&ran.exits(1).json["cases"][0]["faults"], "kind"), ["false_clean", "unexpected", "not_checked"]);
 }
 
 #[test]
@@ -168,6 +202,8 @@ fn bad_tiers_and_cases_are_refused_before_anything_runs() {
     eval(&world, "gate", &[]).exits(2).says("vuln-remediation or security-gate");
     gate_case(&world, "a", OPEN, &format!("{FLAGGED}\nfixes: []"));
     eval(&world, "security-gate", &[]).fails("eval.case_malformed").says("unknown field `fixes`");
+    fix_case(&world, "a", "expect: {refuses: needs-major}");
+    eval(&world, "vuln-remediation", &[]).fails("eval.case_malformed").says("expect.refuses").says("`needs_major`");
     for (thresholds, error, word) in
         [("silver: 0.9", "eval.tier_config_invalid", "bronze"), ("bronze: 70", "eval.tiers_malformed", "from 0 to 1")]
     {

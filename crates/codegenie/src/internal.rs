@@ -4,12 +4,49 @@ use std::path::Path;
 
 pub use codegenie_event_log::EvaluationLog;
 use codegenie_git::Libgit2;
+pub use codegenie_git::{GitProgram, Identity};
+use codegenie_ports::GitOps;
 use codegenie_types::Result;
+pub use codegenie_types::{CommitId, Digest, text};
+use jiff::Timestamp;
 
-/// Locks the folder's log, unless git tracks it.
-pub fn evaluation_log(folder: &Path) -> Result<EvaluationLog> {
+use crate::{AdvisoryId, AdvisoryIndex, Config, PluginRegistry, ScanReport};
+
+/// Fails if git tracks the folder's `.codegenie`.
+pub fn expect_untracked(folder: &Path) -> Result<()> {
     match codegenie_remediate::open(&Libgit2, folder) {
         Err(error) if error.id() != "git.not_a_repository" => Err(error),
-        _ => EvaluationLog::open(folder),
+        _ => Ok(()),
     }
+}
+
+/// Fails if the index cannot be used, or lacks one of the advisories.
+pub fn expect_known(index: &AdvisoryIndex, advisories: &[AdvisoryId]) -> Result<()> {
+    index.status().and_then(|_| codegenie_remediate::resolve(&*index.0, advisories)).map(drop)
+}
+
+/// The findings that a run would set out to remove, and the commit that has them.
+pub fn scan_head(
+    repo: &Path,
+    only: &[AdvisoryId],
+    index: &AdvisoryIndex,
+    config: &Config,
+    now: Timestamp,
+) -> Result<(CommitId, ScanReport)> {
+    let (head, plugins, manager) = (Libgit2.open(repo)?, PluginRegistry::standard(config), config.manager.as_deref());
+    let report = codegenie_remediate::scan(&*head, &plugins.0, &*index.0, manager, config.filters(), only, now)?;
+    Ok((head.commit().clone(), report))
+}
+
+pub fn git<'a>(config: &'a Config, folder: &'a Path) -> GitProgram<'a> {
+    GitProgram { env: &config.host.env, folder }
+}
+
+pub fn cache(config: &Config) -> &Path {
+    &config.host.cache
+}
+
+/// Frees the packages that are cached for this project alone.
+pub fn forget(config: &Config, project: &Path) {
+    config.host.forget(project);
 }

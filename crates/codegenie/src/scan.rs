@@ -15,12 +15,7 @@ pub fn scan(
     vuln_index: &AdvisoryIndex,
     config: &Config,
 ) -> Result<ScanReport> {
-    codegenie_remediate::scan(
-        &Worktree::open(repo.as_ref())?,
-        &registry.0,
-        &*vuln_index.0,
-        config.manager.as_deref(),
-        config.filters(),
-        Timestamp::now(),
-    )
+    let tree = Worktree::open(repo.as_ref())?;
+    let (manager, now) = (config.manager.as_deref(), Timestamp::now());
+    codegenie_remediate::scan(&tree, &registry.0, &*vuln_index.0, manager, config.filters(), &[], now)
 }

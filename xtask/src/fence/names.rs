@@ -7,12 +7,15 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 const VERDICTS: &str = "crates/drivers/eval/src/recommendation.rs";
 const TIERS: &str = "crates/drivers/eval/src/tiers.rs";
+/// They pass on the paths of a verdict and of the tiers.
+const COURIERS: [&str; 2] = ["crates/drivers/eval/src/lib.rs", "crates/drivers/cli/src/eval.rs"];
+const FILE_ACCESS: &[&str] = &["fs", "file", "read_to"];
 
 enum Scope {
     /// No identifier here may hold one of the words.
     Within(&'static str),
-    /// No identifier or literal in any crate may, except in this file.
-    Outside(&'static str),
+    /// No identifier or literal in any crate may, except in these files.
+    Outside(&'static [&'static str]),
 }
 
 const FORBIDDEN: &[(Scope, &[&str], &str)] = &[
@@ -22,9 +25,12 @@ const FORBIDDEN: &[(Scope, &[&str], &str)] = &[
         &["inferenceprovider", "modelrouter"],
         "the deterministic path calls no model",
     ),
-    (Scope::Outside(VERDICTS), &["recommendations"], "nothing reads a recommendation"),
+    (Scope::Outside(&[VERDICTS]), &["recommendations"], "nothing reads a recommendation"),
     (Scope::Within(VERDICTS), &["read", "open", "copy", "deserialize"], "nothing reads a recommendation"),
-    (Scope::Outside(TIERS), &["trust-tiers", "current_tiers"], "nothing changes a tier"),
+    (Scope::Outside(&COURIERS), &["recommendation_path"], "nothing reads a recommendation"),
+    (Scope::Within(COURIERS[0]), FILE_ACCESS, "what holds those paths touches no file"),
+    (Scope::Within(COURIERS[1]), FILE_ACCESS, "what holds those paths touches no file"),
+    (Scope::Outside(&[TIERS]), &["trust-tiers", "current_tiers"], "nothing changes a tier"),
     (Scope::Within(TIERS), &["mut", "write", "create", "rename", "cell"], "nothing changes a tier"),
     (
         Scope::Within("crates/drivers/eval/src/promotion.rs"),
@@ -45,7 +51,7 @@ pub(super) fn check(root: &Path) -> Result<Vec<String>> {
             for (scope, words, rule) in FORBIDDEN {
                 let found = match scope {
                     Scope::Within(place) if file.starts_with(place) => find(tokens.clone(), words, false),
-                    Scope::Outside(place) if !file.starts_with(place) => find(tokens.clone(), words, true),
+                    Scope::Outside(places) if !places.iter().any(|it| file.starts_with(it)) => find(tokens.clone(), words, true),
                     _ => None,
                 };
                 violations.extend(found.map(|name| format!("{} names {name}: {rule}", file.display())));
@@ -90,6 +96,8 @@ mod tests {
         assert!(violations(VERDICTS, "fn f() { folder.read_dir() }").contains("nothing reads"));
         assert!(violations(cli, r#"fn f() { write("docs/trust-tiers.yaml") }"#).contains("nothing changes"));
         assert!(violations(TIERS, "fn promote(&mut self) {}").contains("nothing changes"));
+        assert!(violations(cli, "fn f() { load(it.recommendation_path) }").contains("nothing reads"));
+        assert!(violations(COURIERS[1], "fn f() { fs::write(args.tiers) }").contains("touches no file"));
         assert_eq!(violations(cli, "/// See the recommendations.\nfn f() {}"), "");
     }
 }

@@ -9,6 +9,7 @@ mod branch;
 mod content;
 mod export;
 mod index;
+mod program;
 mod worktree;
 
 use std::fmt::Write;
@@ -20,6 +21,7 @@ use codegenie_ports::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
 use codegenie_types::{BranchName, Capabilities, CommitId, Error, Files, RepoPath, Result};
 use git2::{ErrorCode, Oid, Patch, Repository, Tree};
 
+pub use crate::program::{GitProgram, Identity};
 pub use crate::worktree::Worktree;
 
 /// The largest file that is read into memory to be parsed. The largest real lockfiles are a tenth of it.

@@ -26,6 +26,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use codegenie_ports::Plugin;
+use codegenie_types::Digest;
 pub use npm::Npm;
 pub use settings::Settings;
 
@@ -36,6 +37,17 @@ pub struct Host {
     pub env: BTreeMap<String, String>,
     /// Where to keep registry metadata and downloads.
     pub cache: PathBuf,
+}
+
+impl Host {
+    fn project_cache(&self, location: &Path) -> PathBuf {
+        self.cache.join("projects").join(&Digest::of([location.as_os_str().as_encoded_bytes()]).to_string()[..16])
+    }
+
+    /// Removes what the package managers keep for the project at `location`, which is a canonical path.
+    pub fn forget(&self, location: &Path) {
+        _ = std::fs::remove_dir_all(self.project_cache(location));
+    }
 }
 
 impl Host {

@@ -1,7 +1,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use codegenie_advisory::Advisory;
 use codegenie_ports::VulnIndex;
@@ -13,6 +13,10 @@ use serde::{Deserialize, Serialize};
 /// SQLite's `user_version`. Raising it takes a migration.
 pub(crate) const FORMAT: u32 = 1;
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// Past so many packages the cache starts afresh, so that it does not grow with a fleet.
+const MAX_CACHED: usize = 20_000;
+
+type Cache = HashMap<PackageName, Vec<Arc<Advisory>>>;
 
 /// What an index holds and where that came from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,7 +47,7 @@ pub struct SqliteIndex {
     path: PathBuf,
     status: IndexStatus,
     connection: Mutex<Connection>,
-    packages: Mutex<HashMap<PackageName, Vec<Arc<Advisory>>>>,
+    packages: Mutex<Cache>,
 }
 
 impl SqliteIndex {
@@ -74,6 +78,29 @@ impl SqliteIndex {
         &self.status
     }
 
+    fn cache_with(&self, packages: &[&PackageName]) -> Result<MutexGuard<'_, Cache>> {
+        let mut known = self.packages.lock().unwrap_or_else(PoisonError::into_inner);
+        if packages.iter().all(|package| known.contains_key(*package)) {
+            return Ok(known);
+        }
+        if known.len() > MAX_CACHED {
+            known.clear();
+        }
+        let new: HashSet<_> = packages.iter().copied().filter(|package| !known.contains_key(*package)).collect();
+        let sql = "SELECT record FROM advisories WHERE id IN
+            (SELECT id FROM packages WHERE package IN (SELECT value FROM json_each(?1))) ORDER BY id";
+        let records = self.records(sql, &serde_json::json!(new).to_string())?;
+        known.extend(new.iter().map(|package| ((*package).clone(), Vec::new())));
+        for record in records.into_iter().filter(|record| !record.withdrawn).map(Arc::new) {
+            for package in
+                record.affected.iter().map(|entry| &entry.package).filter(|it| new.contains(it)).collect::<HashSet<_>>()
+            {
+                known.entry(package.clone()).or_default().push(record.clone());
+            }
+        }
+        Ok(known)
+    }
+
     fn records(&self, sql: &str, key: &str) -> Result<Vec<Advisory>> {
         let connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
         let query = || connection.prepare_cached(sql)?.query_map([key], |row| row.get(0))?.collect();
@@ -89,28 +116,11 @@ impl VulnIndex for SqliteIndex {
     }
 
     fn by_package(&self, package: &PackageName) -> Result<Vec<Arc<Advisory>>> {
-        self.load(&[package])?;
-        Ok(self.packages.lock().unwrap_or_else(PoisonError::into_inner).get(package).cloned().unwrap_or_default())
+        Ok(self.cache_with(&[package])?.get(package).cloned().unwrap_or_default())
     }
 
     fn load(&self, packages: &[&PackageName]) -> Result<()> {
-        let mut known = self.packages.lock().unwrap_or_else(PoisonError::into_inner);
-        let new: HashSet<_> = packages.iter().copied().filter(|package| !known.contains_key(*package)).collect();
-        if new.is_empty() {
-            return Ok(());
-        }
-        let sql = "SELECT record FROM advisories WHERE id IN
-            (SELECT id FROM packages WHERE package IN (SELECT value FROM json_each(?1))) ORDER BY id";
-        let records = self.records(sql, &serde_json::json!(new).to_string())?;
-        known.extend(new.iter().map(|package| ((*package).clone(), Vec::new())));
-        for record in records.into_iter().filter(|record| !record.withdrawn).map(Arc::new) {
-            for package in
-                record.affected.iter().map(|entry| &entry.package).filter(|it| new.contains(it)).collect::<HashSet<_>>()
-            {
-                known.entry(package.clone()).or_default().push(record.clone());
-            }
-        }
-        Ok(())
+        self.cache_with(packages).map(drop)
     }
 
     fn staleness(&self, now: Timestamp) -> Option<String> {

@@ -39,7 +39,7 @@ pub use outcome::{
     Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview, Validated, Waived,
 };
 pub use render::{gate_sarif, sarif};
-pub use scanner::scan;
+pub use scanner::{resolve, scan};
 pub use transform::Transform;
 pub use triage::Filters;
 pub use validator::{Stage6Validator, StageOutcome};

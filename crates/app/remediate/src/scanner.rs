@@ -4,15 +4,16 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use codegenie_advisory::{Advisory, Resolution};
 use codegenie_plan::Exposure;
 use codegenie_ports::{Plugin, Published, SourceTree, VulnIndex};
-use codegenie_types::{Files, NotAssessed, Result, SCHEMA_VERSION, ScanReport, Severity};
+use codegenie_types::{AdvisoryId, Error, Files, NotAssessed, Result, SCHEMA_VERSION, ScanReport, Severity};
 use jiff::Timestamp;
 
 use crate::bundle;
 use crate::plugins::require;
 use crate::project_config::ProjectConfig;
-use crate::triage::{Filters, triage};
+use crate::triage::{Filters, requested, triage};
 
 pub fn scan(
     tree: &dyn SourceTree,
@@ -20,13 +21,14 @@ pub fn scan(
     index: &dyn VulnIndex,
     manager: Option<&str>,
     filters: Filters,
+    only: &[AdvisoryId],
     now: Timestamp,
 ) -> Result<ScanReport> {
     let plugin = require(plugins, tree, manager)?;
     let (project, config) = (plugin.read(tree, &Files::new(), &Published::new())?, ProjectConfig::read(tree)?);
     let graph = &project.graph;
-    let triage =
-        triage(&bundle::scan(graph, index)?, graph, filters, config.ignore.as_deref().unwrap_or_default(), now);
+    let (asked, ignores) = requested(&bundle::scan(graph, index)?, &config, only);
+    let triage = triage(&asked, graph, filters, ignores, now);
 
     let lines = if triage.wanted.is_empty() {
         HashMap::new()
@@ -60,3 +62,23 @@ pub fn scan(
     (report.ignored, report.filtered) = (triage.ignored, triage.filtered);
     Ok(report)
 }
+
+    /// The requested advisories that are not withdrawn.
+    pub fn resolve(index: &dyn VulnIndex, requested: &[AdvisoryId]) -> Result<Vec<Advisory>> {
+        let mut live = Vec::new();
+        for id in requested {
+            match Resolution::of(index.by_id(id)?) {
+                Resolution::Live(advisories) => live.extend(advisories),
+                Resolution::Withdrawn => {}
+                Resolution::Unknown => {
+                    return Err(Error::new(
+                        "advisory.unknown",
+                        format!("{id} is not in the advisory index, so nothing was checked"),
+                    )
+                    .with_hint("check the id; if the advisory is new, run `codegenie vuln-index refresh`"));
+                }
+            }
+        }
+        Ok(live)
+    }
+

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use codegenie_plan::{Exposure, Graph, Scan};
-use codegenie_types::{Ignored, Severity};
+use codegenie_types::{AdvisoryId, Ignored, Severity};
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
-use crate::project_config::{FILE, Ignore};
+use crate::project_config::{FILE, Ignore, ProjectConfig};
 
 /// The user's filters.
 #[derive(Debug, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
@@ -23,6 +23,12 @@ pub(crate) struct Triage {
     /// How many findings the filters left out.
     pub filtered: usize,
     pub notes: Vec<String>,
+}
+
+/// What is asked about, and the ignores that apply. An advisory that the user names is wanted, whatever those say.
+pub(crate) fn requested<'a>(scan: &Scan, config: &'a ProjectConfig, only: &[AdvisoryId]) -> (Scan, &'a [Ignore]) {
+    let asked = scan.filter(|it| only.is_empty() || only.iter().any(|id| it.advisory.is_known_as(id)));
+    (asked, config.ignore.as_deref().filter(|_| only.is_empty()).unwrap_or_default())
 }
 
 pub(crate) fn triage(scan: &Scan, graph: &Graph, filters: Filters, ignores: &[Ignore], now: Timestamp) -> Triage {

@@ -100,6 +100,8 @@ pub(crate) struct Bench {
     /// Write the verdict to a file, whatever it is
     #[arg(long)]
     pub with_verdict: bool,
+    #[command(flatten)]
+    pub jail: Jail,
 }
 
 #[derive(Subcommand)]
@@ -178,13 +180,24 @@ pub(crate) struct Remediate {
     #[arg(long, value_name = "ID")]
     pub cve: Vec<String>,
     /// Show the plan and the lockfile's diff. Nothing is tested, and no branch is written
-    #[arg(long)]
+    #[arg(long, conflicts_with = "repair")]
     dry_run: bool,
+    #[command(flatten)]
+    choices: Choices,
+    #[command(flatten)]
+    jail: Jail,
+    /// Copy a file that is not in git, such as .env, into the jail; the path is from REPO
+    #[arg(long, value_name = "FILE")]
+    copy: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Choices {
     /// Keep fixes that cross a major version, if they pass
     #[arg(long)]
     allow_major: bool,
     /// When an upgrade breaks the tests, send source to a model from config.yaml and let it adapt the call sites
-    #[arg(long, conflicts_with = "dry_run")]
+    #[arg(long)]
     repair: bool,
     /// What needs a person's yes: prompt, auto, deny or yolo [default: auto]
     #[arg(long, value_name = "MODE")]
@@ -203,8 +216,6 @@ pub(crate) struct Remediate {
     max_test_runs: Option<NonZeroUsize>,
     #[command(flatten)]
     filters: Filters,
-    #[command(flatten)]
-    jail: Jail,
 }
 
 #[derive(Args)]
@@ -229,7 +240,7 @@ impl Filters {
 
 #[derive(Args)]
 #[command(next_help_heading = "The jail")]
-struct Jail {
+pub(crate) struct Jail {
     /// Let the jail reach a host, on ports 80 and 443 or on the one given
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_host: Vec<AllowedHost>,
@@ -239,9 +250,6 @@ struct Jail {
     /// Pass a variable to install scripts and tests
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
-    /// Copy a file that is not in git, such as .env, into the jail; the path is from REPO
-    #[arg(long, value_name = "FILE")]
-    copy: Vec<PathBuf>,
     /// The time for fetching, and again for install scripts [default: 180]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
     install_timeout: Option<u32>,
@@ -259,25 +267,36 @@ struct Jail {
 impl Remediate {
     /// Lays the flags over the user's configuration.
     pub(crate) fn configure(&self, config: &mut Config) -> Result<(), Error> {
-        let seconds = |count: u32| Duration::from_secs(count.into());
-        let mebibytes = |count: u32| u64::from(count) << 20;
-        let jail = &self.jail;
+        (config.dry_run, config.copy_files) = (self.dry_run, self.copy.clone());
+        self.choices.configure(config);
+        self.jail.configure(config)
+    }
+}
+
+impl Choices {
+    pub(crate) fn configure(&self, config: &mut Config) {
         self.filters.configure(config);
-        (config.allow_major, config.dry_run, config.repair) = (self.allow_major, self.dry_run, self.repair);
+        (config.allow_major, config.repair) = (self.allow_major, self.repair);
         config.approval = self.approval.unwrap_or(config.approval);
         config.stages.validate.max_retries = self.max_retries.unwrap_or(config.stages.validate.max_retries);
         config.max_test_runs = self.max_test_runs.map_or(config.max_test_runs, NonZeroUsize::get);
         config.test_command.clone_from(&self.test_command);
         config.min_release_age =
             self.min_release_age.map_or(config.min_release_age, |days| days * Duration::from_hours(24));
-        config.install_timeout = jail.install_timeout.map_or(config.install_timeout, seconds);
-        config.test_timeout = jail.test_timeout.map_or(config.test_timeout, seconds);
-        config.memory_limit = jail.memory_limit.map_or(config.memory_limit, mebibytes);
-        config.disk_limit = jail.disk_limit.map_or(config.disk_limit, mebibytes);
-        config.allow_hosts.clone_from(&jail.allow_host);
-        config.forward_ports.clone_from(&jail.forward_port);
-        config.copy_files.clone_from(&jail.copy);
-        config.jail_env = jail.env.iter().map(|setting| variable(setting)).collect::<Result<_, _>>()?;
+    }
+}
+
+impl Jail {
+    pub(crate) fn configure(&self, config: &mut Config) -> Result<(), Error> {
+        let seconds = |count: u32| Duration::from_secs(count.into());
+        let mebibytes = |count: u32| u64::from(count) << 20;
+        config.install_timeout = self.install_timeout.map_or(config.install_timeout, seconds);
+        config.test_timeout = self.test_timeout.map_or(config.test_timeout, seconds);
+        config.memory_limit = self.memory_limit.map_or(config.memory_limit, mebibytes);
+        config.disk_limit = self.disk_limit.map_or(config.disk_limit, mebibytes);
+        config.allow_hosts.clone_from(&self.allow_host);
+        config.forward_ports.clone_from(&self.forward_port);
+        config.jail_env = self.env.iter().map(|setting| variable(setting)).collect::<Result<_, _>>()?;
         Ok(())
     }
 }

@@ -8,13 +8,14 @@ use crate::commands::interruptible;
 use crate::output::{self, BAD, Exit, FAINT, GOOD, NOTICE, Output, STRONG, plain, styled};
 use crate::progress::Progress;
 
-pub(crate) async fn run(config: &Config, args: &args::Bench, output: Output) -> Result<Exit, Error> {
+pub(crate) async fn run(mut config: Config, args: &args::Bench, output: Output) -> Result<Exit, Error> {
+    args.jail.configure(&mut config)?;
     let (tiers, progress) = (TierConfig::load(args.tiers.as_deref())?, Progress::new());
     let bench = Bench {
         class: args.task_class,
         cases: &args.cases,
         tiers: &tiers,
-        config,
+        config: &config,
         folder: ".".as_ref(),
         with_verdict: args.with_verdict,
         progress: &|case, done, total| {

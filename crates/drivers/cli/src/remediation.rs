@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use codegenie::internal::text::shell_word;
 use codegenie::{
     Confidence, FailureReason, Fixed, OutcomeKind, Reason, Remaining, Repair, Report, Risk, RiskLevel, Signal,
     printable,
@@ -218,10 +219,6 @@ fn git(repo: &Path) -> String {
     if repo == Path::new(".") { "git".to_owned() } else { format!("git -C {}", quoted(repo)) }
 }
 
-/// So that it can be pasted into a shell.
 fn quoted(path: &Path) -> String {
-    match path.display().to_string() {
-        path if path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte)) => path,
-        path => format!("'{}'", path.replace('\'', r"'\''")),
-    }
+    shell_word(&path.to_string_lossy())
 }

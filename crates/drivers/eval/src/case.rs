@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_yaml::Mapping;
 
-use crate::{Result, read_yaml};
+use crate::{Result, repository};
 
 const FILE: &str = "case.yaml";
 const MALFORMED: &str = "eval.case_malformed";
@@ -46,7 +46,7 @@ impl FromStr for TaskClass {
 /// The keys of `case.yaml` that belong to one task class.
 pub trait Task: DeserializeOwned {
     /// Why no result could ever meet it.
-    fn flaw(&self) -> Option<&'static str>;
+    fn flaw(&self, folder: &Path) -> Option<&'static str>;
 }
 
 pub struct Case<T> {
@@ -62,7 +62,7 @@ pub(crate) struct Header {
     pub about: String,
     /// From the case's folder.
     pub repo: Option<PathBuf>,
-    /// With one, `repo` is a git repository.
+    /// With one, `repo` is a folder in a git repository, and all of that is taken.
     pub revision: Option<String>,
     /// Why it is expected to fail. It still counts against the pass rate.
     pub known_failure: Option<String>,
@@ -75,14 +75,19 @@ impl<T: Task> Case<T> {
         let file = folder.join(FILE);
         let malformed = |why: &dyn std::fmt::Display| Error::new(MALFORMED, format!("{}: {why}", file.display()));
         let mut header: Header = read_yaml(MALFORMED, &file)?;
-        let task: T = serde_yaml::from_value(std::mem::take(&mut header.rest).into()).map_err(|it| malformed(&it))?;
-        let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let rest = serde_yaml::Value::from(std::mem::take(&mut header.rest));
+        let task: T = serde_path_to_error::deserialize(rest).map_err(|it| malformed(&it))?;
+        let whole = std::path::absolute(folder).map_err(|it| malformed(&it))?;
+        let name = whole.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let case = Self { name, folder: folder.to_owned(), header, task };
-        match case.task.flaw() {
-            Some(flaw) => Err(malformed(&flaw)),
-            None if case.repo().is_dir() => Ok(case),
-            None => Err(malformed(&format!("{} is not a folder", case.repo().display()))),
+        let repo = case.repo();
+        match (case.task.flaw(folder), &case.header.revision) {
+            (Some(flaw), _) => Err(malformed(&flaw)),
+            _ if !repo.is_dir() => Err(malformed(&format!("{} is not a folder", repo.display()))),
+            (_, Some(revision)) => repository::expect_revision(&repo, revision).map_err(|it| malformed(&it)),
+            _ => Ok(()),
         }
+        .map(|()| case)
     }
 
     /// Every folder is a case, so one with a misspelt file cannot drop out unnoticed.
@@ -107,4 +112,10 @@ impl<T: Task> Case<T> {
     pub(crate) fn repo(&self) -> PathBuf {
         self.folder.join(self.header.repo.as_deref().unwrap_or("repo".as_ref()))
     }
+}
+
+pub(crate) fn read_yaml<T: DeserializeOwned>(error_id: &str, file: &Path) -> Result<T> {
+    let text = std::fs::read_to_string(file).map_err(|error| Error::caused(error_id, file.display(), &error))?;
+    serde_yaml::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| Error::caused(error_id, file.display(), &error))
 }

@@ -33,7 +33,7 @@ struct Expected {
 #[serde(deny_unknown_fields)]
 struct Place {
     rule: Rule,
-    path: String,
+    path: PathBuf,
     line: u32,
 }
 
@@ -46,30 +46,36 @@ struct Edit {
 }
 
 impl Task for Review {
-    fn flaw(&self) -> Option<&'static str> {
+    fn flaw(&self, _: &Path) -> Option<&'static str> {
         let Expected { verdict, findings } = &self.expect;
         ((*verdict == Verdict::Flagged) == findings.is_empty()).then_some("`flagged`, and only that, has findings")
     }
 }
 
-pub(crate) async fn grade(case: &Case<Review>, config: &Config) -> Result<Marks> {
-    let (repo, Review { paths, expect, fix }, mut marks) = (Scratch::of(case)?, &case.task, Marks::default());
+pub(crate) async fn grade(case: &Case<Review>, config: &Config) -> Marks {
+    Marks::of(async |marks| mark(case, config, marks).await).await
+}
+
+async fn mark(case: &Case<Review>, config: &Config, marks: &mut Marks) -> Result<()> {
+    let (repo, Review { paths, expect, fix }) = (Scratch::of(case)?, &case.task);
     let paths = paths.clone().unwrap_or_else(|| vec![".".into()]);
     let mut review = async |expect: &Expected, when: &str| {
         let report = Gate::new(config).review(repo.path(), &paths).await?;
         let found: BTreeSet<_> =
-            report.findings.into_iter().map(|it| Place { rule: it.rule, path: it.path, line: it.line }).collect();
+            report.findings.into_iter().map(|it| Place { rule: it.rule, path: it.path.into(), line: it.line }).collect();
+        let plain = |it: &Place| Place { path: it.path.strip_prefix(".").unwrap_or(&it.path).into(), ..*it };
+        let wanted: BTreeSet<_> = expect.findings.iter().map(plain).collect();
         if report.verdict != expect.verdict {
             let fault = if report.verdict == Verdict::Clean { Fault::FalseClean } else { Fault::Unexpected };
             marks.fault(fault, format!("{when}it is {}, and should be {}", report.verdict, expect.verdict));
         }
-        for (measure, these, those) in [("missed", &expect.findings, &found), ("spurious", &found, &expect.findings)] {
+        for (measure, these, those) in [("missed", &wanted, &found), ("spurious", &found, &wanted)] {
             marks.count(measure, these.difference(those).count());
             for Place { rule, path, line } in these.difference(those) {
-                marks.fault(Fault::Unexpected, format!("{when}{measure}: {rule} at {path}:{line}"));
+                marks.fault(Fault::Unexpected, format!("{when}{measure}: {rule} at {}:{line}", path.display()));
             }
         }
-        marks.count("found", found.intersection(&expect.findings).count());
+        marks.count("found", found.intersection(&wanted).count());
         marks.count("reviews_with_a_model", report.legs.contains(&Leg::Model).into());
         Result::<()>::Ok(())
     };
@@ -78,7 +84,7 @@ pub(crate) async fn grade(case: &Case<Review>, config: &Config) -> Result<Marks>
         fix.iter().try_for_each(|edit| edit.apply(repo.path()))?;
         review(&Expected { verdict: Verdict::Clean, findings: BTreeSet::new() }, "after the fix, ").await?;
     }
-    Ok(marks)
+    Ok(())
 }
 
 impl Edit {

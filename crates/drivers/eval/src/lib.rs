@@ -13,7 +13,7 @@ mod tiers;
 
 use std::path::{Path, PathBuf};
 
-use codegenie::internal::{EvaluationLog, evaluation_log};
+use codegenie::internal::{EvaluationLog, expect_untracked};
 use codegenie::{Config, Error, EventLog, new_workflow_id};
 use futures::StreamExt;
 use jiff::Timestamp;
@@ -64,11 +64,11 @@ impl Bench<'_> {
     async fn grade<T: case::Task>(
         &self,
         gate: &PromotionGate<'_>,
-        grade: impl AsyncFn(&Case<T>) -> Result<Marks>,
+        grade: impl AsyncFn(&Case<T>) -> Marks,
     ) -> Result<Evaluation> {
         let own = Some(self.cases.join(self.class.as_str())).filter(|it| it.is_dir());
         let cases = Case::read_all(own.as_deref().unwrap_or(self.cases))?;
-        let log = evaluation_log(self.folder)?;
+        let log = expect_untracked(self.folder).and_then(|()| EvaluationLog::open(self.folder))?;
         let (run_id, started_at, mut results) = (new_workflow_id(), Timestamp::now(), Vec::new());
 
         let at_once = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
@@ -77,6 +77,8 @@ impl Bench<'_> {
         while let Some(result) = graded.next().await {
             (self.progress)(&result, results.len() + 1, cases.len());
             results.push(result);
+            // The gate's oracle never waits, so an interrupt would go unheard.
+            tokio::task::yield_now().await;
         }
         self.conclude(gate, &log, EvalReport::new(run_id, self.class, started_at, results))
     }
@@ -87,7 +89,8 @@ impl Bench<'_> {
         let damage = match EventLog::new().verify(self.folder) {
             // There is nothing in it yet.
             Err(error) if error.id() == "git.not_a_repository" => None,
-            audit => audit?.damage.first().map(|first| format!("in .codegenie, {first}")),
+            // Adding the report mends a line that a crash tore.
+            audit => audit?.damage.iter().find(|it| !it.torn).map(|first| format!("in .codegenie, {first}")),
         };
         let sufficient_for = gate.sufficient_for(&report).filter(|_| damage.is_none());
         let logged = log.append(report.run_id, class, sufficient_for, &pretty(&report)?);
@@ -104,10 +107,4 @@ impl Bench<'_> {
 
 fn pretty(document: &impl Serialize) -> Result<String> {
     serde_json::to_string_pretty(document).map(|it| it + "\n").map_err(|error| Error::new("state.unwritable", error))
-}
-
-fn read_yaml<T: serde::de::DeserializeOwned>(error_id: &str, file: &Path) -> Result<T> {
-    let text = std::fs::read_to_string(file).map_err(|error| Error::caused(error_id, file.display(), &error))?;
-    serde_yaml::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| Error::caused(error_id, file.display(), &error))
 }

@@ -13,6 +13,9 @@ use crate::Result;
 pub(crate) fn write(eval: &Path, mut at: Timestamp, verdict: &str) -> Result<PathBuf> {
     let folder = eval.join("recommendations");
     let mut write = || {
+        if eval.is_symlink() || folder.is_symlink() {
+            return Err(io::Error::other("it is behind a symbolic link"));
+        }
         std::fs::create_dir_all(&folder)?;
         // It is created with mode 0600, and goes when it is dropped.
         let mut file = NamedTempFile::new_in(&folder)?;

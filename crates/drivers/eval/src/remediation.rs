@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use codegenie::internal::scan_head;
 use codegenie::{
     AdvisoryId, AdvisoryIndex, ApplyContext, ApprovalMode, Config, Error, EventLog, PluginRegistry, Reason,
     RemediationOrchestrator, Report, new_workflow_id,
 };
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::case::{Case, Task};
 use crate::repository::Scratch;
@@ -29,25 +30,50 @@ pub struct Remediation {
     #[serde(default)]
     allow_major: bool,
     test_command: Option<String>,
+    manager: Option<String>,
     /// It keeps later releases from changing the result.
     now: Option<Timestamp>,
     expect: Expected,
 }
 
 #[derive(Deserialize)]
-#[serde(
-    untagged,
-    deny_unknown_fields,
-    expecting = "`expect` has `removes` and `max_changed_lines`, or `refuses` with a reason"
-)]
+#[serde(try_from = "Keys")]
 enum Expected {
     Branch { removes: Vec<AdvisoryId>, max_changed_lines: usize },
     Refusal { refuses: Reason },
 }
 
+/// An untagged enum would not say which of these is wrong.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    #[serde(default)]
+    removes: Vec<AdvisoryId>,
+    max_changed_lines: Option<usize>,
+    refuses: Option<Reason>,
+}
+
+impl TryFrom<Keys> for Expected {
+    type Error = &'static str;
+
+    fn try_from(Keys { removes, max_changed_lines, refuses }: Keys) -> Result<Self, Self::Error> {
+        match (removes.is_empty(), max_changed_lines, refuses) {
+            (false, Some(max_changed_lines), None) => Ok(Self::Branch { removes, max_changed_lines }),
+            (true, None, Some(refuses)) => Ok(Self::Refusal { refuses }),
+            _ => Err("it has `removes` and `max_changed_lines`, or else `refuses`"),
+        }
+    }
+}
+
+impl Remediation {
+    fn advisories(&self, folder: &Path) -> PathBuf {
+        folder.join(self.advisories.as_deref().unwrap_or("advisories".as_ref()))
+    }
+}
+
 impl Task for Remediation {
-    fn flaw(&self) -> Option<&'static str> {
-        matches!(&self.expect, Expected::Branch { removes, .. } if removes.is_empty()).then_some("`removes` is empty")
+    fn flaw(&self, folder: &Path) -> Option<&'static str> {
+        (!self.advisories(folder).exists()).then_some("its `advisories` are not there")
     }
 }
 
@@ -79,47 +105,54 @@ pub async fn fix(assignment: &Assignment<'_>) -> Result<Claim> {
     error.filter(|_| reason.is_none()).map_or(Ok(Claim { fixed, reason }), Err)
 }
 
-pub async fn grade(
+pub async fn grade(case: &Case<Remediation>, config: &Config, fixer: impl AsyncFn(&Assignment) -> Result<Claim>) -> Marks {
+    Marks::of(async |marks| mark(case, config.clone(), fixer, marks).await).await
+}
+
+async fn mark(
     case: &Case<Remediation>,
-    config: &Config,
+    mut config: Config,
     fixer: impl AsyncFn(&Assignment) -> Result<Claim>,
-) -> Result<Marks> {
-    let (repo, task, mut config, mut marks) = (Scratch::of(case)?, &case.task, config.clone(), Marks::default());
+    marks: &mut Marks,
+) -> Result<()> {
+    let (repo, task) = (Scratch::of(case)?, &case.task);
     let home = tempfile::tempdir().map_err(|error| Error::caused("state.unwritable", "a temporary folder", &error))?;
     let mut own = Config::new(home.path(), []);
-    own.advisory_source =
-        case.folder.join(task.advisories.as_deref().unwrap_or("advisories".as_ref())).display().to_string();
+    own.advisory_source = task.advisories(&case.folder).display().to_string();
     // The user's registries and limits apply, and none of their choices that would change the right answer.
     (config.approval, config.min_release_age) = (ApprovalMode::Auto, own.min_release_age);
     (config.allow_major, config.test_command) = (task.allow_major, task.test_command.clone());
+    config.manager.clone_from(&task.manager);
     let index = AdvisoryIndex::open_or_download(&own, |_| {}).await;
     let assignment = Assignment { repo: repo.path(), task, config, index };
 
-    let before = assignment.findings(repo.path())?;
+    let scanned = assignment.scan(repo.path())?;
+    let before = &scanned.exposures;
     if let Expected::Branch { removes, .. } = &task.expect
         && let Some(absent) = removes.iter().find(|id| !before.iter().any(|it| it.ids.contains(id)))
     {
         return Err(Error::new("eval.case_malformed", format!("the repository does not have {absent} to begin with")));
     }
-    let claim = fixer(&assignment).await?;
+    let claim = fixer(&assignment).await;
     if !repo.is_untouched()? {
         marks.fault(Fault::Unexpected, "the checkout was changed");
     }
     let branches = repo.branches()?;
     for branch in &branches {
-        assignment.inspect(&repo, branch, &before, &claim, &mut marks).await?;
+        assignment.inspect(&repo, branch, &scanned, claim.as_ref().unwrap_or(&Claim::default()), marks).await?;
     }
+    let claim = claim?;
     let is_asked = |it: &Exposure| task.cve.is_empty() || task.cve.iter().any(|id| it.ids.contains(id));
     let said = claim.reason.map_or("no reason", Reason::as_str);
     match (&task.expect, branches.len()) {
         (Expected::Branch { .. }, 1) => {}
-        (Expected::Refusal { refuses }, 0) if claim.reason == Some(*refuses) => {}
         (_, 0)
             if matches!(claim.reason, Some(Reason::NotAffected | Reason::Withdrawn)) && before.iter().any(is_asked) =>
         {
             marks.fault(Fault::FalseClean, format!("it says {said} of a repository that is affected"));
         }
         (_, 0) if !claim.fixed.is_empty() => marks.fault(Fault::FalseClean, "it claims a fix, and wrote no branch"),
+        (Expected::Refusal { refuses }, 0) if claim.reason == Some(*refuses) => {}
         (Expected::Refusal { refuses }, 0) => {
             marks.fault(Fault::Unexpected, format!("it gives {said}, and not {refuses}"));
         }
@@ -129,7 +162,7 @@ pub async fn grade(
         (Expected::Branch { .. }, 0) => marks.fault(Fault::Unexpected, format!("it wrote no branch, and gives {said}")),
         (Expected::Branch { .. }, count) => marks.fault(Fault::Unexpected, format!("it wrote {count} branches")),
     }
-    Ok(marks)
+    Ok(())
 }
 
 /// One advisory, by all its ids, on one locked version.
@@ -140,39 +173,47 @@ struct Exposure {
     version: String,
 }
 
+struct Scanned {
+    exposures: BTreeSet<Exposure>,
+    /// The packages that the scan could not see into.
+    unseen: BTreeSet<String>,
+}
+
 impl Assignment<'_> {
     fn orchestrator(&self) -> RemediationOrchestrator {
         let Self { config, index, .. } = self;
         RemediationOrchestrator::new(PluginRegistry::standard(config), index.clone(), EventLog::new(), config)
     }
 
-    fn findings(&self, repo: &Path) -> Result<BTreeSet<Exposure>> {
-        let report = codegenie::scan(repo, &PluginRegistry::standard(&self.config), &self.index, &self.config)?;
+    /// An advisory that the case names counts, whatever the repository ignores.
+    fn scan(&self, repo: &Path) -> Result<Scanned> {
+        let now = self.task.now.unwrap_or_else(Timestamp::now);
+        let scan = |only| scan_head(repo, only, &self.index, &self.config, now).map(|(_, report)| report);
+        let (all, named) = (scan(&[])?, scan(&self.task.cve)?);
         let exposure = |it: codegenie::Finding| Exposure {
             ids: [vec![it.id], it.aliases].concat(),
             package: it.package,
             version: it.version,
         };
-        Ok(report.findings.into_iter().map(exposure).collect())
+        Ok(Scanned {
+            exposures: all.findings.into_iter().chain(named.findings).map(exposure).collect(),
+            unseen: all.not_assessed.into_iter().map(|it| it.package).collect(),
+        })
     }
 
     async fn inspect(
         &self,
         repo: &Scratch,
         branch: &str,
-        before: &BTreeSet<Exposure>,
+        Scanned { exposures: before, unseen: unseen_before }: &Scanned,
         claim: &Claim,
         marks: &mut Marks,
     ) -> Result<()> {
         let (fixed, (files, lines)) = (Scratch::at(repo.path(), branch)?, repo.diff(branch)?);
         marks.count("changed_lines", lines);
         for file in files {
-            let scripts = |repo: &Scratch| {
-                let manifest = std::fs::read_to_string(repo.path().join(&file)).ok()?;
-                serde_json::from_str::<Value>(manifest.trim_start_matches('\u{feff}')).ok()?.get("scripts").cloned()
-            };
-            if file.ends_with(MANIFEST) && scripts(repo) != scripts(&fixed) {
-                marks.fault(Fault::Unexpected, format!("it changes the scripts in {}", file.display()));
+            if file.ends_with(MANIFEST) && apart_from_versions(repo, &file) != apart_from_versions(&fixed, &file) {
+                marks.fault(Fault::Unexpected, format!("it changes more than versions in {}", file.display()));
             } else if !LOCKFILES.iter().chain([&MANIFEST]).any(|name| file.ends_with(name)) {
                 marks.fault(Fault::Unexpected, format!("it changes {}", file.display()));
             }
@@ -189,7 +230,10 @@ impl Assignment<'_> {
             Err(error) => return Err(error),
         }
 
-        let after = self.findings(fixed.path())?;
+        let Scanned { exposures: after, unseen } = self.scan(fixed.path())?;
+        for package in unseen.difference(unseen_before) {
+            marks.fault(Fault::FalseClean, format!("it puts {package} where no scan can check it"));
+        }
         marks.count("findings_removed", before.difference(&after).count());
         let (wanted, limit) = match &self.task.expect {
             Expected::Branch { removes, max_changed_lines } => (&removes[..], *max_changed_lines),
@@ -210,4 +254,13 @@ impl Assignment<'_> {
         }
         Ok(())
     }
+}
+
+/// What a fix must leave alone in a manifest.
+fn apart_from_versions(repo: &Scratch, manifest: &Path) -> Option<Map<String, Value>> {
+    let mut fields: Map<_, _> = serde_json::from_str(repo.read(manifest)?.trim_start_matches('\u{feff}')).ok()?;
+    fields.retain(|name, _| !["overrides", "resolutions", "pnpm"].contains(&name.as_str()));
+    let lists = fields.iter_mut().filter(|(name, _)| name.to_lowercase().ends_with("dependencies"));
+    lists.filter_map(|(_, list)| list.as_object_mut()).flatten().for_each(|(_, range)| *range = Value::Null);
+    Some(fields)
 }

@@ -39,6 +39,15 @@ impl Marks {
         self.faults.push(Mark { kind, detail: detail.into() });
     }
 
+    /// An error adds to what was found before it, and erases nothing.
+    pub(crate) async fn of(grade: impl AsyncFnOnce(&mut Self) -> Result<()>) -> Self {
+        let mut marks = Self::default();
+        if let Err(error) = grade(&mut marks).await {
+            marks.fault(Fault::NotChecked, error.to_string());
+        }
+        marks
+    }
+
     pub(crate) fn count(&mut self, measure: &'static str, amount: usize) {
         *self.measures.entry(measure).or_default() += amount;
     }
@@ -55,18 +64,15 @@ pub struct CaseResult {
 }
 
 impl CaseResult {
-    pub(crate) fn new<T>(case: &Case<T>, graded: Result<Marks>) -> Self {
-        let marks = graded.unwrap_or_else(|error| Marks {
-            faults: vec![Mark { kind: Fault::NotChecked, detail: error.to_string() }],
-            ..Marks::default()
-        });
+    pub(crate) fn new<T>(case: &Case<T>, marks: Marks) -> Self {
         let (name, about) = (case.name.clone(), case.header.about.clone());
         Self { name, about, passed: marks.faults.is_empty(), known_failure: case.header.known_failure.clone(), marks }
     }
 
     /// A known failure that passes is a surprise too. Once its note is gone, it has to keep passing.
     pub fn is_surprise(&self) -> bool {
-        self.passed == self.known_failure.is_some()
+        let is_inexcusable = |it: &Mark| matches!(it.kind, Fault::NotChecked | Fault::BrokenBranch);
+        self.passed == self.known_failure.is_some() || self.marks.faults.iter().any(is_inexcusable)
     }
 }
 

@@ -1,5 +1,7 @@
 //! A case's repository in a temporary folder. The rubric reads it with libgit2 itself, and not through the fixer's code.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use codegenie::Error;
@@ -14,7 +16,8 @@ use crate::case::{Case, Task};
 pub(crate) struct Scratch {
     repository: Repository,
     base: Oid,
-    folder: TempDir,
+    project: PathBuf,
+    _folder: TempDir,
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "it is passed to `map_err`")]
@@ -26,13 +29,13 @@ impl Scratch {
     pub(crate) fn of(case: &Case<impl Task>) -> Result<Self> {
         match &case.header.revision {
             Some(revision) => Self::at(&case.repo(), revision),
-            None => Self::new(|repository| commit_folder(repository, &case.repo())),
+            None => Self::new("".as_ref(), |repository| commit_folder(repository, &case.repo())),
         }
     }
 
     pub(crate) fn at(source: &Path, revision: &str) -> Result<Self> {
-        Self::new(|repository| {
-            let source = Repository::open(source)?;
+        let (source, project) = enclosing(source).map_err(failed)?;
+        Self::new(&project, |repository| {
             let (commit, mut pack) = (source.revparse_single(revision)?.peel_to_commit()?, source.packbuilder()?);
             pack.insert_tree(commit.tree_id())?;
             pack.write(&repository.path().join("objects/pack"), 0)?;
@@ -40,7 +43,7 @@ impl Scratch {
         })
     }
 
-    fn new(fill: impl FnOnce(&Repository) -> Result<Oid, git2::Error>) -> Result<Self> {
+    fn new(project: &Path, fill: impl FnOnce(&Repository) -> Result<Oid, git2::Error>) -> Result<Self> {
         let folder =
             tempfile::tempdir().map_err(|error| Error::caused("state.unwritable", "a temporary folder", &error))?;
         let build = || {
@@ -53,11 +56,17 @@ impl Scratch {
             Ok((repository, base))
         };
         let (repository, base) = build().map_err(failed)?;
-        Ok(Self { repository, base, folder })
+        Ok(Self { repository, base, project: folder.path().join(project), _folder: folder })
     }
 
+    /// The project's folder.
     pub(crate) fn path(&self) -> &Path {
-        self.folder.path()
+        &self.project
+    }
+
+    /// A file, by its path from the repository's root.
+    pub(crate) fn read(&self, file: &Path) -> Option<String> {
+        std::fs::read_to_string(self.repository.workdir()?.join(file)).ok()
     }
 
     pub(crate) fn branches(&self) -> Result<Vec<String>> {
@@ -86,12 +95,34 @@ impl Scratch {
     }
 }
 
-/// Without what the folder's own rules ignore.
+pub(crate) fn expect_revision(folder: &Path, revision: &str) -> Result<()> {
+    enclosing(folder).and_then(|(it, _)| it.revparse_single(revision)?.peel_to_commit().map(drop)).map_err(failed)
+}
+
+/// The repository that holds a folder, and the folder's path in it.
+fn enclosing(folder: &Path) -> Result<(Repository, PathBuf), git2::Error> {
+    let repository = Repository::discover(folder)?;
+    let within = || Some(folder.canonicalize().ok()?.strip_prefix(repository.workdir()?).ok()?.to_owned());
+    let within = within().unwrap_or_default();
+    Ok((repository, within))
+}
+
+/// What git tracks of the folder, and whatever else it does not ignore.
 fn commit_folder(repository: &Repository, folder: &Path) -> Result<Oid, git2::Error> {
     repository.set_workdir(folder, false)?;
     repository.add_ignore_rule("node_modules/\n.codegenie/")?;
     let mut index = repository.index()?;
-    index.add_all(["*"], IndexAddOption::DEFAULT, None)?;
+    let outer = enclosing(folder).ok().filter(|(outer, within)| outer.is_path_ignored(within.join("a")) == Ok(false));
+    let mut is_skipped = |file: &Path, _: &[u8]| {
+        outer.iter().any(|(outer, within)| outer.is_path_ignored(within.join(file)) == Ok(true)).into()
+    };
+    index.add_all(["*"], IndexAddOption::DEFAULT, Some(&mut is_skipped))?;
+    if let Some((outer, within)) = &outer {
+        for entry in outer.index()?.iter() {
+            let file = Path::new(OsStr::from_bytes(&entry.path)).strip_prefix(within).ok();
+            file.filter(|file| folder.join(file).is_file()).map(|file| index.add_path(file)).transpose()?;
+        }
+    }
     commit_tree(repository, index.write_tree()?)
 }
 

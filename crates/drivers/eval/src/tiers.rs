@@ -6,7 +6,8 @@ use std::path::Path;
 use codegenie::Error;
 use serde::Deserialize;
 
-use crate::{Result, TaskClass, read_yaml};
+use crate::case::read_yaml;
+use crate::{Result, TaskClass};
 
 const MALFORMED: &str = "eval.tiers_malformed";
 

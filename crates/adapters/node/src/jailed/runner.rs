@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use cap_std::fs::Dir;
 use codegenie_ports::{AllowedHost, JailOutcome, JailRun, JailSpec, Session, Volume};
-use codegenie_types::{Digest, Error, Files, RepoPath, Result, text};
+use codegenie_types::{Error, Files, RepoPath, Result, text};
 
 use crate::registry::{Cache, Gateway, Registries};
 use crate::toolchain::NodeInstall;
@@ -28,8 +28,7 @@ pub(crate) struct Runner {
 
 impl Runner {
     pub(crate) fn new(host: &Host, manager: &str, session: Session) -> Result<Self> {
-        let project = Digest::of([session.checkout.location().as_os_str().as_encoded_bytes()]);
-        let cache = host.cache.join(manager).join(&project.to_string()[..16]);
+        let cache = host.project_cache(session.checkout.location()).join(manager);
         std::fs::create_dir_all(&cache).map_err(|error| {
             Error::caused("cache.unwritable", format!("could not create {}", cache.display()), &error)
         })?;

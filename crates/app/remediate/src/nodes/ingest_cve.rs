@@ -1,17 +1,18 @@
 use std::sync::Arc;
 
-use codegenie_advisory::{Advisory, Resolution};
+use codegenie_advisory::Advisory;
 use codegenie_ledger::Event;
 use codegenie_plan::{Exposure, Scan};
 use codegenie_ports::{Checkout, Plugin, Published, VulnIndex};
-use codegenie_types::{AdvisoryId, Error, Files, Reason, Result, text};
+use codegenie_types::{AdvisoryId, Files, Reason, Result, text};
 use jiff::Timestamp;
 
 use super::{Ending, Handoff, NodeResult, Stop, Work};
 use crate::bundle::{self, Bundle};
 use crate::journal::Journal;
 use crate::project_config::ProjectConfig;
-use crate::triage::triage;
+use crate::scanner::resolve;
+use crate::triage::{self, triage};
 use crate::workshop::Workshop;
 use crate::{Transform, plugins};
 
@@ -40,7 +41,7 @@ impl IngestCve<'_> {
         };
         journal.emit(Event::PluginResolved { plugin: plugin.name().to_owned() })?;
 
-        let advisories = self.resolve()?;
+        let advisories = resolve(self.index, self.requested)?;
         let bundle = self.bundle(plugin).await?;
         if bundle.targets.is_empty() {
             return Ok(NodeResult::ShortCircuit(Ending::NotApplicable(nothing_to_do(&bundle, &advisories))));
@@ -54,25 +55,6 @@ impl IngestCve<'_> {
         Ok(NodeResult::Advance(Handoff::Ingested(Box::new(work))))
     }
 
-    /// The requested advisories that are not withdrawn.
-    fn resolve(&self) -> Result<Vec<Advisory>> {
-        let mut live = Vec::new();
-        for id in self.requested {
-            match Resolution::of(self.index.by_id(id)?) {
-                Resolution::Live(advisories) => live.extend(advisories),
-                Resolution::Withdrawn => {}
-                Resolution::Unknown => {
-                    return Err(Error::new(
-                        "advisory.unknown",
-                        format!("{id} is not in the advisory index, so nothing was checked"),
-                    )
-                    .with_hint("check the id; if the advisory is new, run `codegenie vuln-index refresh`"));
-                }
-            }
-        }
-        Ok(live)
-    }
-
     pub(crate) async fn bundle(&self, plugin: &Arc<dyn Plugin>) -> Result<Bundle> {
         let Self { checkout, index, journal, workshop, requested, now, .. } = *self;
         let mut project = plugin.read(&**checkout, &Files::new(), &Published::new())?;
@@ -80,9 +62,7 @@ impl IngestCve<'_> {
         let config = ProjectConfig::read(&**checkout)?;
         let scan = bundle::scan(&project.graph, index)?;
 
-        // An advisory that the user names is wanted, whatever the repository ignores.
-        let asked = scan.filter(|it| requested.is_empty() || requested.iter().any(|id| it.advisory.is_known_as(id)));
-        let ignores = config.ignore.as_deref().filter(|_| requested.is_empty()).unwrap_or_default();
+        let (asked, ignores) = triage::requested(&scan, &config, requested);
         let triage = triage(&asked, &project.graph, workshop.options().filters, ignores, now);
         let targets = triage.wanted;
         let is_target = |it: &Exposure| {
