@@ -7,7 +7,7 @@ use codegenie_git::Libgit2;
 pub use codegenie_git::{GitProgram, Identity};
 use codegenie_ports::GitOps;
 use codegenie_types::Result;
-pub use codegenie_types::{CommitId, Digest, text};
+pub use codegenie_types::{CommitId, text};
 use jiff::Timestamp;
 
 use crate::{AdvisoryId, AdvisoryIndex, Config, PluginRegistry, ScanReport};
@@ -40,6 +40,13 @@ pub fn scan_head(
 
 pub fn git<'a>(config: &'a Config, folder: &'a Path) -> GitProgram<'a> {
     GitProgram { env: &config.host.env, folder }
+}
+
+/// Whose name goes on an answer that is given outside the project.
+pub async fn person(config: &Config) -> String {
+    let [given, login] = config.names();
+    let identity = git(config, ".".as_ref()).identity(false).await.map(|it| format!("{} <{}>", it.name, it.email));
+    given.or(identity).or(login).unwrap_or_else(|| "an unnamed user".to_owned())
 }
 
 pub fn cache(config: &Config) -> &Path {

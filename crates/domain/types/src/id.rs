@@ -17,6 +17,12 @@ impl AdvisoryId {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// The id that people know the advisory by.
+    #[doc(hidden)]
+    pub fn usual<'a>(&'a self, aliases: &'a [Self]) -> &'a Self {
+        aliases.iter().find(|alias| alias.as_str().starts_with("CVE-")).unwrap_or(self)
+    }
 }
 
 impl FromStr for AdvisoryId {

@@ -45,6 +45,9 @@ pub(crate) enum Command {
     /// Measure how far a task class can be trusted
     #[command(subcommand)]
     Eval(Eval),
+    /// Scan many repositories, and fix those that are affected
+    #[command(subcommand)]
+    Fleet(Box<crate::fleet::Command>),
     /// Look at a project's runs, and resume, approve, reject or replay one
     Runs {
         #[command(subcommand)]

@@ -120,7 +120,7 @@ pub(crate) async fn doctor(config: &Config, output: Output) -> Result<Exit, Erro
 }
 
 /// Completes on Ctrl-C, `SIGTERM` or `SIGHUP`. It listens from the call on, and not only once it is polled.
-fn interrupt() -> impl Future<Output = ()> {
+pub(crate) fn interrupt() -> impl Future<Output = ()> {
     let signals = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
     let mut signals: Vec<_> = signals.into_iter().filter_map(|kind| signal(kind).ok()).collect();
     std::future::poll_fn(move |context| {

@@ -2,7 +2,7 @@
 
 use codegenie::{Finding, ScanReport, Severity};
 
-use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, plain, section, styled, through, usual_id};
+use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, plain, section, styled, through};
 
 pub(crate) fn render(report: &ScanReport) -> Vec<String> {
     let mut lines = Vec::new();
@@ -37,7 +37,7 @@ fn advisory(finding: &Finding) -> String {
     let severity = styled(style, &format!("{:8}", if finding.malware { "malware" } else { finding.severity.as_str() }));
     let fix =
         finding.first_fixed.as_ref().map_or_else(|| "no fix known".to_owned(), |fixed| format!("fixed in {fixed}"));
-    format!("  {severity} {:19} {fix:18} {}", usual_id(&finding.id, &finding.aliases), plain(&finding.summary))
+    format!("  {severity} {:19} {fix:18} {}", finding.id.usual(&finding.aliases), plain(&finding.summary))
 }
 
 fn total(report: &ScanReport) -> String {

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use codegenie::{AdvisoryId, Error, OutcomeKind, Report, SCHEMA_VERSION, printable};
+use codegenie::{Error, OutcomeKind, Report, SCHEMA_VERSION, printable};
 use serde::Serialize;
 use serde_json::json;
 
@@ -132,11 +132,6 @@ pub(crate) fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String
 pub(crate) fn section(title: &str, lines: Vec<String>) -> Vec<String> {
     let title = (!lines.is_empty()).then(|| styled(STRONG, &title));
     title.into_iter().chain(lines.into_iter().map(|line| format!("  {line}"))).collect()
-}
-
-/// The id that people know an advisory by.
-pub(crate) fn usual_id<'a>(id: &'a AdvisoryId, aliases: &'a [AdvisoryId]) -> &'a AdvisoryId {
-    aliases.iter().find(|alias| alias.as_str().starts_with("CVE-")).unwrap_or(id)
 }
 
 /// The first few dependency paths.

@@ -28,6 +28,12 @@ impl Progress {
         self.begin(activity, SPINNER);
     }
 
+    /// Beside the step, and only on a terminal.
+    pub(crate) fn activity(&self, activity: &str) {
+        let step = self.step.lock().unwrap_or_else(PoisonError::into_inner);
+        self.bar.set_message(plain(&format!("{step}  ·  {activity}")));
+    }
+
     pub(crate) fn refresh(&self, progress: RefreshProgress) {
         let (activity, template, done, total) = match progress {
             RefreshProgress::Downloading { done, total, .. } => {

@@ -8,7 +8,7 @@ use codegenie::{
     printable,
 };
 
-use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, from_here, plain, section, styled, through, usual_id};
+use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, from_here, plain, section, styled, through};
 
 const LOG_LINES: usize = 12;
 
@@ -111,7 +111,7 @@ fn fixed(fixed: &Fixed) -> Vec<String> {
     let title = format!(
         "  {}  {} ({}) {}",
         moved(fixed),
-        usual_id(&fixed.id, &fixed.aliases),
+        fixed.id.usual(&fixed.aliases),
         fixed.severity,
         plain(&fixed.summary)
     );
@@ -121,7 +121,7 @@ fn fixed(fixed: &Fixed) -> Vec<String> {
 fn fixed_together(same: &[Fixed]) -> String {
     let worst = same.iter().max_by_key(|fixed| fixed.severity).unwrap_or(&same[0]);
     let more = if same.len() > 1 { format!(" and {} more", same.len() - 1) } else { String::new() };
-    format!("  {}  {} ({}){more}", moved(worst), usual_id(&worst.id, &worst.aliases), worst.severity)
+    format!("  {}  {} ({}){more}", moved(worst), worst.id.usual(&worst.aliases), worst.severity)
 }
 
 /// In short, only the edits to manifests, which are what a reviewer has to read.

@@ -1,0 +1,112 @@
+//! What is done to one project, on this machine and on a worker alike.
+
+use std::path::{Path, PathBuf};
+
+use codegenie::internal::{self, CommitId};
+use codegenie::{
+    AdvisoryId, AdvisoryIndex, ApplyContext, Config, Error, EventLog, NotAssessed, OutcomeKind, PluginRegistry, Reason,
+    RemediationOrchestrator, Report, RunStatus, Severity, WorkflowId,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Job, Result, bug};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Scanned {
+    pub commit: CommitId,
+    pub findings: Vec<Finding>,
+    pub not_assessed: Vec<NotAssessed>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: AdvisoryId,
+    pub aliases: Vec<AdvisoryId>,
+    pub package: String,
+    pub version: String,
+    pub severity: Severity,
+    pub summary: String,
+    /// Whether the branch removes it.
+    pub fixed: bool,
+    /// If not, why.
+    pub reason: Option<Reason>,
+}
+
+/// A run that has stopped.
+pub(crate) struct Ran {
+    pub report: Report,
+    /// If it waits, the command that says yes.
+    pub approval: Option<String>,
+}
+
+/// What follows a run that has stopped.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Next {
+    Nothing,
+    Answer,
+    /// Its obstacle may pass, so the fleet's next run tries again.
+    Retry,
+}
+
+#[derive(Clone)]
+pub(crate) struct Steps {
+    pub job: Job,
+    pub config: Config,
+    pub index: AdvisoryIndex,
+}
+
+impl Steps {
+    /// Makes `clone` hold one commit of `url`, and returns the project's folder in it.
+    pub(crate) async fn fetch(
+        &self,
+        (url, folder): (&str, &Path),
+        commit: Option<&CommitId>,
+        clone: &Path,
+    ) -> Result<PathBuf> {
+        internal::git(&self.config, clone).check_out(url, commit).await?;
+        let within = || clone.join(folder).canonicalize().ok().filter(|it| it.starts_with(clone) && it.is_dir());
+        within().ok_or_else(|| Error::new("fleet.no_folder", format!("it has no folder {}", folder.display())))
+    }
+
+    pub(crate) async fn scan(&self, project: PathBuf) -> Result<Scanned> {
+        let Self { job, config, index } = self.clone();
+        let scan = move || internal::scan_head(&project, &job.request.only, &index, &config, job.now);
+        let (commit, report) = tokio::task::spawn_blocking(scan).await.map_err(bug)??;
+        let finding = |codegenie::Finding { id, aliases, package, version, severity, summary, .. }| Finding {
+            id,
+            aliases,
+            package,
+            version,
+            severity,
+            summary,
+            fixed: false,
+            reason: None,
+        };
+        let findings = report.findings.into_iter().map(finding).collect();
+        Ok(Scanned { commit, findings, not_assessed: report.not_assessed })
+    }
+
+    pub(crate) fn orchestrator(&self) -> RemediationOrchestrator {
+        let Self { config, index, .. } = self;
+        RemediationOrchestrator::new(PluginRegistry::standard(config), index.clone(), EventLog::new(), config)
+    }
+
+    pub(crate) async fn fix(&self, orchestrator: RemediationOrchestrator, project: &Path, run: WorkflowId) -> Report {
+        let mut context = ApplyContext::new(run);
+        context.now = Some(self.job.now);
+        orchestrator.run_all(project, &self.job.request.only, Some(context)).await.report().clone()
+    }
+}
+
+impl Next {
+    pub(crate) fn after(report: &Report, project: &Path) -> Self {
+        let is_early = report.branch.is_none() && report.remaining.iter().any(|it| it.reason == Reason::TooFresh);
+        match EventLog::new().run(project, report.run_id).map(|run| run.summary.status) {
+            _ if report.kind == OutcomeKind::Failed && report.reason.is_none() => Self::Retry,
+            Ok(RunStatus::Waiting) => Self::Answer,
+            _ if is_early || report.reason == Some(Reason::CheckpointIntegrity) => Self::Retry,
+            _ => Self::Nothing,
+        }
+    }
+}

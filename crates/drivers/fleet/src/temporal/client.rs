@@ -1,0 +1,163 @@
+//! Starts a fleet, follows it through outages, and collects what workers hand back.
+
+use std::time::Duration;
+
+use codegenie::internal::{self, text::shell_word};
+use codegenie::{Config, Error, WorkflowId, new_workflow_id};
+use temporalio_client::errors::WorkflowQueryError;
+use temporalio_client::tonic::Code;
+use temporalio_client::{
+    QueryRejectCondition, UntypedWorkflow, WorkflowDescribeOptions, WorkflowExecutionStatus, WorkflowQueryOptions,
+    WorkflowSignalOptions, WorkflowStartOptions,
+};
+
+use super::workflows::{self, Answer, Fix, Fixes, Handback, Order, Scan};
+use super::{Temporal, failed, parcel};
+use crate::job::Task;
+use crate::source::Location;
+use crate::steps::{Next, Ran, Scanned};
+use crate::{Backend, Entry, Fleet, Folder, Observer, Progress, Result, Totals};
+
+const MAX_REPOSITORIES: usize = 10_000;
+/// The list is one payload, and a server refuses those from 2 MB.
+const MAX_LIST_BYTES: usize = 1_800_000;
+
+struct Follower<'a> {
+    temporal: &'a Temporal,
+    /// The workflow that starts those which are followed, if they may not exist yet.
+    fleet: Option<&'a str>,
+    config: &'a Config,
+    folder: &'a Folder,
+    observer: &'a Observer,
+}
+
+impl Fleet {
+    pub async fn run_on(&self, temporal: &Temporal) -> Result<Totals> {
+        let Self { job, config, folder, results, observer, .. } = self;
+        let locations = (0..results.len()?).take(MAX_REPOSITORIES + 1).map(|number| Ok(results.source(number)?.location));
+        let order = Order { job: job.clone(), work: locations.collect::<Result<Vec<_>>>()? };
+        if order.work.len() > MAX_REPOSITORIES || serde_json::to_vec(&order).map_err(failed)?.len() > MAX_LIST_BYTES {
+            let message = format!("a list for Temporal may have {MAX_REPOSITORIES} repositories, in {MAX_LIST_BYTES} bytes");
+            return Err(Error::new("input.too_large", message).with_hint("split it"));
+        }
+        let id = format!("codegenie-fleet-{}", new_workflow_id());
+        let options = WorkflowStartOptions::new(&temporal.task_queue, &id).build();
+        temporal.client.start_workflow(workflows::Fleet::run, order, options).await.map_err(failed)?;
+        observer(Progress::Step(&format!("Started {id}, for the workers on the task queue {}", temporal.task_queue)));
+        self.run(&Follower { temporal, fleet: Some(&id), config, folder, observer }).await
+    }
+}
+
+impl Temporal {
+    /// Signals a waiting run, and collects what comes of that. The entry lists no findings.
+    pub async fn answer(
+        &self,
+        (run, approved): (WorkflowId, bool),
+        config: &Config,
+        folder: &Folder,
+        observer: &Observer,
+    ) -> Result<Entry> {
+        let follower = Follower { temporal: self, fleet: None, config, folder, observer };
+        let Handback { task, parcel, next } = follower.handback(run).await?;
+        if next != Next::Answer || task.run != run {
+            return Err(Error::new("run.not_waiting", format!("{run} is not waiting for a person")));
+        }
+        let answer = Answer { parcel, approved, by: internal::person(config).await };
+        let workflow = self.client.get_workflow_handle::<Fix>(workflows::fix_id(run));
+        workflow.signal(Fix::answer, answer, WorkflowSignalOptions::default()).await.map_err(failed)?;
+        Ok(Entry::of_run(&task, follower.collect(run).await?, folder.checkout(&task.location)))
+    }
+}
+
+impl Backend for Follower<'_> {
+    fn width(&self) -> usize {
+        16
+    }
+
+    async fn scan(&self, number: usize, _: &Location) -> Result<Scanned> {
+        let id = workflows::scan_id(self.fleet.unwrap_or_default(), number);
+        let workflow = self.temporal.client.get_workflow_handle::<Scan>(&id);
+        self.wait(&id, async |options| workflow.query(Scan::outcome, (), options).await).await?
+    }
+
+    async fn fix(&self, number: usize, task: &Task) -> Result<Ran> {
+        let id = workflows::fixes_id(self.fleet.unwrap_or_default(), number);
+        let batch = self.temporal.client.get_workflow_handle::<Fixes>(&id);
+        self.wait(&id, async |options| batch.query(Fixes::has_started_all, (), options).await).await?;
+        self.collect(task.run).await
+    }
+}
+
+impl Follower<'_> {
+    async fn handback(&self, run: WorkflowId) -> Result<Handback> {
+        let id = workflows::fix_id(run);
+        let workflow = self.temporal.client.get_workflow_handle::<Fix>(&id);
+        self.wait(&id, async |options| workflow.query(Fix::outcome, (), options).await).await?
+    }
+
+    /// Brings the record into the fleet's folder, and the branch into the checkout.
+    async fn collect(&self, run: WorkflowId) -> Result<Ran> {
+        let (Handback { task, parcel, next }, id) = (self.handback(run).await?, &workflows::fix_id(run));
+        let (workflow, record) = (&self.temporal.client.get_workflow_handle::<Fix>(id), self.folder.record(task.run));
+        let fetch = |which: (String, usize)| {
+            // The parts of a parcel that another has replaced are gone for good, and fail its hash.
+            self.wait(id, async move |options| workflow.query(Fix::part, which.clone(), options).await.map(|it| Some(it.unwrap_or_default())))
+        };
+        let report = parcel.unpack(&record, fetch).await?;
+        if let Some(branch) = &report.branch {
+            let root = match &task.location {
+                Location::Checkout(path) => path.clone(),
+                Location::Remote(..) => self.folder.clone_of(&task.location),
+            };
+            let git = internal::git(self.config, &root);
+            if !git.has(branch).await {
+                if let Location::Remote(url, _) = &task.location {
+                    git.check_out(url, Some(&task.commit)).await?;
+                }
+                git.unbundle(branch, &record.join(parcel::BUNDLE)).await?;
+            }
+        }
+        let approve = || format!("codegenie fleet approve {} --temporal {}", task.run, shell_word(&self.temporal.address));
+        Ok(Ran { report, approval: (next == Next::Answer).then(approve) })
+    }
+
+    /// Asks until there is an answer, or the workflow has ended without one.
+    async fn wait<T>(
+        &self,
+        id: &str,
+        ask: impl AsyncFn(WorkflowQueryOptions) -> Result<Option<T>, WorkflowQueryError>,
+    ) -> Result<T> {
+        let (mut pause, mut may_start, mut has_ended) = (Duration::from_millis(100), self.fleet, false);
+        loop {
+            let mut options = WorkflowQueryOptions::default();
+            options.reject_condition = (!has_ended).then_some(QueryRejectCondition::NotCompletedCleanly);
+            match ask(options).await {
+                Ok(Some(answer)) => return Ok(answer),
+                Ok(None) if has_ended => return Err(failed(format!("{id} was stopped before it had a result"))),
+                Ok(None) => {}
+                Err(WorkflowQueryError::Rejected { .. }) => has_ended = true,
+                Err(WorkflowQueryError::NotFound(_)) => match may_start {
+                    Some(fleet) if self.has_ended(fleet).await => may_start = None,
+                    Some(_) => {}
+                    None => return Err(Error::new("run.unknown", format!("Temporal has no workflow {id}"))),
+                },
+                Err(WorkflowQueryError::Rpc(status)) if may_pass(status.code()) => {
+                    (self.observer)(Progress::Step("Waiting for the Temporal server, or for a worker"));
+                }
+                Err(error) => return Err(failed(error)),
+            }
+            tokio::time::sleep(pause).await;
+            pause = (2 * pause).min(Duration::from_secs(2));
+        }
+    }
+
+    async fn has_ended(&self, id: &str) -> bool {
+        let workflow = self.temporal.client.get_workflow_handle::<UntypedWorkflow>(id);
+        workflow.describe(WorkflowDescribeOptions::default()).await.is_ok_and(|it| it.status() != WorkflowExecutionStatus::Running)
+    }
+}
+
+/// A query has no effect, so it is asked again unless the request itself is at fault.
+fn may_pass(code: Code) -> bool {
+    !matches!(code, Code::Unauthenticated | Code::PermissionDenied | Code::InvalidArgument | Code::Unimplemented)
+}
