@@ -9,6 +9,7 @@ mod audit;
 mod broken_input;
 mod crashes;
 mod eval;
+mod fleet;
 mod gate;
 mod git;
 mod jail;

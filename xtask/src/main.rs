@@ -9,12 +9,10 @@ mod model;
 mod setup;
 mod shell;
 
-use std::process::Command;
-
 use anyhow::Result;
 use clap::Parser;
 
-use crate::shell::{Run, build, cargo, root};
+use crate::shell::{Run, cargo};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -23,12 +21,13 @@ enum Task {
     Demo,
     /// Run the tests
     Test {
+        /// Build with Temporal, and test against its dev server too
+        #[arg(long)]
+        temporal: bool,
         /// Passed on to `cargo test`
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Run both benches, and fail if a case does not do as its file says
-    Eval,
     /// Check the rules of the architecture
     Fence,
     /// Run the contract suite and one repair against a real model
@@ -40,23 +39,17 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo => setup::ensure(setup::FOR_RUNS).and_then(|()| demo::run()),
-        Task::Test { arguments } => {
+        Task::Test { temporal, arguments } => {
             setup::ensure(&[setup::FOR_RUNS, setup::FOR_TESTS].concat())?;
             setup::packages("managers").and_then(|_| setup::packages("packages"))?;
-            cargo().args(["test", "--workspace", "--locked"]).args(arguments).run()
+            temporal.then(setup::temporal).transpose()?;
+            cargo()
+                .args(["test", "--workspace", "--locked"])
+                .args(temporal.then_some("--all-features"))
+                .args(arguments)
+                .run()
         }
         Task::Model(options) => setup::ensure(setup::FOR_RUNS).and_then(|()| model::run(&options)),
-        Task::Eval => {
-            setup::ensure(setup::FOR_RUNS)?;
-            let (binary, home) = (build("dev")?, root().join("target/eval"));
-            ["security-gate", "vuln-remediation"].into_iter().try_for_each(|class| {
-                Command::new(&binary)
-                    .args(["eval", "run", class])
-                    .current_dir(root())
-                    .env("CODEGENIE_HOME", &home)
-                    .run()
-            })
-        }
         Task::Fence => fence::run(),
         Task::Bench(options) => {
             setup::ensure(&[setup::FOR_RUNS, setup::FOR_BENCH].concat()).and_then(|()| bench::run(&options))

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::shell::{Run, root};
 
@@ -20,7 +20,9 @@ pub(crate) const FOR_RUNS: &[Need] = &[
 ];
 
 pub(crate) const FOR_TESTS: &[Need] = &[
+    ("chromium", ["chromium"; 4]),
     ("curl", ["curl"; 4]),
+    ("openssl", ["openssl"; 4]),
     ("ps", ["procps", "procps-ng", "procps-ng", "procps"]),
     ("make", ["make"; 4]),
     ("c++", ["g++", "gcc-c++", "gcc", "gcc"]),
@@ -31,7 +33,7 @@ pub(crate) const FOR_TESTS: &[Need] = &[
 pub(crate) const FOR_BENCH: &[Need] = &[("time", ["time", "time", "time", "gnu-time"]), ("unzip", ["unzip"; 4])];
 
 const MANAGERS: [(&str, &str); 4] = [
-    ("apt-get", "{sudo}apt-get update && {sudo}apt-get install -y"),
+    ("apt-get", "{sudo}apt-get update && {sudo}apt-get install -y --no-install-recommends"),
     ("dnf", "{sudo}dnf install -y"),
     ("pacman", "{sudo}pacman -S --needed --noconfirm"),
     ("brew", "brew install"),
@@ -60,6 +62,18 @@ pub(crate) fn packages(fixture: &str) -> Result<PathBuf> {
         std::fs::write(done, lock)?;
     }
     Ok(into.join("node_modules"))
+}
+
+/// Temporal's CLI, which has the dev server.
+pub(crate) fn temporal() -> Result<PathBuf> {
+    let prefix = root().join("target/temporal");
+    let installed = prefix.join("bin/temporal");
+    if let Ok(found) = which::which(&installed).or_else(|_| which::which("temporal")) {
+        return Ok(found);
+    }
+    let micromamba = which::which("micromamba").context("install Temporal's CLI, or micromamba to fetch it")?;
+    let flags = ["create", "--quiet", "--yes", "--channel=conda-forge", "temporalio-cli", "--prefix"];
+    Command::new(micromamba).args(flags).arg(prefix).run().map(|()| installed)
 }
 
 /// `None` if nothing is missing.
@@ -99,7 +113,7 @@ mod tests {
         assert_eq!(line(&["git", "dnf"], false).unwrap().unwrap(), "sudo dnf install -y nodejs npm");
         assert_eq!(
             line(&["node", "npm", "apt-get"], true).unwrap().unwrap(),
-            "apt-get update && apt-get install -y git"
+            "apt-get update && apt-get install -y --no-install-recommends git"
         );
         assert!(line(&["git"], true).unwrap_err().to_string().ends_with("node, npm"));
     }

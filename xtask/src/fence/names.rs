@@ -51,7 +51,9 @@ pub(super) fn check(root: &Path) -> Result<Vec<String>> {
             for (scope, words, rule) in FORBIDDEN {
                 let found = match scope {
                     Scope::Within(place) if file.starts_with(place) => find(tokens.clone(), words, false),
-                    Scope::Outside(places) if !places.iter().any(|it| file.starts_with(it)) => find(tokens.clone(), words, true),
+                    Scope::Outside(places) if !places.iter().any(|it| file.starts_with(it)) => {
+                        find(tokens.clone(), words, true)
+                    }
                     _ => None,
                 };
                 violations.extend(found.map(|name| format!("{} names {name}: {rule}", file.display())));

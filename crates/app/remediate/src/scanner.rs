@@ -63,22 +63,21 @@ pub fn scan(
     Ok(report)
 }
 
-    /// The requested advisories that are not withdrawn.
-    pub fn resolve(index: &dyn VulnIndex, requested: &[AdvisoryId]) -> Result<Vec<Advisory>> {
-        let mut live = Vec::new();
-        for id in requested {
-            match Resolution::of(index.by_id(id)?) {
-                Resolution::Live(advisories) => live.extend(advisories),
-                Resolution::Withdrawn => {}
-                Resolution::Unknown => {
-                    return Err(Error::new(
-                        "advisory.unknown",
-                        format!("{id} is not in the advisory index, so nothing was checked"),
-                    )
-                    .with_hint("check the id; if the advisory is new, run `codegenie vuln-index refresh`"));
-                }
+/// The requested advisories that are not withdrawn.
+pub fn resolve(index: &dyn VulnIndex, requested: &[AdvisoryId]) -> Result<Vec<Advisory>> {
+    let mut live = Vec::new();
+    for id in requested {
+        match Resolution::of(index.by_id(id)?) {
+            Resolution::Live(advisories) => live.extend(advisories),
+            Resolution::Withdrawn => {}
+            Resolution::Unknown => {
+                return Err(Error::new(
+                    "advisory.unknown",
+                    format!("{id} is not in the advisory index, so nothing was checked"),
+                )
+                .with_hint("check the id; if the advisory is new, run `codegenie vuln-index refresh`"));
             }
         }
-        Ok(live)
     }
-
+    Ok(live)
+}

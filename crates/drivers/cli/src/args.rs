@@ -47,7 +47,7 @@ pub(crate) enum Command {
     Eval(Eval),
     /// Scan many repositories, and fix those that are affected
     #[command(subcommand)]
-    Fleet(Box<crate::fleet::Command>),
+    Fleet(crate::fleet::Command),
     /// Look at a project's runs, and resume, approve, reject or replay one
     Runs {
         #[command(subcommand)]

@@ -40,7 +40,7 @@ async fn run(command: Command, output: Output) -> Result<Exit, Error> {
         Command::Scan { repo, filters } => commands::scan(config()?, &repo, &filters, output).await,
         Command::Gate(args) => gate::run(config()?, &args, output).await,
         Command::Eval(Eval::Run(args)) => eval::run(config()?, &args, output).await,
-        Command::Fleet(command) => Box::pin(fleet::run(config()?, *command, output)).await,
+        Command::Fleet(command) => fleet::run(config()?, command, output).await,
         Command::Runs { command, repo } => runs::run(config, command, &repo, output).await,
         Command::Audit(Audit::Verify { repo }) => runs::verify(&repo, output),
         Command::VulnIndex(VulnIndex::Refresh { from, full }) => commands::refresh(config()?, from, full, output).await,

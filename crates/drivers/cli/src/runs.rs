@@ -76,7 +76,11 @@ pub(crate) fn verify(repo: &Path, output: Output) -> Result<Exit, Error> {
         .for_each(|run| output::warn(&format!("a branch comes from the run {run}, which is not kept here")));
     let error = audit.damage.first().map(|first| {
         let error = Error::new("escalate.audit_chain_corrupted", format!("in .codegenie, {first}"));
-        if first.torn { error.with_hint("a crash can do that; `codegenie runs resume` mends it, or for a bench its next run") } else { error }
+        if first.torn {
+            error.with_hint("a crash can do that; `codegenie runs resume` mends it, or for a bench its next run")
+        } else {
+            error
+        }
     });
     let mut data = json!(audit);
     data["verified"] = error.is_none().into();

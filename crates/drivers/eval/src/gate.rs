@@ -61,8 +61,11 @@ async fn mark(case: &Case<Review>, config: &Config, marks: &mut Marks) -> Result
     let paths = paths.clone().unwrap_or_else(|| vec![".".into()]);
     let mut review = async |expect: &Expected, when: &str| {
         let report = Gate::new(config).review(repo.path(), &paths).await?;
-        let found: BTreeSet<_> =
-            report.findings.into_iter().map(|it| Place { rule: it.rule, path: it.path.into(), line: it.line }).collect();
+        let found: BTreeSet<_> = report
+            .findings
+            .into_iter()
+            .map(|it| Place { rule: it.rule, path: it.path.into(), line: it.line })
+            .collect();
         let plain = |it: &Place| Place { path: it.path.strip_prefix(".").unwrap_or(&it.path).into(), ..*it };
         let wanted: BTreeSet<_> = expect.findings.iter().map(plain).collect();
         if report.verdict != expect.verdict {

@@ -105,7 +105,11 @@ pub async fn fix(assignment: &Assignment<'_>) -> Result<Claim> {
     error.filter(|_| reason.is_none()).map_or(Ok(Claim { fixed, reason }), Err)
 }
 
-pub async fn grade(case: &Case<Remediation>, config: &Config, fixer: impl AsyncFn(&Assignment) -> Result<Claim>) -> Marks {
+pub async fn grade(
+    case: &Case<Remediation>,
+    config: &Config,
+    fixer: impl AsyncFn(&Assignment) -> Result<Claim>,
+) -> Marks {
     Marks::of(async |marks| mark(case, config.clone(), fixer, marks).await).await
 }
 

@@ -64,7 +64,8 @@ impl Entry {
             Ok(scanned) => {
                 let count = scanned.findings.len();
                 entry.status = if count == 0 { Status::Clean } else { Status::Affected };
-                (entry.findings_before, entry.findings_after, entry.scanned) = (Some(count), Some(count), Some(scanned));
+                (entry.findings_before, entry.findings_after, entry.scanned) =
+                    (Some(count), Some(count), Some(scanned));
             }
             Err(error) => entry.fail(error),
         }
@@ -74,7 +75,11 @@ impl Entry {
     /// Of a run alone: its findings are counted, and not listed.
     #[cfg(feature = "temporal")]
     pub(crate) fn of_run(task: &crate::job::Task, ran: Ran, checkout: PathBuf) -> Self {
-        let scanned = Scanned { commit: task.commit.clone(), findings: Vec::new(), not_assessed: ran.report.not_assessed.clone() };
+        let scanned = Scanned {
+            commit: task.commit.clone(),
+            findings: Vec::new(),
+            not_assessed: ran.report.not_assessed.clone(),
+        };
         let mut entry = Self::new(task.location.to_string(), Ok(scanned));
         let (fixed, left) = (ran.report.fixed.len(), ran.report.remaining.len());
         entry.conclude(Ok(ran), checkout);

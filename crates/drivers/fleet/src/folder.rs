@@ -65,11 +65,13 @@ impl Folder {
 
     /// Once for each piece of work, so that a branch which a maintainer has deleted does not come back.
     pub async fn push(&self, config: &Config, entry: &mut Entry) {
-        let Entry { branch: Some(branch), checkout: Some(checkout), run_id: Some(run), scanned: Some(scanned), .. } = &*entry
+        let Entry { branch: Some(branch), checkout: Some(checkout), run_id: Some(run), scanned: Some(scanned), .. } =
+            &*entry
         else {
             return;
         };
-        let (markers, name) = (self.path.join("pushed"), format!("{}-{}", key(*run), branch.as_str().replace('/', "-")));
+        let (markers, name) =
+            (self.path.join("pushed"), format!("{}-{}", key(*run), branch.as_str().replace('/', "-")));
         let push = async {
             if !markers.join(&name).exists() {
                 internal::git(config, checkout).push(branch, &scanned.commit).await?;

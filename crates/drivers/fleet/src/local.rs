@@ -68,7 +68,8 @@ async fn fix(steps: Steps, project: PathBuf, run: WorkflowId, (name, observer): 
     if next == Next::Nothing {
         internal::forget(&steps.config, &project);
     }
-    let approve = || format!("codegenie runs approve {} --repo {}", report.run_id, shell_word(&project.to_string_lossy()));
+    let approve =
+        || format!("codegenie runs approve {} --repo {}", report.run_id, shell_word(&project.to_string_lossy()));
     Ran { approval: (next == Next::Answer).then(approve), report }
 }
 

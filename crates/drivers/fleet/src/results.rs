@@ -102,18 +102,26 @@ impl Results {
     pub(crate) fn put(&self, number: usize, entry: &Entry) -> Result<()> {
         let [before, after] = [entry.findings_before, entry.findings_after].map(|it| signed(it.unwrap_or(0)));
         let (number, json) = (signed(number), serde_json::to_string(entry).map_err(failed)?);
-        self.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", params![number, entry.status as u8, before, after, json])?;
+        self.execute(
+            "REPLACE INTO entries VALUES (?, ?, ?, ?, ?)",
+            params![number, entry.status as u8, before, after, json],
+        )?;
         // Of several findings of one advisory, one that remains is written last.
         let (gone, remaining) = entry.findings().iter().partition::<Vec<_>, _>(|it| it.fixed);
         gone.into_iter().chain(remaining).try_for_each(|it| {
             let json = serde_json::to_string(it).map_err(failed)?;
-            self.execute("INSERT OR IGNORE INTO advisories VALUES (?, ?, ?)", params![it.id.as_str(), it.severity as u8, json])?;
+            self.execute(
+                "INSERT OR IGNORE INTO advisories VALUES (?, ?, ?)",
+                params![it.id.as_str(), it.severity as u8, json],
+            )?;
             self.execute("REPLACE INTO exposures VALUES (?, ?, ?)", params![it.id.as_str(), number, !it.fixed])
         })
     }
 
     pub(crate) fn totals(&self) -> Result<Totals> {
-        let of = |status: Status| self.one("SELECT count(*) FROM entries WHERE status = ?", [status as u8], |row| count(row, 0));
+        let of = |status: Status| {
+            self.one("SELECT count(*) FROM entries WHERE status = ?", [status as u8], |row| count(row, 0))
+        };
         self.one("SELECT count(*), sum(before), sum(after) FROM entries", [], |row| {
             Ok(Totals {
                 repositories: count(row, 0)?,
@@ -139,7 +147,11 @@ impl Results {
         let sql = "SELECT finding, count(*), sum(remains) FROM advisories JOIN exposures ON advisory = id
             GROUP BY id ORDER BY severity DESC, 2 DESC, id";
         self.each(sql, [], |row| {
-            visit(Advisory { repositories_before: count(row, 1)?, repositories_after: count(row, 2)?, ..parse(row, 0)? })
+            visit(Advisory {
+                repositories_before: count(row, 1)?,
+                repositories_after: count(row, 2)?,
+                ..parse(row, 0)?
+            })
         })
     }
 

@@ -41,7 +41,7 @@ pub(crate) fn read(list: &Path, mut take: impl FnMut(Source) -> Result<()>) -> R
         let mut line = String::new();
         match lines.by_ref().take(MAX_LINE as u64 + 1).read_line(&mut line).map_err(|it| malformed(&it))? {
             0 => break,
-            ..=MAX_LINE => {}
+            1..=MAX_LINE => {}
             _ => return Err(malformed(&format!("it is longer than {MAX_LINE} bytes"))),
         }
         let name = line.trim_start_matches('\u{feff}').trim();
@@ -65,7 +65,9 @@ impl Location {
         let remote = |url: &str| {
             let folder = Path::new(folder).components().filter(|it| *it != Component::CurDir);
             let is_within = folder.clone().all(|it| matches!(it, Component::Normal(_)));
-            is_within.then(|| Self::Remote(url.into(), folder.collect())).ok_or("the folder after # leaves the repository")
+            is_within
+                .then(|| Self::Remote(url.into(), folder.collect()))
+                .ok_or("the folder after # leaves the repository")
         };
         if line.contains(['\0', '\r']) {
             Err("it holds a control character; save the list as UTF-8, with one repository on each line")
@@ -80,15 +82,17 @@ impl Location {
             let url = Url::parse(address).map_err(|_| "it is not a URL")?;
             let has_token = url.scheme().starts_with("http") && !url.username().is_empty();
             match url.scheme() {
-                _ if has_token || url.password().is_some() || url.query().is_some() => {
-                    Err("the URL may hold a secret; leave out the user and the query, and let git's credential helper give them")
-                }
+                _ if has_token || url.password().is_some() || url.query().is_some() => Err(
+                    "the URL may hold a secret; leave out the user and the query, and let git's credential helper give them",
+                ),
                 "https" | "http" | "ssh" | "git" | "file" => remote(url.as_str()),
                 _ => Err("the URL is not https, http, ssh, git or file"),
             }
         } else {
             match address.split_once(':').filter(|(host, _)| !host.contains('/')) {
-                Some((host, rest)) if host.starts_with('-') || rest.starts_with(':') => Err("it is not a path or a git URL"),
+                Some((host, rest)) if host.starts_with('-') || rest.starts_with(':') => {
+                    Err("it is not a path or a git URL")
+                }
                 Some(_) => remote(address),
                 None => Ok(Self::Checkout(path(line))),
             }

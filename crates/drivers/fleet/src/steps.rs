@@ -12,14 +12,14 @@ use serde::{Deserialize, Serialize};
 use crate::{Job, Result, bug};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Scanned {
+pub(crate) struct Scanned {
     pub commit: CommitId,
     pub findings: Vec<Finding>,
     pub not_assessed: Vec<NotAssessed>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Finding {
+pub(crate) struct Finding {
     pub id: AdvisoryId,
     pub aliases: Vec<AdvisoryId>,
     pub package: String,

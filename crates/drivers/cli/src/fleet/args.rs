@@ -9,7 +9,7 @@ use crate::args::{Choices, Jail};
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Scan every repository in a list, and then fix those that are affected
-    Run(Run),
+    Run(Box<Run>),
     /// Do the work of fleets that run on Temporal
     Worker(Worker),
     /// Say yes to a run that waits on Temporal, and collect its branch

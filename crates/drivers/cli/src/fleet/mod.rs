@@ -17,7 +17,7 @@ use crate::progress::Progress;
 
 pub(crate) async fn run(config: Config, command: Command, output: Output) -> Result<Exit, Error> {
     match command {
-        Command::Run(args) => fleet(config, args, output).await,
+        Command::Run(args) => fleet(config, *args, output).await,
         #[cfg(feature = "temporal")]
         Command::Worker(args) => temporal::work(config, &args).await,
         #[cfg(feature = "temporal")]
@@ -59,19 +59,24 @@ async fn fleet(mut config: Config, args: args::Run, output: Output) -> Result<Ex
             Some(_) => Err(not_built()),
         }
     };
-    let totals = interruptible(work).await;
+    let totals = interruptible(Box::pin(work)).await;
     progress.clear();
     let totals = totals.map_err(|error| match error.id() {
         "orchestrator.interrupted" if args.temporal.is_some() => {
             Error::new(error.id(), "interrupted; the workers go on").with_hint("the same command collects their work")
         }
-        "orchestrator.interrupted" => Error::new(error.id(), "interrupted").with_hint("the same command goes on from here"),
+        "orchestrator.interrupted" => {
+            Error::new(error.id(), "interrupted").with_hint("the same command goes on from here")
+        }
         _ => error,
     })?;
 
     if output.0 == Format::Json {
         let report = std::fs::File::open(fleet.folder.json());
-        _ = std::io::copy(&mut report.map_err(|it| Error::caused("state.unreadable", "report.json", &it))?, &mut std::io::stdout());
+        _ = std::io::copy(
+            &mut report.map_err(|it| Error::caused("state.unreadable", "report.json", &it))?,
+            &mut std::io::stdout(),
+        );
     } else {
         table(&fleet, &totals)?;
     }
@@ -129,9 +134,14 @@ fn row(entry: &Entry, width: usize) -> String {
         Status::Waiting | Status::Affected => NOTICE,
         Status::Failed | Status::Unfixed => BAD,
     };
-    let [before, after] = [entry.findings_before, entry.findings_after].map(|it| it.map_or("?".into(), |it| it.to_string()));
+    let [before, after] =
+        [entry.findings_before, entry.findings_after].map(|it| it.map_or("?".into(), |it| it.to_string()));
     let (status, name) = (styled(style, &format!("{:8}", entry.status)), plain(&entry.name));
     let line = format!("{status}  {name:width$}  {before:>6}  {after:>5}  {}", plain(&entry.outcome()));
-    let hint = entry.hint.iter().filter(|_| entry.status != Status::Fixed).map(|it| format!("\n{:10}{}", "", styled(FAINT, it)));
+    let hint = entry
+        .hint
+        .iter()
+        .filter(|_| entry.status != Status::Fixed)
+        .map(|it| format!("\n{:10}{}", "", styled(FAINT, it)));
     line.trim_end().to_owned() + &hint.collect::<String>()
 }

@@ -15,26 +15,33 @@ pub(super) async fn work(mut config: Config, args: &args::Worker) -> Result<Exit
         return Err(Error::new("fleet.worker_unfit", format!("{}: {}", check.name, check.detail))
             .with_hint("`codegenie doctor` says how to mend it"));
     }
-    let (temporal, progress) = (interruptible(Temporal::connect(&args.temporal, &args.task_queue)).await?, Progress::new());
+    let (temporal, progress) =
+        (interruptible(Temporal::connect(&args.temporal, &args.task_queue)).await?, Progress::new());
     progress.step(&format!("Serving the task queue {}", args.task_queue));
     let served = temporal.serve(config, args.jobs.count(), observer(&progress), interrupt()).await;
     progress.clear();
     served.map(|()| Exit::Success)
 }
 
-pub(super) async fn answer(mut config: Config, args: args::Answer, approved: bool, push: bool, output: Output) -> Result<Exit, Error> {
+pub(super) async fn answer(
+    mut config: Config,
+    args: args::Answer,
+    approved: bool,
+    push: bool,
+    output: Output,
+) -> Result<Exit, Error> {
     let (run, progress) = (args.run.parse()?, Progress::new());
     let folder = Folder::open(args.out.as_deref())?;
     config.person = args.by;
     progress.step("Answering");
-    let entry = interruptible(async {
+    let entry = interruptible(Box::pin(async {
         let temporal = Temporal::connect(&args.temporal, "").await?;
         let mut entry = temporal.answer((run, approved), &config, &folder, &observer(&progress)).await?;
         if push {
             folder.push(&config, &mut entry).await;
         }
         Ok(entry)
-    })
+    }))
     .await;
     progress.clear();
     let entry = entry?;

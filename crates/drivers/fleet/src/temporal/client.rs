@@ -34,10 +34,12 @@ struct Follower<'a> {
 impl Fleet {
     pub async fn run_on(&self, temporal: &Temporal) -> Result<Totals> {
         let Self { job, config, folder, results, observer, .. } = self;
-        let locations = (0..results.len()?).take(MAX_REPOSITORIES + 1).map(|number| Ok(results.source(number)?.location));
+        let locations =
+            (0..results.len()?).take(MAX_REPOSITORIES + 1).map(|number| Ok(results.source(number)?.location));
         let order = Order { job: job.clone(), work: locations.collect::<Result<Vec<_>>>()? };
         if order.work.len() > MAX_REPOSITORIES || serde_json::to_vec(&order).map_err(failed)?.len() > MAX_LIST_BYTES {
-            let message = format!("a list for Temporal may have {MAX_REPOSITORIES} repositories, in {MAX_LIST_BYTES} bytes");
+            let message =
+                format!("a list for Temporal may have {MAX_REPOSITORIES} repositories, in {MAX_LIST_BYTES} bytes");
             return Err(Error::new("input.too_large", message).with_hint("split it"));
         }
         let id = format!("codegenie-fleet-{}", new_workflow_id());
@@ -101,7 +103,9 @@ impl Follower<'_> {
         let (workflow, record) = (&self.temporal.client.get_workflow_handle::<Fix>(id), self.folder.record(task.run));
         let fetch = |which: (String, usize)| {
             // The parts of a parcel that another has replaced are gone for good, and fail its hash.
-            self.wait(id, async move |options| workflow.query(Fix::part, which.clone(), options).await.map(|it| Some(it.unwrap_or_default())))
+            self.wait(id, async move |options| {
+                workflow.query(Fix::part, which.clone(), options).await.map(|it| Some(it.unwrap_or_default()))
+            })
         };
         let report = parcel.unpack(&record, fetch).await?;
         if let Some(branch) = &report.branch {
@@ -117,7 +121,8 @@ impl Follower<'_> {
                 git.unbundle(branch, &record.join(parcel::BUNDLE)).await?;
             }
         }
-        let approve = || format!("codegenie fleet approve {} --temporal {}", task.run, shell_word(&self.temporal.address));
+        let approve =
+            || format!("codegenie fleet approve {} --temporal {}", task.run, shell_word(&self.temporal.address));
         Ok(Ran { report, approval: (next == Next::Answer).then(approve) })
     }
 
@@ -153,7 +158,10 @@ impl Follower<'_> {
 
     async fn has_ended(&self, id: &str) -> bool {
         let workflow = self.temporal.client.get_workflow_handle::<UntypedWorkflow>(id);
-        workflow.describe(WorkflowDescribeOptions::default()).await.is_ok_and(|it| it.status() != WorkflowExecutionStatus::Running)
+        workflow
+            .describe(WorkflowDescribeOptions::default())
+            .await
+            .is_ok_and(|it| it.status() != WorkflowExecutionStatus::Running)
     }
 }
 

@@ -23,7 +23,8 @@ impl Temporal {
     /// The namespace, TLS and the API key come from Temporal's own variables and `temporal.toml`, as for its CLI.
     pub async fn connect(address: &str, task_queue: &str) -> Result<Self> {
         let malformed = |error| Error::caused("config.malformed", "Temporal's settings", &error);
-        let mut profile = load_client_config_profile(LoadClientConfigProfileOptions::default(), None).map_err(malformed)?;
+        let mut profile =
+            load_client_config_profile(LoadClientConfigProfileOptions::default(), None).map_err(malformed)?;
         profile.address = Some(address.to_owned());
         if address.starts_with("https://") {
             profile.tls.get_or_insert_default();

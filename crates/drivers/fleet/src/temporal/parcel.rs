@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Result, unwritable};
 
-pub(super) const BUNDLE: &str = "branch.bundle";
+pub(crate) const BUNDLE: &str = "branch.bundle";
 const REPORT: &str = "report.json";
 const RECORD: &str = ".codegenie";
 
@@ -23,20 +23,20 @@ const PART_BYTES: usize = 256 << 10;
 const MAX_BYTES: usize = 12 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Parcel {
+pub(crate) struct Parcel {
     pub hash: String,
     parts: usize,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Part {
+pub(crate) struct Part {
     pub hash: String,
     pub number: usize,
     pub base64: String,
 }
 
 impl Parcel {
-    pub(super) fn pack(report: &Report, project: &Path, bundle: Option<&Path>) -> Result<(Self, Vec<Part>)> {
+    pub(crate) fn pack(report: &Report, project: &Path, bundle: Option<&Path>) -> Result<(Self, Vec<Part>)> {
         let pack = || {
             let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
             archive.follow_symlinks(false);
@@ -60,16 +60,19 @@ impl Parcel {
     }
 
     /// Makes the folder hold it, and nothing else. One that does already is left alone.
-    pub(super) async fn unpack<F: Future<Output = Result<String>>>(
+    pub(crate) async fn unpack<F: Future<Output = Result<String>>>(
         &self,
         into: &Path,
         fetch: impl Fn((String, usize)) -> F,
     ) -> Result<Report> {
-        let (stamp, damaged) = (into.join(".hash"), || Error::new("fleet.record_damaged", "the run's record came back damaged"));
+        let (stamp, damaged) =
+            (into.join(".hash"), || Error::new("fleet.record_damaged", "the run's record came back damaged"));
         if !std::fs::read_to_string(&stamp).is_ok_and(|hash| hash == self.hash) {
             let mut bytes = Vec::new();
             for number in 0..self.parts {
-                BASE64_STANDARD.decode_vec(fetch((self.hash.clone(), number)).await?, &mut bytes).map_err(|_| damaged())?;
+                BASE64_STANDARD
+                    .decode_vec(fetch((self.hash.clone(), number)).await?, &mut bytes)
+                    .map_err(|_| damaged())?;
             }
             if blake3::hash(&bytes).to_string() != self.hash {
                 return Err(damaged());
@@ -78,8 +81,10 @@ impl Parcel {
             let unpacked = tar::Archive::new(GzDecoder::new(&*bytes)).unpack(into);
             unpacked.and_then(|()| std::fs::write(&stamp, &self.hash)).map_err(unwritable(into))?;
         }
-        let mut report: Report =
-            std::fs::read(into.join(REPORT)).ok().and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(damaged)?;
+        let mut report: Report = std::fs::read(into.join(REPORT))
+            .ok()
+            .and_then(|json| serde_json::from_slice(&json).ok())
+            .ok_or_else(damaged)?;
         let run = into.join(RECORD).join("runs").join(report.run_id.to_string());
         for path in [&mut report.summary_path, &mut report.handoff_path].into_iter().flatten() {
             *path = run.join(path.file_name().unwrap_or_default());
@@ -89,7 +94,7 @@ impl Parcel {
 }
 
 /// Moves the record from an unpacked parcel into a fresh clone.
-pub(super) fn restore(unpacked: &Path, project: &Path) -> io::Result<()> {
+pub(crate) fn restore(unpacked: &Path, project: &Path) -> io::Result<()> {
     std::fs::rename(unpacked.join(RECORD), project.join(RECORD))
 }
 

@@ -28,7 +28,13 @@ const MAX_SCAN_BYTES: usize = 1_500_000;
 
 impl Temporal {
     /// Works until `stop` completes. What it is then in the middle of goes to another worker.
-    pub async fn serve(self, config: Config, jobs: NonZeroUsize, observer: Observer, stop: impl Future<Output = ()>) -> Result<()> {
+    pub async fn serve(
+        self,
+        config: Config,
+        jobs: NonZeroUsize,
+        observer: Observer,
+        stop: impl Future<Output = ()>,
+    ) -> Result<()> {
         let tuner = TunerHolder::builder()
             .activity_task_slot_supplier(FixedSizeSlotSupplier::new(jobs.get()))
             .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(16))
@@ -42,7 +48,8 @@ impl Temporal {
             .max_heartbeat_throttle_interval(Duration::from_secs(5))
             .register_activities(Activities { config, observer });
         let register = || -> Result<_, WorkflowRegistrationError> {
-            let options = options.register_workflow::<Fleet>()?.register_workflow::<Scans>()?.register_workflow::<Scan>()?;
+            let options =
+                options.register_workflow::<Fleet>()?.register_workflow::<Scans>()?.register_workflow::<Scan>()?;
             Ok(options.register_workflow::<Fixes>()?.register_workflow::<Fix>()?.build())
         };
         let runtime = Runtime::from_current_tokio(RuntimeOptions::default()).map_err(failed)?;
@@ -61,7 +68,7 @@ impl Temporal {
     }
 }
 
-pub(super) struct Activities {
+pub(crate) struct Activities {
     config: Config,
     observer: Observer,
 }
@@ -69,7 +76,11 @@ pub(super) struct Activities {
 #[activities]
 impl Activities {
     #[activity(name = "codegenie.scan")]
-    pub(super) async fn scan(self: Arc<Self>, ctx: ActivityContext, order: Order<Location>) -> Result<Result<Scanned>, ActivityError> {
+    pub(crate) async fn scan(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        order: Order<Location>,
+    ) -> Result<Result<Scanned>, ActivityError> {
         let scan = async {
             let steps = self.steps(order.job);
             internal::expect_known(&steps.index, &steps.job.request.only)?;
@@ -85,7 +96,11 @@ impl Activities {
     }
 
     #[activity(name = "codegenie.fix")]
-    pub(super) async fn fix(self: Arc<Self>, ctx: ActivityContext, order: Order<Task>) -> Result<Result<Handback>, ActivityError> {
+    pub(crate) async fn fix(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        order: Order<Task>,
+    ) -> Result<Result<Handback>, ActivityError> {
         let (steps, task) = (self.steps(order.job), &order.work);
         let fix = async {
             let desk = Desk::prepare(&steps, &task.location, Some(&task.commit)).await?;
@@ -96,7 +111,7 @@ impl Activities {
     }
 
     #[activity(name = "codegenie.answer")]
-    pub(super) async fn answer(
+    pub(crate) async fn answer(
         self: Arc<Self>,
         ctx: ActivityContext,
         order: Order<(Task, Answer)>,
@@ -172,7 +187,8 @@ impl<'a> Desk<'a> {
         let (config, desks) = (&steps.config, internal::cache(&steps.config).join("fleet"));
         let desks = std::fs::create_dir_all(&desks).and_then(|()| desks.canonicalize()).map_err(unwritable(&desks))?;
         let folder = desks.join(location.slug());
-        let mut desk = Self { config, project: PathBuf::new(), _lock: lock(&folder.with_extension("lock")).await?, folder };
+        let mut desk =
+            Self { config, project: PathBuf::new(), _lock: lock(&folder.with_extension("lock")).await?, folder };
         _ = std::fs::remove_dir_all(&desk.folder);
 
         let ((url, within), own_author) = match location {

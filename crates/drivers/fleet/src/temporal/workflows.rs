@@ -24,21 +24,21 @@ use crate::steps::{Next, Scanned};
 const BATCH: usize = 100;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Order<T> {
+pub(crate) struct Order<T> {
     pub job: Job,
     pub work: T,
 }
 
 /// A person's word on the run as it was when they saw it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Answer {
+pub(crate) struct Answer {
     pub parcel: Parcel,
     pub approved: bool,
     pub by: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Handback {
+pub(crate) struct Handback {
     pub task: Task,
     pub parcel: Parcel,
     pub next: Next,
@@ -47,16 +47,16 @@ pub(super) struct Handback {
 /// An activity gives a repository's failure as its result. Temporal retries only what a lost worker left.
 type Outcome<T> = Result<T, Error>;
 
-pub(super) fn scan_id(fleet: &str, number: usize) -> String {
+pub(crate) fn scan_id(fleet: &str, number: usize) -> String {
     format!("{fleet}-scans-{}-{}", number / BATCH, number % BATCH)
 }
 
-pub(super) fn fixes_id(fleet: &str, number: usize) -> String {
+pub(crate) fn fixes_id(fleet: &str, number: usize) -> String {
     format!("{fleet}-fixes-{}", number / BATCH)
 }
 
 /// It names the work and not the fleet, so Temporal itself refuses to do the same work twice.
-pub(super) fn fix_id(run: WorkflowId) -> String {
+pub(crate) fn fix_id(run: WorkflowId) -> String {
     format!("codegenie-fix-{}", key(run))
 }
 
@@ -73,12 +73,12 @@ fn settle<T>(result: Result<Outcome<T>, ActivityExecutionError>) -> Outcome<T> {
 
 #[workflow]
 #[derive(Default)]
-pub(super) struct Fleet;
+pub(crate) struct Fleet;
 
 #[workflow_methods]
 impl Fleet {
     #[run(name = "codegenie.Fleet")]
-    pub(super) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Vec<Location>>) -> WorkflowResult<()> {
+    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Vec<Location>>) -> WorkflowResult<()> {
         let (Order { job, work }, id, mut scans, mut affected) = (order, ctx.workflow_id(), Vec::new(), Vec::new());
         for (batch, locations) in work.chunks(BATCH).enumerate() {
             let named = ChildWorkflowOptions::workflow_id(format!("{id}-scans-{batch}"));
@@ -102,12 +102,12 @@ impl Fleet {
 
 #[workflow]
 #[derive(Default)]
-pub(super) struct Scans;
+pub(crate) struct Scans;
 
 #[workflow_methods]
 impl Scans {
     #[run(name = "codegenie.Scans")]
-    async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Vec<Location>>) -> WorkflowResult<Vec<Task>> {
+    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Vec<Location>>) -> WorkflowResult<Vec<Task>> {
         let (mut children, mut tasks) = (Vec::new(), Vec::new());
         for (number, work) in order.work.into_iter().enumerate() {
             let named = ChildWorkflowOptions::workflow_id(format!("{}-{number}", ctx.workflow_id()));
@@ -123,14 +123,14 @@ impl Scans {
 /// Its findings are read by a query. As its result they would swell its parent's history.
 #[workflow]
 #[derive(Default)]
-pub(super) struct Scan {
+pub(crate) struct Scan {
     outcome: Option<Outcome<Scanned>>,
 }
 
 #[workflow_methods]
 impl Scan {
     #[run(name = "codegenie.Scan")]
-    async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Location>) -> WorkflowResult<Option<Task>> {
+    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Location>) -> WorkflowResult<Option<Task>> {
         let outcome = settle(ctx.execute_activity(Activities::scan, order.clone(), options()).await);
         let task = outcome.as_ref().ok().and_then(|scanned| order.job.task(&order.work, scanned));
         ctx.state_mut(|state| state.outcome = Some(outcome));
@@ -138,21 +138,21 @@ impl Scan {
     }
 
     #[query]
-    pub(super) fn outcome(&self, _: &WorkflowContextView) -> Option<Outcome<Scanned>> {
+    pub(crate) fn outcome(&self, _: &WorkflowContextView) -> Option<Outcome<Scanned>> {
         self.outcome.clone()
     }
 }
 
 #[workflow]
 #[derive(Default)]
-pub(super) struct Fixes {
+pub(crate) struct Fixes {
     has_started_all: bool,
 }
 
 #[workflow_methods]
 impl Fixes {
     #[run(name = "codegenie.Fixes")]
-    async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Vec<Task>>) -> WorkflowResult<()> {
+    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Vec<Task>>) -> WorkflowResult<()> {
         let mut children = Vec::new();
         for work in order.work {
             let mut named = ChildWorkflowOptions::workflow_id(fix_id(work.run));
@@ -172,14 +172,14 @@ impl Fixes {
 
     /// Until then, a fix's id may still name an earlier attempt that failed.
     #[query]
-    pub(super) fn has_started_all(&self, _: &WorkflowContextView) -> Option<bool> {
+    pub(crate) fn has_started_all(&self, _: &WorkflowContextView) -> Option<bool> {
         self.has_started_all.then_some(true)
     }
 }
 
 #[workflow]
 #[derive(Default)]
-pub(super) struct Fix {
+pub(crate) struct Fix {
     /// By their parcels' hashes, and their numbers.
     parts: BTreeMap<(String, usize), String>,
     outcome: Option<Outcome<Handback>>,
@@ -189,7 +189,7 @@ pub(super) struct Fix {
 #[workflow_methods]
 impl Fix {
     #[run(name = "codegenie.Fix")]
-    async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Task>) -> WorkflowResult<()> {
+    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Task>) -> WorkflowResult<()> {
         let mut outcome = settle(ctx.execute_activity(Activities::fix, order.clone(), options()).await);
         loop {
             ctx.state_mut(|state| {
@@ -210,13 +210,13 @@ impl Fix {
     }
 
     #[signal]
-    pub(super) fn store(&mut self, _: &mut SyncWorkflowContext<Self>, part: Part) {
+    pub(crate) fn store(&mut self, _: &mut SyncWorkflowContext<Self>, part: Part) {
         self.parts.insert((part.hash, part.number), part.base64);
     }
 
     /// Only the first answer to a question counts.
     #[signal]
-    pub(super) fn answer(&mut self, _: &mut SyncWorkflowContext<Self>, answer: Answer) {
+    pub(crate) fn answer(&mut self, _: &mut SyncWorkflowContext<Self>, answer: Answer) {
         let is_asked = |it: &Handback| it.next == Next::Answer && it.parcel.hash == answer.parcel.hash;
         if self.outcome.take_if(|outcome| outcome.as_ref().is_ok_and(is_asked)).is_some() {
             self.answer = Some(answer);
@@ -224,12 +224,12 @@ impl Fix {
     }
 
     #[query]
-    pub(super) fn outcome(&self, _: &WorkflowContextView) -> Option<Outcome<Handback>> {
+    pub(crate) fn outcome(&self, _: &WorkflowContextView) -> Option<Outcome<Handback>> {
         self.outcome.clone()
     }
 
     #[query]
-    pub(super) fn part(&self, _: &WorkflowContextView, which: (String, usize)) -> Option<String> {
-        self.parts.get(&which).cloned()
+    pub(crate) fn part(&self, _: &WorkflowContextView, (hash, number): (String, usize)) -> Option<String> {
+        self.parts.get(&(hash, number)).cloned()
     }
 }
