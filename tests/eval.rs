@@ -1,4 +1,4 @@
-//! `codegenie eval`: its rubric, its log and its verdicts. The benches themselves run in `cargo xtask eval`.
+//! `codegenie eval`: its rubric, its log and its verdicts. The benches themselves run in `.ci/run`.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;

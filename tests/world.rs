@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::Mutex;
 
 pub(crate) use codegenie_testkit::{Model, Package, Registry, Repo, Step, advisory};
 pub(crate) use serde_json::{Value, json};
@@ -48,8 +49,7 @@ impl World {
     /// `app` locked against the `old` packages, after which the `new` ones come out. [`CVE`] hits `lib` in `ranges`.
     pub(crate) fn scenario(app: &Package, old: &[&str], new: &[&str], ranges: &str) -> Self {
         let world = Self::new();
-        world.registry.publish(old.iter().copied());
-        world.lock(app);
+        world.lock_once(app, old);
         world.registry.publish(new.iter().copied());
         world.advise(&advisory(1, "lib", ranges));
         world
@@ -122,6 +122,21 @@ impl World {
     pub(crate) fn lock(&self, app: &Package) {
         self.write(".", app);
         self.relock(&[]);
+    }
+
+    /// The same, against just these packages. Many tests begin alike, and npm takes long to start.
+    fn lock_once(&self, app: &Package, packages: &[&str]) {
+        static LOCKS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+        let (key, url) = (format!("{packages:?}{:?}", app.contents().collect::<Vec<_>>()), self.registry.url());
+        self.registry.publish(packages.iter().copied());
+        let Some(lock) = LOCKS.lock().unwrap().get(&key).cloned() else {
+            self.lock(app);
+            LOCKS.lock().unwrap().insert(key, self.repo.read(LOCK).replace(&url, "REGISTRY"));
+            return;
+        };
+        self.write(".", app);
+        self.repo.write(LOCK, lock.replace("REGISTRY", &url));
+        self.repo.commit();
     }
 
     pub(crate) fn relock(&self, flags: &[&str]) {

@@ -133,7 +133,10 @@ fn a_killed_worker_and_a_restarted_server_leave_one_branch_in_each() {
     assert!(status.unwrap().success(), "{}{}", log(&world, "client.log"), log(&world, "client.out"));
     for repo in &affected {
         let references = references(repo);
-        assert!(references.len() == 2 && repo.git(&["show", &format!("{}:{LOCK}", references[0])]).contains("1.0.1"), "{references:?}");
+        assert!(
+            references.len() == 2 && repo.git(&["show", &format!("{}:{LOCK}", references[0])]).contains("1.0.1"),
+            "{references:?}"
+        );
     }
     assert!(clean.iter().all(|repo| references(repo) == ["main"]));
 }

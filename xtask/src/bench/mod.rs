@@ -1,6 +1,7 @@
 //! Benchmarks of the release binary. `docs/performance.md` has the method and the current figures.
 
 mod fixes;
+mod fleet;
 mod gate;
 mod managers;
 mod one_fix;
@@ -48,6 +49,8 @@ enum Part {
     Managers,
     Scale,
     Gate,
+    FleetScan,
+    FleetFix,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -63,6 +66,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Part::Managers => managers::run(&rig),
             Part::Scale => scale::run(&rig),
             Part::Gate => gate::run(&rig),
+            Part::FleetScan => fleet::scan(&rig),
+            Part::FleetFix => fleet::fix(&rig),
         }?;
     }
     Ok(())

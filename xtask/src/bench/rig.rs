@@ -113,6 +113,20 @@ impl Rig {
         })
     }
 
+    /// Two cells of a table, with the median time and the highest peak of memory. Then the command's JSON.
+    pub(super) fn time_and_memory(&self, folder: &Path, home: &Path, arguments: &[&str]) -> Result<(String, Value)> {
+        let (mut peak, mut output) = (0, Value::Null);
+        let seconds = self.median(|| {
+            let mut time = Command::new("time");
+            time.args(["--quiet", "--format=%M", "--output=peak"]).arg(&self.binary).args(arguments);
+            let (seconds, json) =
+                timed(time.arg("--format=json").current_dir(folder).env("CODEGENIE_HOME", home), &[0, 1])?;
+            (peak, output) = (std::fs::read_to_string(folder.join("peak"))?.trim().parse::<u64>()?.max(peak), json);
+            Ok(seconds)
+        })?;
+        Ok((format!("{seconds:.2} s | {} MB", peak * 1024 / 1_000_000), output))
+    }
+
     pub(super) fn median(&self, mut measure: impl FnMut() -> Result<f64>) -> Result<f64> {
         let mut values = (0..self.runs).map(|_| measure()).collect::<Result<Vec<_>>>()?;
         values.sort_by(f64::total_cmp);

@@ -3,14 +3,13 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use super::rig::{Rig, timed};
+use super::rig::Rig;
 use super::table;
 
 const RECORDS: usize = 230_000;
@@ -19,25 +18,14 @@ const ENTRIES: [usize; 3] = [7_500, 15_000, 30_000];
 pub(super) fn run(rig: &Rig) -> Result<()> {
     let folder = rig.work.join("scale");
     std::fs::create_dir_all(folder.join("project"))?;
-    let measure = |arguments: &[&str]| {
-        let (mut peak, mut output) = (0, Value::Null);
-        let seconds = rig.median(|| {
-            let mut time = Command::new("time");
-            time.args(["--quiet", "--format=%M", "--output=peak"]).arg(rig.codegenie().get_program()).args(arguments);
-            let (seconds, json) =
-                timed(time.arg("--format=json").current_dir(&folder).env("CODEGENIE_HOME", "home"), &[0, 1])?;
-            (peak, output) = (std::fs::read_to_string(folder.join("peak"))?.trim().parse::<u64>()?.max(peak), json);
-            Ok(seconds)
-        });
-        seconds.map(|seconds| (format!("{seconds:.2} s | {} MB", peak * 1024 / 1_000_000), output))
-    };
+    let measure = |arguments: &[&str]| rig.time_and_memory(&folder, "home".as_ref(), arguments);
 
     table("Generated input", "What | Time | Memory | Target");
     write_archive(&folder.join("all.zip"))?;
     let (cells, summary) = measure(&["vuln-index", "refresh", "--from=all.zip"])?;
     println!("| Import of {} records from a zip64 archive | {cells} | 30 s, 250 MB |", summary["imported"]);
     for entries in ENTRIES {
-        write_project(&folder.join("project"), entries)?;
+        write_project(&folder.join("project"), entries, |number| format!("package-{number}"))?;
         let (cells, report) = measure(&["scan", "project"])?;
         let findings = report["findings"].as_array().context("no findings")?.len();
         let target = if entries == ENTRIES[1] { "0.5 s, 150 MB" } else { "linear" };
@@ -68,19 +56,19 @@ fn write_archive(path: &Path) -> Result<()> {
 }
 
 /// A tree in which each package needs the next three.
-fn write_project(folder: &Path, entries: usize) -> Result<()> {
-    let needs = |first: usize| {
-        (first..entries.min(first + 3)).map(|number| (format!("package-{number}"), "^1.0.0")).collect::<Value>()
-    };
+pub(super) fn write_project(folder: &Path, entries: usize, name: impl Fn(usize) -> String) -> Result<()> {
+    let needs =
+        |first: usize| (first..entries.min(first + 3)).map(|number| (name(number), "^1.0.0")).collect::<Value>();
     let manifest = json!({"name": "large", "dependencies": needs(0)});
     let packages = (0..entries).map(|number| {
+        let name = name(number);
         let entry = json!({
             "version": "1.2.3",
-            "resolved": format!("https://registry.example/package-{number}/-/package-{number}-1.2.3.tgz"),
+            "resolved": format!("https://registry.example/{name}/-/{name}-1.2.3.tgz"),
             "integrity": format!("sha512-{number:088}"), "license": "MIT",
             "dependencies": needs(3 * number + 3), "engines": {"node": ">=14"},
         });
-        (format!("node_modules/package-{number}"), entry)
+        (format!("node_modules/{name}"), entry)
     });
     let packages: Value = [(String::new(), manifest.clone())].into_iter().chain(packages).collect();
     std::fs::write(folder.join("package.json"), manifest.to_string())?;

@@ -15,6 +15,7 @@ pub(super) fn check(root: &Path) -> Result<Vec<String>> {
         "clippy",
         "--quiet",
         "--workspace",
+        "--all-features",
         "--message-format=json",
         "--target-dir=target",
         "--",

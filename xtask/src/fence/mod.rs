@@ -7,7 +7,7 @@ mod names;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use cargo_metadata::MetadataCommand;
+use cargo_metadata::{CargoOpt, MetadataCommand};
 
 pub(crate) fn run() -> Result<()> {
     let violations = violations(crate::shell::root())?;
@@ -19,7 +19,7 @@ pub(crate) fn run() -> Result<()> {
 }
 
 fn violations(root: &Path) -> Result<Vec<String>> {
-    let metadata = MetadataCommand::new().current_dir(root).exec()?;
+    let metadata = MetadataCommand::new().current_dir(root).features(CargoOpt::AllFeatures).exec()?;
     Ok([dependencies::check(&metadata), names::check(root)?, banned_calls::check(root)?].concat())
 }
 
