@@ -19,6 +19,7 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 20
+      - uses: temporalio/setup-temporal@v0
       - name: Allow the jail on this throwaway runner
         run: |
           sudo apt-get update && sudo apt-get install -y bubblewrap

@@ -18,7 +18,16 @@ fn it_fixes_only_the_affected_and_pushes_only_their_branches_and_only_once() {
     let url = format!("file://{}", by_url.path().display());
     list(
         &world,
-        &["\u{feff}# Ours\r", "", "\tabsent \r", "clean.git", &url, "checkout", "./checkout/", "file:///absent.git"],
+        &[
+            "\u{feff}# Ours\r",
+            "",
+            "\tabsent \r",
+            "clean.git  # Billing",
+            &url,
+            "checkout",
+            "./checkout/",
+            "file:///absent.git",
+        ],
     );
 
     let scanned = fleet(&world, &["--scan-only", "--cve", CVE]);
@@ -52,9 +61,12 @@ fn it_fixes_only_the_affected_and_pushes_only_their_branches_and_only_once() {
     assert_eq!(checkout.git(&["status", "--short"]), "");
 
     by_url.git(&["branch", "--delete", "--force", branch]);
+    // A commit that leaves the lockfile alone brings no second branch either.
+    checkout.commit();
+    checkout.git(&["push", "--quiet", "--no-verify", "--no-follow-tags", "../origin.git", "main"]);
     let text: Ran = command(&world, &["run", "list", "--cve", CVE, "--push"]).output().unwrap().into();
     text.exits(4).says("5: 2 failed, 2 fixed, 1 clean").says(&format!("{branch}; pushed"));
-    assert_eq!(references(&by_url), ["main"]);
+    assert_eq!([references(&by_url), references(&origin)], [&["main"][..], &[branch, "main"]]);
 }
 
 #[test]
@@ -63,6 +75,8 @@ fn a_push_never_forces_and_never_publishes_other_commits() {
     let origin = bare(&world, "origin.git");
     world.repo.git(&["remote", "add", "origin", "../origin.git"]);
     world.repo.commit();
+    world.repo.git(&["push", "--quiet", "origin", "main:purged"]);
+    origin.git(&["branch", "--delete", "--force", "purged"]);
     list(&world, &["repo"]);
     let push = |out: &str| entry(&fleet(&world, &["--push", "--out", out]), "repo").clone();
     let refused = push("a");
@@ -100,6 +114,23 @@ fn what_waits_keeps_waiting_and_what_failed_is_tried_again() {
     let approve: Vec<_> = waiting["hint"].as_str().unwrap().split(' ').skip(1).collect();
     let branch = world.json(&approve).branch();
     assert_eq!((&run(0)["run_id"], references(&remote)), (&waiting["run_id"], vec![branch, "main".into()]));
+}
+
+#[test]
+fn what_was_not_checked_or_is_ignored_never_passes_for_clean() {
+    let world = World::simple();
+    world.repo.write(
+        "codegenie.yaml",
+        format!("ignore: [{{id: {CVE}, reason: No, expires: 2999-01-01, despite_fix: true}}]"),
+    );
+    world.repo.commit();
+    bare(&world, "ignoring.git");
+    world.repo.edit_json(MANIFEST, |it| it["dependencies"]["unlocked"] = "1.0.0".into());
+    world.repo.commit();
+    list(&world, &["ignoring.git", "repo"]);
+    let text: Ran = command(&world, &["run", "list"]).output().unwrap().into();
+    text.exits(4).says("it ignores 1 finding").says("1 failed, 1 clean").says("lock it again");
+    assert_eq!(entry(&fleet(&world, &["--scan-only", "--cve", CVE]), "ignoring.git")["status"], "affected");
 }
 
 #[test]

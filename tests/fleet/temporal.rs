@@ -81,7 +81,7 @@ fn the_same_ids_and_clock_give_the_same_commits_and_ledgers() {
     std::fs::write(world.path("home/.gitconfig"), "[user]\nname = Client\nemail = client@example.invalid").unwrap();
     bare(&world, "a.git");
     list(&world, &["a.git", "repo"]);
-    let now = format!("--now={}", jiff::Timestamp::now());
+    let now = format!("--now={}", codegenie::Timestamp::now());
     let result = |ran: Ran| {
         ["a.git", "repo"].map(|name| {
             let entry = entry(ran.exits(0), name);
@@ -100,7 +100,10 @@ fn the_same_ids_and_clock_give_the_same_commits_and_ledgers() {
     assert_eq!(result(ran), here);
     assert_eq!(here[0].1.lines().count(), 3);
 
-    fleet(&world, &["--out=there", "--temporal", &address]).exits(0);
+    // It is known as finished in a later fleet, where it falls into the second batch.
+    list(&world, &(0..100).map(|number| format!("absent-{number}")).chain(["a.git".into()]).collect::<Vec<_>>());
+    let totals = &fleet(&world, &["--out=there", "--temporal", &address]).json["totals"];
+    assert_eq!([&totals["failed"], &totals["fixed"]], [100, 1]);
     assert_eq!(log(&world, "worker.log").matches("Fixing").count(), 2);
 }
 
@@ -197,10 +200,8 @@ fn approval_is_a_signal_and_it_all_goes_over_tls_with_a_key() {
             .unwrap()
             .into()
     };
-    assert_eq!(
-        entry(&ran, "yes.git")["hint"],
-        format!("codegenie fleet approve {} --temporal {address}", id("yes.git"))
-    );
+    let hint = format!("codegenie fleet approve {} --temporal {address} --out /", id("yes.git"));
+    assert!(entry(&ran, "yes.git")["hint"].as_str().unwrap().starts_with(&hint));
     let approved = answer(&["approve", id("yes.git"), "--push"]);
     assert_eq!(references(&yes), [approved.branch(), "main".into()]);
     assert!(std::fs::read_to_string(record(&approved.json).join("events.jsonl")).unwrap().contains("Approver"));

@@ -6,8 +6,8 @@ pub use codegenie_event_log::EvaluationLog;
 use codegenie_git::Libgit2;
 pub use codegenie_git::{GitProgram, Identity};
 use codegenie_ports::GitOps;
-use codegenie_types::Result;
-pub use codegenie_types::{CommitId, text};
+pub use codegenie_types::{CommitId, Digest, text};
+use codegenie_types::{RepoPath, Result};
 use jiff::Timestamp;
 
 use crate::{AdvisoryId, AdvisoryIndex, Config, PluginRegistry, ScanReport};
@@ -25,17 +25,18 @@ pub fn expect_known(index: &AdvisoryIndex, advisories: &[AdvisoryId]) -> Result<
     index.status().and_then(|_| codegenie_remediate::resolve(&*index.0, advisories)).map(drop)
 }
 
-/// The findings that a run would set out to remove, and the commit that has them.
+/// The findings that a run would set out to remove, the commit that has them, and the hash of its lockfile.
 pub fn scan_head(
     repo: &Path,
     only: &[AdvisoryId],
     index: &AdvisoryIndex,
     config: &Config,
     now: Timestamp,
-) -> Result<(CommitId, ScanReport)> {
+) -> Result<(ScanReport, CommitId, Digest)> {
     let (head, plugins, manager) = (Libgit2.open(repo)?, PluginRegistry::standard(config), config.manager.as_deref());
     let report = codegenie_remediate::scan(&*head, &plugins.0, &*index.0, manager, config.filters(), only, now)?;
-    Ok((head.commit().clone(), report))
+    let lockfile = RepoPath::default().join(&report.lockfile).map_or(Ok(None), |path| head.read(&path))?;
+    Ok((report, head.commit().clone(), Digest::of_file(&lockfile.unwrap_or_default())))
 }
 
 pub fn git<'a>(config: &'a Config, folder: &'a Path) -> GitProgram<'a> {

@@ -57,6 +57,9 @@ pub use codegenie_types::{
     SCHEMA_VERSION, ScanReport, Scoped, Severity, Signal, SignalKind, StateId, Tier, Tool, Unresolved, Verdict,
     WorkflowId,
 };
+/// The type of every time in this API.
+#[doc(no_inline)]
+pub use jiff::Timestamp;
 
 pub use crate::advisories::{AdvisoryIndex, Refresh};
 pub use crate::config::Config;

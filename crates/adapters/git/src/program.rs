@@ -92,23 +92,46 @@ impl GitProgram<'_> {
 
     /// Sends `origin` the branch's commits since `base`, and nothing else. One with the same files is left as it is.
     pub async fn push(&self, branch: &BranchName, base: &CommitId) -> Result<()> {
-        let (reference, base) = (reference(branch), base.to_string());
-        let heads = self.run(["ls-remote", "--heads", "origin"]).await?;
-        let heads = heads.lines().filter_map(|line| line.split_once('\t'));
-        if let Some((theirs, _)) = heads.clone().find(|(_, name)| *name == reference) {
-            self.run([&FETCH[..], &["origin", theirs]].concat()).await?;
-            let taken = format!("origin has a branch {branch} with other content, which was left as it is");
-            let is_same = self.tree(theirs).await? == self.tree(&reference).await?;
-            return if is_same { Ok(()) } else { Err(Error::new("git.branch_taken", taken)) };
+        let heads = self.heads().await?;
+        if self.is_there(branch, &heads).await? {
+            return Ok(());
         }
-        let unpushed = ["rev-list", "--max-count=1", "--ignore-missing", &base, "--not", "--remotes=origin"];
-        if !self.run(unpushed.into_iter().chain(heads.map(|(tip, _)| tip))).await?.is_empty() {
+        // Tracking references may be stale, and lead to commits that were purged on purpose.
+        let (tips, base) = (heads.values().map(String::as_str), base.to_string());
+        let unpushed =
+            || self.run(["rev-list", "-1", "--ignore-missing", &base, "--not"].into_iter().chain(tips.clone()));
+        if !unpushed().await?.is_empty() && !heads.is_empty() {
+            self.run(FETCH.into_iter().chain(["origin"]).chain(tips.clone())).await?;
+        }
+        if !unpushed().await?.is_empty() {
             return Err(Error::new("git.unpushed_base", format!("{branch} builds on commits that origin lacks"))
-                .with_hint("push those first, and run again"));
+                .with_hint("push those first, or check out a branch that origin has, and run again"));
         }
-        let refspec = format!("{reference}:{reference}");
-        let push = ["push", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", "origin", &refspec];
-        self.run(push).await.map(drop)
+        let refspec = format!("{0}:{0}", reference(branch));
+        match self.run(["push", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", "origin", &refspec]).await
+        {
+            // Somebody may have been quicker with the same change.
+            Err(error) if !self.is_there(branch, &self.heads().await?).await? => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// The tip of each of `origin`'s branches.
+    async fn heads(&self) -> Result<BTreeMap<String, String>> {
+        let heads = self.run(["ls-remote", "--heads", "origin"]).await?;
+        Ok(heads
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .map(|(tip, name)| (name.into(), tip.into()))
+            .collect())
+    }
+
+    async fn is_there(&self, branch: &BranchName, heads: &BTreeMap<String, String>) -> Result<bool> {
+        let Some(theirs) = heads.get(&reference(branch)) else { return Ok(false) };
+        self.run([&FETCH[..], &["origin", theirs]].concat()).await?;
+        let taken = format!("origin has a branch {branch} with other content, which was left as it is");
+        let is_same = self.tree(theirs).await? == self.tree(&reference(branch)).await?;
+        if is_same { Ok(true) } else { Err(Error::new("git.branch_taken", taken)) }
     }
 
     async fn tree(&self, revision: &str) -> Result<String> {

@@ -28,7 +28,7 @@ async fn main() -> ExitCode {
         Cli::command().error(ErrorKind::InvalidValue, "only `scan` and `gate` have --format sarif").exit();
     }
     let output = Output(format);
-    let exit = run(command, output).await.unwrap_or_else(|error| output.failure(&error));
+    let exit = Box::pin(run(command, output)).await.unwrap_or_else(|error| output.failure(&error));
     ExitCode::from(exit as u8)
 }
 

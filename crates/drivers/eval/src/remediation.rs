@@ -192,7 +192,7 @@ impl Assignment<'_> {
     /// An advisory that the case names counts, whatever the repository ignores.
     fn scan(&self, repo: &Path) -> Result<Scanned> {
         let now = self.task.now.unwrap_or_else(Timestamp::now);
-        let scan = |only| scan_head(repo, only, &self.index, &self.config, now).map(|(_, report)| report);
+        let scan = |only| scan_head(repo, only, &self.index, &self.config, now).map(|(report, ..)| report);
         let (all, named) = (scan(&[])?, scan(&self.task.cve)?);
         let exposure = |it: codegenie::Finding| Exposure {
             ids: [vec![it.id], it.aliases].concat(),

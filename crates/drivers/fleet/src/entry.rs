@@ -72,20 +72,6 @@ impl Entry {
         entry
     }
 
-    /// Of a run alone: its findings are counted, and not listed.
-    #[cfg(feature = "temporal")]
-    pub(crate) fn of_run(task: &crate::job::Task, ran: Ran, checkout: PathBuf) -> Self {
-        let scanned = Scanned {
-            commit: task.commit.clone(),
-            findings: Vec::new(),
-            not_assessed: ran.report.not_assessed.clone(),
-        };
-        let mut entry = Self::new(task.location.to_string(), Ok(scanned));
-        let (fixed, left) = (ran.report.fixed.len(), ran.report.remaining.len());
-        entry.conclude(Ok(ran), checkout);
-        Self { findings_before: Some(fixed + left), findings_after: Some(left), ..entry }
-    }
-
     pub(crate) fn fail(&mut self, error: Error) {
         (self.status, self.detail) = (Status::Failed, Some(error.to_string()));
         (self.hint, self.error) = (error.hint().map(Into::into), Some(error));
@@ -106,12 +92,17 @@ impl Entry {
         self.status = match report.kind {
             _ if report.branch.is_some() => Status::Fixed,
             OutcomeKind::RequiresHumanReview => Status::Waiting,
-            _ if approval.is_some() => Status::Waiting,
             _ => Status::Unfixed,
         };
         let review = |branch| format!("git -C {} diff HEAD...{branch}", shell_word(&checkout.to_string_lossy()));
         // A run's own hint about `codegenie runs` is for its folder, which the fleet is not in.
         let own_hint = report.hint.filter(|hint| !hint.contains("codegenie runs "));
+        let approval = approval.map(|command| match report.reason {
+            Some(Reason::BaselineFailing | Reason::ValidationFailed) => {
+                format!("mend the tests, or open the jail and give a new --label; to take it anyway: {command}")
+            }
+            _ => command,
+        });
         self.hint = approval.or(report.branch.as_ref().map(review)).or(own_hint);
         self.detail = report.detail.or(report.error.as_ref().map(Error::to_string));
         (self.run_id, self.reason, self.passed) = (Some(report.run_id), report.reason, report.passed);
@@ -133,11 +124,12 @@ impl Entry {
 
     /// The branch or why there is none, and whatever weakens that.
     pub fn outcome(&self) -> String {
-        let unseen = self.scanned.as_ref().map_or(0, |scanned| scanned.not_assessed.len());
+        let (unseen, ignored) = self.scanned.as_ref().map_or((0, 0), |it| (it.not_assessed.len(), it.ignored.len()));
         let caveats = [
             (self.pushed, "pushed"),
             (self.branch.is_some() && !self.passed, "approved although it did not pass"),
             (self.branch.is_some() && self.confidence == Some(Confidence::Degraded), "no tests ran"),
+            (ignored > 0, &format!("it ignores {}", counted(ignored, "finding", "findings"))),
             (unseen > 0, &format!("{} not assessed", counted(unseen, "dependency", "dependencies"))),
         ];
         let detail = self.detail.as_deref().and_then(|detail| detail.lines().next());

@@ -4,14 +4,15 @@ use std::fs::{File, TryLockError};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use codegenie::{Config, Error, internal};
+use codegenie::{Config, Error, Report, internal};
 
-use crate::job::key;
+use crate::job::Task;
 use crate::source::Location;
+use crate::steps::Ran;
 use crate::{Entry, Fleet, Result, html, json, unwritable};
 
 pub struct Folder {
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     _lock: File,
 }
 
@@ -63,26 +64,40 @@ impl Folder {
         self.path.join("records").join(run.to_string())
     }
 
-    /// Once for each piece of work, so that a branch which a maintainer has deleted does not come back.
-    pub async fn push(&self, config: &Config, entry: &mut Entry) {
-        let Entry { branch: Some(branch), checkout: Some(checkout), run_id: Some(run), scanned: Some(scanned), .. } =
-            &*entry
-        else {
-            return;
+    /// The run whose branch was pushed for this work, at this commit or at an earlier one.
+    pub(crate) fn pushed(&self, task: &Task) -> Option<Ran> {
+        let json = std::fs::read(self.markers(task).join(format!("{}.json", task.subject))).ok()?;
+        Some(Ran { report: serde_json::from_slice(&json).ok()?, approval: None })
+    }
+
+    /// Enters a run's result, after pushing its branch if that is wanted.
+    pub(crate) async fn deliver(&self, task: &Task, ran: Result<Ran>, push: Option<&Config>, entry: &mut Entry) {
+        let pushed = match (&ran, push) {
+            (Ok(ran), Some(config)) => self.push(config, task, &ran.report).await,
+            _ => Ok(false),
         };
-        let (markers, name) =
-            (self.path.join("pushed"), format!("{}-{}", key(*run), branch.as_str().replace('/', "-")));
-        let push = async {
-            if !markers.join(&name).exists() {
-                internal::git(config, checkout).push(branch, &scanned.commit).await?;
-            }
-            let mark = std::fs::create_dir_all(&markers).and_then(|()| std::fs::write(markers.join(&name), ""));
-            mark.map_err(unwritable(&markers))
-        };
-        match push.await {
-            Ok(()) => entry.pushed = true,
+        entry.conclude(ran, self.checkout(&task.location));
+        match pushed {
+            Ok(pushed) => entry.pushed = pushed,
             Err(error) => entry.fail(error),
         }
+    }
+
+    /// Each branch only once, so that one which a maintainer has deleted does not come back.
+    async fn push(&self, config: &Config, task: &Task, report: &Report) -> Result<bool> {
+        let (Some(branch), Some(base)) = (&report.branch, &report.base_commit) else { return Ok(false) };
+        let markers = self.markers(task);
+        let marker = markers.join(branch.as_str().replace('/', "-"));
+        if !marker.exists() {
+            internal::git(config, &self.checkout(&task.location)).push(branch, &base.parse()?).await?;
+        }
+        std::fs::create_dir_all(&markers).and_then(|()| std::fs::write(&marker, "")).map_err(unwritable(&markers))?;
+        replace(&markers.join(format!("{}.json", task.subject)), |out| Ok(serde_json::to_writer(out, report)?))?;
+        Ok(true)
+    }
+
+    fn markers(&self, task: &Task) -> PathBuf {
+        self.path.join("pushed").join(task.location.slug())
     }
 
     pub(crate) fn publish(&self, fleet: &Fleet, is_complete: bool) -> Result<()> {

@@ -103,6 +103,10 @@ fn repository(out: &mut dyn Write, entry: &Entry, room: &mut usize) -> io::Resul
     for it in entry.scanned.iter().flat_map(|scanned| &scanned.not_assessed).take(MAX_NAMES) {
         writeln!(out, "<li><code>{}</code> was not assessed: {}", Text(&it.package), Text(&it.reason))?;
     }
+    for it in entry.scanned.iter().flat_map(|scanned| &scanned.ignored).take(MAX_NAMES) {
+        let (id, package, reason) = (Text(&it.id), Text(&it.package), Text(&it.reason));
+        writeln!(out, "<li>{id} in <code>{package}</code> is ignored until {}: {reason}", Text(&it.expires))?;
+    }
     end_list(out, entry.findings().len() - shown.len())
 }
 

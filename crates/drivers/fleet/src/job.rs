@@ -45,6 +45,8 @@ pub(crate) struct Task {
     pub location: Location,
     pub commit: CommitId,
     pub run: WorkflowId,
+    /// Stays the same through commits that leave the lockfile alone.
+    pub subject: String,
 }
 
 impl Job {
@@ -85,12 +87,14 @@ impl Job {
     }
 
     /// `None` if it is not affected. The run's id is a ULID whose random part is the [`key`] of the work.
-    pub(crate) fn task(&self, location: &Location, Scanned { commit, findings, .. }: &Scanned) -> Option<Task> {
-        let findings: Vec<_> = findings.iter().map(|it| (&it.id, &it.package, &it.version)).collect();
-        let hash = blake3::hash(json!([location, commit, self.request, findings]).to_string().as_bytes());
-        let time = u128::from(self.now.as_millisecond().unsigned_abs());
-        let run = hash.as_bytes()[..10].iter().fold(time, |bits, byte| bits << 8 | u128::from(*byte));
-        (!findings.is_empty()).then(|| Task { location: location.clone(), commit: commit.clone(), run: run.into() })
+    pub(crate) fn task(&self, location: &Location, scanned: &Scanned) -> Option<Task> {
+        let findings: Vec<_> = scanned.findings.iter().map(|it| (&it.id, &it.package, &it.version)).collect();
+        let subject = json!([location, self.request, scanned.lockfile_hash, findings]).to_string();
+        let (subject, commit) = (blake3::hash(subject.as_bytes()).to_hex()[..20].to_owned(), scanned.commit.clone());
+        let (hash, time) =
+            (blake3::hash(format!("{subject}{commit}").as_bytes()), self.now.as_millisecond().unsigned_abs());
+        let run = hash.as_bytes()[..10].iter().fold(u128::from(time), |bits, byte| bits << 8 | u128::from(*byte));
+        (!findings.is_empty()).then(|| Task { location: location.clone(), commit, run: run.into(), subject })
     }
 }
 

@@ -78,10 +78,11 @@ impl Fleet {
         let fix = async |number| {
             let (location, mut entry) = (results.source(number)?.location, results.entry(number)?);
             if let Some(task) = entry.scanned.as_ref().and_then(|scanned| self.job.task(&location, scanned)) {
-                entry.conclude(backend.fix(number, &task).await, self.folder.checkout(&location));
-                if self.push {
-                    self.folder.push(&self.config, &mut entry).await;
-                }
+                let (ran, push) = match self.folder.pushed(&task) {
+                    Some(earlier) => (Ok(earlier), true),
+                    None => (backend.fix(number, &task).await, self.push),
+                };
+                self.folder.deliver(&task, ran, push.then_some(&self.config), &mut entry).await;
             }
             Ok(entry)
         };

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
 use codegenie::Error;
@@ -12,9 +12,10 @@ use url::Url;
 use crate::Result;
 
 const MAX_LINE: usize = 4096;
+const NOT_TEXT: &str = "it is not plain text; save the list as UTF-8, with one repository on each line";
 
 pub(crate) struct Source {
-    /// As the list has it.
+    /// As the list has it, less any user in a web URL.
     pub name: String,
     pub location: Location,
 }
@@ -38,15 +39,22 @@ pub(crate) fn read(list: &Path, mut take: impl FnMut(Source) -> Result<()>) -> R
         let malformed = |why: &dyn Display| {
             Error::new("fleet.list_malformed", format!("line {number} of {}: {why}", list.display()))
         };
+        let misread = |error: io::Error| match error.kind() {
+            io::ErrorKind::InvalidData => malformed(&NOT_TEXT),
+            _ => unreadable(error),
+        };
         let mut line = String::new();
-        match lines.by_ref().take(MAX_LINE as u64 + 1).read_line(&mut line).map_err(|it| malformed(&it))? {
+        match lines.by_ref().take(MAX_LINE as u64 + 1).read_line(&mut line).map_err(misread)? {
             0 => break,
             1..=MAX_LINE => {}
             _ => return Err(malformed(&format!("it is longer than {MAX_LINE} bytes"))),
         }
-        let name = line.trim_start_matches('\u{feff}').trim();
-        if !name.is_empty() && !name.starts_with('#') {
-            take(Source { location: Location::parse(name, &from).map_err(|it| malformed(&it))?, name: name.into() })?;
+        let line = line.trim_start_matches('\u{feff}');
+        let comment = line.match_indices('#').find(|(at, _)| !line[..*at].ends_with(|c: char| !c.is_whitespace()));
+        let line = line[..comment.map_or(line.len(), |(at, _)| at)].trim();
+        if !line.is_empty() {
+            let location = Location::parse(line, &from).map_err(|it| malformed(&it))?;
+            take(Source { name: if line.contains("://") { location.to_string() } else { line.into() }, location })?;
         }
     }
     Ok(())
@@ -70,7 +78,7 @@ impl Location {
                 .ok_or("the folder after # leaves the repository")
         };
         if line.contains(['\0', '\r']) {
-            Err("it holds a control character; save the list as UTF-8, with one repository on each line")
+            Err(NOT_TEXT)
         } else if path(address).exists() {
             let path = path(address);
             path.to_str().ok_or("the path is not UTF-8").and_then(|text| match folder {
@@ -79,13 +87,16 @@ impl Location {
                 _ => Err("a working tree's folder follows a /, and not a #"),
             })
         } else if address.contains("://") {
-            let url = Url::parse(address).map_err(|_| "it is not a URL")?;
-            let has_token = url.scheme().starts_with("http") && !url.username().is_empty();
+            let mut url = Url::parse(address.trim_start_matches("git+")).map_err(|_| "it is not a URL")?;
             match url.scheme() {
-                _ if has_token || url.password().is_some() || url.query().is_some() => Err(
-                    "the URL may hold a secret; leave out the user and the query, and let git's credential helper give them",
-                ),
-                "https" | "http" | "ssh" | "git" | "file" => remote(url.as_str()),
+                _ if url.password().is_some() || url.query().is_some() => {
+                    Err("the URL has a password or a query; let git's credential helper give access")
+                }
+                // Some hosts put a user in the URLs that they hand out. It could as well be a token.
+                "https" | "http" => {
+                    url.set_username("").map_err(|()| "it is not a URL").and_then(|()| remote(url.as_str()))
+                }
+                "ssh" | "git" | "file" => remote(url.as_str()),
                 _ => Err("the URL is not https, http, ssh, git or file"),
             }
         } else {
@@ -131,8 +142,8 @@ mod tests {
         assert_eq!(parse("HTTPS://Git.Example/a.git"), remote("https://git.example/a.git", ""));
         assert_eq!(parse("git@git.example:a/b.git#./web/"), remote("git@git.example:a/b.git", "web"));
         assert_eq!(parse("ssh://git@git.example/a"), remote("ssh://git@git.example/a", ""));
+        assert_eq!(parse("git+https://token@git.example/a"), remote("https://git.example/a", ""));
         let refused = [
-            "https://token@git.example/a",
             "ssh://git:secret@git.example/a",
             "https://git.example/a?token=1",
             "ftp://git.example/a",

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use codegenie::internal::{self, CommitId};
+use codegenie::internal::{self, CommitId, Digest};
 use codegenie::{
-    AdvisoryId, AdvisoryIndex, ApplyContext, Config, Error, EventLog, NotAssessed, OutcomeKind, PluginRegistry, Reason,
-    RemediationOrchestrator, Report, RunStatus, Severity, WorkflowId,
+    AdvisoryId, AdvisoryIndex, ApplyContext, Config, Error, EventLog, Ignored, NotAssessed, OutcomeKind,
+    PluginRegistry, Reason, RemediationOrchestrator, Report, RunStatus, Severity, WorkflowId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,9 @@ use crate::{Job, Result, bug};
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Scanned {
     pub commit: CommitId,
+    pub lockfile_hash: Digest,
     pub findings: Vec<Finding>,
+    pub ignored: Vec<Ignored>,
     pub not_assessed: Vec<NotAssessed>,
 }
 
@@ -72,7 +74,11 @@ impl Steps {
     pub(crate) async fn scan(&self, project: PathBuf) -> Result<Scanned> {
         let Self { job, config, index } = self.clone();
         let scan = move || internal::scan_head(&project, &job.request.only, &index, &config, job.now);
-        let (commit, report) = tokio::task::spawn_blocking(scan).await.map_err(bug)??;
+        let (report, commit, lockfile_hash) = tokio::task::spawn_blocking(scan).await.map_err(bug)??;
+        // Then the lockfile says nothing sure of what an install would bring in.
+        if let Some(stale) = report.not_assessed.iter().find(|it| it.package == report.lockfile) {
+            return Err(Error::new("lockfile.out_of_step", &stale.reason).with_hint("lock it again, and commit"));
+        }
         let finding = |codegenie::Finding { id, aliases, package, version, severity, summary, .. }| Finding {
             id,
             aliases,
@@ -84,7 +90,7 @@ impl Steps {
             reason: None,
         };
         let findings = report.findings.into_iter().map(finding).collect();
-        Ok(Scanned { commit, findings, not_assessed: report.not_assessed })
+        Ok(Scanned { commit, lockfile_hash, findings, ignored: report.ignored, not_assessed: report.not_assessed })
     }
 
     pub(crate) fn orchestrator(&self) -> RemediationOrchestrator {

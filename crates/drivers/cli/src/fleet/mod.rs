@@ -7,6 +7,8 @@ mod temporal;
 use std::sync::Arc;
 
 use codegenie::{Config, Error};
+#[cfg(feature = "temporal")]
+use codegenie_fleet::temporal::Word;
 use codegenie_fleet::{Entry, Fleet, Folder, Job, Observer, Progress as Event, Results, Status, Totals};
 
 pub(crate) use self::args::Command;
@@ -21,9 +23,11 @@ pub(crate) async fn run(config: Config, command: Command, output: Output) -> Res
         #[cfg(feature = "temporal")]
         Command::Worker(args) => temporal::work(config, &args).await,
         #[cfg(feature = "temporal")]
-        Command::Approve { answer, push } => temporal::answer(config, answer, true, push, output).await,
+        Command::Approve { answer, push } => {
+            temporal::answer(config, answer, if push { Word::ApproveAndPush } else { Word::Approve }, output).await
+        }
         #[cfg(feature = "temporal")]
-        Command::Reject(answer) => temporal::answer(config, answer, false, false, output).await,
+        Command::Reject(answer) => temporal::answer(config, answer, Word::Reject, output).await,
         #[cfg(not(feature = "temporal"))]
         _ => Err(not_built()),
     }
@@ -119,9 +123,11 @@ fn table(Fleet { results, folder, .. }: &Fleet, totals: &Totals) -> Result<(), E
     }
     let counts: Vec<_> = totals.by_status().map(|(status, count)| format!("{count} {status}")).collect();
     let Totals { repositories, findings_before: before, findings_after: after, .. } = totals;
+    let merged = (after < before).then(|| format!(", and {after} with the branches merged"));
+    let unknown = (totals.failed > 0).then_some("; what failed may have more");
     let lines = [
         ("Repositories", format!("{repositories}: {}", counts.join(", "))),
-        ("Findings", format!("{before}, and {after} with the branches merged")),
+        ("Findings", format!("{before}{}{}", merged.unwrap_or_default(), unknown.unwrap_or_default())),
         ("Report", output::from_here(&folder.html())),
     ];
     output::print(&lines.map(|(label, text)| format!("{} {text}\n", styled(STRONG, &format!("{label:12}")))).concat());

@@ -1,5 +1,5 @@
 use codegenie::{CheckStatus, Config, Error};
-use codegenie_fleet::temporal::Temporal;
+use codegenie_fleet::temporal::{Temporal, Word};
 use codegenie_fleet::{Folder, Status};
 
 use super::{args, exit, observer, row};
@@ -23,28 +23,19 @@ pub(super) async fn work(mut config: Config, args: &args::Worker) -> Result<Exit
     served.map(|()| Exit::Success)
 }
 
-pub(super) async fn answer(
-    mut config: Config,
-    args: args::Answer,
-    approved: bool,
-    push: bool,
-    output: Output,
-) -> Result<Exit, Error> {
+pub(super) async fn answer(mut config: Config, args: args::Answer, word: Word, output: Output) -> Result<Exit, Error> {
     let (run, progress) = (args.run.parse()?, Progress::new());
     let folder = Folder::open(args.out.as_deref())?;
     config.person = args.by;
     progress.step("Answering");
     let entry = interruptible(Box::pin(async {
         let temporal = Temporal::connect(&args.temporal, "").await?;
-        let mut entry = temporal.answer((run, approved), &config, &folder, &observer(&progress)).await?;
-        if push {
-            folder.push(&config, &mut entry).await;
-        }
-        Ok(entry)
+        temporal.answer(run, word, &config, &folder, &observer(&progress)).await
     }))
     .await;
     progress.clear();
     let entry = entry?;
-    output.result(&entry, || vec![row(&entry, 0)])?;
-    Ok(if entry.status == Status::Unfixed && !approved { Exit::Success } else { exit([entry.status]) })
+    let review = entry.hint.as_ref().filter(|_| entry.status == Status::Fixed);
+    output.result(&entry, || [row(&entry, 0)].into_iter().chain(review.map(|it| output::plain(it))).collect())?;
+    Ok(if entry.status == Status::Unfixed && word == Word::Reject { Exit::Success } else { exit([entry.status]) })
 }

@@ -21,6 +21,15 @@ use crate::{Backend, Entry, Fleet, Folder, Observer, Progress, Result, Totals};
 const MAX_REPOSITORIES: usize = 10_000;
 /// The list is one payload, and a server refuses those from 2 MB.
 const MAX_LIST_BYTES: usize = 1_800_000;
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const WAITING: &str = "Waiting for the Temporal server, or for a worker";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Word {
+    Approve,
+    ApproveAndPush,
+    Reject,
+}
 
 struct Follower<'a> {
     temporal: &'a Temporal,
@@ -29,6 +38,7 @@ struct Follower<'a> {
     config: &'a Config,
     folder: &'a Folder,
     observer: &'a Observer,
+    push: bool,
 }
 
 impl Fleet {
@@ -46,28 +56,35 @@ impl Fleet {
         let options = WorkflowStartOptions::new(&temporal.task_queue, &id).build();
         temporal.client.start_workflow(workflows::Fleet::run, order, options).await.map_err(failed)?;
         observer(Progress::Step(&format!("Started {id}, for the workers on the task queue {}", temporal.task_queue)));
-        self.run(&Follower { temporal, fleet: Some(&id), config, folder, observer }).await
+        self.run(&Follower { temporal, fleet: Some(&id), config, folder, observer, push: self.push }).await
     }
 }
 
 impl Temporal {
-    /// Signals a waiting run, and collects what comes of that. The entry lists no findings.
+    /// Signals a waiting run, and collects what comes of that. The entry counts its findings, and lists none.
     pub async fn answer(
         &self,
-        (run, approved): (WorkflowId, bool),
+        run: WorkflowId,
+        word: Word,
         config: &Config,
         folder: &Folder,
         observer: &Observer,
     ) -> Result<Entry> {
-        let follower = Follower { temporal: self, fleet: None, config, folder, observer };
+        let push = word == Word::ApproveAndPush;
+        let follower = Follower { temporal: self, fleet: None, config, folder, observer, push };
         let Handback { task, parcel, next } = follower.handback(run).await?;
         if next != Next::Answer || task.run != run {
             return Err(Error::new("run.not_waiting", format!("{run} is not waiting for a person")));
         }
-        let answer = Answer { parcel, approved, by: internal::person(config).await };
+        let answer = Answer { parcel, approved: word != Word::Reject, by: internal::person(config).await };
         let workflow = self.client.get_workflow_handle::<Fix>(workflows::fix_id(run));
         workflow.signal(Fix::answer, answer, WorkflowSignalOptions::default()).await.map_err(failed)?;
-        Ok(Entry::of_run(&task, follower.collect(run).await?, folder.checkout(&task.location)))
+
+        let (ran, mut entry) =
+            (follower.collect(run).await?, Entry { name: task.location.to_string(), ..Entry::default() });
+        let (fixed, left) = (ran.report.fixed.len(), ran.report.remaining.len());
+        folder.deliver(&task, Ok(ran), push.then_some(config), &mut entry).await;
+        Ok(Entry { findings_before: Some(fixed + left), findings_after: Some(left), ..entry })
     }
 }
 
@@ -121,8 +138,9 @@ impl Follower<'_> {
                 git.unbundle(branch, &record.join(parcel::BUNDLE)).await?;
             }
         }
-        let approve =
-            || format!("codegenie fleet approve {} --temporal {}", task.run, shell_word(&self.temporal.address));
+        let (address, out) = (shell_word(&self.temporal.address), shell_word(&self.folder.path.to_string_lossy()));
+        let push = if self.push { " --push" } else { "" };
+        let approve = || format!("codegenie fleet approve {} --temporal {address} --out {out}{push}", task.run);
         Ok(Ran { report, approval: (next == Next::Answer).then(approve) })
     }
 
@@ -143,16 +161,17 @@ impl Follower<'_> {
                 Err(WorkflowQueryError::Rejected { .. }) => has_ended = true,
                 Err(WorkflowQueryError::NotFound(_)) => match may_start {
                     Some(fleet) if self.has_ended(fleet).await => may_start = None,
+                    Some(_) if pause == LONGEST_PAUSE => (self.observer)(Progress::Step(WAITING)),
                     Some(_) => {}
                     None => return Err(Error::new("run.unknown", format!("Temporal has no workflow {id}"))),
                 },
                 Err(WorkflowQueryError::Rpc(status)) if may_pass(status.code()) => {
-                    (self.observer)(Progress::Step("Waiting for the Temporal server, or for a worker"));
+                    (self.observer)(Progress::Step(WAITING));
                 }
                 Err(error) => return Err(failed(error)),
             }
             tokio::time::sleep(pause).await;
-            pause = (2 * pause).min(Duration::from_secs(2));
+            pause = (2 * pause).min(LONGEST_PAUSE);
         }
     }
 

@@ -11,6 +11,7 @@ use codegenie::Error;
 use temporalio_client::{Client, ClientOptions, Connection, ConnectionOptions};
 use temporalio_common::envconfig::{LoadClientConfigProfileOptions, load_client_config_profile};
 
+pub use self::client::Word;
 use crate::Result;
 
 pub struct Temporal {

@@ -174,7 +174,7 @@ fn workflow(ctx: &ActivityContext) -> Result<WorkflowHandle<Client, Fix>> {
     ctx.workflow_handle().ok_or_else(|| failed("the activity has no workflow"))
 }
 
-/// Where one activity works. Each repository has one place, so that its next attempt clears what a kill has left.
+/// Where one activity works. Each has one place for each repository, so that its next attempt clears what a kill has left.
 struct Desk<'a> {
     config: &'a Config,
     folder: PathBuf,
@@ -186,7 +186,7 @@ impl<'a> Desk<'a> {
     async fn prepare(steps: &'a Steps, location: &Location, commit: Option<&CommitId>) -> Result<Self> {
         let (config, desks) = (&steps.config, internal::cache(&steps.config).join("fleet"));
         let desks = std::fs::create_dir_all(&desks).and_then(|()| desks.canonicalize()).map_err(unwritable(&desks))?;
-        let folder = desks.join(location.slug());
+        let folder = desks.join(location.slug() + if commit.is_some() { "-fix" } else { "-scan" });
         let mut desk =
             Self { config, project: PathBuf::new(), _lock: lock(&folder.with_extension("lock")).await?, folder };
         _ = std::fs::remove_dir_all(&desk.folder);

@@ -1,4 +1,5 @@
-//! A fleet has batches, and a batch has a child for each repository, so that no history grows with the whole list.
+//! A fleet has batches, and a batch has a child for each repository, so that 10,000 repositories add only some
+//! hundreds of events to any one history.
 //!
 //! Running workflows replay this code. A change to what they start, or to its order, needs `patched` or new names.
 
@@ -7,11 +8,12 @@ use std::time::Duration;
 
 use codegenie::{Error, WorkflowId};
 use serde::{Deserialize, Serialize};
-use temporalio_client::RetryPolicy;
+use temporalio_common::{Priority, RetryPolicy};
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
     ActivityExecutionError, ActivityOptions, ApplicationFailure, ChildWorkflowOptions, ChildWorkflowStartError,
     SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowIdReusePolicy, WorkflowResult,
+    WorkflowTermination,
 };
 
 use super::parcel::{Parcel, Part};
@@ -60,15 +62,24 @@ pub(crate) fn fix_id(run: WorkflowId) -> String {
     format!("codegenie-fix-{}", key(run))
 }
 
-fn options() -> ActivityOptions {
+/// A low `priority` goes first: scans and answers do not wait behind a backlog of fixes.
+fn options(priority: u32) -> ActivityOptions {
     ActivityOptions::with_start_to_close_timeout(Duration::from_hours(24))
+        .priority(Priority::builder().priority_key(priority).build())
         .heartbeat_timeout(Duration::from_secs(20))
         .retry_policy(RetryPolicy::builder().maximum_attempts(10).build())
         .build()
 }
 
 fn settle<T>(result: Result<Outcome<T>, ActivityExecutionError>) -> Outcome<T> {
-    result.unwrap_or_else(|error| Err(Error::caused("temporal.failed", "no worker could finish it", &error)))
+    result.unwrap_or_else(|error| match error {
+        ActivityExecutionError::Cancelled(_) => Err(cancelled()),
+        error => Err(Error::caused("temporal.failed", "no worker could finish it", &error)),
+    })
+}
+
+fn cancelled() -> Error {
+    Error::new("temporal.cancelled", "its workflow was cancelled")
 }
 
 #[workflow]
@@ -96,7 +107,7 @@ impl Fleet {
         for batch in fixes {
             batch.result().await?;
         }
-        Ok(())
+        if ctx.cancellation_token().is_cancelled() { Err(WorkflowTermination::cancelled()) } else { Ok(()) }
     }
 }
 
@@ -131,7 +142,7 @@ pub(crate) struct Scan {
 impl Scan {
     #[run(name = "codegenie.Scan")]
     pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Location>) -> WorkflowResult<Option<Task>> {
-        let outcome = settle(ctx.execute_activity(Activities::scan, order.clone(), options()).await);
+        let outcome = settle(ctx.execute_activity(Activities::scan, order.clone(), options(2)).await);
         let task = outcome.as_ref().ok().and_then(|scanned| order.job.task(&order.work, scanned));
         ctx.state_mut(|state| state.outcome = Some(outcome));
         Ok(task)
@@ -190,7 +201,7 @@ pub(crate) struct Fix {
 impl Fix {
     #[run(name = "codegenie.Fix")]
     pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Task>) -> WorkflowResult<()> {
-        let mut outcome = settle(ctx.execute_activity(Activities::fix, order.clone(), options()).await);
+        let mut outcome = settle(ctx.execute_activity(Activities::fix, order.clone(), options(3)).await);
         loop {
             ctx.state_mut(|state| {
                 state.parts.retain(|(hash, _), _| outcome.as_ref().is_ok_and(|it| it.parcel.hash == *hash));
@@ -198,14 +209,17 @@ impl Fix {
             });
             match outcome.map(|handback| handback.next) {
                 Ok(Next::Nothing) => return Ok(()),
-                Ok(Next::Answer) => ctx.wait_condition(|state| state.answer.is_some()).await?,
+                Ok(Next::Answer) => {
+                    let waited = ctx.wait_condition(|state| state.answer.is_some()).await;
+                    waited.inspect_err(|_| ctx.state_mut(|state| state.outcome = Some(Err(cancelled()))))?;
+                }
                 // Failing frees the id.
                 Ok(Next::Retry) => return Err(ApplicationFailure::non_retryable("it can be tried again").into()),
                 Err(error) => return Err(ApplicationFailure::non_retryable(error).into()),
             }
             let Some(answer) = ctx.state_mut(|state| state.answer.take()) else { return Ok(()) };
             let order = Order { job: order.job.clone(), work: (order.work.clone(), answer) };
-            outcome = settle(ctx.execute_activity(Activities::answer, order, options()).await);
+            outcome = settle(ctx.execute_activity(Activities::answer, order, options(1)).await);
         }
     }
 
