@@ -71,7 +71,13 @@ fn find(tokens: TokenStream, words: &[&str], in_literals: bool) -> Option<String
         }
         _ => String::new(),
     };
-    let holds = |text: String| words.iter().any(|word| text.to_lowercase().contains(word)).then_some(text);
+    let holds = |text: String| {
+        // `AlreadyExists` does not hold `read`.
+        let begins_a_word =
+            |at: usize| !(text[..at].ends_with(char::is_alphabetic) && text[at..].starts_with(char::is_lowercase));
+        let lower = text.to_ascii_lowercase();
+        words.iter().any(|word| lower.match_indices(word).any(|(at, _)| begins_a_word(at))).then_some(text)
+    };
     let code = tokens.into_iter().take_while(|it| attribute(it) != "cfg(test)");
     code.filter(|it| !attribute(it).starts_with("doc=")).find_map(|token| match token {
         TokenTree::Ident(name) => holds(name.to_string()),
