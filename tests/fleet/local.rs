@@ -142,6 +142,8 @@ fn bad_input_is_refused_before_anything_runs() {
     fleet(&world, &[]).fails("fleet.list_empty");
     list(&world, &["repo", "https://user:hunter2@127.0.0.1:9/a.git"]);
     assert!(!fleet(&world, &[]).fails("fleet.list_malformed").says("line 2").stdout.contains("hunter2"));
+    list(&world, &["repo\r# Then nothing would count.\rother"]);
+    fleet(&world, &[]).fails("fleet.list_malformed").says("on each line");
     list(&world, &["a".repeat(5000)]);
     fleet(&world, &[]).fails("fleet.list_malformed").says("longer than");
     assert!(!world.path(".codegenie").exists());

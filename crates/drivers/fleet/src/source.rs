@@ -49,7 +49,10 @@ pub(crate) fn read(list: &Path, mut take: impl FnMut(Source) -> Result<()>) -> R
             1..=MAX_LINE => {}
             _ => return Err(malformed(&format!("it is longer than {MAX_LINE} bytes"))),
         }
-        let line = line.trim_start_matches('\u{feff}');
+        let line = line.trim_start_matches('\u{feff}').trim();
+        if line.contains(['\0', '\r']) {
+            return Err(malformed(&NOT_TEXT));
+        }
         let comment = line.match_indices('#').find(|(at, _)| !line[..*at].ends_with(|c: char| !c.is_whitespace()));
         let line = line[..comment.map_or(line.len(), |(at, _)| at)].trim();
         if !line.is_empty() {
@@ -77,9 +80,7 @@ impl Location {
                 .then(|| Self::Remote(url.into(), folder.collect()))
                 .ok_or("the folder after # leaves the repository")
         };
-        if line.contains(['\0', '\r']) {
-            Err(NOT_TEXT)
-        } else if path(address).exists() {
+        if path(address).exists() {
             let path = path(address);
             path.to_str().ok_or("the path is not UTF-8").and_then(|text| match folder {
                 _ if is_bare(&path) => remote(text),
@@ -151,7 +152,6 @@ mod tests {
             "-oProxyCommand=true:a",
             "https://git.example/a#../b",
             "https://git.example/a#/b",
-            "a\0",
         ];
         for line in refused {
             assert!(parse(line).is_err(), "{line}");

@@ -1,9 +1,9 @@
-//! A fleet has batches, and a batch has a child for each repository, so that 10,000 repositories add only some
-//! hundreds of events to any one history.
+//! A fleet has batches, and a batch has a child for each repository, so that 10,000 repositories leave no
+//! history with more than about 2,000 events.
 //!
 //! Running workflows replay this code. A change to what they start, or to its order, needs `patched` or new names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use codegenie::{Error, WorkflowId};
@@ -24,6 +24,10 @@ use crate::source::Location;
 use crate::steps::{Next, Scanned};
 
 const BATCH: usize = 100;
+/// The client follows the list's order, so the work must reach the task queue in about that order. A batch of scans waits
+/// for an earlier one to end. One of fixes cannot, since those may wait for a person.
+const SCANS_AT_ONCE: usize = 3;
+const HEAD_START: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Order<T> {
@@ -90,17 +94,23 @@ pub(crate) struct Fleet;
 impl Fleet {
     #[run(name = "codegenie.Fleet")]
     pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Vec<Location>>) -> WorkflowResult<()> {
-        let (Order { job, work }, id, mut scans, mut affected) = (order, ctx.workflow_id(), Vec::new(), Vec::new());
+        let (Order { job, work }, id) = (order, ctx.workflow_id());
+        let (mut scans, mut affected, mut fixes) = (VecDeque::new(), Vec::new(), Vec::new());
         for (batch, locations) in work.chunks(BATCH).enumerate() {
             let named = ChildWorkflowOptions::workflow_id(format!("{id}-scans-{batch}"));
             let order = Order { job: job.clone(), work: locations.to_vec() };
-            scans.push(ctx.start_child_workflow(Scans::run, order, named).await?);
+            scans.push_back(ctx.start_child_workflow(Scans::run, order, named).await?);
+            if let Some(oldest) = (scans.len() == SCANS_AT_ONCE).then(|| scans.pop_front()).flatten() {
+                affected.push(oldest.result().await?);
+            }
         }
         for batch in scans {
             affected.push(batch.result().await?);
         }
-        let mut fixes = Vec::new();
         for (batch, work) in affected.into_iter().enumerate().filter(|(_, tasks)| !tasks.is_empty() && !job.scan_only) {
+            if !fixes.is_empty() {
+                ctx.timer(HEAD_START).await;
+            }
             let named = ChildWorkflowOptions::workflow_id(fixes_id(id, batch * BATCH));
             fixes.push(ctx.start_child_workflow(Fixes::run, Order { job: job.clone(), work }, named).await?);
         }
