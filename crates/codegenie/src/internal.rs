@@ -45,9 +45,8 @@ pub fn git<'a>(config: &'a Config, folder: &'a Path) -> GitProgram<'a> {
 
 /// Whose name goes on an answer that is given outside the project.
 pub async fn person(config: &Config) -> String {
-    let [given, login] = config.names();
     let identity = git(config, ".".as_ref()).identity(false).await.map(|it| format!("{} <{}>", it.name, it.email));
-    given.or(identity).or(login).unwrap_or_else(|| "an unnamed user".to_owned())
+    codegenie_remediate::person(config.names(), identity)
 }
 
 pub fn cache(config: &Config) -> &Path {

@@ -34,7 +34,7 @@ pub use approver::{Answer, Approver};
 pub use context::{ApplyContext, Options};
 pub use history::History;
 pub use journal::{Observer, Validation};
-pub use orchestrator::{Orchestrator, Ports, Wrapper, open};
+pub use orchestrator::{Orchestrator, Ports, Wrapper, open, person};
 pub use outcome::{
     Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview, Validated, Waived,
 };

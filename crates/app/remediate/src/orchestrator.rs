@@ -105,8 +105,7 @@ impl Orchestrator {
     }
 
     pub(crate) fn person(&self, checkout: Option<&Arc<dyn Checkout>>) -> String {
-        let [given, login] = self.names.clone().map(|name| name.filter(|name| !name.trim().is_empty()));
-        given.or_else(|| checkout?.identity()).or(login).unwrap_or_else(|| "an unnamed user".to_owned())
+        person(self.names.clone(), checkout.and_then(|checkout| checkout.identity()))
     }
 
     fn settings(&self, context: &ApplyContext, by: String) -> Settings {
@@ -119,6 +118,12 @@ impl Orchestrator {
             wrappers: self.wrappers.len(),
         }
     }
+}
+
+/// Whose name goes on record, of [`Orchestrator::names`] and git's.
+pub fn person(names: [Option<String>; 2], in_git: Option<String>) -> String {
+    let [given, login] = names.map(|name| name.filter(|name| !name.trim().is_empty()));
+    given.or(in_git).or(login).unwrap_or_else(|| "an unnamed user".to_owned())
 }
 
 /// HEAD, or why it cannot be read. The outer error means that the project's runs must not be touched at all.

@@ -64,7 +64,8 @@ pub fn shell_word(text: &str) -> String {
 }
 
 /// `1 package`, `2 packages`.
-pub fn counted(count: usize, one: &str, many: &str) -> String {
+pub fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
     format!("{count} {}", if count == 1 { one } else { many })
 }
 

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
+pub(crate) use codegenie::internal::text::counted;
 use codegenie::{Error, OutcomeKind, Report, SCHEMA_VERSION, printable};
 use serde::Serialize;
 use serde_json::json;
@@ -121,11 +122,6 @@ pub(crate) fn plain(text: &dyn Display) -> String {
 
 pub(crate) fn styled(style: Style, text: &dyn Display) -> String {
     format!("{style}{}{style:#}", plain(text))
-}
-
-pub(crate) fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{count} {}", if count == 1 { one } else { many })
 }
 
 /// A title and its indented lines, or nothing if there are none.

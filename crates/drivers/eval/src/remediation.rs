@@ -193,14 +193,15 @@ impl Assignment<'_> {
     fn scan(&self, repo: &Path) -> Result<Scanned> {
         let now = self.task.now.unwrap_or_else(Timestamp::now);
         let scan = |only| scan_head(repo, only, &self.index, &self.config, now).map(|(report, ..)| report);
-        let (all, named) = (scan(&[])?, scan(&self.task.cve)?);
+        let all = scan(&[])?;
+        let named = if self.task.cve.is_empty() { Vec::new() } else { scan(&self.task.cve)?.findings };
         let exposure = |it: codegenie::Finding| Exposure {
             ids: [vec![it.id], it.aliases].concat(),
             package: it.package,
             version: it.version,
         };
         Ok(Scanned {
-            exposures: all.findings.into_iter().chain(named.findings).map(exposure).collect(),
+            exposures: all.findings.into_iter().chain(named).map(exposure).collect(),
             unseen: all.not_assessed.into_iter().map(|it| it.package).collect(),
         })
     }

@@ -117,6 +117,11 @@ impl Entry {
         self.scanned.as_ref().map_or(&[], |scanned| &scanned.findings)
     }
 
+    /// The findings before and after, as a table shows them.
+    pub fn counts(&self) -> [String; 2] {
+        [self.findings_before, self.findings_after].map(|it| it.map_or("?".into(), |it| it.to_string()))
+    }
+
     /// Whether a table has nothing to say about it.
     pub fn is_quiet(&self) -> bool {
         self.status == Status::Clean && self.outcome().is_empty()

@@ -83,8 +83,7 @@ fn next(out: &mut dyn Write, entry: &Entry) -> io::Result<()> {
 }
 
 fn repository(out: &mut dyn Write, entry: &Entry, room: &mut usize) -> io::Result<()> {
-    let [before, after] =
-        [entry.findings_before, entry.findings_after].map(|it| it.map_or("?".into(), |it| it.to_string()));
+    let [before, after] = entry.counts();
     let (name, status, outcome) = (Text(&entry.name), entry.status, Text(entry.outcome()));
     write!(out, "<tr><th>{name}<td class={status}>{status}<td class=n>{before}<td class=n>{after}<td>{outcome}")?;
     if entry.is_quiet() {

@@ -140,8 +140,7 @@ fn row(entry: &Entry, width: usize) -> String {
         Status::Waiting | Status::Affected => NOTICE,
         Status::Failed | Status::Unfixed => BAD,
     };
-    let [before, after] =
-        [entry.findings_before, entry.findings_after].map(|it| it.map_or("?".into(), |it| it.to_string()));
+    let [before, after] = entry.counts();
     let (status, name) = (styled(style, &format!("{:8}", entry.status)), plain(&entry.name));
     let line = format!("{status}  {name:width$}  {before:>6}  {after:>5}  {}", plain(&entry.outcome()));
     let hint = entry
