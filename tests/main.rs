@@ -17,6 +17,7 @@ mod library;
 mod lockfiles;
 mod managers;
 mod projects;
+mod promises;
 mod recipes;
 mod repair;
 mod replay;

@@ -157,8 +157,10 @@ impl World {
         command
     }
 
+    /// The binary that was just built, or the one that `CODEGENIE_UNDER_TEST` names.
     pub(crate) fn codegenie(&self, arguments: &[&str]) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_codegenie"));
+        let other = std::env::var("CODEGENIE_UNDER_TEST");
+        let mut command = self.command(other.as_deref().unwrap_or(env!("CARGO_BIN_EXE_codegenie")));
         command.args(arguments);
         command
     }

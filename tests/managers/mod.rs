@@ -2,6 +2,6 @@
 
 mod canaries;
 mod programs;
-mod rig;
+pub(crate) mod rig;
 mod scan;
 mod suite;

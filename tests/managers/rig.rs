@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use codegenie_jail::{Egress, platform_jail};
 use codegenie_ports::{AllowedHost, JailSpec, Toolchain};
 
-pub(super) use self::Manager::*;
+pub(crate) use self::Manager::*;
 use crate::world::*;
 
 /// One test for each manager named, of a function that takes a [`Project`].
@@ -21,11 +21,11 @@ macro_rules! with {
         }
     };
 }
-pub(super) use with;
+pub(crate) use with;
 
 /// Yarn 3 links into `node_modules` here, and Yarn 4 uses Plug'n'Play.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Manager {
+pub(crate) enum Manager {
     Pnpm8,
     Pnpm10,
     Pnpm12,
@@ -35,19 +35,19 @@ pub(super) enum Manager {
 }
 
 impl Manager {
-    pub(super) fn is_pnpm(self) -> bool {
+    pub(crate) fn is_pnpm(self) -> bool {
         self < Yarn1
     }
 
-    pub(super) fn command(self) -> &'static str {
+    pub(crate) fn command(self) -> &'static str {
         if self.is_pnpm() { "pnpm" } else { "yarn" }
     }
 
-    pub(super) fn lockfile(self) -> &'static str {
+    pub(crate) fn lockfile(self) -> &'static str {
         if self.is_pnpm() { "pnpm-lock.yaml" } else { "yarn.lock" }
     }
 
-    pub(super) fn folder(self) -> PathBuf {
+    pub(crate) fn folder(self) -> PathBuf {
         let modules = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../target/managers/node_modules");
         let name = ["pnpm-8", "pnpm-10", "pnpm-12", "yarn-1", "yarn-3", "yarn-4"][self as usize];
         modules.join(name).canonicalize().expect("`cargo xtask test` installs pnpm and Yarn")
@@ -66,7 +66,7 @@ impl Manager {
     }
 }
 
-pub(super) struct Project {
+pub(crate) struct Project {
     world: World,
     pub manager: Manager,
     /// Other ports on loopback that the manager may use when it locks.
@@ -82,7 +82,7 @@ impl Deref for Project {
 }
 
 impl Project {
-    pub(super) fn new(manager: Manager) -> Self {
+    pub(crate) fn new(manager: Manager) -> Self {
         let project = Self { world: World::new(), manager, ports: Vec::new().into() };
         project.set("PATH", &format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap()));
         project.put_on_path(manager);
@@ -96,25 +96,25 @@ impl Project {
     }
 
     /// In place of any other.
-    pub(super) fn put_on_path(&self, manager: Manager) {
+    pub(crate) fn put_on_path(&self, manager: Manager) {
         _ = std::fs::remove_dir_all(self.path("bin"));
         std::fs::create_dir(self.path("bin")).unwrap();
         std::os::unix::fs::symlink(manager.program(), self.path("bin").join(manager.command())).unwrap();
     }
 
-    pub(super) fn append(&self, file: &str, text: &str) {
+    pub(crate) fn append(&self, file: &str, text: &str) {
         self.repo.write(file, std::fs::read_to_string(self.repo.path().join(file)).unwrap_or_default() + text);
     }
 
     /// Writes the project, has the manager lock it, and commits.
-    pub(super) fn lock(&self, app: &Package) {
+    pub(crate) fn lock(&self, app: &Package) {
         self.write(".", app);
         self.append(self.manager.lockfile(), "");
         self.shell(self.repo.path(), self.locking());
         self.repo.commit();
     }
 
-    pub(super) fn locking(&self) -> &'static str {
+    pub(crate) fn locking(&self) -> &'static str {
         match self.manager {
             Yarn1 => "yarn install --ignore-scripts",
             Yarn3 | Yarn4 => "yarn install --mode=update-lockfile",
@@ -123,7 +123,7 @@ impl Project {
     }
 
     /// `lib` 1.0.0 is locked, and 1.0.1 fixes it.
-    pub(super) fn around(&self, app: &Package) {
+    pub(crate) fn around(&self, app: &Package) {
         self.registry.publish(["lib@1.0.0"]);
         self.lock(app);
         self.registry.publish(["lib@1.0.1"]);
@@ -132,7 +132,7 @@ impl Project {
 
     /// Checks, without codegenie, that the manager has nothing to change in any commit of the branch, and that the last
     /// one passes a frozen install and `test`.
-    pub(super) fn assert_manager_agrees(&self, branch: &str, test: &str) {
+    pub(crate) fn assert_manager_agrees(&self, branch: &str, test: &str) {
         let clone = self.path("clone");
         self.repo.git(&["clone", "--quiet", "--branch", branch, ".", clone.to_str().unwrap()]);
         let frozen = if self.manager > Yarn1 { "--immutable" } else { "--frozen-lockfile" };
@@ -146,7 +146,7 @@ impl Project {
     }
 
     /// Runs a line in a jail that has the manager, the folder and the registry.
-    pub(super) fn shell(&self, folder: &Path, line: &str) {
+    pub(crate) fn shell(&self, folder: &Path, line: &str) {
         let node = std::env::split_paths(&std::env::var_os("PATH").unwrap())
             .find_map(|it| it.join("node").canonicalize().ok())
             .unwrap();
@@ -191,7 +191,7 @@ impl Project {
     }
 
     /// Every release in the lockfile at a revision, as `name@version`, by a reading of the tests' own.
-    pub(super) fn locked(&self, revision: &str) -> String {
+    pub(crate) fn locked(&self, revision: &str) -> String {
         let text = self.repo.show(revision, self.manager.lockfile());
         let lines: Vec<_> = text.lines().collect();
         let release = |pair: &[&str]| match self.manager {

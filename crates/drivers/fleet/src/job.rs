@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use codegenie::internal::{self, CommitId, Identity};
-use codegenie::{AdvisoryId, ApprovalMode, Config, Severity, WorkflowId};
+use codegenie::{AdvisoryId, AllowedHost, ApprovalMode, Config, Severity, WorkflowId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -20,7 +20,8 @@ pub struct Job {
     pub(crate) author: Option<Identity>,
 }
 
-/// Work is finished only for the same one.
+/// Work is finished only for the same one. Its JSON is hashed into the work's key, so a new field must be left out of
+/// that while it has its default.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Request {
     pub only: Vec<AdvisoryId>,
@@ -53,8 +54,7 @@ impl Job {
     pub async fn new(config: &Config, mut only: Vec<AdvisoryId>, label: Option<String>) -> Self {
         only.sort();
         only.dedup();
-        let openings = (&config.allow_hosts, &config.forward_ports, config.jail_env.keys());
-        let limits = (config.install_timeout, config.test_timeout, config.memory_limit, config.disk_limit);
+
         let request = Request {
             only,
             label,
@@ -68,7 +68,7 @@ impl Job {
             omit_dev: config.omit_dev,
             max_retries: config.stages.validate.max_retries,
             max_test_runs: config.max_test_runs,
-            jail: blake3::hash(format!("{openings:?}{limits:?}").as_bytes()).to_string(),
+            jail: blake3::hash(jail(config).as_bytes()).to_string(),
         };
         let author = internal::git(config, "/".as_ref()).identity(false).await;
         Self { request, now: Timestamp::now(), scan_only: false, author }
@@ -98,7 +98,62 @@ impl Job {
     }
 }
 
+/// The jail's openings and limits, in the words that stored keys were made from.
+fn jail(config: &Config) -> String {
+    fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+        items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    }
+    let host = |it: &AllowedHost| format!("AllowedHost {{ name: \"{}\", ports: [{}] }}", it.name(), list(it.ports()));
+    let hosts = list(config.allow_hosts.iter().map(host));
+    let ports = list(&config.forward_ports);
+    let variables = list(config.jail_env.keys().map(|name| json!(name)));
+    let [install, tests] = [config.install_timeout, config.test_timeout].map(|it| it.as_secs_f64());
+    let Config { memory_limit, disk_limit, .. } = config;
+    format!("([{hosts}], [{ports}], [{variables}])({install}s, {tests}s, {memory_limit}, {disk_limit})")
+}
+
 /// The same for the same request, repository, commit and findings, whenever it is run.
 pub(crate) fn key(run: WorkflowId) -> String {
     run.to_string().split_off(10)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Another key would redo every fleet's finished work, and push second branches.
+    #[tokio::test]
+    async fn the_key_of_a_piece_of_work_stays_as_it_was_released() {
+        let finding = json!({
+            "id": "GHSA-test-0000-0001", "aliases": [], "package": "lib", "version": "1.0.0", "severity": "high",
+            "summary": "", "fixed": false, "reason": null,
+        });
+        let scanned = json!({
+            "commit": "1".repeat(40), "lockfile_hash": "2".repeat(64),
+            "findings": [finding], "ignored": [], "not_assessed": [],
+        });
+        let scanned = serde_json::from_value(scanned).unwrap();
+        let location = Location::Remote("https://git.example/a.git".into(), "web".into());
+        let keys = async |config: &Config, only, label| {
+            let task = Job::new(config, only, label).await.task(&location, &scanned).unwrap();
+            format!("{} {}", task.subject, key(task.run))
+        };
+
+        let mut config = Config::new("/nonexistent", []);
+        let plain = keys(&config, Vec::new(), None).await;
+
+        config.allow_major = true;
+        config.repair = true;
+        config.approval = ApprovalMode::Yolo;
+        config.manager = Some("pnpm".into());
+        config.test_command = Some("make test".into());
+        config.min_severity = Some(Severity::High);
+        config.omit_dev = true;
+        config.allow_hosts = vec!["a.example".parse().unwrap(), "b.example:8080".parse().unwrap()];
+        config.forward_ports = vec![5432, 6379];
+        config.jail_env = [("A".into(), "1".into()), ("B\"".into(), "2".into())].into();
+        config.test_timeout = Duration::from_millis(1500);
+        let full = keys(&config, vec!["CVE-2099-0001".parse().unwrap()], Some("again".into())).await;
+        assert_eq!([plain, full], ["3a921cb078b94d6c3746 K0NP258EVWVHKHNG", "e6109e2a6b7757dabeaf P79Q9T3J4DG1ZGBQ"]);
+    }
 }
