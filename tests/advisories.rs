@@ -15,17 +15,22 @@ fn file(record: &Value) -> (String, String) {
 struct Export {
     server: Server,
     files: Arc<Mutex<BTreeMap<String, Vec<u8>>>>,
+    unavailable_once: Arc<Mutex<Vec<&'static str>>>,
 }
 
 impl Export {
     fn serve(world: &World) -> Self {
         let files = Arc::<Mutex<BTreeMap<_, Vec<u8>>>>::default();
-        let shared = files.clone();
+        let unavailable_once = Arc::<Mutex<Vec<_>>>::default();
+        let (shared, unavailable) = (files.clone(), unavailable_once.clone());
         let server = Server::start(move |request| {
+            if unavailable.lock().unwrap().extract_if(.., |file| request.path.ends_with(*file)).count() > 0 {
+                return (503, Vec::new());
+            }
             shared.lock().unwrap().get(&request.path[5..]).map_or((404, Vec::new()), |body| (200, body.clone()))
         });
         world.set("CODEGENIE_ADVISORY_SOURCE", &format!("{}/npm/all.zip", server.url()));
-        Self { server, files }
+        Self { server, files, unavailable_once }
     }
 
     /// `records` are newest first.
@@ -76,6 +81,62 @@ fn it_downloads_on_first_use_and_later_only_what_changed() {
 
     assert_eq!(world.json(&["vuln-index", "refresh"]).json["imported"], 0);
     assert_eq!(world.json(&["vuln-index", "refresh", "--full"]).json["imported"], 3);
+}
+
+#[test]
+fn a_record_is_fetched_whenever_its_date_is_not_the_stored_one() {
+    let world = World::simple();
+    let export = Export::serve(&world);
+    let dated = |mut record: Value, date: &str| {
+        record["modified"] = format!("{date}T00:00:00Z").into();
+        record
+    };
+    let future = dated(advisory(9, "other", "0.."), "2999-01-01");
+    export.publish(&[future.clone(), advisory(8, "other", "0..")]);
+    world.json(&["scan"]).exits(0);
+
+    // One comes out late with an old date, and one is changed without passing the newest.
+    export.publish(&[future, changed(advisory(8, "lib", "0..")), dated(advisory(1, "lib", "0.."), "2020-01-01")]);
+    let ran = world.json(&["vuln-index", "refresh"]);
+    assert_eq!((&ran.json["incremental"], &ran.json["imported"]), (&json!(true), &json!(2)));
+    assert_eq!(column(&world.json(&["scan"]).json["findings"], "id"), ["GHSA-test-0000-0001", "GHSA-test-0000-0008"]);
+}
+
+#[test]
+fn a_passing_fault_costs_no_refresh() {
+    let world = World::new();
+    let export = Export::serve(&world);
+    let records: Vec<_> = (1..=300).map(|number| advisory(number, "lib", "0..")).collect();
+    export.publish(&records[..1]);
+    export.unavailable_once.lock().unwrap().push("all.zip");
+    world.json(&["vuln-index", "refresh"]).exits(0);
+    export.publish(&records);
+    export.unavailable_once.lock().unwrap().extend(["modified_id.csv", "GHSA-test-0000-0150.json"]);
+    let ran = world.json(&["vuln-index", "refresh"]);
+    assert_eq!((&ran.exits(0).json["incremental"], &ran.json["records"]), (&json!(true), &json!(300)));
+}
+
+#[test]
+fn only_a_full_refresh_may_lose_most_of_the_index() {
+    let world = World::simple();
+    (2..6).for_each(|number| world.advise(&advisory(number, "other", "0..")));
+    world.json(&["scan"]).exits(1);
+    Repo::at(world.path("one")).write("a.json", advisory(2, "other", "0..").to_string());
+    world
+        .json(&["vuln-index", "refresh", "--from", "../one"])
+        .fails("vuln_index.would_shrink")
+        .says("4 of the 5")
+        .says("--full");
+    world.json(&["scan"]).exits(1);
+    assert_eq!(world.json(&["vuln-index", "refresh", "--from", "../one", "--full"]).exits(0).json["records"], 1);
+}
+
+#[test]
+fn a_refresh_removes_what_a_killed_one_left() {
+    let world = World::simple();
+    Repo::at(world.path("codegenie")).write(".refresh-a1b2c3", "half of an index");
+    world.json(&["vuln-index", "refresh"]).exits(0);
+    assert!(!world.path("codegenie/.refresh-a1b2c3").exists());
 }
 
 #[test]

@@ -20,9 +20,9 @@ pub(crate) struct Opened(Result<SqliteIndex>);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Refresh {
-    /// Only what changed, where the source can tell; else everything.
+    /// Only what changed, where the source can tell; else everything, unless that would lose most of the index.
     Changes,
-    /// Everything.
+    /// Everything, whatever is lost.
     Full,
 }
 

@@ -1,5 +1,6 @@
-//! Fetches OSV's export: the whole zip, or the records that `modified_id.csv` lists as newer than the index.
+//! Fetches OSV's export: the whole zip, or the records to which `modified_id.csv` gives another date than the index.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use codegenie_types::AdvisoryId;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use reqwest::{Client, Response};
+use reqwest::{Client, Response, StatusCode};
 use url::Url;
 
 use crate::Progress;
@@ -17,6 +18,8 @@ const MAX_ARCHIVE_BYTES: u64 = 4 << 30;
 /// Past this many changes, one zip is quicker than a request for each.
 const MAX_CHANGES: usize = 2000;
 const PARALLEL_REQUESTS: usize = 16;
+/// The pauses before each further try at a request.
+const PAUSES: [Duration; 3] = [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(4)];
 
 pub(crate) struct Export<'a> {
     client: Client,
@@ -30,17 +33,35 @@ impl<'a> Export<'a> {
         Ok(Self { client: client.build().map_err(http)?, zip, progress })
     }
 
-    async fn get(&self, url: Url) -> io::Result<Response> {
-        self.client.get(url).send().await.and_then(Response::error_for_status).map_err(http)
+    /// Has `read` take the response, and asks again after a fault that may pass.
+    async fn get<T, F>(&self, url: &Url, read: impl Fn(Response) -> F) -> io::Result<T>
+    where
+        F: Future<Output = io::Result<T>>,
+    {
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let result = match self.client.get(url.clone()).send().await.and_then(Response::error_for_status) {
+                Ok(response) => read(response).await,
+                Err(error) => Err(http(error)),
+            };
+            match pauses.next().filter(|_| result.as_ref().is_err_and(may_pass)) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return result,
+            }
+        }
     }
 
-    async fn sibling(&self, name: &str) -> io::Result<Response> {
-        self.get(self.zip.join(name).map_err(io::Error::other)?).await
+    async fn sibling(&self, name: &str) -> io::Result<String> {
+        let url = self.zip.join(name).map_err(io::Error::other)?;
+        self.get(&url, async |response| response.text().await.map_err(http)).await
     }
 
     /// The zip, in a nameless file in `folder`.
     pub(crate) async fn archive(&self, folder: &Path) -> io::Result<File> {
-        let mut response = self.get(self.zip.clone()).await?;
+        self.get(self.zip, |response| self.save(response, folder)).await
+    }
+
+    async fn save(&self, mut response: Response, folder: &Path) -> io::Result<File> {
         let (mut file, mut done, total) = (tempfile::tempfile_in(folder)?, 0, response.content_length());
         while let Some(chunk) = response.chunk().await.map_err(http)? {
             done += chunk.len() as u64;
@@ -53,27 +74,21 @@ impl<'a> Export<'a> {
         Ok(file)
     }
 
-    /// The ids changed after `since`. `None` if the whole zip is the better or the only way.
-    pub(crate) async fn changed(&self, since: Timestamp) -> Option<Vec<AdvisoryId>> {
-        let mut response = self.sibling("modified_id.csv").await.ok()?;
-        let (mut pending, mut ids) = (Vec::new(), Vec::new());
-        // The list is newest first, so reading stops at the first line that is not new.
-        loop {
-            let chunk = response.chunk().await.ok()?;
-            pending.extend(chunk.as_deref().unwrap_or(b"\n"));
-            let whole_lines = pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
-            for line in String::from_utf8_lossy(pending.drain(..whole_lines).as_slice()).split_whitespace() {
-                let (modified, id) = line.split_once(',')?;
-                if modified.parse::<Timestamp>().ok()? <= since {
-                    return Some(ids);
-                }
-                ids.push(id.parse().ok()?);
-            }
-            // A list that ends without reaching what the index has does not describe this export.
-            if chunk.is_none() || ids.len() > MAX_CHANGES {
-                return None;
+    /// The records that are new, or that have another date than is `stored`. Sources publish out of order, so every line
+    /// counts. `None` if the whole zip is the better or the only way.
+    pub(crate) async fn changed(&self, mut stored: HashMap<AdvisoryId, Timestamp>) -> Option<Vec<AdvisoryId>> {
+        let mut ids = Vec::new();
+        for line in self.sibling("modified_id.csv").await.ok()?.trim_start_matches('\u{feff}').split_whitespace() {
+            let (modified, id) = line.split_once(',')?;
+            let (listed, id): (Timestamp, AdvisoryId) = (modified.parse().ok()?, id.parse().ok()?);
+            // The list may leave out the fraction of a second that the record has.
+            let is_same = |own: Timestamp| listed.as_second() == own.as_second() && listed <= own;
+            if !stored.remove(&id).is_some_and(is_same) {
+                ids.push(id);
             }
         }
+        // Only the zip can tell a record that was deleted from a list that is incomplete.
+        (stored.is_empty() && ids.len() <= MAX_CHANGES).then_some(ids)
     }
 
     /// Each record's file name and text.
@@ -81,7 +96,7 @@ impl<'a> Export<'a> {
         let total = ids.len() as u64;
         let fetch = async |id| {
             let name = format!("{id}.json");
-            let text = self.sibling(&name).await?.text().await.map_err(http)?;
+            let text = self.sibling(&name).await?;
             Ok((name, text))
         };
         let records = stream::iter(ids).map(fetch).buffered(PARALLEL_REQUESTS).zip(stream::iter(1..));
@@ -95,4 +110,12 @@ impl<'a> Export<'a> {
 
 fn http(error: reqwest::Error) -> io::Error {
     io::Error::other(error.without_url())
+}
+
+fn may_pass(error: &io::Error) -> bool {
+    let is_passing = |status: StatusCode| {
+        status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
+    };
+    let request = error.get_ref().and_then(|cause| cause.downcast_ref::<reqwest::Error>());
+    request.is_some_and(|error| error.status().is_none_or(is_passing))
 }

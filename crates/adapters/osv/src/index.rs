@@ -1,6 +1,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use codegenie_advisory::Advisory;
@@ -76,6 +77,23 @@ impl SqliteIndex {
 
     pub fn status(&self) -> &IndexStatus {
         &self.status
+    }
+
+    /// When each record was last changed. `None` if the index is damaged.
+    pub(crate) fn dates(&self) -> Option<HashMap<AdvisoryId, Timestamp>> {
+        self.pairs("SELECT id, json_extract(record, '$.modified') FROM advisories")
+    }
+
+    /// The records that name a package. `None` if the index is damaged.
+    pub(crate) fn usable_ids(&self) -> Option<HashSet<AdvisoryId>> {
+        Some(self.pairs::<String>("SELECT id, package FROM packages")?.into_keys().collect())
+    }
+
+    fn pairs<T: FromStr>(&self, sql: &str) -> Option<HashMap<AdvisoryId, T>> {
+        let connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut statement = connection.prepare(sql).ok()?;
+        let rows = statement.query_map([], |row| <(String, String)>::try_from(row)).ok()?;
+        rows.map(|row| row.ok().and_then(|(id, value)| id.parse().ok().zip(value.parse().ok()))).collect()
     }
 
     fn cache_with(&self, packages: &[&PackageName]) -> Result<MutexGuard<'_, Cache>> {

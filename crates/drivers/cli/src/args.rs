@@ -166,7 +166,7 @@ pub(crate) enum VulnIndex {
         /// Where to read OSV records from, instead of OSV's npm export
         #[arg(long, value_name = "ZIP|FOLDER|URL")]
         from: Option<String>,
-        /// Download everything, and not only what changed
+        /// Read everything and not only what changed, even if most of the index is lost
         #[arg(long)]
         full: bool,
     },
