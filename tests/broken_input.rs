@@ -36,6 +36,19 @@ fn broken_files_are_named() {
         (MANIFEST, "{,}".to_owned(), "manifest.malformed", "line 1 column 2"),
         ("codegenie.yaml", "test_command: [".to_owned(), "config.malformed", "codegenie.yaml"),
         ("codegenie.yaml", "#".repeat(300_000), "input.too_large", "256 KiB"),
+        (
+            "codegenie.yaml",
+            format!("a: {}{}", "[".repeat(70), "]".repeat(70)),
+            "config.malformed",
+            "deeper than the limit of 64 levels",
+        ),
+        (
+            "codegenie.yaml",
+            format!("ignore: [{{id: {CVE}, reason: r, expires: soon}}]"),
+            "config.malformed",
+            "a date such as",
+        ),
+        (LOCK, format!("{{\"a\": [{}0]}}", "0,".repeat(6_000_000)), "input.too_large", "5000000 keys and values"),
     ] {
         world.repo.write(file, contents);
         world.repo.commit();

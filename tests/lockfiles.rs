@@ -49,6 +49,22 @@ fn formatting_and_range_style_are_kept() {
 }
 
 #[test]
+fn a_stray_latin_1_byte_is_read_past_and_kept() {
+    let world = World::scenario(&app("lib@1.0.0"), &["lib@1.0.0"], &["lib@1.0.1"], "0..1.0.1");
+    let with_author = |manifest: &str| [b"{\"author\": \"Ren\xe9\",", &manifest.as_bytes()[1..]].concat();
+    let manifest = world.repo.read(MANIFEST);
+    world.repo.write(MANIFEST, with_author(&manifest));
+    world.repo.commit();
+    world.json(&["scan"]).exits(1);
+    let waiting = world.fix(&["--approval", "deny"]);
+    let branch = world.runs("approve", waiting.exits(7), &[]).branch();
+    world.repo.git(&["apply", "--check", waiting.json["patch_path"].as_str().unwrap()]);
+    world.repo.git(&["checkout", "--quiet", &branch]);
+    let expected = with_author(&manifest.replace("\"lib\": \"1.0.0", "\"lib\": \"1.0.1"));
+    assert_eq!(std::fs::read(world.repo.path().join(MANIFEST)).unwrap(), expected);
+}
+
+#[test]
 fn an_alias_is_matched_by_its_real_name_and_keeps_its_spelling() {
     for version in ["1", "3"] {
         let world = World::around(&app("nickname@npm:lib@1.0.0"));

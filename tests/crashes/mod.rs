@@ -182,6 +182,29 @@ fn killed_before_during_and_after_every_transition() {
     }
 }
 
+#[test]
+fn a_new_run_mends_what_a_kill_tore() {
+    let rig = Rig::new(World::simple(), &["--cve", CVE]);
+    let world = &rig.world;
+    let first = world.fix(&[]);
+    let recorded = first.file("events.jsonl");
+    let summary = recorded.lines().position(|line| line.contains("\"name\":\"summary.md\"")).unwrap();
+    // Once the summary is on record and not yet in place, in the middle of a line, and before the very last.
+    for (line, halves) in [(summary, 2), (summary, 1), (recorded.lines().count() - 1, 0)] {
+        world.repo.git(&["branch", "-D", &first.branch()]);
+        std::fs::remove_dir_all(world.repo.path().join(".codegenie")).unwrap();
+        let stop = [
+            ("STOP_FILE", "/events.jsonl".into()),
+            ("STOP_LINES", line.to_string()),
+            ("STOP_AFTER", halves.to_string()),
+        ];
+        assert!(rig.kill(Duration::MAX, &stop));
+        world.audit().exits(4);
+        world.fix(&["--dry-run"]).exits(0);
+        world.audit().exits(0);
+    }
+}
+
 fn killed_again_and_again(times: usize, rig: &Rig, mut kill: impl FnMut() -> bool) {
     let mut left = times;
     while left > 0 {

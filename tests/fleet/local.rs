@@ -160,3 +160,20 @@ fn bad_input_is_refused_before_anything_runs() {
     lock.lock().unwrap();
     fleet(&world, &[]).exits(8);
 }
+
+#[test]
+fn it_overwrites_no_report_but_its_own() {
+    let world = World::simple();
+    list(&world, &["repo"]);
+    for name in ["report.html", "report.json"] {
+        let out = Repo::at(world.path("out"));
+        out.write(name, "coverage");
+        fleet(&world, &["--scan-only", "--out", "out"]).fails("fleet.foreign_file").says(name);
+        assert_eq!(out.read(name), "coverage");
+        std::fs::remove_file(out.path().join(name)).unwrap();
+    }
+    for _ in ["writes", "overwrites"] {
+        fleet(&world, &["--scan-only", "--out", "out"]).exits(1);
+    }
+    fleet(&world, &["--now", "tomorrow"]).exits(2).says("not a time such as");
+}

@@ -2,6 +2,7 @@
 
 mod local;
 mod page;
+mod steering;
 #[cfg(feature = "temporal")]
 mod temporal;
 

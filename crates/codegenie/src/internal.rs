@@ -4,7 +4,7 @@ use std::path::Path;
 
 pub use codegenie_event_log::EvaluationLog;
 use codegenie_git::Libgit2;
-pub use codegenie_git::{GitProgram, Identity};
+pub use codegenie_git::{GitProgram, Identity, is_bare_repository};
 use codegenie_ports::GitOps;
 pub use codegenie_types::{CommitId, Digest, text};
 use codegenie_types::{RepoPath, Result};

@@ -42,7 +42,7 @@ pub trait RunLog: Send + Sync {
     fn path(&self, name: &str) -> PathBuf;
 
     /// Stores a file with the run, whole or not at all, and records its hash.
-    fn attach(&self, name: &str, contents: &str) -> Result<()>;
+    fn attach(&self, name: &str, contents: &[u8]) -> Result<()>;
 
     /// An attached file, if it is as it was.
     fn attachment(&self, name: &str) -> Result<Vec<u8>>;

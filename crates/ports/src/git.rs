@@ -2,7 +2,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cap_std::fs::Dir;
-use codegenie_types::{BranchName, Capabilities, CommitId, Files, RepoPath, Result};
+use codegenie_types::{BranchName, Capabilities, CommitId, Contents, Files, RepoPath, Result};
 use jiff::Timestamp;
 
 pub trait GitOps: Send + Sync {
@@ -62,7 +62,7 @@ pub trait Checkout: SourceTree {
     fn export(&self, changes: &Files, into: &Dir) -> Result<Vec<String>>;
 
     /// `changes` as a unified diff.
-    fn diff(&self, changes: &Files) -> Result<String>;
+    fn diff(&self, changes: &Files) -> Result<Contents>;
 
     /// Creates a branch of `commits` on top of this one. They are dated `at`, so the same run gives the same commits.
     ///

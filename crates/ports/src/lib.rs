@@ -10,6 +10,7 @@ mod jail;
 mod package_manager;
 mod repair;
 mod vuln_index;
+mod yaml;
 
 pub use event_log::{EventLog, RunLog, STATE_DIR, StoredRun};
 pub use gate::{GateConfig, Review, SecurityGate, SourceReader, Sources, is_source, is_written};
@@ -25,3 +26,4 @@ pub use package_manager::{
 };
 pub use repair::{Breakage, Check, Mending, RepairConfig, Repairer, Workbench};
 pub use vuln_index::VulnIndex;
+pub use yaml::yaml_documents;

@@ -116,6 +116,13 @@ impl Store {
         Ok(record)
     }
 
+    /// Whether the run's last line is its end. That is far quicker to see than whether it verifies.
+    pub(crate) fn ended_in_order(&self, run: WorkflowId) -> bool {
+        let events = self.read(&format!("runs/{run}/{EVENTS}")).unwrap_or_default();
+        let last = events.split_inclusive(|byte| *byte == b'\n').next_back().unwrap_or_default();
+        last.ends_with(b"\n") && matches!(serde_json::from_slice(last), Ok(Event::RunEnded(_)))
+    }
+
     /// A run that may be being written, and whose files then need not agree.
     pub(crate) fn snapshot(&self, run: WorkflowId, spanning: &Stream) -> Result<StoredRun> {
         let events = self.dir.open(format!("runs/{run}/{EVENTS}")).map(cap_std::fs::File::into_std).map(Lock);

@@ -41,6 +41,7 @@ impl Writer {
             return Err(Error::new("run.exists", format!("there is a run {id} already"))
                 .with_hint("resume it, or give a new id"));
         }
+        mend_crashes(&store)?;
         let create = || {
             store.hide_from_git()?;
             _ = dir.remove_dir_all(&staging);
@@ -68,10 +69,6 @@ impl Writer {
             return Err(error);
         }
         let writer = Self::open(store, lock, &record, Ok(spanning))?;
-        match writer.store.staged(&record) {
-            Some(name) => writer.write(|_| writer.put_in_place(name).map(Ok))?,
-            None => _ = writer.store.dir.remove_file(writer.within(STAGING)),
-        }
         Ok((writer, record))
     }
 
@@ -79,13 +76,7 @@ impl Writer {
         let id = record.id;
         let open = || {
             let running = Lock::wait_for(store.append_to(&format!("runs/{id}/{EVENTS}"))?)?;
-            let events = Chain::open(&store, &format!("runs/{id}/{EVENTS}"), &record.events)?;
-            let ledger = store.append_to(&format!("runs/{id}/{LEDGER}"))?;
-            if record.damage.is_some() {
-                let (whole, lost) = record.run.ledger.moves().split_at(record.ledger_lines);
-                ledger.set_len(whole.iter().map(|it| it.line().len() as u64).sum())?;
-                append(&ledger, &lost.iter().map(TransitionEvent::line).collect::<String>())?;
-            }
+            let (events, ledger) = open_mended(&store, record)?;
             Ok((running, Files { run: record.run.clone(), events, ledger, spanning }))
         };
         let (running, files) = open().map_err(|error| unwritable(&store.path, &error))?;
@@ -114,6 +105,37 @@ impl Writer {
     fn put_in_place(&self, name: &str) -> io::Result<()> {
         self.store.dir.rename(self.within(STAGING), &self.store.dir, self.within(name))
     }
+}
+
+/// Opens a run's events and ledger for appending, after finishing whichever write a crash cut short.
+fn open_mended(store: &Store, record: &Record) -> io::Result<(Chain, File)> {
+    let within = |name: &str| format!("runs/{}/{name}", record.id);
+    let events = Chain::open(store, &within(EVENTS), &record.events)?;
+    let ledger = store.append_to(&within(LEDGER))?;
+    if record.damage.is_some() {
+        let (whole, lost) = record.run.ledger.moves().split_at(record.ledger_lines);
+        ledger.set_len(whole.iter().map(|it| it.line().len() as u64).sum())?;
+        append(&ledger, &lost.iter().map(TransitionEvent::line).collect::<String>())?;
+    }
+    match store.staged(record) {
+        Some(name) => store.dir.rename(within(STAGING), &store.dir, within(name))?,
+        None => _ = store.dir.remove_file(within(STAGING)),
+    }
+    Ok((events, ledger))
+}
+
+/// Mends each run that a crash left torn, since its user may start a new one and never resume it.
+fn mend_crashes(store: &Store) -> Result<()> {
+    let spanning = store.spanning()?;
+    for id in store.runs()?.into_iter().filter(|run| !store.ended_in_order(*run)) {
+        let Ok(mut record) = store.record(id, &spanning) else { continue };
+        store.check_files(&mut record);
+        if record.damage.as_ref().is_some_and(|damage| damage.torn) {
+            let mend = || open_mended(store, &record)?.0.append(id, &Event::CrashMended, Anchors::default());
+            mend().map_err(|error| unwritable(&store.path, &error))?;
+        }
+    }
+    Ok(())
 }
 
 impl RunLog for Writer {
@@ -148,9 +170,9 @@ impl RunLog for Writer {
     }
 
     /// The event comes before the file takes the place of an earlier one, so that every file always has a hash on record.
-    fn attach(&self, name: &str, contents: &str) -> Result<()> {
-        self.write(|_| self.stage(contents.as_bytes()).map(Ok))?;
-        self.emit(&Event::FileStored { name: name.to_owned(), digest: Digest::of_file(contents.as_bytes()) })?;
+    fn attach(&self, name: &str, contents: &[u8]) -> Result<()> {
+        self.write(|_| self.stage(contents).map(Ok))?;
+        self.emit(&Event::FileStored { name: name.to_owned(), digest: Digest::of_file(contents) })?;
         self.write(|_| self.put_in_place(name).map(Ok))
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use codegenie_types::{Error, RepoPath, Result};
 use git2::{FileMode, ObjectType, Oid, Repository, Tree, TreeEntry, TreeWalkMode, TreeWalkResult};
 
-use crate::{check_size, failed};
+use crate::{check_size, failed, root};
 
 /// Adds the files of `tree`, which lies at `root`.
 pub(crate) fn list(repository: &Repository, tree: &Tree, root: &RepoPath, paths: &mut Vec<RepoPath>) -> Result<()> {
@@ -75,7 +75,7 @@ pub(crate) fn in_submodule<T>(
     let workdir = parent.workdir()?;
     let folder =
         workdir.join(path).canonicalize().ok().filter(|folder| folder.starts_with(workdir) && folder != workdir)?;
-    let repository = Repository::open(folder).ok()?;
+    let repository = root::open(&folder).ok()?;
     let tree = repository.find_commit(commit).ok()?.tree().ok()?;
     Some(visit(&repository, &tree))
 }

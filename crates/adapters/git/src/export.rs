@@ -11,21 +11,25 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use codegenie_types::{Error, Files, RepoPath, Result};
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use git2::{ObjectType, Oid, Repository, Tree};
+use git2::{ObjectType, Oid, Repository, Tree, TreeEntry};
 
 use crate::content::{in_submodule, large_file};
 use crate::index;
 
 const MAX_DEPTH: usize = 256;
 const FOLDER: u32 = 0o040_000;
+const FILE: u32 = 0o100_644;
 const LINK: u32 = 0o120_000;
 
 pub(crate) fn export(repository: &Repository, tree: &Tree, changes: &Files, into: &Dir) -> Result<Vec<String>> {
     let run = || {
-        let mut export = Export { into, changes, index: index::Entries::new(), notes: Vec::new() };
+        let mut export = Export { into, changes: changes.clone(), index: index::Entries::new(), notes: Vec::new() };
         into.create_dir_all(".git/refs/heads")?;
 
         let tree = export.folder(repository, tree, Path::new(""), Path::new(""))?;
+        if let Some(path) = export.changes.keys().next() {
+            return Err(io::Error::other(format!("the commit has no folder for {path}")).into());
+        }
         let who = "codegenie <codegenie@localhost> 1700000000 +0000";
         let commit = format!("tree {tree}\nauthor {who}\ncommitter {who}\n\nThe tree under test\n");
         let commit = export.object(ObjectType::Commit, commit.as_bytes())?;
@@ -55,7 +59,8 @@ enum Failure {
 
 struct Export<'a> {
     into: &'a Dir,
-    changes: &'a Files,
+    /// Those that are yet to be written.
+    changes: Files,
     index: index::Entries,
     notes: Vec<String>,
 }
@@ -81,13 +86,18 @@ impl Export<'_> {
                     let Some(id) = self.submodule(repository, entry.id(), root, &path)? else { continue };
                     (FOLDER, id)
                 }
-                _ => {
-                    let mode = entry.filemode().unsigned_abs();
-                    (mode, self.file(repository, entry.id(), mode, &path)?)
-                }
+                _ => self.committed_file(repository, &entry, &path)?,
             };
-            let sort_key = [name, if mode == FOLDER { b"/" } else { b"" }].concat();
-            entries.push((sort_key, [format!("{mode:o} ").as_bytes(), name, &[0], id.as_bytes()].concat()));
+            entries.push(tree_entry(name, mode, id));
+        }
+        let new: Vec<_> =
+            self.changes.extract_if(.., |file, _| Path::new(file.as_str()).parent() == Some(path)).collect();
+        for (file, contents) in new {
+            entries.push(tree_entry(
+                file.name().as_bytes(),
+                FILE,
+                self.file(file.as_ref(), FILE, contents.as_bytes())?,
+            ));
         }
         entries.sort();
         self.object(ObjectType::Tree, &entries.into_iter().flat_map(|(_, entry)| entry).collect::<Vec<_>>())
@@ -111,11 +121,24 @@ impl Export<'_> {
         id.transpose()
     }
 
-    fn file(&mut self, repository: &Repository, blob: Oid, mode: u32, path: &Path) -> Result<Oid, Failure> {
-        let blob = repository.find_blob(blob)?;
-        let changed = path.to_str().and_then(|path| self.changes.get(&RepoPath::default().join(path)?));
+    /// Writes the file, or the change that takes its place, and returns its mode and id.
+    fn committed_file(
+        &mut self,
+        repository: &Repository,
+        entry: &TreeEntry,
+        path: &Path,
+    ) -> Result<(u32, Oid), Failure> {
+        let mode = entry.filemode().unsigned_abs();
+        if let Some(changed) = path.to_str().and_then(|path| self.changes.remove(&RepoPath::default().join(path)?)) {
+            let mode = if mode == LINK { FILE } else { mode };
+            return Ok((mode, self.file(path, mode, changed.as_bytes())?));
+        }
+        let blob = repository.find_blob(entry.id())?;
         let large = self.lfs_content(repository, blob.content(), path);
-        let contents = changed.map(|text| text.as_bytes()).or(large.as_deref()).unwrap_or(blob.content());
+        Ok((mode, self.file(path, mode, large.as_deref().unwrap_or(blob.content()))?))
+    }
+
+    fn file(&mut self, path: &Path, mode: u32, contents: &[u8]) -> Result<Oid, Failure> {
         if mode == LINK {
             self.into.symlink_contents(OsStr::from_bytes(contents), path)?;
         } else {
@@ -145,5 +168,41 @@ impl Export<'_> {
         object.write_all(contents)?;
         object.finish()?;
         Ok(id)
+    }
+}
+
+/// What git sorts the entry by, and its bytes in a tree.
+fn tree_entry(name: &[u8], mode: u32, id: Oid) -> (Vec<u8>, Vec<u8>) {
+    let sort_key = [name, if mode == FOLDER { b"/" } else { b"" }].concat();
+    (sort_key, [format!("{mode:o} ").as_bytes(), name, &[0], id.as_bytes()].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use codegenie_ports::{Commit, GitOps};
+    use codegenie_testkit::Repo;
+    use codegenie_types::Capabilities;
+
+    use super::*;
+
+    #[test]
+    fn the_tree_under_test_is_the_tree_on_the_branch() {
+        let folder = tempfile::tempdir().unwrap();
+        let (repo, copy) = (Repo::init(folder.path().join("repo")), Repo::at(folder.path().join("copy")));
+        repo.write("web/old", "1");
+        std::os::unix::fs::symlink("old", repo.path().join("web/link")).unwrap();
+        repo.commit();
+        let changes: Files = ["new", "web/new", "web/old", "web/link"]
+            .map(|path| (RepoPath::default().join(path).unwrap(), "2".into()))
+            .into();
+
+        let head = crate::Libgit2.open(repo.path()).unwrap();
+        std::fs::create_dir(copy.path()).unwrap();
+        head.export(&changes, &Dir::open_ambient_dir(copy.path(), cap_std::ambient_authority()).unwrap()).unwrap();
+        let commit = Commit { message: "Change".into(), changes };
+        head.write_branch(&Capabilities::default(), &"fix".parse().unwrap(), &[commit], jiff::Timestamp::UNIX_EPOCH)
+            .unwrap();
+        assert_eq!(copy.git(&["ls-tree", "-r", "HEAD"]), repo.git(&["ls-tree", "-r", "fix"]));
+        assert_eq!(copy.git(&["status", "--porcelain"]), "");
     }
 }

@@ -10,18 +10,19 @@ mod content;
 mod export;
 mod index;
 mod program;
+mod root;
 mod worktree;
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cap_std::fs::Dir;
 use codegenie_ports::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
-use codegenie_types::{BranchName, Capabilities, CommitId, Error, Files, RepoPath, Result};
+use codegenie_types::{BranchName, Capabilities, CommitId, Contents, Error, Files, RepoPath, Result};
 use git2::{ErrorCode, Oid, Patch, Repository, Tree};
 
 pub use crate::program::{GitProgram, Identity};
+pub use crate::root::is_bare_repository;
 pub use crate::worktree::Worktree;
 
 /// The largest file that is read into memory to be parsed. The largest real lockfiles are a tenth of it.
@@ -80,13 +81,19 @@ impl Head {
         let not_a_repository = |why: &str| Error::new("git.not_a_repository", format!("{shown} {why}"));
         let location = project.canonicalize().ok().filter(|path| path.is_dir());
         let location = location.ok_or_else(|| not_a_repository("is not a folder"))?;
-        let repository = Repository::discover(&location).map_err(|error| match error.message() {
-            _ if error.code() == ErrorCode::NotFound => not_a_repository("is not in a git repository")
-                .with_hint("codegenie works from a commit: run `git init`, then commit the project"),
-            why if why.contains("sha256") || why.contains("objectformat") => unsupported(project, "SHA-256 objects"),
-            why if why.contains("refstorage") => unsupported(project, "the reftable format"),
-            _ => failed(error),
-        })?;
+        let outside = || {
+            not_a_repository("is not in a git repository")
+                .with_hint("codegenie works from a commit: run `git init`, then commit the project")
+        };
+        let repository =
+            root::open(root::above(&location).ok_or_else(outside)?).map_err(|error| match error.message() {
+                _ if error.code() == ErrorCode::NotFound => outside(),
+                why if why.contains("sha256") || why.contains("objectformat") => {
+                    unsupported(project, "SHA-256 objects")
+                }
+                why if why.contains("refstorage") => unsupported(project, "the reftable format"),
+                _ => failed(error),
+            })?;
         let workdir = repository.workdir().and_then(|workdir| workdir.canonicalize().ok());
         let relative = workdir.as_ref().and_then(|workdir| location.strip_prefix(workdir).ok()?.to_str());
         let (Some(project), Some(workdir)) = (relative.and_then(|it| RepoPath::default().join(it)), workdir) else {
@@ -185,21 +192,23 @@ impl Checkout for Head {
         export::export(&repository, &self.tree(&repository)?, changes, into)
     }
 
-    fn diff(&self, changes: &Files) -> Result<String> {
-        let mut diff = String::new();
+    fn diff(&self, changes: &Files) -> Result<Contents> {
+        let mut diff = Vec::new();
         for (path, new) in changes {
             let (old, name) = (self.read(path)?, Some(path.as_ref()));
             let patch = Patch::from_buffers(old.as_deref().unwrap_or_default(), name, new.as_bytes(), name, None);
             let patch = patch.and_then(|mut patch| patch.to_buf()).map_err(failed)?;
-            let patch = String::from_utf8_lossy(&patch);
-            match patch.split_once("\n+++ ").filter(|_| old.is_none()) {
-                Some((_, rest)) => {
-                    _ = write!(diff, "diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ {rest}");
-                }
-                None => diff.push_str(&patch),
+            if old.is_some() {
+                diff.extend(&*patch);
+            } else {
+                let header = format!("diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n");
+                let lines = patch.split_inclusive(|byte| *byte == b'\n');
+                diff.extend(
+                    header.as_bytes().iter().chain(lines.skip_while(|line| !line.starts_with(b"+++ ")).flatten()),
+                );
             }
         }
-        Ok(diff)
+        Ok(diff.into())
     }
 
     fn write_branch(

@@ -1,4 +1,5 @@
-//! The user's own `git`, for what needs their credentials and transports. It runs no hook and follows no submodule.
+//! The user's own `git`, for what needs their credentials and transports. It runs no hook or filter, and follows no
+//! submodule.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -9,8 +10,11 @@ use std::time::Duration;
 use codegenie_types::{BranchName, CommitId, Error, Result, text};
 use serde::{Deserialize, Serialize};
 
+use crate::root;
+
 const TIMEOUT: Duration = Duration::from_mins(10);
-const SETTINGS: [&str; 5] = [
+const SETTINGS: [&str; 6] = [
+    "safe.bareRepository=explicit",
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "maintenance.auto=false",
@@ -48,7 +52,11 @@ impl GitProgram<'_> {
     /// The caller must be alone in the folder, since locks that a killed git left there are removed.
     pub async fn check_out(&self, url: &str, commit: Option<&CommitId>) -> Result<()> {
         let unwritable = |error| Error::caused("state.unwritable", self.folder.display(), &error);
-        std::fs::create_dir_all(self.folder).map_err(unwritable)?;
+        // These attributes beat the repository's, which could name a filter in the user's configuration.
+        let info = self.folder.join(".git/info");
+        std::fs::create_dir_all(&info)
+            .and_then(|()| std::fs::write(info.join("attributes"), "* -filter\n"))
+            .map_err(unwritable)?;
         for file in ["config", "HEAD", "index", "shallow", FETCHED] {
             _ = std::fs::remove_file(self.folder.join(format!(".git/{file}.lock")));
         }
@@ -60,8 +68,14 @@ impl GitProgram<'_> {
     }
 
     /// The root of the working tree, and the folder's path from there.
-    pub async fn locate(&self) -> Result<(String, PathBuf)> {
-        Ok((self.run(["rev-parse", "--show-toplevel"]).await?, self.run(["rev-parse", "--show-prefix"]).await?.into()))
+    pub fn locate(&self) -> Result<(PathBuf, PathBuf)> {
+        let split = |folder: PathBuf| {
+            let root = root::above(&folder)?;
+            Some((root.to_owned(), folder.strip_prefix(root).ok()?.to_owned()))
+        };
+        self.folder.canonicalize().ok().and_then(split).ok_or_else(|| {
+            Error::new("git.not_a_repository", format!("{} is not in a git repository", self.folder.display()))
+        })
     }
 
     /// With `is_local`, only one that the repository itself sets.
@@ -141,7 +155,11 @@ impl GitProgram<'_> {
     async fn run(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
         let mut git = tokio::process::Command::new("git");
         git.env_clear().envs(self.env.iter().filter(|(name, _)| !INHERITED.contains(&name.as_str()))).envs(VARIABLES);
-        git.arg("-C").arg(self.folder).args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments);
+        match self.locate() {
+            Ok((root, _)) => git.arg("-C").arg(root).args(["--git-dir=.git", "--work-tree=."]),
+            Err(_) => git.arg("-C").arg(self.folder),
+        };
+        git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments);
         let output = tokio::time::timeout(TIMEOUT, git.stdin(Stdio::null()).kill_on_drop(true).output())
             .await
             .map_err(|_| Error::new("git.timeout", "git did not finish in ten minutes"))?

@@ -7,7 +7,7 @@ use codegenie_ports::SourceTree;
 use codegenie_types::{Error, RepoPath, Result};
 use git2::Repository;
 
-use crate::{check_size, content, failed};
+use crate::{check_size, content, failed, root};
 
 /// A project's files as they are on disk, whether or not they are in a repository. It reads nothing outside that.
 pub struct Worktree {
@@ -22,7 +22,7 @@ impl Worktree {
         let unreadable = |error| Error::caused("input.unreadable", project.display(), &error);
         let location = project.canonicalize().map_err(unreadable)?;
         let within = |root: &Path| RepoPath::default().join(location.strip_prefix(root).ok()?.to_str()?);
-        let repository = location.ancestors().find(|folder| folder.join(".git").exists());
+        let repository = root::above(&location);
         let (root, project) =
             repository.and_then(|root| Some((root, within(root)?))).unwrap_or((&location, RepoPath::default()));
         Ok(Self {
@@ -35,7 +35,7 @@ impl Worktree {
 
     /// The whole repository that holds `path`, or else the folder `otherwise`.
     pub fn around(path: &Path, otherwise: &Path) -> Result<Self> {
-        Self::open(path.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(otherwise))
+        Self::open(root::above(path).unwrap_or(otherwise))
     }
 
     /// Those of `files` that differ from where HEAD left `reference`, be they committed, modified or new.
@@ -67,7 +67,7 @@ impl Worktree {
     }
 
     fn repository(&self) -> Option<std::sync::MutexGuard<'_, Repository>> {
-        let repository = self.repository.get_or_init(|| Repository::discover(&self.location).ok().map(Mutex::new));
+        let repository = self.repository.get_or_init(|| root::open(root::above(&self.location)?).ok().map(Mutex::new));
         repository.as_ref().map(|it| it.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use codegenie_types::{Error, RepoPath, Result};
+use codegenie_types::{Contents, Error, RepoPath, Result};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::ser::{PrettyFormatter, Serializer};
@@ -17,15 +17,15 @@ pub(crate) type Object = Map<String, Value>;
 /// A file that holds one JSON object.
 pub(crate) struct Document {
     pub path: RepoPath,
-    pub text: String,
+    pub text: Contents,
     pub value: Value,
 }
 
 impl Document {
     /// `kind` begins the id of any error, as in `lockfile.malformed`.
-    pub(crate) fn parse(kind: &str, path: RepoPath, bytes: Vec<u8>) -> Result<Self> {
+    pub(crate) fn parse(kind: &str, path: RepoPath, text: Contents) -> Result<Self> {
         let error = |id: &str, why: &dyn fmt::Display| Error::new(&format!("{kind}.{id}"), format!("{path} {why}"));
-        let text = String::from_utf8(bytes).map_err(|_| error("malformed", &"is not UTF-8 text"))?;
+
         match serde_json::from_str::<Object>(body(&text)) {
             Ok(object) => Ok(Self { path, value: object.into(), text }),
             Err(cause) => Err(match conflict_markers(kind, &path, &text) {
@@ -33,19 +33,23 @@ impl Document {
                 None if cause.to_string().starts_with("recursion limit") => {
                     error("too_deep", &"nests deeper than the limit of 128 levels")
                 }
+                None if !text.is_utf8() => {
+                    error("malformed", &format!("is not UTF-8 text, or not valid JSON: {cause}"))
+                }
                 None => error("malformed", &format!("is not a valid JSON object: {cause}")),
             }),
         }
     }
 
     /// The text with `new` in place of the value: same BOM, line ends, indent, key order and final newline.
-    pub(crate) fn rewritten(&self, new: &Value) -> String {
+    pub(crate) fn rewritten(&self, new: &Value) -> Contents {
         let body = body(&self.text);
         let (before, after) = self.text.split_once(body).unwrap_or_default();
         let indent = body.lines().map(|line| &line[..line.len() - line.trim_start().len()]).find(|it| !it.is_empty());
         let style = Style { indent: indent.unwrap_or_default() };
         let line_start = if body.contains("\r\n") { "\r\n" } else { "\n" };
-        format!("{before}{}{after}", style.splice(body, &self.value, new, body.contains('\n').then_some(line_start)))
+        let body = style.splice(body, &self.value, new, body.contains('\n').then_some(line_start));
+        self.text.edited(&format!("{before}{body}{after}"))
     }
 }
 
@@ -195,7 +199,7 @@ mod tests {
         let document = parse(before).unwrap();
         let mut value = document.value.clone();
         edit(&mut value);
-        assert_eq!(document.rewritten(&value), after);
+        assert_eq!(&*document.rewritten(&value), after);
     }
 
     #[test]
@@ -244,7 +248,7 @@ mod tests {
 
         #[test]
         fn a_rewrite_reads_back_and_stays_tidy(old in objects(), new in objects()) {
-            let rewritten = parse(&format!("{old:#}")).unwrap().rewritten(&new);
+            let rewritten = parse(&format!("{old:#}")).unwrap().rewritten(&new).to_string();
             let read = parse(&rewritten).unwrap().value;
             prop_assert_eq!(&read, &new);
             prop_assert!(old == json!({}) || rewritten == format!("{read:#}"), "{}", rewritten);

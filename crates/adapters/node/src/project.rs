@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use codegenie_ports::{Claim, SourceTree};
-use codegenie_types::{Error, Files, RepoPath, Result};
+use codegenie_types::{Contents, Error, Files, RepoPath, Result};
 use globset::{GlobBuilder, GlobSet};
 use serde_json::Value;
 
@@ -15,7 +15,10 @@ pub(crate) const ALL_LOCKFILES: [&str; 6] =
     ["npm-shrinkwrap.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"];
 
 /// A large monorepo has 15,000.
-pub(crate) const MAX_ENTRIES: usize = 250_000;
+const MAX_ENTRIES: usize = 250_000;
+
+/// A parsed value takes far more memory than its text, so a file's size alone is no bound. A large monorepo has 500,000.
+const MAX_WORDS: usize = 5_000_000;
 
 /// The root's manifest under `""`, and each workspace's under its location.
 pub(crate) type Manifests = BTreeMap<String, Document>;
@@ -27,13 +30,24 @@ pub(crate) struct Overlay<'a> {
 }
 
 impl Overlay<'_> {
-    pub(crate) fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
-        self.changes.get(path).map_or_else(|| self.tree.read(path), |text| Ok(Some(text.as_bytes().to_vec())))
+    pub(crate) fn read(&self, path: &RepoPath) -> Result<Option<Contents>> {
+        if let Some(changed) = self.changes.get(path) {
+            return Ok(Some(changed.clone()));
+        }
+        let Some(bytes) = self.tree.read(path)? else { return Ok(None) };
+        let mut words = bytes.split(|byte| b" \t\n,[{".contains(byte)).filter(|word| !word.is_empty());
+        if bytes.len() > 2 * MAX_WORDS && words.nth(MAX_WORDS).is_some() {
+            return Err(Error::new(
+                "input.too_large",
+                format!("{path} has more than the limit of {MAX_WORDS} keys and values"),
+            ));
+        }
+        Ok(Some(bytes.into()))
     }
 
     /// `kind` begins the id of any error.
     pub(crate) fn json(&self, kind: &str, path: RepoPath) -> Result<Option<Document>> {
-        self.read(&path)?.map(|bytes| Document::parse(kind, path, bytes)).transpose()
+        self.read(&path)?.map(|text| Document::parse(kind, path, text)).transpose()
     }
 
     pub(crate) fn root(&self) -> Result<Document> {

@@ -1,24 +1,19 @@
 //! A repository's YAML files: reading them within limits, and setting one value.
 
+use codegenie_ports::yaml_documents;
 use codegenie_types::{Error, RepoPath, Result};
-use serde::de::DeserializeOwned;
+
 use serde_json::{Value, json};
 
 use crate::json;
 use crate::outline::{Outline, scalar};
-use crate::project::{self, MAX_ENTRIES};
-
-/// Each document in `text`, with room for as many entries as a lockfile may have.
-pub(crate) fn documents<T: DeserializeOwned>(text: &[u8]) -> Result<Vec<T>, serde_saphyr::Error> {
-    let budget = serde_saphyr::budget! { max_nodes: 100 * MAX_ENTRIES, max_events: 200 * MAX_ENTRIES, simple_key_max_lookahead: 1 << 14 };
-    serde_saphyr::from_bytes_multiple_with_options(text, serde_saphyr::options! { budget: budget, with_snippet: false })
-}
+use crate::project;
 
 /// A settings file, as a mapping. An empty one has no settings.
-pub(crate) fn settings(path: &RepoPath, text: &[u8]) -> Result<Value> {
-    let read = documents::<Option<json::Object>>(text).map_err(|error| {
-        let conflict = project::conflict_markers("config", path, &String::from_utf8_lossy(text));
-        conflict.unwrap_or_else(|| Error::caused("config.malformed", path, &error))
+pub(crate) fn settings(path: &RepoPath, text: &str) -> Result<Value> {
+    let read = yaml_documents::<Option<json::Object>>(text).map_err(|why| {
+        let conflict = project::conflict_markers("config", path, text);
+        conflict.unwrap_or_else(|| Error::new("config.malformed", format!("{path}: {why}")))
     });
     Ok(read?.pop().flatten().map_or_else(|| json!({}), Value::from))
 }
@@ -51,7 +46,7 @@ pub(crate) fn with(text: &str, field: &[String], value: &str) -> Option<String> 
     node.set_value(value);
 
     let new = outline.to_string().strip_suffix(missing_end)?.to_owned();
-    let read = |text: &str| settings(&RepoPath::default(), text.as_bytes()).ok();
+    let read = |text: &str| settings(&RepoPath::default(), text).ok();
     let mut expected = read(text)?;
     *json::slot(&mut expected, field) = value.into();
     (read(&new)? == expected).then_some(new)

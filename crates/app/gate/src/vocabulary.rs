@@ -1,7 +1,7 @@
 //! The words that make an import critical.
 
 use codegenie_oracle::words;
-use codegenie_ports::Sources;
+use codegenie_ports::{Sources, yaml_documents};
 use codegenie_types::{Error, RepoPath, Result};
 use serde::Deserialize;
 
@@ -36,12 +36,9 @@ impl Vocabulary {
                     format!("{path} is larger than the limit of {} KiB", MAX_BYTES >> 10),
                 ));
             }
-            let file = serde_saphyr::from_str_with_options::<Option<File>>(
-                &text,
-                serde_saphyr::options! { with_snippet: false },
-            );
-            let file = file.map_err(|error| Error::new("config.malformed", format!("{path}: {error}")))?;
-            let added = file.and_then(|it| it.gate?.vocabulary).unwrap_or_default();
+            let documents = yaml_documents::<Option<File>>(&text)
+                .map_err(|why| Error::new("config.malformed", format!("{path}: {why}")))?;
+            let added: Vec<_> = documents.into_iter().filter_map(|it| it?.gate?.vocabulary).flatten().collect();
             stems.extend(added.iter().map(|stem| stem.trim().to_lowercase()).filter(|stem| !stem.is_empty()));
         }
         Ok(Self(stems))

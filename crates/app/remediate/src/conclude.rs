@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use codegenie_ledger::{End, Event, PatchStep, State, Unrecoverable};
-use codegenie_types::{Error, Escalation, OutcomeKind, Reason, Report, Result, StateId};
+use codegenie_types::{Contents, Error, Escalation, OutcomeKind, Reason, Report, Result, StateId};
 
 use crate::journal::Journal;
 use crate::nodes::{Change, Ending, Stop};
@@ -165,21 +165,21 @@ fn end_replay(journal: &Journal, report: &mut Report) -> Vec<Event> {
 
 fn attach_all(journal: &Journal, report: &mut Report, transform: Option<&Transform>) {
     let path = |name: &str| journal.log.get().map(|log| log.path(name));
-    let attach = |report: &mut Report, name: &str, contents: Result<String>| -> Option<PathBuf> {
+    let attach = |report: &mut Report, name: &str, contents: Result<Contents>| -> Option<PathBuf> {
         contents
-            .and_then(|contents| journal.attach(name, &contents))
+            .and_then(|contents| journal.attach(name, contents.as_bytes()))
             .map_err(|error| note_error(report, &error))
             .ok()?;
         path(name)
     };
     if let Some(transform) = transform {
         let diff = transform.bundle().checkout.diff(transform.contents());
-        report.diff = diff.clone().ok().filter(|_| report.kind == OutcomeKind::Planned);
+        report.diff = diff.as_deref().ok().map(str::to_owned).filter(|_| report.kind == OutcomeKind::Planned);
         report.patch_path = attach(report, "change.patch", diff);
     }
-    report.summary_path = attach(report, "summary.md", Ok(render::summary(report)));
+    report.summary_path = attach(report, "summary.md", Ok(render::summary(report).into()));
     if report.kind == OutcomeKind::RequiresHumanReview || report.reason == Some(Reason::ValidationFailed) {
-        report.handoff_path = attach(report, HANDOFF, Ok(render::handoff(report)));
+        report.handoff_path = attach(report, HANDOFF, Ok(render::handoff(report).into()));
     } else if journal.folds().run.files.contains_key(HANDOFF) {
         attach(
             report,
@@ -194,7 +194,7 @@ fn attach_all(journal: &Journal, report: &mut Report, transform: Option<&Transfo
     };
     point_at(report, path(REPORT));
     let yaml = serde_yaml::to_string(report).map_err(|error| Error::caused("state.unwritable", REPORT, &error));
-    let written = attach(report, REPORT, yaml);
+    let written = attach(report, REPORT, yaml.map(Into::into));
     point_at(report, written);
 }
 
@@ -219,7 +219,7 @@ mod tests {
         impl RunLog for Log {
             fn emit(&self, event: &Event) -> Result<()>;
             fn path(&self, name: &str) -> PathBuf;
-            fn attach(&self, name: &str, contents: &str) -> Result<()>;
+            fn attach(&self, name: &str, contents: &[u8]) -> Result<()>;
             fn attachment(&self, name: &str) -> Result<Vec<u8>>;
             fn keep(&self, evidence: &[u8]) -> Result<Digest>;
             fn evidence(&self, run: WorkflowId, digest: Digest) -> Result<Vec<u8>>;

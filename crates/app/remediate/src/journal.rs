@@ -209,7 +209,7 @@ impl Journal {
         self.write(&mut self.folds(), event)
     }
 
-    pub(crate) fn attach(&self, name: &str, contents: &str) -> Result<()> {
+    pub(crate) fn attach(&self, name: &str, contents: &[u8]) -> Result<()> {
         self.writer(&mut self.folds())?.map_or(Ok(()), |log| log.attach(name, contents))
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use codegenie_ports::SourceTree;
+use codegenie_ports::{SourceTree, yaml_documents};
 use codegenie_types::{AdvisoryId, Error, PackageName, RepoPath, Result};
 use jiff::civil::Date;
 use serde::Deserialize;
@@ -28,6 +28,7 @@ pub(crate) struct Ignore {
     pub package: Option<PackageName>,
     pub reason: String,
     /// The last day on which it holds, in UTC.
+    #[serde(deserialize_with = "date")]
     pub expires: Date,
     /// Without it, the finding comes back as soon as its advisory names a fix.
     #[serde(default)]
@@ -48,11 +49,13 @@ impl ProjectConfig {
             ));
         }
         let malformed = |why: &dyn std::fmt::Display| Error::new("config.malformed", format!("{FILE}: {why}"));
-        let config = serde_saphyr::from_slice_with_options::<Option<Self>>(
-            &bytes,
-            serde_saphyr::options! { with_snippet: false },
-        );
-        let config = config.map_err(|error| malformed(&error))?.unwrap_or_default();
+        let documents =
+            yaml_documents::<Option<Self>>(&String::from_utf8_lossy(&bytes)).map_err(|why| malformed(&why))?;
+        let mut documents = documents.into_iter().flatten();
+        let config = documents.next().unwrap_or_default();
+        if documents.next().is_some() {
+            return Err(malformed(&"it has more than one document"));
+        }
         match config.ignore.iter().flatten().find(|ignore| ignore.reason.trim().is_empty()) {
             Some(ignore) => Err(malformed(&format!("the ignore of {} needs a reason", ignore.id))),
             None => Ok(config),
@@ -63,4 +66,10 @@ impl ProjectConfig {
         let keys = self.unknown.keys().cloned().collect::<Vec<_>>().join(", ");
         (!keys.is_empty()).then(|| format!("ignored in {FILE}, as unknown or not a repository's to set: {keys}"))
     }
+}
+
+fn date<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Date, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    text.parse()
+        .map_err(|_| serde::de::Error::custom(format!("`expires` must be a date such as 2027-06-30, and not {text:?}")))
 }

@@ -223,7 +223,7 @@ impl Trials {
     ) -> Result<Signal> {
         let (options, project) = (self.workshop.options(), subject.transform.bundle().checkout.location());
         run.output = secrets::redact(&run.output, &options.openings, project);
-        self.journal.attach(&format!("{number:02}-{}-{kind}.log", subject.tree), &run.output)?;
+        self.journal.attach(&format!("{number:02}-{}-{kind}.log", subject.tree), run.output.as_bytes())?;
         Ok(if run.succeeded() {
             Signal::pass(kind, format!("{what} passed"))
         } else {

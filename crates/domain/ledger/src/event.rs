@@ -91,6 +91,8 @@ pub enum Event {
 
     RunRequested(Request),
     RunResumed,
+    /// A later run finished the write that this one was killed in.
+    CrashMended,
     /// The process is done with the run. A run that waits or is `resumable` may go on in another.
     RunEnded(End),
     Moved {
@@ -311,6 +313,7 @@ impl Event {
             | Self::Evaluated { .. }
             | Self::RunRequested(_)
             | Self::RunResumed
+            | Self::CrashMended
             | Self::RunEnded { .. }
             | Self::FileStored { .. }
             | Self::InstallStageOutcome { .. }

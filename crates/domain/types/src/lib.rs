@@ -4,6 +4,7 @@
 
 mod branch;
 mod capabilities;
+mod contents;
 mod digest;
 mod error;
 mod gate;
@@ -20,6 +21,7 @@ mod version;
 
 pub use branch::BranchName;
 pub use capabilities::Capabilities;
+pub use contents::Contents;
 pub use digest::Digest;
 pub use error::{Error, Escalation, Result};
 pub use gate::{GateFinding, GateReport, Leg, Related, Rule, Scoped, Unresolved, Verdict};

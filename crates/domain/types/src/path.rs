@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+
+use crate::Contents;
 
 /// New contents for some of a repository's files.
-pub type Files = BTreeMap<RepoPath, Arc<str>>;
+pub type Files = BTreeMap<RepoPath, Contents>;
 
 /// A normalised path from a repository's root, with `/` between its parts. It cannot point outside.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,6 +35,11 @@ impl RepoPath {
 
     pub fn parent(&self) -> Option<Self> {
         self.join("..")
+    }
+
+    /// Its last part.
+    pub fn name(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
     }
 
     /// The rest of this path below `folder`.

@@ -1,7 +1,7 @@
 //! The folder that keeps a fleet's clones, records and reports.
 
 use std::fs::{File, TryLockError};
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use codegenie::{Config, Error, Report, internal};
@@ -30,13 +30,28 @@ impl Folder {
         };
         let (path, lock) = open().map_err(unwritable(path))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path, _lock: lock }),
+            Ok(()) => Self { path, _lock: lock }.without_foreign_reports(),
             Err(TryLockError::Error(error)) => Err(unwritable(&path)(error)),
             Err(TryLockError::WouldBlock) => {
                 Err(Error::new("run.locked", format!("another fleet holds {}/.lock", path.display()))
                     .with_hint("wait for it to end, or give another --out"))
             }
         }
+    }
+
+    fn without_foreign_reports(self) -> Result<Self> {
+        for (file, mark) in [(self.json(), json::MARK), (self.html(), html::MARK)] {
+            let mut start = Vec::new();
+            _ = File::open(&file).and_then(|file| file.take(4096).read_to_end(&mut start));
+            if file.symlink_metadata().is_ok() && !String::from_utf8_lossy(&start).contains(mark) {
+                return Err(Error::new(
+                    "fleet.foreign_file",
+                    format!("{} is not a fleet's report, and was left as it is", file.display()),
+                )
+                .with_hint("move it away, or give another --out"));
+            }
+        }
+        Ok(self)
     }
 
     pub fn json(&self) -> PathBuf {

@@ -13,6 +13,9 @@ use crate::{Entry, Fleet, Results, Status, Totals};
 const MAX_FINDINGS: usize = 20_000;
 const MAX_NAMES: usize = 50;
 
+/// What tells this page from a file of somebody else's.
+pub(crate) const MARK: &str = "<title>codegenie fleet</title>";
+
 const HEAD: &str = concat!(
     r#"<!doctype html><html lang="en"><meta charset="utf-8"><title>codegenie fleet</title>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">

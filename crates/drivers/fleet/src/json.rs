@@ -10,6 +10,9 @@ use serde::{Serialize, Serializer};
 
 use crate::{Fleet, Results, Totals};
 
+/// What tells this document from a file of somebody else's.
+pub(crate) const MARK: &str = "\"html_path\"";
+
 #[derive(Serialize)]
 struct Document<'a> {
     schema_version: u32,

@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
 use codegenie::Error;
+use codegenie::internal::is_bare_repository;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -71,7 +72,7 @@ impl Location {
             let path = at_home.unwrap_or_else(|| from.join(text));
             path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path)
         };
-        let is_bare = |path: &Path| path.join("HEAD").is_file() && path.join("objects").is_dir();
+
         let (address, folder) = line.split_once('#').filter(|_| !path(line).exists()).unwrap_or((line, ""));
         let remote = |url: &str| {
             let folder = Path::new(folder).components().filter(|it| *it != Component::CurDir);
@@ -83,7 +84,7 @@ impl Location {
         if path(address).exists() {
             let path = path(address);
             path.to_str().ok_or("the path is not UTF-8").and_then(|text| match folder {
-                _ if is_bare(&path) => remote(text),
+                _ if is_bare_repository(&path) => remote(text),
                 "" => Ok(Self::Checkout(text.into())),
                 _ => Err("a working tree's folder follows a /, and not a #"),
             })

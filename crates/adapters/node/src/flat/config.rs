@@ -35,8 +35,8 @@ impl Config {
     }
 
     pub(crate) fn add_npmrc(&mut self, files: &Overlay, is_harmless: impl Fn(&str) -> bool) -> Result<()> {
-        if let Some(bytes) = files.read(&files.tree.project().child(".npmrc"))? {
-            let mut npmrc = ProjectNpmrc::keeping(&String::from_utf8_lossy(&bytes), is_harmless);
+        if let Some(text) = files.read(&files.tree.project().child(".npmrc"))? {
+            let mut npmrc = ProjectNpmrc::keeping(&text, is_harmless);
             self.add(files, ".npmrc", npmrc.harmless(), &npmrc.dropped);
             self.scopes.append(&mut npmrc.scopes);
         }
@@ -52,7 +52,7 @@ impl Config {
         irrelevant: &[&str],
     ) -> Result<YamlFile> {
         let path = files.tree.project().child(name);
-        let own = files.read(&path)?.map(|bytes| yaml::settings(&path, &bytes)).transpose()?;
+        let own = files.read(&path)?.map(|text| yaml::settings(&path, &text)).transpose()?;
         if own.is_none() && inherited.is_empty() {
             return Ok(YamlFile { path, value: Value::Null });
         }

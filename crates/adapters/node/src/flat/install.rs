@@ -94,9 +94,9 @@ async fn install_without<F: Format>(
         return jails.run(line).await;
     };
     all.retain(|name, _| !scripts.contains(&name.as_str()));
-    jails.write(TREE, &root.path, &manifest.to_string())?;
+    jails.write(TREE, &root.path, manifest.to_string())?;
     let run = jails.run(line).await?;
-    jails.write(TREE, &root.path, &root.text).map(|()| run)
+    jails.write(TREE, &root.path, root.text.as_bytes()).map(|()| run)
 }
 
 /// Every package, however the manager links them: hoisted, each in a folder of its own, or left in an archive.

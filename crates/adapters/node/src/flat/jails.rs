@@ -79,7 +79,7 @@ impl<'a, F: Format> Jails<'a, F> {
         self.project.redirected(&|locked| self.address(locked))
     }
 
-    pub(crate) fn write(&self, root: &str, path: &RepoPath, contents: &str) -> Result<()> {
+    pub(crate) fn write(&self, root: &str, path: &RepoPath, contents: impl AsRef<[u8]>) -> Result<()> {
         write(&self.dir(root)?, path, contents)
     }
 
@@ -89,7 +89,7 @@ impl<'a, F: Format> Jails<'a, F> {
 
     pub(crate) fn lockfile(&self, root: &str) -> Result<Lockfile> {
         let path = &self.project.sources().lockfile.path;
-        Ok(Lockfile::of(path.clone(), &self.dir(root)?.read_to_string(path).map_err(volume_error)?))
+        Ok(Lockfile::of(path.clone(), self.dir(root)?.read(path).map_err(volume_error)?.into()))
     }
 
     pub(super) fn dir(&self, root: &str) -> Result<Dir> {
@@ -105,9 +105,9 @@ impl<'a, F: Format> Jails<'a, F> {
             self.manager.runner.export(Files::new(), &dir)?.await?;
             self.clear(&dir, &[&SETTINGS[..], &CODE].concat());
         }
-        let manifests = sources.manifests.values().map(|it| (&it.path, &*it.text));
-        for (path, text) in manifests.chain(sources.config.harmless.iter().map(|(path, text)| (path, &**text))) {
-            write(&dir, path, text)?;
+        let manifests = sources.manifests.values().map(|it| (&it.path, &it.text));
+        for (path, text) in manifests.chain(&sources.config.harmless) {
+            write(&dir, path, text.as_bytes())?;
         }
         let npmrc = folder.child(".npmrc");
         write(
@@ -146,7 +146,7 @@ impl<'a, F: Format> Jails<'a, F> {
         let notes = self.manager.runner.export(files.clone(), &tree)?.await?;
         // The manager might take a committed `node_modules` for installed.
         self.clear(&tree, &[&SETTINGS[..], &["node_modules"]].concat());
-        files.iter().try_for_each(|(path, text)| write(&tree, path, &**text))?;
+        files.iter().try_for_each(|(path, text)| write(&tree, path, text.as_bytes()))?;
 
         // pnpm 10 would download its config dependencies again, whatever the store holds.
         let (fetched, tools) = (self.dir(FETCH)?, sources.folders()[0].child("node_modules/.pnpm-config"));

@@ -135,7 +135,7 @@ impl<F: Format> Manager<F> {
         };
         let lockfile = &before.sources().lockfile;
         match F::read(tree, &files)?.relock(&job).await? {
-            Ok(text) => files.insert(lockfile.path.clone(), lockfile.saved(&text).into()),
+            Ok(text) => files.insert(lockfile.path.clone(), lockfile.saved(&text)),
             Err(why) => return Ok(Err(why)),
         };
 

@@ -115,7 +115,7 @@ impl<F: Format> Plugin for Flat<F> {
     }
 
     fn lines(&self, lockfile: &[u8]) -> HashMap<String, usize> {
-        F::lines(&Lockfile::of(codegenie_types::RepoPath::default(), &String::from_utf8_lossy(lockfile)))
+        F::lines(&Lockfile::of(codegenie_types::RepoPath::default(), lockfile.to_vec().into()))
     }
 
     fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>> {

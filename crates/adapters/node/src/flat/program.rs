@@ -210,22 +210,55 @@ async fn download(registries: &Registries, pin: &Pin) -> Result<Vec<u8>> {
 fn unpack(tarball: &[u8], native: Option<&[u8]>, program: &str, home: &Path) -> std::io::Result<()> {
     let parent = home.parent().unwrap_or(home);
     let scratch = std::fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent))?;
-    // A tarball's one folder may have any name.
-    let open = |tarball, name| {
-        let into = scratch.path().join(name);
-        tar::Archive::new(GzDecoder::new(tarball)).unpack(&into)?;
-        into.read_dir()?.next().ok_or(std::io::ErrorKind::NotFound)?.map(|folder| folder.path())
-    };
-    let package = open(tarball, "package")?;
+    let package = scratch.path().join("package");
+    extract(tarball, &package)?;
     let file = package.join(program);
     if let Some(native) = native {
-        std::fs::rename(open(native, "native")?.join("pnpm"), &file)?;
+        let folder = scratch.path().join("native");
+        extract(native, &folder)?;
+        std::fs::rename(folder.join("pnpm"), &file)?;
     }
     std::fs::set_permissions(file, PermissionsExt::from_mode(0o755))?;
     // Another run may have got there first.
     std::fs::rename(package, home).or_else(|error| if home.exists() { Ok(()) } else { Err(error) })
 }
 
+/// Writes what is in a tarball's one folder, whatever its name. As npm does, it takes regular files and never a link.
+fn extract(tarball: &[u8], into: &Path) -> std::io::Result<()> {
+    for entry in tar::Archive::new(GzDecoder::new(tarball)).entries()? {
+        let mut entry = entry?;
+        let path = entry.path()?.to_str().and_then(|path| RepoPath::default().join(path.split_once('/')?.1));
+        if let Some(file) = path.filter(|_| entry.header().entry_type().is_file()).map(|path| into.join(path)) {
+            std::fs::create_dir_all(file.parent().unwrap_or(into))?;
+            entry.unpack(file)?;
+        }
+    }
+    Ok(())
+}
+
 fn read_manifest(folder: &Path) -> Option<Value> {
     serde_json::from_slice(&std::fs::read(folder.join(MANIFEST)).ok()?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_link_in_an_archive_is_followed() {
+        let folder = tempfile::tempdir().unwrap();
+        let own = folder.path().join("own");
+        std::fs::write(&own, "").unwrap();
+        std::fs::set_permissions(&own, PermissionsExt::from_mode(0o600)).unwrap();
+        for (link, target) in [("package/own", &*own), ("package", folder.path())] {
+            let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+            let mut header = tar::Header::new_gnu();
+            header.set_entry_type(tar::EntryType::Symlink);
+            header.set_size(0);
+            archive.append_link(&mut header, link, target).unwrap();
+            let tarball = archive.into_inner().unwrap().finish().unwrap();
+            assert!(unpack(&tarball, None, "own", &folder.path().join("cache/home")).is_err(), "{link}");
+            assert_eq!(own.metadata().unwrap().permissions().mode() & 0o777, 0o600, "{link}");
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use codegenie_plan::Site;
 use codegenie_ports::SourceTree;
-use codegenie_types::{Error, Files, RepoPath, Result};
+use codegenie_types::{Contents, Error, Files, RepoPath, Result};
 use serde_json::Value;
 
 use super::{Asker, Config, Rules};
@@ -58,34 +58,33 @@ pub(crate) struct Lockfile {
     pub path: RepoPath,
     /// With no byte order mark, and `\n` between lines.
     pub text: String,
-    has_bom: bool,
-    has_crlf: bool,
+    as_saved: Contents,
 }
 
 impl Lockfile {
     pub(super) fn read(files: &Overlay, name: &'static str, command: &str) -> Result<Self> {
         let path = files.tree.project().child(name);
-        let bytes = files.read(&path)?.ok_or_else(|| project::no_lockfile(files.tree, &[name], command))?;
-        let text = String::from_utf8(bytes)
-            .map_err(|_| Error::new("lockfile.malformed", format!("{path} is not UTF-8 text")))?;
+        let text = files.read(&path)?.ok_or_else(|| project::no_lockfile(files.tree, &[name], command))?;
         project::conflict_markers("lockfile", &path, &text).map_or(Ok(()), Err)?;
-        Ok(Self::of(path, &text))
+        Ok(Self::of(path, text))
     }
 
-    pub(crate) fn of(path: RepoPath, saved: &str) -> Self {
-        let text = saved.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Self { path, text, has_bom: saved.starts_with('\u{feff}'), has_crlf: saved.contains("\r\n") }
+    pub(crate) fn of(path: RepoPath, as_saved: Contents) -> Self {
+        let text = as_saved.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Self { path, text, as_saved }
     }
 
     /// `text`, saved the way that this was.
-    pub(super) fn saved(&self, text: &str) -> String {
+    pub(super) fn saved(&self, text: &str) -> Contents {
         let text = format!("{}{}", text.trim_end(), &self.text[self.text.trim_end().len()..]);
-        let text = if self.has_crlf { text.replace('\n', "\r\n") } else { text };
-        if self.has_bom { format!("\u{feff}{text}") } else { text }
+        let text = if self.as_saved.contains("\r\n") { text.replace('\n', "\r\n") } else { text };
+        let mark = if self.as_saved.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+        self.as_saved.edited(&format!("{mark}{text}"))
     }
 
     pub(crate) fn malformed(&self, why: impl std::fmt::Display) -> Error {
-        Error::new("lockfile.malformed", without_credentials(&format!("{}: {why}", self.path)))
+        let encoding = if self.as_saved.is_utf8() { "" } else { " is not UTF-8 text" };
+        Error::new("lockfile.malformed", without_credentials(&format!("{}{encoding}: {why}", self.path)))
     }
 }
 
@@ -96,16 +95,16 @@ pub(super) fn edit(
     site: &Site,
     spec: impl FnOnce(&str) -> String,
 ) -> Result<()> {
-    let bytes = Overlay { tree, changes: files }.read(&site.file)?.unwrap_or_default();
+    let old = Overlay { tree, changes: files }.read(&site.file)?.unwrap_or_default();
     let spec = |value: &Value| spec(&yaml::text(site.field.iter().fold(value, |it, key| &it[key])).unwrap_or_default());
     let text = if site.file.as_str().ends_with(MANIFEST) {
-        let manifest = Document::parse("manifest", site.file.clone(), bytes)?;
+        let manifest = Document::parse("manifest", site.file.clone(), old)?;
         let mut value = manifest.value.clone();
         *json::slot(&mut value, &site.field) = spec(&manifest.value).into();
         manifest.rewritten(&value)
     } else {
-        let spec = spec(&yaml::settings(&site.file, &bytes)?);
-        str::from_utf8(&bytes).ok().and_then(|text| yaml::with(text, &site.field, &spec)).ok_or_else(|| {
+        let spec = spec(&yaml::settings(&site.file, &old)?);
+        yaml::with(&old, &site.field, &spec).map(|text| old.edited(&text)).ok_or_else(|| {
             let (field, file) = (site.field.join("."), &site.file);
             Error::new(
                 "config.uneditable",
@@ -113,6 +112,6 @@ pub(super) fn edit(
             )
         })?
     };
-    files.insert(site.file.clone(), text.into());
+    files.insert(site.file.clone(), text);
     Ok(())
 }

@@ -22,7 +22,7 @@ pub(super) fn split<F: Format>(tree: &dyn SourceTree, changes: &Files, packages:
         }
         let text = F::read(tree, &edited).ok()?.mix(&old, &new, &taken)?;
         let mut files = edited.clone();
-        files.extend((text != lockfile.text).then(|| (lockfile.path.clone(), lockfile.saved(&text).into())));
+        files.extend((text != lockfile.text).then(|| (lockfile.path.clone(), lockfile.saved(&text))));
 
         let stage = F::read(tree, &files).ok()?;
         let after = graph(&stage);

@@ -95,6 +95,7 @@ pub(crate) fn read_manifest(package: &Dir) -> Option<Value> {
 }
 
 fn parse_manifest(file: impl Read) -> Option<Value> {
-    let text = std::io::read_to_string(file.take(MAX_MANIFEST_BYTES)).ok()?;
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()
+    let mut bytes = Vec::new();
+    file.take(MAX_MANIFEST_BYTES).read_to_end(&mut bytes).ok()?;
+    serde_json::from_str(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}')).ok()
 }

@@ -23,7 +23,9 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
     let tree = volume.dir().open_dir(TREE).map_err(volume_error)?;
 
     let mut overlay = changes.clone();
-    overlay.insert(sources.folder.child(".npmrc"), sources.harmless_npmrc().into());
+    if sources.npmrc.is_some() {
+        overlay.insert(sources.folder.child(".npmrc"), sources.harmless_npmrc().into());
+    }
     let export = runner.export(overlay, &tree)?;
 
     let mut store = manager.store.lock().await;

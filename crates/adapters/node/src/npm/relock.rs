@@ -50,7 +50,7 @@ pub(super) async fn relock(manager: &Manager, base: &Files, edits: &Edits, filte
         return Ok(Relock::Refused(why));
     }
     let output = volume.dir().read(format!("{FETCH}/{}", sources.lock.path)).map_err(volume_error)?;
-    let mut output = Document::parse("lockfile", sources.lock.path.clone(), output)?;
+    let mut output = Document::parse("lockfile", sources.lock.path.clone(), output.into())?;
     draft::remove_anchor(&mut output.value);
 
     let entries = lockfile::entries(&sources.lock.value);
@@ -61,7 +61,7 @@ pub(super) async fn relock(manager: &Manager, base: &Files, edits: &Edits, filte
     if let Some(why) = patches.lost(&graph, || graph::build(&sources, &merged)) {
         return Ok(Relock::Refused(why));
     }
-    files.insert(sources.lock.path.clone(), sources.lock.rewritten(&merged).into());
+    files.insert(sources.lock.path.clone(), sources.lock.rewritten(&merged));
     Ok(Relock::Locked(files))
 }
 
@@ -79,7 +79,7 @@ fn edit_manifests(sources: &mut Sources, graph: &Graph, edits: &Edits, files: &m
         }
         if value != manifest.value {
             (manifest.text, manifest.value) = (manifest.rewritten(&value), value);
-            files.insert(manifest.path.clone(), manifest.text.as_str().into());
+            files.insert(manifest.path.clone(), manifest.text.clone());
         }
     }
 }

@@ -44,7 +44,7 @@ impl Sources {
         };
 
         let manifests = files.manifests(project::workspaces(tree, &root)?, root)?;
-        let npmrc = read(&folder.child(".npmrc"))?.map(|bytes| ProjectNpmrc::parse(&String::from_utf8_lossy(&bytes)));
+        let npmrc = read(&folder.child(".npmrc"))?.map(|text| ProjectNpmrc::parse(&text));
         notes.extend(npmrc.as_ref().and_then(|npmrc| project::untrusted(".npmrc", &npmrc.dropped)));
         Ok(Self { folder, lock_version: lockfile::version(&lock)?, lock, manifests, npmrc, notes })
     }

@@ -200,8 +200,7 @@ impl<'a> Mix<'a> {
         let old = self.old.sources;
         let manifests = old.manifests.values().zip(self.sources.manifests.values().map(|manifest| &manifest.value));
         let changed = manifests.chain([(&old.lock, &lock)]).filter(|(document, value)| document.value != **value);
-        let files =
-            changed.map(|(document, value)| (document.path.clone(), document.rewritten(value).into())).collect();
+        let files = changed.map(|(document, value)| (document.path.clone(), document.rewritten(value))).collect();
         (files, graph::build(&self.sources, &lock))
     }
 }

@@ -6,13 +6,14 @@
 use std::collections::BTreeMap;
 
 use codegenie_plan::{EdgeKind, Origin};
+use codegenie_ports::yaml_documents;
 use codegenie_types::{Error, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::flat::{self, Lockfile};
-use crate::{project, spec, yaml};
+use crate::{project, spec};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -82,7 +83,7 @@ impl Document {
                 Error::new("lockfile.unsupported_version", message).with_hint("lock it again with pnpm 8 or later")
             })
         };
-        let documents = yaml::documents::<Self>(lockfile.text.as_bytes()).map_err(|error| {
+        let documents = yaml_documents::<Self>(&lockfile.text).map_err(|error| {
             // Another version has other shapes, and then that is the thing to say.
             let stated = lockfile.text.lines().find_map(|line| line.strip_prefix("lockfileVersion:"));
             stated

@@ -53,7 +53,7 @@ type Documents = BTreeMap<RepoPath, Value>;
 
 fn documents(Pnpm { sources, .. }: &Pnpm) -> Result<Documents> {
     let path = &sources.rules.settings.path;
-    let settings = sources.config.harmless.get(path).map(|text| yaml::settings(path, text.as_bytes())).transpose()?;
+    let settings = sources.config.harmless.get(path).map(|text| yaml::settings(path, text)).transpose()?;
     let manifests = sources.manifests.values().map(|it| (it.path.clone(), it.value.clone()));
     Ok(manifests.chain([(path.clone(), settings.unwrap_or_default())]).collect())
 }
@@ -62,7 +62,7 @@ fn documents(Pnpm { sources, .. }: &Pnpm) -> Result<Documents> {
 fn put(jails: &Jails<Pnpm>, root: &str, documents: &Documents) -> Result<()> {
     documents.iter().try_for_each(|(path, value)| match value {
         Value::Null => jails.remove(root, path),
-        _ => jails.write(root, path, &format!("{value:#}\n")),
+        _ => jails.write(root, path, format!("{value:#}\n")),
     })
 }
 

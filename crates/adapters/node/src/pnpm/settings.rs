@@ -46,10 +46,7 @@ pub(super) fn of_repository(files: &Overlay) -> Result<(Config, YamlFile)> {
 pub(super) fn of_user(host: &Host) -> Result<Vec<(String, String)>> {
     let usual = if cfg!(target_os = "macos") { "Library/Preferences" } else { ".config" };
     let folder = PathBuf::from(host.env.get("XDG_CONFIG_HOME").map_or(usual, |it| it)).join("pnpm");
-    let file = yaml::settings(
-        &RepoPath::default().child("pnpm/config.yaml"),
-        host.read(folder.join("config.yaml")).as_bytes(),
-    )?;
+    let file = yaml::settings(&RepoPath::default().child("pnpm/config.yaml"), &host.read(folder.join("config.yaml")))?;
 
     let named =
         [("registry", "registry"), ("httpsProxy", "https-proxy"), ("httpProxy", "proxy"), ("noProxy", "noproxy")];

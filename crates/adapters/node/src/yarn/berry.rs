@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use codegenie_plan::EdgeKind;
+use codegenie_ports::yaml_documents;
 use codegenie_types::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::Deserialize;
@@ -12,7 +13,7 @@ use super::Kind;
 use super::table::{Record, Role, Table};
 use crate::flat::{self, Lockfile};
 use crate::outline::Outline;
-use crate::{spec, yaml};
+use crate::spec;
 
 /// Where a registry keeps its tarballs at unusual addresses, a resolution has one in this parameter.
 const ADDRESS: &str = "::__archiveUrl=";
@@ -44,7 +45,7 @@ struct Package {
 }
 
 pub(super) fn read(lockfile: &Lockfile) -> Result<Table> {
-    let documents = yaml::documents::<BTreeMap<String, Package>>(lockfile.text.as_bytes());
+    let documents = yaml_documents::<BTreeMap<String, Package>>(&lockfile.text);
     let mut packages: BTreeMap<_, _> =
         documents.map_err(|error| lockfile.malformed(error))?.into_iter().flatten().collect();
     let format = packages.remove("__metadata").and_then(|it| it.version.parse().ok());

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use codegenie_types::{RepoPath, Result, Version};
+use codegenie_types::{Contents, RepoPath, Result, Version};
 use serde_json::Value;
 
 use super::{Kind, syntax};
@@ -36,8 +36,8 @@ pub(super) fn of_repository(files: &Overlay, kind: Kind) -> Result<(Config, Yaml
     let mut config = Config::default();
     if kind != Kind::Classic {
         let mut inherited = Object::new();
-        for (path, bytes) in from_above(files, ".yarnrc.yml")? {
-            inherited.extend(members(&yaml::settings(&path, &bytes)?).map(|(key, value)| (key.clone(), value.clone())));
+        for (path, text) in from_above(files, ".yarnrc.yml")? {
+            inherited.extend(members(&yaml::settings(&path, &text)?).map(|(key, value)| (key.clone(), value.clone())));
         }
         // Their paths are from another folder.
         inherited.remove("plugins");
@@ -53,12 +53,10 @@ pub(super) fn of_repository(files: &Overlay, kind: Kind) -> Result<(Config, Yaml
     config.add_npmrc(files, |key| HARMLESS_IN_CLASSIC.contains(&key))?;
     let mut vendored = None;
     let own = files.read(&files.tree.project().child(".yarnrc"))?;
-    let all: Vec<_> = from_above(files, ".yarnrc")?.into_iter().map(|(_, bytes)| bytes).chain(own).collect();
+    let all: Vec<_> = from_above(files, ".yarnrc")?.into_iter().map(|(_, text)| text).chain(own).collect();
     if !all.is_empty() {
         let (mut harmless, mut dropped) = (String::new(), Vec::new());
-        for (key, value) in
-            all.iter().flat_map(|bytes| syntax::settings(&String::from_utf8_lossy(bytes)).collect::<Vec<_>>())
-        {
+        for (key, value) in all.iter().flat_map(|text| syntax::settings(text).collect::<Vec<_>>()) {
             let name = key.trim_start_matches("--").trim_start_matches("install.").trim_start_matches("*.");
             match key.strip_suffix(":registry") {
                 Some(scope) => _ = config.scopes.insert(scope.to_owned(), value),
@@ -73,10 +71,10 @@ pub(super) fn of_repository(files: &Overlay, kind: Kind) -> Result<(Config, Yaml
 }
 
 /// The files of this name in the folders above the project, which Yarn reads too. The outermost is first.
-fn from_above(files: &Overlay, name: &'static str) -> Result<Vec<(RepoPath, Vec<u8>)>> {
+fn from_above(files: &Overlay, name: &'static str) -> Result<Vec<(RepoPath, Contents)>> {
     let mut found = Vec::new();
     for path in std::iter::successors(files.tree.project().parent(), RepoPath::parent).map(|it| it.child(name)) {
-        found.extend(files.read(&path)?.map(|bytes| (path, bytes)));
+        found.extend(files.read(&path)?.map(|text| (path, text)));
     }
     found.reverse();
     Ok(found)
@@ -107,7 +105,7 @@ pub(super) fn of_classic_user(host: &Host) -> Vec<(String, String)> {
 
 /// `~/.yarnrc.yml` and `YARN_*`. A token with no registry is for the public one, which is npm's `built_in`.
 pub(super) fn of_berry_user(host: &Host, built_in: Option<&str>) -> Result<Vec<(String, String)>> {
-    let file = yaml::settings(&RepoPath::default().child("~/.yarnrc.yml"), host.read(".yarnrc.yml").as_bytes())?;
+    let file = yaml::settings(&RepoPath::default().child("~/.yarnrc.yml"), &host.read(".yarnrc.yml"))?;
     let text = |value: &Value| {
         value.as_str().map(|it| npmrc::expand(it, &host.env)).or(value.as_bool().map(|it| it.to_string()))
     };

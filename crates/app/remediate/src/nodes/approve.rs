@@ -139,8 +139,8 @@ impl Approve<'_> {
                 let (mut pending, change) = (self.journal.folds().report.clone(), subject.change());
                 report::stop(&mut pending, stop.clone(), change);
                 (pending.kind, pending.hint) = (OutcomeKind::RequiresHumanReview, None);
-                pending.diff =
-                    change.map(|it| it.transform.bundle().checkout.diff(it.transform.contents())).transpose()?;
+                let diff = change.map(|it| it.transform.bundle().checkout.diff(it.transform.contents())).transpose()?;
+                pending.diff = diff.as_deref().map(str::to_owned);
                 let timeout = self.timeout.unwrap_or(Duration::MAX);
                 let Ok(answer) = tokio::time::timeout(timeout, approver.ask(&pending)).await else {
                     let (stage, seconds) = (Stage::Approve.to_string(), timeout.as_secs());

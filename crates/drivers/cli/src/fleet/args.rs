@@ -46,7 +46,7 @@ pub(crate) struct Run {
     #[arg(long, value_name = "TEXT")]
     pub label: Option<String>,
     /// The time that release ages are judged by, and that ids and commits bear
-    #[arg(long, value_name = "TIMESTAMP")]
+    #[arg(long, value_name = "TIMESTAMP", value_parser = timestamp)]
     pub now: Option<Timestamp>,
     /// Have the workers of this Temporal server do the work. --jobs and the jail's flags are then theirs
     #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["Jail", "Jobs"])]
@@ -103,4 +103,8 @@ pub(crate) struct Answer {
     /// For the record and the clone [default: .codegenie/fleet]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+}
+
+fn timestamp(text: &str) -> Result<Timestamp, &'static str> {
+    text.parse().map_err(|_| "it is not a time such as 2027-06-30T12:00:00Z")
 }

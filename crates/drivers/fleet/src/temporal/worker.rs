@@ -196,7 +196,8 @@ impl<'a> Desk<'a> {
             Location::Checkout(path) => {
                 let git = internal::git(config, path);
                 let hint = |error: Error| error.with_hint("a worker must be able to clone it: list its URL instead");
-                (git.locate().await.map_err(hint)?, git.identity(true).await)
+                let (root, within) = git.locate().map_err(hint)?;
+                ((root.display().to_string(), within), git.identity(true).await)
             }
         };
         desk.project = steps.fetch((&url, &within), commit, &desk.folder.join("clone")).await?;
