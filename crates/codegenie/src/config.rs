@@ -162,6 +162,7 @@ impl Config {
                 env: self.jail_env.clone(),
                 files: self.copy_files.clone(),
             },
+            exported: self.host.env.keys().cloned().collect(),
         }
     }
 

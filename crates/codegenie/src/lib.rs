@@ -51,11 +51,11 @@ pub use codegenie_trust::TrustOutcome;
 pub use codegenie_types::text::printable;
 pub use codegenie_types::{
     AdvisoryId, Approval, ApprovalMode, Artifact, ArtifactStatus, Attempt, Audit, BranchName, Capabilities, Change,
-    ChangedPackage, Concern, Confidence, Damage, Divergence, Error, Failure, FailureReason, Finding, Fixed,
+    ChangedPackage, Concern, Confidence, Damage, Divergence, Error, Evidence, Failure, FailureReason, Finding, Fixed,
     GateFinding, GateReport, Ignored, Leg, Moment, NotAssessed, OutcomeKind, Reason, Receipt, Recipe, Related,
     Remaining, Repair, Replay, Report, Risk, RiskLevel, RiskSignal, Rule, RunDetails, RunStatus, RunSummary,
-    SCHEMA_VERSION, ScanReport, Scoped, Severity, Signal, SignalKind, StateId, Tier, Tool, Unresolved, Verdict,
-    WorkflowId,
+    SCHEMA_VERSION, ScanReport, Scoped, Severity, Signal, SignalKind, StaleCopy, StateId, Tier, Tool, Unresolved,
+    Verdict, WorkflowId,
 };
 /// The type of every time in this API.
 #[doc(no_inline)]

@@ -24,6 +24,10 @@ pub trait SourceTree: Send + Sync {
     /// Every file that could belong to the project.
     fn paths(&self) -> Result<Vec<RepoPath>>;
 
+    /// The regular files in the project's folder that git tracks: no link, and nothing of a submodule's. Outside a
+    /// repository, all files.
+    fn tracked(&self) -> Result<Vec<RepoPath>>;
+
     /// `None` if there is no such file.
     fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>>;
 
@@ -49,9 +53,6 @@ pub trait Checkout: SourceTree {
     /// Whether the commit or the index has this file or folder.
     fn is_tracked(&self, path: &RepoPath) -> bool;
 
-    /// The commit's regular files in the project's folder: no link, and nothing of a submodule's.
-    fn own_files(&self) -> Result<Vec<RepoPath>>;
-
     /// Whether the working copy of a file differs from the commit's.
     fn is_modified(&self, path: &RepoPath) -> bool;
 
@@ -63,6 +64,9 @@ pub trait Checkout: SourceTree {
 
     /// `changes` as a unified diff.
     fn diff(&self, changes: &Files) -> Result<Contents>;
+
+    /// The files that a [`diff`](Self::diff) changes, as it leaves them.
+    fn apply(&self, diff: &[u8]) -> Result<Files>;
 
     /// Creates a branch of `commits` on top of this one. They are dated `at`, so the same run gives the same commits.
     ///

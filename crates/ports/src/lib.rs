@@ -21,8 +21,8 @@ pub use inference::{
 };
 pub use jail::{AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Openings, SubprocessJail, Toolchain, Volume};
 pub use package_manager::{
-    Claim, Document, Freshness, Install, Installation, PackageManager, Plugin, Project, Published, ReleaseFilter,
-    Relock, Session, Stage, TestCommand, TestRun,
+    Claim, Document, Finished, Freshness, Install, Installation, Listed, PackageManager, Plugin, Project, Published,
+    ReleaseFilter, Relock, Session, Stage, TestCommand, TestRun, Twin,
 };
 pub use repair::{Breakage, Check, Mending, RepairConfig, Repairer, Workbench};
 pub use vuln_index::VulnIndex;

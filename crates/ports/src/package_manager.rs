@@ -3,8 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use codegenie_plan::{Edits, Graph, Pin, Release};
-use codegenie_types::{Capabilities, Error, Files, NotAssessed, PackageName, RepoPath, Result, Version};
+use codegenie_plan::{Edits, Graph, Pin, Release, ReleaseAge};
+use codegenie_types::{Capabilities, Error, Files, NotAssessed, PackageName, RepoPath, Result, StaleCopy, Version};
 use jiff::Timestamp;
 
 use crate::{Checkout, JailRun, Limits, Openings, SourceTree, SubprocessJail};
@@ -27,6 +27,9 @@ pub trait Plugin: Send + Sync {
     ///
     /// Packages that cannot be parted share a stage. The last stage's files are `changes`.
     fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>>;
+
+    /// The committed files that hold code of the releases that have `gone` from the project's graph.
+    fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &BTreeSet<Pin>) -> Result<Vec<StaleCopy>>;
 
     /// Finds the package manager and makes sure that it runs in the jail.
     async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>>;
@@ -52,10 +55,20 @@ pub struct Project {
     /// Set if the lockfile does not give the manifests what they ask for.
     pub out_of_step: Option<Error>,
     pub lockfile: RepoPath,
-    /// Every file that was read, the lockfile among them.
+    pub twin: Option<Twin>,
+    /// The project's own demand on the age of releases.
+    pub release_age: Option<ReleaseAge>,
+    /// Every file that was read, the lockfiles among them.
     pub sources: Vec<RepoPath>,
     pub not_assessed: Vec<NotAssessed>,
     pub notes: Vec<String>,
+}
+
+/// A second lockfile of the same manager's, which some of its releases install from. It is assessed, and not changed.
+#[derive(Debug)]
+pub struct Twin {
+    pub lockfile: RepoPath,
+    pub graph: Graph,
 }
 
 #[derive(Debug)]
@@ -85,14 +98,28 @@ pub trait PackageManager: Send + Sync {
     /// The version of the runtime that the tests run on.
     fn runtime(&self) -> &Version;
 
-    /// A package's published versions, lowest first. Empty when the registry does not have it.
-    async fn releases(&self, package: &PackageName) -> Result<Arc<[Release]>>;
+    /// The versions of all the programs that an install and the tests depend on.
+    fn toolchain(&self) -> String;
+
+    async fn releases(&self, package: &PackageName) -> Result<Listed>;
+
+    /// Downloads these releases ahead of an install. Returns those that the registry does not deliver, and why.
+    async fn fetch(&self, pins: &BTreeSet<Pin>) -> Result<Vec<(Pin, Error)>>;
 
     /// Applies `edits` to the project as `base` left it. Entries that do not trace to an edit stay byte for byte.
     async fn relock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock>;
 
     /// Installs the project with `changes` and then runs its install scripts without a network.
     async fn install(&self, changes: &Files, freshness: Freshness) -> Result<Install>;
+}
+
+/// What the registry says of a package.
+#[derive(Debug, Clone)]
+pub struct Listed {
+    /// Lowest first.
+    pub releases: Arc<[Release]>,
+    /// Why the answer is of no use. If there are releases too, the only doubt is that the locked one is not among them.
+    pub fault: Option<Error>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -119,7 +146,17 @@ pub enum Relock {
 
 pub enum Install {
     Installed(Box<dyn Installation>),
-    Failed(JailRun),
+    Failed(Finished),
+}
+
+/// A command that has run, and what its package manager can tell of a failure.
+#[derive(Debug)]
+pub struct Finished {
+    pub run: JailRun,
+    /// The line of its output that names the cause.
+    pub cause: Option<String>,
+    /// A flag, or else a sentence. Where there is one, no opening of the jail is the answer.
+    pub remedy: Option<String>,
 }
 
 #[async_trait]
@@ -141,6 +178,10 @@ pub trait Installation: Send + Sync {
 
     /// Runs the tests, and watches whether they read the code of the lock entries with these keys.
     async fn test(&self, command: &TestCommand, watched: &[String]) -> Result<TestRun>;
+
+    /// Makes these lock entries throw when they are loaded, and runs the tests in a jail with no openings. Whether they
+    /// load one and pass all the same. The installation is of no more use then.
+    async fn passes_when_broken(&self, command: &TestCommand, keys: &[String], timeout: Duration) -> Result<bool>;
 }
 
 /// A changelog, or a declaration of types.
@@ -154,8 +195,10 @@ pub struct Document {
 
 #[derive(Debug)]
 pub struct TestRun {
-    pub run: JailRun,
+    pub finished: Finished,
     pub loaded: HashSet<String>,
+    /// Whether any of the project's own code was read.
+    pub read_source: bool,
 }
 
 /// A line for `sh -c`, run in the project's folder.

@@ -46,7 +46,7 @@ pub struct Check {
 }
 
 /// Edits that have passed [`Workbench::validate`].
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Mending {
     pub files: Files,
     /// Who wrote them.

@@ -134,6 +134,12 @@ impl SourceTree for Head {
         Ok(paths)
     }
 
+    fn tracked(&self) -> Result<Vec<RepoPath>> {
+        let mut files = content::regular_files(&self.tree(&self.repository())?)?;
+        files.retain(|file| file.below(&self.project).is_some());
+        Ok(files)
+    }
+
     fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         let repository = self.repository();
         content::read(&repository, &self.tree(&repository)?, path.as_ref(), path)
@@ -173,12 +179,6 @@ impl Checkout for Head {
             || self.repository().index().is_ok_and(|index| index.iter().any(|entry| is_within(&entry.path)))
     }
 
-    fn own_files(&self) -> Result<Vec<RepoPath>> {
-        let mut files = content::regular_files(&self.tree(&self.repository())?)?;
-        files.retain(|file| file.below(&self.project).is_some());
-        Ok(files)
-    }
-
     fn is_modified(&self, path: &RepoPath) -> bool {
         let file = self.workdir.join(path);
         // A file that is absent may only be outside a sparse checkout.
@@ -209,6 +209,18 @@ impl Checkout for Head {
             }
         }
         Ok(diff.into())
+    }
+
+    fn apply(&self, diff: &[u8]) -> Result<Files> {
+        let repository = self.repository();
+        let diff = git2::Diff::from_buffer(diff).map_err(failed)?;
+        let patched = repository.apply_to_tree(&self.tree(&repository)?, &diff, None).map_err(failed)?;
+        let file = |delta: git2::DiffDelta| {
+            let path = delta.new_file().path()?;
+            let blob = repository.find_blob(patched.get_path(path, 0)?.id).ok()?;
+            Some((RepoPath::default().join(path.to_str()?)?, blob.content().to_vec().into()))
+        };
+        Ok(diff.deltas().filter_map(file).collect())
     }
 
     fn write_branch(

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -91,6 +92,18 @@ impl SourceTree for Worktree {
             }
         }
         Ok(files)
+    }
+
+    fn tracked(&self) -> Result<Vec<RepoPath>> {
+        let in_git = |repository: &Repository| {
+            let mut files =
+                BTreeSet::from_iter(content::regular_files(&repository.head().ok()?.peel_to_tree().ok()?).ok()?);
+            for entry in repository.index().iter().flat_map(git2::Index::iter) {
+                files.extend(str::from_utf8(&entry.path).ok().and_then(|path| RepoPath::default().join(path)));
+            }
+            Some(files.into_iter().filter(|file| file.below(&self.project).is_some()).collect())
+        };
+        self.repository().and_then(|repository| in_git(&repository)).map_or_else(|| self.paths(), Ok)
     }
 
     fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {

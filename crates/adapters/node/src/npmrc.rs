@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use crate::registry::Choices;
+
 /// Keys and values, in the order of the file. A list repeats its key, which ends with `[]`.
 pub(crate) fn parse(text: &str) -> impl Iterator<Item = (String, String)> {
     let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
@@ -40,8 +42,10 @@ pub(crate) fn expand(text: &str, env: &BTreeMap<String, String>) -> String {
 const HARMLESS: &[&str] =
     &["legacy-peer-deps", "strict-peer-deps", "install-links", "install-strategy", "legacy-bundling", "ignore-scripts"];
 
-/// Settings that make no difference to what codegenie does, and so are dropped without a word.
+/// Settings that make no difference to a jail, and so are dropped without a word.
 const IRRELEVANT: &[&str] = &[
+    "min-release-age",
+    "min-release-age-exclude",
     "audit",
     "fund",
     "loglevel",
@@ -63,8 +67,8 @@ const IRRELEVANT: &[&str] = &[
 #[derive(Default)]
 pub(crate) struct ProjectNpmrc {
     kept: Vec<(String, String)>,
-    /// From `@scope` to the registry that it asks for.
-    pub scopes: BTreeMap<String, String>,
+    /// The settings that name a registry.
+    pub registries: Vec<(String, String)>,
     pub dropped: Vec<String>,
 }
 
@@ -78,11 +82,11 @@ impl ProjectNpmrc {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"*!@/._-".contains(&byte);
         let mut npmrc = Self::default();
         for (key, value) in parse(text) {
-            if let Some(scope) = key.strip_suffix(":registry").filter(|scope| scope.starts_with('@')) {
-                npmrc.scopes.insert(scope.to_owned(), value);
+            if Choices::has_key(&key) {
+                npmrc.registries.push((key, value));
             } else if is_harmless(key.trim_end_matches("[]")) && value.bytes().all(is_plain) {
                 npmrc.kept.push((key, value));
-            } else if !IRRELEVANT.contains(&key.as_str()) {
+            } else if !IRRELEVANT.contains(&key.trim_end_matches("[]")) {
                 npmrc.dropped.push(key);
             }
         }

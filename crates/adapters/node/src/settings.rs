@@ -60,6 +60,10 @@ impl Settings {
         self.values = layer;
     }
 
+    pub(crate) fn expand(&self, text: &str) -> String {
+        npmrc::expand(text, &self.env)
+    }
+
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
         self.values.get(key).map(String::as_str).filter(|value| !matches!(*value, "" | "null"))
     }
@@ -150,6 +154,14 @@ impl Settings {
 fn read(file: &Path) -> Result<Vec<u8>> {
     let context = || format!("could not read {}, which npm's configuration names", file.display());
     std::fs::read(file).map_err(|error| Error::caused("registry.bad_settings", context(), &error))
+}
+
+/// A registry's address, with a slash at the end.
+pub(crate) fn base_url(setting: &str, text: &str) -> Result<Url> {
+    let url = Url::parse(&format!("{}/", text.trim_end_matches('/'))).ok();
+    url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+        Error::new("registry.bad_settings", format!("{setting} in npm's configuration is not an http(s) URL"))
+    })
 }
 
 /// `host` or `host:port`, which is safe to show.

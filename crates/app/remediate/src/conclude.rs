@@ -2,26 +2,26 @@
 
 use std::path::PathBuf;
 
-use codegenie_ledger::{End, Event, PatchStep, State, Unrecoverable};
+use codegenie_ledger::{End, Event, State, Unrecoverable};
 use codegenie_types::{Contents, Error, Escalation, OutcomeKind, Reason, Report, Result, StateId};
 
 use crate::journal::Journal;
-use crate::nodes::{Change, Ending, Stop};
+use crate::nodes::{Change, Ending, Stop, Written};
 use crate::{
     Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview, Transform,
     Validated, Waived, render, report,
 };
 
 pub(crate) const REPORT: &str = "remediation-report.yaml";
+pub(crate) const PATCH: &str = "change.patch";
 pub(crate) const HANDOFF: &str = "handoff.md";
 
 pub(crate) fn conclude(journal: &Journal, ending: Ending) -> RemediationOutcome {
     let mut report = journal.folds().report.clone();
     match ending {
-        Ending::Written(Change { transform, remaining, .. }, clearance, branch) => {
-            report::describe(&mut report, &transform, Some(clearance.outcome()));
-            ((report.fixed, report.also_fixed), report.remaining) = (transform.fixed(), remaining);
-            report.other_findings -= report.also_fixed.len();
+        Ending::Written(written) => {
+            report::written(&mut report, &written);
+            let Written { change: Change { transform, .. }, clearance, branch, .. } = *written;
             let report = store(journal, report, OutcomeKind::Validated, Some(&transform));
             match clearance.passed().cloned() {
                 Some(passed) => {
@@ -30,16 +30,20 @@ pub(crate) fn conclude(journal: &Journal, ending: Ending) -> RemediationOutcome 
                 None => RemediationOutcome::Waived(Waived { branch, transform, report }),
             }
         }
-        Ending::Planned(transform, remaining) => {
-            report::describe(&mut report, &transform, None);
-            (report.would_fix, report.remaining) = (transform.fixed().0, remaining);
+        Ending::Planned(Change { transform, fix }) => {
+            report::describe(&mut report, &fix);
+            report.would_fix = fix.would_fix;
+            report.remaining = fix.remaining;
             report.detail = Some("this was a dry run: nothing was installed or tested".to_owned());
             let report = store(journal, report, OutcomeKind::Planned, Some(&transform));
             RemediationOutcome::Planned(Planned { transform, report })
         }
-        Ending::Review(Some(change), stop) if stop.reason == Reason::ValidationFailed => {
+        Ending::Review(Some(change), stop)
+            if stop.reason == Reason::ValidationFailed
+                && let Some(outcome) = change.fix.outcome() =>
+        {
             report::stop(&mut report, stop, Some(&change));
-            let Change { transform, outcome, .. } = change;
+            let transform = change.transform;
             let report = store(journal, report, OutcomeKind::Validated, Some(&transform));
             RemediationOutcome::Validated(Validated { verdict: Err(outcome), transform, report })
         }
@@ -151,16 +155,9 @@ fn end_replay(journal: &Journal, report: &mut Report) -> Vec<Event> {
         report.kind = OutcomeKind::NotApplicable;
     }
     report.reason = None;
-    let open = folds.run.patches.validating();
-    let closed =
-        open.map(|(patch, report)| Event::PatchMoved { patch, step: PatchStep::Rejected { report }, synthetic: true });
     let diverged =
         folds.divergence.clone().map(|it| Event::ReplayDiverged { recorded: it.recorded, derived: it.derived });
-    let interrupted = folds.run.is_building_context.then(|| Event::ContextBuildFailed {
-        error: Error::new("context.interrupted", "the original was interrupted while it built this context"),
-        synthetic: true,
-    });
-    closed.into_iter().chain(interrupted).chain(diverged).collect()
+    folds.loose_ends().into_iter().chain(diverged).collect()
 }
 
 fn attach_all(journal: &Journal, report: &mut Report, transform: Option<&Transform>) {
@@ -175,7 +172,7 @@ fn attach_all(journal: &Journal, report: &mut Report, transform: Option<&Transfo
     if let Some(transform) = transform {
         let diff = transform.bundle().checkout.diff(transform.contents());
         report.diff = diff.as_deref().ok().map(str::to_owned).filter(|_| report.kind == OutcomeKind::Planned);
-        report.patch_path = attach(report, "change.patch", diff);
+        report.patch_path = attach(report, PATCH, diff);
     }
     report.summary_path = attach(report, "summary.md", Ok(render::summary(report).into()));
     if report.kind == OutcomeKind::RequiresHumanReview || report.reason == Some(Reason::ValidationFailed) {

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use codegenie_ports::{Limits, Openings};
@@ -48,6 +49,9 @@ pub struct Options {
     pub max_test_runs: usize,
     pub limits: Limits,
     pub openings: Openings,
+    /// The names of the user's variables, for hints.
+    #[serde(skip)]
+    pub exported: BTreeSet<String>,
 }
 
 impl Options {

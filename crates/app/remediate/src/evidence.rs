@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use codegenie_advisory::Advisory;
 use codegenie_ledger::Question;
 use codegenie_plan::{Dependency, EdgeKind, Pin, Release};
-use codegenie_ports::VulnIndex;
-use codegenie_types::{AdvisoryId, Digest, PackageName, Range, Result, Version};
+use codegenie_ports::{Listed, VulnIndex};
+use codegenie_types::{AdvisoryId, Digest, Error, PackageName, Range, Result, Version};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -68,7 +68,7 @@ impl VulnIndex for RecordedIndex {
 /// One package's releases.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "Table", try_from = "Table")]
-pub(crate) struct Releases(pub PackageName, pub Arc<[Release]>);
+pub(crate) struct Releases(pub PackageName, pub Listed);
 
 /// Most releases repeat most dependencies of the one before, so each is stored once.
 #[derive(Serialize, Deserialize)]
@@ -76,6 +76,8 @@ struct Table {
     package: PackageName,
     dependencies: Vec<Need>,
     releases: Vec<Row>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fault: Option<Error>,
 }
 
 /// The name that it is imported by, its kind, and the package and range that it asks for.
@@ -87,7 +89,7 @@ type Need = (String, EdgeKind, Option<(PackageName, String)>);
 struct Row(Version, Option<Timestamp>, Option<String>, Option<Version>, bool, Vec<usize>);
 
 impl From<Releases> for Table {
-    fn from(Releases(package, releases): Releases) -> Self {
+    fn from(Releases(package, Listed { releases, fault }): Releases) -> Self {
         let (mut dependencies, mut places) = (Vec::new(), HashMap::new());
         let mut rows = Vec::new();
         for Release { pin, published, deprecated, min_runtime, has_install_script, dependencies: needs } in &*releases {
@@ -111,14 +113,14 @@ impl From<Releases> for Table {
                 needs.collect(),
             ));
         }
-        Self { package, dependencies, releases: rows }
+        Self { package, dependencies, releases: rows, fault }
     }
 }
 
 impl TryFrom<Table> for Releases {
     type Error = &'static str;
 
-    fn try_from(Table { package, dependencies, releases }: Table) -> Result<Self, Self::Error> {
+    fn try_from(Table { package, dependencies, releases, fault }: Table) -> Result<Self, Self::Error> {
         let dependency = |(name, kind, wanted): Need| Dependency {
             name,
             kind,
@@ -132,6 +134,6 @@ impl TryFrom<Table> for Releases {
         };
         let releases =
             releases.into_iter().map(release).collect::<Option<_>>().ok_or("a dependency is not in the table")?;
-        Ok(Self(package, releases))
+        Ok(Self(package, Listed { releases, fault }))
     }
 }

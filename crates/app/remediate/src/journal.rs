@@ -3,12 +3,13 @@
 //! A run is a function of its request and of the world's answers. So a process that takes over a run starts it from
 //! the beginning, with the recorded events as a tape. While the tape lasts, questions are answered from it, each
 //! decision must be the one on it, and nothing is written. Where it ends, the run goes on as if it had never stopped.
+//! Where it does not fit, the run plans afresh, and only what follows that is a tape for the next process.
 //! A replay does the same, but writes as it goes, and ends with the tape.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use codegenie_ledger::{Event, Question, Request, Run, State};
+use codegenie_ledger::{Event, PatchStep, Question, Request, Run, State};
 use codegenie_ports::RunLog;
 use codegenie_types::{
     Digest, Divergence, Error, FailureReason, OutcomeKind, Report, Result, SCHEMA_VERSION, WorkflowId,
@@ -18,6 +19,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::report;
+
+/// Raise it with any change that makes a run ask other questions, or decide otherwise on the same answers.
+pub(crate) const PLANNER_REVISION: u32 = 1;
 
 /// Hears what a run is busy with, in a few words.
 pub type Observer = Arc<dyn Fn(&str) + Send + Sync>;
@@ -78,9 +82,33 @@ impl Folds {
             }
             event => matches!(event, Event::StageTimedOut { .. } | Event::InferenceTimeout { .. }),
         };
-        report::fold(&mut self.report, event.clone(), &self.run.approvals);
+        report::fold(&mut self.report, event.clone(), &self.run);
         self.past.push(event);
         Ok(())
+    }
+
+    /// Takes so many events as they are, and any that led up to a plan which was given up.
+    fn skip(&mut self, count: usize) -> Result<()> {
+        let abandoned =
+            self.tape.iter().rposition(|event| matches!(event, Event::Replanned { .. })).map_or(0, |at| at + 1);
+        let skipped: Vec<_> = self.tape.drain(..count.max(abandoned).min(self.tape.len())).collect();
+        skipped.into_iter().try_for_each(|event| self.take(event))?;
+        self.skip_asides()
+    }
+
+    /// The events that end whatever the last process left half done.
+    pub(crate) fn loose_ends(&self) -> Vec<Event> {
+        let open = self.run.patches.validating();
+        let closed = open.map(|(patch, report)| Event::PatchMoved {
+            patch,
+            step: PatchStep::Rejected { report },
+            synthetic: true,
+        });
+        let interrupted = self.run.is_building_context.then(|| Event::ContextBuildFailed {
+            error: Error::new("context.interrupted", "the run was interrupted while it built this context"),
+            synthetic: true,
+        });
+        closed.into_iter().chain(interrupted).collect()
     }
 
     /// Takes in what merely happened between two decisions.
@@ -103,7 +131,6 @@ impl Folds {
             "run.diverged",
             format!("the run does not come out as it was recorded: {derived}, and not {recorded}"),
         )
-        .with_hint("go on with the version of codegenie that began it, or start a new run")
     }
 }
 
@@ -117,13 +144,13 @@ impl Journal {
         self.folds().take(Event::RunRequested(request))
     }
 
-    /// Starts over, with a stored run's events as the tape.
-    pub(crate) fn load(&self, events: impl Iterator<Item = Event>) -> Result<()> {
+    /// Starts over, with a stored run's events as the tape. The first `settled` ones are not derived again.
+    pub(crate) fn load(&self, events: impl Iterator<Item = Event>, settled: usize) -> Result<()> {
         let tape =
             events.filter(|it| !self.is_replay() || it.gist().is_some() || matches!(it, Event::StageTimedOut { .. }));
         let mut folds = self.folds();
         *folds = Folds::new(self.id, tape.collect(), !self.is_replay());
-        folds.skip_asides()
+        folds.skip(settled)
     }
 
     /// Starts over, with all that has happened as the tape.
@@ -131,13 +158,47 @@ impl Journal {
         let mut folds = self.folds();
         let tape = std::mem::take(&mut folds.past).into_iter().chain(folds.tape.drain(..)).collect();
         *folds = Folds::new(self.id, tape, folds.is_catching_up);
-        folds.skip_asides()
+        folds.skip(0)
     }
 
     /// Takes the rest of the tape as it is, without deriving it.
     pub(crate) fn fast_forward(&self) -> Result<()> {
+        self.folds().skip(usize::MAX)
+    }
+
+    /// Gives up the plan so far. Whoever goes on with the run starts from its base commit.
+    pub(crate) fn replan(&self, why: String) -> Result<()> {
         let mut folds = self.folds();
-        std::mem::take(&mut folds.tape).into_iter().try_for_each(|event| folds.take(event))
+        folds.skip(usize::MAX)?;
+        folds.divergence = None;
+        folds
+            .loose_ends()
+            .into_iter()
+            .chain([Event::Replanned { why }])
+            .try_for_each(|event| self.write(&mut folds, event))
+    }
+
+    /// The answers that the run got to this very question before it last planned afresh.
+    pub(crate) fn earlier_answers<T: DeserializeOwned>(&self, question: Question, key: Digest) -> Result<Vec<T>> {
+        let answer = |event: &Event| match event {
+            Event::Observed { question: asked, key: about, evidence } if (*asked, *about) == (question, key) => {
+                Some(*evidence)
+            }
+            _ => None,
+        };
+        let is_current = |event: &&Event| !matches!(event, Event::Replanned { .. });
+        let digests: Vec<_> = self.folds().past.iter().rev().skip_while(is_current).filter_map(answer).collect();
+        digests.into_iter().map(|digest| self.evidence(digest)).collect()
+    }
+
+    /// An answer that this run got or, in a replay, that its original did.
+    pub(crate) fn evidence<T: DeserializeOwned>(&self, digest: Digest) -> Result<T> {
+        decode(digest, &self.stored(digest)?)
+    }
+
+    fn stored(&self, digest: Digest) -> Result<Vec<u8>> {
+        let source = if let Mode::Replay(original, _) = self.mode { original } else { self.id };
+        Ok(self.log.get().map(|log| log.evidence(source, digest)).transpose()?.unwrap_or_default())
     }
 
     pub(crate) fn emit(&self, event: Event) -> Result<()> {
@@ -183,18 +244,18 @@ impl Journal {
 
     /// For a check that holds only now: what it finds is recorded, but that it found nothing is not, so a process
     /// that takes over at this very point checks again.
-    pub(crate) fn look_out<T: Serialize + DeserializeOwned>(
+    pub(crate) async fn look_out<T: Serialize + DeserializeOwned>(
         &self,
         question: Question,
         key: Digest,
-        check: impl FnOnce() -> Result<Option<T>>,
+        check: impl Future<Output = Result<Option<T>>>,
     ) -> Result<Option<T>> {
         let next = self.folds().tape.front().cloned();
         match next {
             Some(Event::Observed { question: asked, evidence, .. }) if asked == question => {
                 self.recall(evidence).map(Some)
             }
-            None if !self.is_replay() => check()?.map(|found| self.keep(question, key, found)).transpose(),
+            None if !self.is_replay() => check.await?.map(|found| self.keep(question, key, found)).transpose(),
             _ => Ok(None),
         }
     }
@@ -251,11 +312,8 @@ impl Journal {
 
     /// Reads the evidence at the front of the tape.
     fn recall<T: DeserializeOwned>(&self, digest: Digest) -> Result<T> {
-        let source = if let Mode::Replay(original, _) = self.mode { original } else { self.id };
-        let evidence = self.log.get().map(|log| log.evidence(source, digest)).transpose()?.unwrap_or_default();
-        let answer = serde_json::from_slice(&evidence).map_err(|error| {
-            Error::caused("run.unreadable", format!("the evidence {digest} cannot be read"), &error)
-        })?;
+        let evidence = self.stored(digest)?;
+        let answer = decode(digest, &evidence)?;
         self.settle(None, || Ok(evidence)).map(|()| answer)
     }
 
@@ -312,4 +370,9 @@ impl Journal {
         }
         Ok(self.log.get())
     }
+}
+
+fn decode<T: DeserializeOwned>(digest: Digest, evidence: &[u8]) -> Result<T> {
+    serde_json::from_slice(evidence)
+        .map_err(|error| Error::caused("run.unreadable", format!("the evidence {digest} cannot be read"), &error))
 }

@@ -1,6 +1,6 @@
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use codegenie_ledger::{Event, Request};
 use codegenie_ports::{
@@ -12,7 +12,7 @@ use jiff::Timestamp;
 
 use crate::conclude::conclude;
 use crate::context::Settings;
-use crate::journal::{Journal, Mode, Observer};
+use crate::journal::{Journal, Mode, Observer, PLANNER_REVISION};
 use crate::nodes::{Ending, IngestCve};
 use crate::walk::{Parts, Walk, fail};
 use crate::{ApplyContext, Approver, Options, RemediationOutcome, Stage6Validator, StageOutcome, Transform, plugins};
@@ -61,7 +61,8 @@ impl Orchestrator {
             let base_commit = checkout.as_ref().ok().map(|checkout| checkout.commit().clone());
             let stored =
                 serde_json::to_value(&settings).map_err(|error| Error::caused("config.malformed", "--copy", &error))?;
-            let request = Request { requested, base_commit, now, replay_of: None, settings: stored };
+            let request =
+                Request { requested, base_commit, now, replay_of: None, planner: PLANNER_REVISION, settings: stored };
             // A repository that cannot be read still gets a report.
             self.begin(&journal, checkout.as_ref().map_or(repo, |checkout| checkout.location()), &request)?;
             let person = settings.by.clone();
@@ -72,12 +73,12 @@ impl Orchestrator {
                 request,
                 settings,
                 person,
-                is_approved: false.into(),
+                consent: Mutex::default(),
             }
-            .run()
+            .run(None)
             .await
         };
-        attend(&journal, work, interrupt).await
+        conclude_with(&journal, attend(&journal, work, interrupt).await)
     }
 
     /// Validates a change outside any run, and so without a record.
@@ -139,12 +140,12 @@ pub fn open(git: &dyn GitOps, repo: &Path) -> Result<Result<Arc<dyn Checkout>>> 
     }
 }
 
-/// Concludes the run however `work` ends: by itself, by an error, a panic or `interrupt`, or by being dropped.
-pub(crate) async fn attend(
+/// Makes an error of a panic in `work`, or of `interrupt`. If it is dropped instead, it concludes the run.
+pub(crate) async fn attend<T>(
     journal: &Journal,
-    work: impl Future<Output = Result<Ending>>,
+    work: impl Future<Output = Result<T>>,
     interrupt: impl Future<Output = ()>,
-) -> RemediationOutcome {
+) -> Result<T> {
     let mut unfinished = Unfinished(Some(journal));
     let ending = tokio::select! {
         biased;
@@ -156,6 +157,10 @@ pub(crate) async fn attend(
         () = interrupt => Err(interrupted()),
     };
     unfinished.0 = None;
+    ending
+}
+
+pub(crate) fn conclude_with(journal: &Journal, ending: Result<Ending>) -> RemediationOutcome {
     conclude(journal, ending.unwrap_or_else(|error| fail(journal, "orchestrator", error)))
 }
 

@@ -1,11 +1,12 @@
 //! Feeds the pure planner the registry metadata that it asks for.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use codegenie_plan::{Catalog, Listing, Needs, Planner, Policy};
-use codegenie_ports::VulnIndex;
+use codegenie_plan::{Candidate, Catalog, Listing, Needs, Planner, Policy, ReleaseAge};
+use codegenie_ports::{Listed, VulnIndex};
 use codegenie_types::{Error, Result};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use crate::Transform;
 use crate::evidence::Releases;
@@ -14,6 +15,9 @@ use crate::workshop::Workshop;
 /// Far more than a real closure, and an end to a registry that invents packages for ever.
 const MAX_PACKAGES: usize = 20_000;
 
+/// After so many of a package's releases were not delivered, no more are asked for.
+const MAX_UNSERVED: usize = 3;
+
 pub(crate) struct Planning<'a> {
     pub workshop: &'a Workshop,
     pub index: &'a dyn VulnIndex,
@@ -21,6 +25,31 @@ pub(crate) struct Planning<'a> {
 }
 
 impl Planning<'_> {
+    /// Candidates whose new releases the registry delivers. Where it does not, the planner is told, and asked again.
+    pub(crate) async fn deliverable(
+        &self,
+        tree: &Transform,
+        catalog: &mut Catalog,
+        question: impl Fn(&Planner) -> Result<Vec<Candidate>, Needs>,
+    ) -> Result<Vec<Candidate>> {
+        loop {
+            let wave = self.answer(tree, catalog, &question).await?;
+            let vetted = wave.iter().flat_map(|candidate| &candidate.edits.vetted);
+            let new: BTreeSet<_> = vetted.filter(|pin| !tree.graph().has(pin)).cloned().collect();
+            if new.is_empty() || self.workshop.options().dry_run {
+                return Ok(wave);
+            }
+            let unserved = self.workshop.fetch(tree.bundle(), &new).await?;
+            if unserved.is_empty() {
+                return Ok(wave);
+            }
+            for (pin, fault) in unserved {
+                let listing = Arc::make_mut(catalog.entry(pin.name).or_default());
+                listing.unserved.insert(pin.version, fault.clone());
+                listing.fault = (listing.unserved.len() >= MAX_UNSERVED).then_some(fault);
+            }
+        }
+    }
     /// Asks a planner for `tree` the question, again and again, until the catalog has all that the answer rests on.
     pub(crate) async fn answer<T>(
         &self,
@@ -29,9 +58,12 @@ impl Planning<'_> {
         question: impl Fn(&Planner) -> Result<T, Needs>,
     ) -> Result<T> {
         let options = self.workshop.options();
+        let found = &tree.bundle().found;
+        let users_age =
+            ReleaseAge { age: options.min_release_age, setting: "--min-release-age".into(), exempt: Vec::new() };
         let policy = Policy {
             now: self.now,
-            min_release_age: options.min_release_age.try_into().unwrap_or(SignedDuration::MAX),
+            release_ages: [users_age].into_iter().chain(found.project.release_age.clone()).collect(),
             runtime: self.workshop.runtime(tree.bundle()).await?.clone(),
             allow_major: options.takes_majors(),
             probe_bundles: tree.bundle().only().is_some(),
@@ -42,9 +74,12 @@ impl Planning<'_> {
                 Err(names) => names,
             };
             self.index.load(&Vec::from_iter(&names))?;
-            for Releases(name, releases) in self.workshop.releases(tree.bundle(), &names).await? {
+            for Releases(name, Listed { releases, fault }) in self.workshop.releases(tree.bundle(), &names).await? {
                 let advisories = self.index.by_package(&name)?;
-                catalog.insert(name, Arc::new(Listing { releases, advisories }));
+                // A registry takes malware down, so there the lack of the locked version casts no doubt on the rest.
+                let is_malware = found.scan.exposures().iter().any(|it| it.pin.name == name && it.advisory.malware);
+                let fault = fault.filter(|_| releases.is_empty() || !is_malware);
+                catalog.insert(name, Arc::new(Listing { releases, fault, unserved: BTreeMap::new(), advisories }));
             }
         }
         Err(Error::new("input.too_large", format!("the plan involves more than the limit of {MAX_PACKAGES} packages")))

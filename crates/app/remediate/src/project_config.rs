@@ -21,7 +21,7 @@ pub(crate) struct ProjectConfig {
     unknown: BTreeMap<String, serde_json::Value>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Ignore {
     pub id: AdvisoryId,

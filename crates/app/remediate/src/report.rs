@@ -1,21 +1,32 @@
 //! Builds a run's report: as a fold over its events, and then from how it ended.
 
-use codegenie_ledger::{Event, Tree};
-use codegenie_trust::TrustOutcome;
-use codegenie_types::{Approval, Attempt, Repair, Report, Signal};
+use codegenie_ledger::{Event, Run, Tree};
+use codegenie_types::{Approval, Attempt, Evidence, Reason, Remaining, Repair, Report, Signal, SignalKind};
 
-use crate::Transform;
-use crate::nodes::{Change, Stop};
+use crate::fix::Fix;
+use crate::nodes::{Change, Stop, Written};
 
-/// `approvals` are the run's, of which the report lists those that had a use.
-pub(crate) fn fold(report: &mut Report, event: Event, approvals: &[Approval]) {
+pub(crate) fn fold(report: &mut Report, event: Event, run: &Run) {
     match event {
         Event::RunRequested(request) => report.requested = request.requested,
-        Event::BundleBuilt { base_commit, not_assessed, notes, other_findings, ignored, .. } => {
+        Event::BundleBuilt { base_commit, findings, not_assessed, notes, other_findings, ignored, .. } => {
             report.ignored = ignored;
             report.base_commit = Some(base_commit.to_string());
-            (report.not_assessed, report.other_findings) = (not_assessed, other_findings);
-            report.notes.extend(notes);
+            report.not_assessed = not_assessed;
+            report.other_findings = other_findings;
+            report.findings_before = Some(findings.len());
+            report.remaining =
+                Stop::new(Reason::Unfinished, "the run ended before it could fix this".into(), &findings).remaining;
+            notes.into_iter().for_each(|it| note(report, it));
+        }
+        Event::Replanned { why } => {
+            report.changes.clear();
+            report.attempts.clear();
+            report.repairs.clear();
+            report.approvals.clear();
+            report.baseline = None;
+            report.risk = None;
+            report.notes = vec![format!("an earlier plan was given up: {why}")];
         }
         Event::RecipeMatched { changes, .. } => report.changes = changes,
         Event::RecipeRejected { change, detail } => report.attempts.push(Attempt::new(change, detail)),
@@ -47,7 +58,10 @@ pub(crate) fn fold(report: &mut Report, event: Event, approvals: &[Approval]) {
             let is_used = |it: &&Approval| {
                 !it.beforehand || risk.concerns.iter().any(|concern| it.signals.contains(&concern.signal))
             };
-            (report.approvals, report.risk) = (approvals.iter().filter(is_used).cloned().collect(), Some(risk));
+            let is_own =
+                |it: &&Approval| report.approvals.contains(it) || run.standing_approvals().any(|other| other == *it);
+            report.approvals = run.approvals.iter().filter(is_own).filter(is_used).cloned().collect();
+            report.risk = Some(risk);
         }
         Event::Granted { approval } if !approval.beforehand => report.approvals.push(approval),
         Event::ApprovalBypassed { signals } => {
@@ -97,22 +111,61 @@ fn note_baseline(report: &mut Report, tree: Tree, signal: Signal) {
     }
 }
 
-pub(crate) fn describe(report: &mut Report, transform: &Transform, trust: Option<&TrustOutcome>) {
-    (report.changes, report.lock_entries_changed) = (transform.changes(), transform.delta().changed().len());
-    report.changed_packages.clone_from(&transform.loaded());
-    if let Some(trust) = trust {
-        (report.passed, report.failing, report.confidence) =
-            (trust.passed(), trust.failing(), Some(trust.confidence()));
-        report.signals = trust.signals().to_vec();
+pub(crate) fn describe(report: &mut Report, fix: &Fix) {
+    report.changes = fix.steps.iter().map(|step| step.change.clone()).collect();
+    report.lock_entries_changed = fix.lock_entries_changed;
+    report.changed_packages.clone_from(&fix.tested.changed_packages);
+    let Some(outcome) = fix.outcome() else { return };
+    report.passed = outcome.passed();
+    report.failing = outcome.failing();
+    report.confidence = Some(outcome.confidence());
+    report.signals = outcome.signals().to_vec();
+    report.doubt = fix.tested.doubt.clone().filter(|_| report.passed);
+    // A check that fails without the change cannot judge it.
+    report.evidence = match report.baseline.as_ref().map(|red| red.kind) {
+        None => fix.tested.evidence,
+        Some(SignalKind::Tests) => Some(Evidence::Install),
+        Some(_) => None,
+    };
+}
+
+/// For a run that wrote a branch.
+pub(crate) fn written(report: &mut Report, Written { change, tally, other_findings, stale_copies, .. }: &Written) {
+    describe(report, &change.fix);
+    report.findings_before = Some(tally.fixed.len() + tally.remaining.len());
+    report.remaining.clone_from(&tally.remaining);
+    report.stale_copies.clone_from(stale_copies);
+    report.other_findings = *other_findings;
+    let Some(on_disk) = report.signals.iter_mut().find(|it| it.kind == SignalKind::VulnRemoved && it.passed()) else {
+        let detail = "it is gone from the lockfile, but no install showed that it is gone from the disk";
+        report.remaining.extend(tally.fixed.iter().map(|it| {
+            Remaining::new(
+                it.id.clone(),
+                it.package.clone(),
+                it.from.clone(),
+                it.severity,
+                Reason::Unverified,
+                detail.into(),
+            )
+        }));
+        report.would_fix.clone_from(&tally.fixed);
+        report.other_findings += tally.also_fixed.len();
+        return;
+    };
+    if !stale_copies.is_empty() {
+        let paths: Vec<_> = stale_copies.iter().map(|it| it.path.as_str()).collect();
+        on_disk.detail = format!("gone from the lockfile and from a new install, but not from {}", paths.join(" or "));
     }
+    report.fixed.clone_from(&tally.fixed);
+    report.also_fixed.clone_from(&tally.also_fixed);
 }
 
 /// For a run that writes no branch, with the change that it holds back.
 pub(crate) fn stop(report: &mut Report, stop: Stop, change: Option<&Change>) {
     (report.reason, report.detail, report.hint) = (Some(stop.reason), Some(stop.detail), stop.hint);
     report.remaining = stop.remaining;
-    if let Some(Change { transform, outcome, .. }) = change {
-        describe(report, transform, Some(outcome));
-        report.would_fix = transform.fixed().0;
+    if let Some(Change { fix, .. }) = change {
+        describe(report, fix);
+        report.would_fix.clone_from(&fix.would_fix);
     }
 }

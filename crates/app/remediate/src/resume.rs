@@ -1,22 +1,27 @@
 //! Takes over a stored run: to resume, approve, reject or replay it.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use codegenie_ledger::{Record, Request, State, Unrecoverable};
-use codegenie_ports::{Checkout, RunLog};
+use codegenie_ledger::{Event, Record, Request, State, Unrecoverable};
+use codegenie_ports::{Checkout, RunLog, VulnIndex};
+use codegenie_trust::TrustOutcome;
 use codegenie_types::{
     Error, Escalation, OutcomeKind, Reason, Replay, Report, Result, RunStatus, SCHEMA_VERSION, StateId, WorkflowId,
 };
 use serde::Deserialize;
 
+use crate::bundle::Bundle;
 use crate::conclude::{REPORT, conclude, store};
 use crate::context::Settings;
-use crate::journal::{Journal, Mode};
-use crate::nodes::{Ending, decline};
-use crate::orchestrator::{attend, open};
-use crate::walk::Walk;
-use crate::{Orchestrator, Validation};
+use crate::journal::{Journal, Mode, PLANNER_REVISION};
+use crate::nodes::{Change, Consent, Ending, Handoff, Proposal, Subject, decline};
+use crate::orchestrator::{attend, conclude_with, open};
+use crate::proposal::StoredProposal;
+use crate::recheck::{NoAdvisories, Recheck};
+use crate::triage::Scope;
+use crate::walk::{Parts, Walk};
+use crate::{Orchestrator, Transform, Validation, plugins, report};
 
 /// A run that has verified, and whose project is locked.
 struct Reopened {
@@ -40,8 +45,7 @@ impl Orchestrator {
     pub fn reject(self, repo: &Path, run: WorkflowId) -> Result<Report> {
         let reopened = self.reopen(repo, run)?;
         reopened.expect_waiting()?;
-        let journal = self.journal(&reopened, Mode::Record)?;
-        journal.fast_forward()?;
+        let journal = self.journal(&reopened, Mode::Record, usize::MAX)?;
         let mut report = reopened.stored_report().unwrap_or_else(|_| journal.folds().report.clone());
         report.error = Some(decline(&journal, self.person(reopened.head.as_ref()))?);
         (report.reason, report.resumable) = (Some(Reason::ManifestRejected), false);
@@ -70,12 +74,39 @@ impl Orchestrator {
         settings.capabilities = settings.capabilities.only_registries([""; 0]).without_git_writes();
 
         let journal = Arc::new(Journal::new(id, Mode::Replay(original, validation), self.observer.clone()));
-        journal.load(record.events.entries.into_iter().map(|entry| entry.event))?;
-        self.begin(&journal, checkout.location(), &request)?;
-        let (person, is_approved) = (String::new(), false.into());
-        let walk = Walk { orchestrator: &self, journal: &journal, checkout, request, settings, person, is_approved };
-        let outcome = attend(&journal, walk.run(), interrupt).await;
-        match outcome.report().error.clone().filter(|_| outcome.report().kind == OutcomeKind::Failed) {
+        let events = || record.events.entries.iter().map(|entry| &entry.event);
+        let report = if request.planner == PLANNER_REVISION && !events().any(|it| matches!(it, Event::Replanned { .. }))
+        {
+            journal.load(events().cloned(), 0)?;
+            self.begin(&journal, checkout.location(), &request)?;
+            let person = String::new();
+            let walk = Walk {
+                orchestrator: &self,
+                journal: &journal,
+                checkout,
+                request,
+                settings,
+                person,
+                consent: Mutex::default(),
+            };
+            conclude_with(&journal, attend(&journal, walk.run(None), interrupt).await).report().clone()
+        } else {
+            let bundle = self.base(&record, checkout, &request, &settings, &NoAdvisories);
+            let parts = Parts::new(&self, &Arc::new(Journal::new(id, Mode::DryRun, self.observer.clone())), settings);
+            self.begin(&journal, repo, &request)?;
+            let work = async {
+                let Some(bundle) = bundle? else { return Ok(()) };
+                Recheck { journal: &journal, bundle, trials: &parts.trials, validation }.run(record).await
+            };
+            match attend(&journal, work, interrupt).await {
+                Ok(()) => {
+                    let report = journal.folds().report.clone();
+                    store(&journal, report, OutcomeKind::NotApplicable, None)
+                }
+                Err(error) => conclude_with(&journal, Err(error)).report().clone(),
+            }
+        };
+        match report.error.filter(|_| report.kind == OutcomeKind::Failed) {
             Some(error) if error.id() == "capability.denied" => Err(offline("a package is no longer in the cache")),
             Some(error) => Err(error),
             None => {
@@ -104,22 +135,50 @@ impl Orchestrator {
             _ => {}
         }
         let (request, settings, checkout) = self.recall(repo, &reopened.record)?;
-        let journal = self.journal(&reopened, if settings.options.dry_run { Mode::DryRun } else { Mode::Record })?;
-        let (person, is_approved) = (self.person(reopened.head.as_ref()), is_approved.into());
-        let walk = Walk { orchestrator: self, journal: &journal, checkout, request, settings, person, is_approved };
-        let work = async {
-            let ending = walk.run().await?;
-            let mut folds = journal.folds();
-            let is_early = folds.has_tape() && !matches!(ending, Ending::Failed(_));
-            if is_early { Err(folds.diverge(&"the end of the run".into())) } else { Ok(ending) }
-        };
-        Ok(attend(&journal, work, interrupt).await.report().clone())
+        let (stored, settled) = StoredProposal::find(&reopened.record, &*reopened.log, &*checkout)?.unzip();
+        let mut proposal = None;
+        let index = &*self.ports.index;
+        if let Some(StoredProposal { fix, concerns, stop }) = stored
+            && let Some(bundle) = self.base(&reopened.record, checkout.clone(), &request, &settings, index)?
+        {
+            let transform = Transform::of_files(bundle, fix.locked.clone(), fix.mendings.clone(), index)?;
+            let subject = Subject::Change(Change { transform, fix });
+            proposal = Some(Handoff::Proposed(Box::new(Proposal { subject, concerns, stop })));
+        }
+        let mode = if settings.options.dry_run { Mode::DryRun } else { Mode::Record };
+        let journal = self.journal(&reopened, mode, settled.unwrap_or(0))?;
+        let person = self.person(reopened.head.as_ref());
+        let consent = Mutex::new(if is_approved { Consent::Given } else { Consent::None });
+        let walk = Walk { orchestrator: self, journal: &journal, checkout, request, settings, person, consent };
+        match attend(&journal, walk.run(proposal), interrupt).await {
+            Err(error) if error.id() == "run.written" => finish_written(&journal),
+            ending => Ok(conclude_with(&journal, ending).report().clone()),
+        }
+    }
+
+    /// The project at the run's base commit, as its own plugin reads it. `None` if the run never got that far.
+    fn base(
+        &self,
+        record: &Record,
+        checkout: Arc<dyn Checkout>,
+        request: &Request,
+        settings: &Settings,
+        index: &dyn VulnIndex,
+    ) -> Result<Option<Arc<Bundle>>> {
+        let events = || record.events.entries.iter().rev().map(|entry| &entry.event);
+        let name = events().skip_while(|it| !matches!(it, Event::BundleBuilt { .. })).find_map(|event| match event {
+            Event::PluginResolved { plugin } => Some(plugin.as_str()),
+            _ => None,
+        });
+        let Some(name) = name else { return Ok(None) };
+        let plugin = plugins::require(&self.ports.plugins, &*checkout, Some(name))?.clone();
+        let scope = Scope { requested: request.requested.clone(), filters: settings.options.filters, now: request.now };
+        Bundle::read(checkout, plugin, scope, index).map(|bundle| Some(Arc::new(bundle)))
     }
 
     /// Writes the report of a run that was killed after its last move.
     fn finish_failed(&self, reopened: &Reopened) -> Result<Report> {
-        let journal = self.journal(reopened, Mode::Record)?;
-        journal.fast_forward()?;
+        let journal = self.journal(reopened, Mode::Record, usize::MAX)?;
         let reason = match reopened.record.run.ledger.state() {
             State::FailedUnrecoverable { reason } => *reason,
             _ => Unrecoverable::SubgraphAborted,
@@ -134,10 +193,10 @@ impl Orchestrator {
         Ok(Reopened { log, record, head })
     }
 
-    fn journal(&self, Reopened { log, record, .. }: &Reopened, mode: Mode) -> Result<Arc<Journal>> {
+    fn journal(&self, Reopened { log, record, .. }: &Reopened, mode: Mode, settled: usize) -> Result<Arc<Journal>> {
         let journal = Journal::new(record.id, mode, self.observer.clone());
         _ = journal.log.set(log.clone());
-        journal.load(record.events.entries.iter().map(|entry| entry.event.clone()))?;
+        journal.load(record.events.entries.iter().map(|entry| entry.event.clone()), settled)?;
         Ok(Arc::new(journal))
     }
 
@@ -158,6 +217,7 @@ impl Orchestrator {
         }
         let given = self.options.openings.env.iter().filter(|(name, _)| settings.env.contains(name));
         settings.options.openings.env = given.map(|(name, value)| (name.clone(), value.clone())).collect();
+        settings.options.exported.clone_from(&self.options.exported);
         let base = request.base_commit.as_ref();
         let base = base.ok_or_else(|| Error::new("git.base_gone", format!("{run} could not read the repository")))?;
         let checkout = self.ports.git.open_at(repo, base)?;
@@ -188,6 +248,26 @@ impl Reopened {
             _ => error,
         })
     }
+}
+
+/// Ends a run that was killed between its branch and its report, and that this planner cannot derive again.
+fn finish_written(journal: &Journal) -> Result<Report> {
+    if journal.folds().run.state() != StateId::Completed {
+        journal.append(Event::Moved { to: State::Completed { report_path: REPORT.to_owned() } })?;
+    }
+    let folds = journal.folds();
+    let mut report = folds.report.clone();
+    let verdicts = folds.past.iter().rev().filter_map(|event| match event {
+        Event::StageOutcome { signals, confidence, .. } => Some(TrustOutcome::score(signals.clone(), *confidence)),
+        _ => None,
+    });
+    report.passed = verdicts.into_iter().any(|outcome| outcome.passed());
+    drop(folds);
+    report::note(
+        &mut report,
+        "the run was killed before it listed what its branch fixes; scan the branch to see".into(),
+    );
+    Ok(store(journal, report, OutcomeKind::Validated, None))
 }
 
 fn offline(why: &str) -> Error {

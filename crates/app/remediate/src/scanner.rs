@@ -5,15 +5,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use codegenie_advisory::{Advisory, Resolution};
-use codegenie_plan::Exposure;
-use codegenie_ports::{Plugin, Published, SourceTree, VulnIndex};
-use codegenie_types::{AdvisoryId, Error, Files, NotAssessed, Result, SCHEMA_VERSION, ScanReport, Severity};
+use codegenie_plan::{Graph, NodeId, Scan};
+use codegenie_ports::{Plugin, SourceTree, VulnIndex};
+use codegenie_types::{AdvisoryId, Error, RepoPath, Result, SCHEMA_VERSION, ScanReport, Severity};
 use jiff::Timestamp;
 
-use crate::bundle;
+use crate::bundle::Assessment;
 use crate::plugins::require;
-use crate::project_config::ProjectConfig;
-use crate::triage::{Filters, requested, triage};
+use crate::triage::{Filters, Scope};
 
 pub fn scan(
     tree: &dyn SourceTree,
@@ -25,24 +24,23 @@ pub fn scan(
     now: Timestamp,
 ) -> Result<ScanReport> {
     let plugin = require(plugins, tree, manager)?;
-    let (project, config) = (plugin.read(tree, &Files::new(), &Published::new())?, ProjectConfig::read(tree)?);
-    let graph = &project.graph;
-    let (asked, ignores) = requested(&bundle::scan(graph, index)?, &config, only);
-    let triage = triage(&asked, graph, filters, ignores, now);
-
-    let lines = if triage.wanted.is_empty() {
-        HashMap::new()
-    } else {
-        plugin.lines(&tree.read(&project.lockfile)?.unwrap_or_default())
+    let found = Assessment::of(tree, &**plugin, Scope { requested: only.to_vec(), filters, now }, index)?;
+    let project = &found.project;
+    // For each finding, the line of each copy.
+    let lines = |scan: &Scan, graph: &Graph, lockfile: &RepoPath| -> Result<Vec<Vec<usize>>> {
+        let lines =
+            if scan.is_empty() { HashMap::new() } else { plugin.lines(&tree.read(lockfile)?.unwrap_or_default()) };
+        let line = |node: NodeId| lines.get(&graph[node].key).copied().unwrap_or(1);
+        Ok(scan.by_finding().map(|copies| copies.iter().map(|copy| line(copy.node)).collect()).collect())
     };
-    let finding = |copies: Vec<&Exposure>| {
-        let mut finding = copies[0].finding(&copies, graph);
-        finding.lines = copies.iter().map(|copy| lines.get(&graph[copy.node].key).copied().unwrap_or(1)).collect();
-        finding
-    };
-    let mut report = ScanReport::new(SCHEMA_VERSION, project.lockfile.to_string(), graph.pins().count());
-    report.findings = triage.wanted.by_finding().map(finding).collect();
+    let mut all_lines = lines(&found.targets, &project.graph, &project.lockfile)?;
+    if let Some(twin) = &project.twin {
+        all_lines.extend(lines(&found.twin_only(), &twin.graph, &twin.lockfile)?);
+    }
 
+    let mut report = ScanReport::new(SCHEMA_VERSION, project.lockfile.to_string(), project.graph.pins().count());
+    report.findings = found.findings();
+    report.findings.iter_mut().zip(all_lines).for_each(|(finding, lines)| finding.lines = lines);
     let mut worst = HashMap::<String, Severity>::new();
     for finding in &report.findings {
         let worst = worst.entry(finding.package.clone()).or_insert(finding.severity);
@@ -54,12 +52,10 @@ pub fn scan(
     });
     report.findings.sort_by_key(|finding| Reverse(worst[&finding.package]));
 
-    let out_of_step =
-        project.out_of_step.map(|error| NotAssessed::new(project.lockfile.to_string(), error.to_string()));
-    report.not_assessed = out_of_step.into_iter().chain(project.not_assessed).collect();
-    report.notes =
-        index.staleness(now).into_iter().chain(config.note()).chain(triage.notes).chain(project.notes).collect();
-    (report.ignored, report.filtered) = (triage.ignored, triage.filtered);
+    report.not_assessed = found.not_assessed(tree)?;
+    report.notes = [found.notes, found.project.notes].concat();
+    report.ignored = found.ignored;
+    report.filtered = found.filtered;
     Ok(report)
 }
 

@@ -2,9 +2,10 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use codegenie_plan::{Delta, Edits, Exposure, Goal, Graph, Pin, Scan, Upgrade};
-use codegenie_ports::{Freshness, Mending, VulnIndex};
+use codegenie_ports::{Freshness, Mending, Published, VulnIndex};
 use codegenie_trust::{cve_delta, lockfile_policy, vuln_removed};
-use codegenie_types::{Change, ChangedPackage, Digest, Files, Fixed, PackageName, Recipe, Result, Signal};
+use codegenie_types::{Change, ChangedPackage, CommitId, Digest, Evidence, Files, PackageName, Recipe, Result, Signal};
+use serde::{Deserialize, Serialize};
 
 use crate::bundle::{self, Bundle};
 
@@ -28,8 +29,17 @@ struct Inner {
     /// Read back from `locked`, and so what was observed and not what was planned.
     graph: Arc<Graph>,
     scan: Scan,
-    /// From its latest test run.
-    loaded: Mutex<Vec<ChangedPackage>>,
+    /// From its latest validation.
+    tested: Mutex<Tested>,
+}
+
+/// How much the checks of a change showed.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Tested {
+    pub changed_packages: Vec<ChangedPackage>,
+    pub evidence: Option<Evidence>,
+    /// Why it passed with only degraded confidence.
+    pub doubt: Option<String>,
 }
 
 impl Transform {
@@ -45,8 +55,21 @@ impl Transform {
 
     /// The project as it is.
     pub(crate) fn unchanged(bundle: Arc<Bundle>) -> Self {
-        let (graph, scan) = (bundle.project.graph.clone(), bundle.scan.clone());
+        let (graph, scan) = (bundle.found.project.graph.clone(), bundle.found.scan.clone());
         Self::of(bundle, Vec::new(), Files::new(), Vec::new(), graph, scan)
+    }
+
+    /// These files on top of the commit, whichever plan they came from. It is fit to scan, and not to plan on.
+    pub(crate) fn of_files(
+        bundle: Arc<Bundle>,
+        locked: Files,
+        mendings: Vec<(PackageName, Mending)>,
+        index: &dyn VulnIndex,
+    ) -> Result<Self> {
+        let mut project = bundle.plugin.read(&*bundle.checkout, &locked, &Published::new())?;
+        project.out_of_step.take().map_or(Ok(()), Err)?;
+        let scan = bundle::scan(&project.graph, index)?;
+        Ok(Self::of(bundle, Vec::new(), locked, mendings, project.graph, scan))
     }
 
     /// What the package manager made of this and some more upgrades.
@@ -78,7 +101,7 @@ impl Transform {
         scan: Scan,
     ) -> Self {
         let files = locked.clone().into_iter().chain(mendings.iter().flat_map(|(_, it)| it.files.clone())).collect();
-        let inner = Inner { bundle, upgrades, locked, mendings, files, graph, scan, loaded: Mutex::default() };
+        let inner = Inner { bundle, upgrades, locked, mendings, files, graph, scan, tested: Mutex::default() };
         Self { inner: Arc::new(inner), freshness: Freshness::Clean }
     }
 
@@ -114,8 +137,8 @@ impl Transform {
         &self.inner.scan
     }
 
-    pub(crate) fn loaded(&self) -> MutexGuard<'_, Vec<ChangedPackage>> {
-        self.inner.loaded.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn tested(&self) -> MutexGuard<'_, Tested> {
+        self.inner.tested.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// One for each package, without the moves that the result does not show: a later one may have dropped them.
@@ -128,13 +151,39 @@ impl Transform {
         upgrades
     }
 
+    /// The largest recipe that was planned for a vulnerable version.
+    pub(crate) fn recipe_for(&self, pin: &Pin) -> Option<Recipe> {
+        let goals = self.inner.upgrades.iter().flat_map(|upgrade| &upgrade.goals);
+        goals.filter(|(goal, _)| goal.pin == *pin).map(|(_, recipe)| *recipe).max()
+    }
+
     /// The findings that the run is to remove, and that are still there.
     pub(crate) fn left(&self) -> Scan {
-        let Bundle { targets, set_aside, .. } = self.bundle();
-        let is_set_aside = |it: &Exposure| {
-            set_aside.exposures().iter().any(|other| other.pin == it.pin && other.advisory.id == it.advisory.id)
-        };
-        self.scan().filter(|exposure| targets.has(&exposure.advisory.id, &exposure.pin.name) && !is_set_aside(exposure))
+        let found = &self.bundle().found;
+        // A copy that a filter left out before may be in scope now: a development one that runtime code has come to use.
+        let wanted = found.scope.triage(self.scan(), self.graph(), found.ignores()).wanted;
+        wanted.filter(|exposure| found.targets.has(&exposure.advisory.id, &exposure.pin.name))
+    }
+
+    /// The findings that the project did not have, or that a scan with the run's filters did not list.
+    pub(crate) fn introduced(&self) -> Scan {
+        let found = &self.bundle().found;
+        let listed = |scan, graph| found.scope.listed(scan, graph, found.ignores());
+        let surfaced = listed(self.scan(), self.graph()).absent_from(&listed(&found.scan, &found.project.graph));
+        self.scan().filter(|Exposure { advisory, pin, .. }| {
+            surfaced.has(&advisory.id, &pin.name) || !found.scan.has(&advisory.id, &pin.name)
+        })
+    }
+
+    /// Whether it is worth a branch.
+    pub(crate) fn is_enough(&self) -> bool {
+        let (targets, left) = (&self.bundle().found.targets, self.left());
+        if self.bundle().only().is_some() {
+            let is_cleared = |target: &Exposure| left.exposures().iter().all(|it| it.pin.name != target.pin.name);
+            return targets.exposures().iter().any(is_cleared);
+        }
+        // A copy that only moved to another vulnerable version, and an ancestor that only made way, fix nothing.
+        left.exposures().len() < targets.exposures().len() || !targets.absent_from(&left).is_empty()
     }
 
     /// Whether the goal's copy is gone from its place, or has none of the goal's advisories any more.
@@ -143,10 +192,8 @@ impl Transform {
         now_there.is_none_or(|pin| !goal.advisories.iter().any(|advisory| advisory.affects(&pin.name, &pin.version)))
     }
 
-    /// It covers the base commit, so that the same fix on a later commit gets a branch of its own.
     pub(crate) fn digest(&self) -> Digest {
-        let base = self.bundle().checkout.commit().to_string();
-        Digest::of([base.as_str()].into_iter().chain(self.files().flat_map(<[_; 2]>::from)))
+        digest(self.bundle().checkout.commit(), self.contents())
     }
 
     pub(crate) fn edits(&self) -> Edits {
@@ -154,39 +201,24 @@ impl Transform {
     }
 
     pub(crate) fn delta(&self) -> Delta<'_> {
-        Delta::between(&self.bundle().project.graph, self.graph())
+        Delta::between(&self.bundle().found.project.graph, self.graph())
     }
 
     /// The three signals that need no command. `vuln_removed` cannot pass without the `installed` packages.
     pub(crate) fn inspect(&self, installed: Option<&[Pin]>) -> Vec<Signal> {
-        let before = &self.bundle().scan;
+        let before = &self.bundle().found.scan;
         vec![
             lockfile_policy(&self.delta(), &self.edits().moved()),
             vuln_removed(&before.absent_from(self.scan()), installed),
-            cve_delta(before, self.scan()),
+            cve_delta(&self.introduced()),
         ]
     }
+}
 
-    /// The findings that are gone: those that were asked for, and the others.
-    pub(crate) fn fixed(&self) -> (Vec<Fixed>, Vec<Fixed>) {
-        let bundle = self.bundle();
-        let others = bundle.scan.absent_from(self.scan()).absent_from(&bundle.targets);
-        let list = |scan: &Scan| scan.by_finding().map(|copies| self.describe(&copies)).collect();
-        (list(&bundle.targets.absent_from(&self.left())), list(&others))
-    }
-
-    fn describe(&self, copies: &[&Exposure]) -> Fixed {
-        let goals = self.inner.upgrades.iter().flat_map(|upgrade| &upgrade.goals);
-        let own = goals.filter(|(goal, _)| goal.pin == copies[0].pin).map(|(_, recipe)| *recipe);
-        let before = &self.bundle().project.graph;
-        let to =
-            copies.iter().find_map(|copy| before.successor(copy.node, self.graph())).map(|pin| pin.version.to_string());
-        let finding = copies[0].finding(copies, before);
-        let recipe = own.max().unwrap_or(Recipe::Ancestor);
-        let mut fixed = Fixed::new(finding.id, finding.package, finding.version, to, recipe, finding.severity);
-        (fixed.aliases, fixed.summary, fixed.paths) = (finding.aliases, finding.summary, finding.paths);
-        fixed
-    }
+/// It covers the base commit, so that the same fix on a later commit gets a branch of its own.
+pub(crate) fn digest(base: &CommitId, files: &Files) -> Digest {
+    let base = base.to_string();
+    Digest::of([base.as_str()].into_iter().chain(files.iter().flat_map(|(path, contents)| [path.as_str(), contents])))
 }
 
 impl fmt::Debug for Transform {

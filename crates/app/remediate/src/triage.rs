@@ -7,7 +7,7 @@ use codegenie_types::{AdvisoryId, Ignored, Severity};
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
-use crate::project_config::{FILE, Ignore, ProjectConfig};
+use crate::project_config::{FILE, Ignore};
 
 /// The user's filters.
 #[derive(Debug, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
@@ -25,13 +25,32 @@ pub(crate) struct Triage {
     pub notes: Vec<String>,
 }
 
-/// What is asked about, and the ignores that apply. An advisory that the user names is wanted, whatever those say.
-pub(crate) fn requested<'a>(scan: &Scan, config: &'a ProjectConfig, only: &[AdvisoryId]) -> (Scan, &'a [Ignore]) {
-    let asked = scan.filter(|it| only.is_empty() || only.iter().any(|id| it.advisory.is_known_as(id)));
-    (asked, config.ignore.as_deref().filter(|_| only.is_empty()).unwrap_or_default())
+/// What is asked about.
+#[derive(Clone)]
+pub(crate) struct Scope {
+    /// Empty for every finding.
+    pub requested: Vec<AdvisoryId>,
+    pub filters: Filters,
+    pub now: Timestamp,
 }
 
-pub(crate) fn triage(scan: &Scan, graph: &Graph, filters: Filters, ignores: &[Ignore], now: Timestamp) -> Triage {
+impl Scope {
+    /// An advisory that the user names is wanted, whatever the ignores say.
+    pub(crate) fn triage(&self, scan: &Scan, graph: &Graph, ignores: &[Ignore]) -> Triage {
+        if self.requested.is_empty() {
+            return triage(scan, graph, self.filters, ignores, self.now);
+        }
+        let named = scan.filter(|it| self.requested.iter().any(|id| it.advisory.is_known_as(id)));
+        triage(&named, graph, self.filters, &[], self.now)
+    }
+
+    /// What a scan with the same filters lists, whichever advisories were named.
+    pub(crate) fn listed(&self, scan: &Scan, graph: &Graph, ignores: &[Ignore]) -> Scan {
+        triage(scan, graph, self.filters, ignores, self.now).wanted
+    }
+}
+
+fn triage(scan: &Scan, graph: &Graph, filters: Filters, ignores: &[Ignore], now: Timestamp) -> Triage {
     let today = Offset::UTC.to_datetime(now).date();
     let (mut wanted, mut ignored, mut filtered, mut notes) = (Vec::new(), Vec::new(), 0, BTreeSet::new());
     for copies in scan.by_finding() {

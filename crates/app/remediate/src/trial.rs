@@ -1,17 +1,16 @@
 //! Installs and tests one tree in the jail. A trial is recorded whole, so one that was cut short is run again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use codegenie_ledger::{Event, Question, Tree};
 use codegenie_plan::Pin;
-use codegenie_ports::{Document, Freshness, Install, Installation, JailRun, TestCommand, TestRun};
+use codegenie_ports::{Document, Finished, Freshness, Install, Installation, TestCommand, TestRun};
 use codegenie_types::{Digest, Error, FailureReason, Result, Signal, SignalKind, text};
 use serde::{Deserialize, Serialize};
 
-use crate::bundle::Bundle;
 use crate::journal::Journal;
 use crate::workflow::Stage;
 use crate::workshop::Workshop;
@@ -23,6 +22,8 @@ pub(crate) struct Trials {
     count: AtomicUsize,
     test_runs: AtomicUsize,
     last_log: Mutex<String>,
+    /// How often each tree has been tried in each way.
+    repeats: Mutex<HashMap<Digest, usize>>,
 }
 
 /// What came of a trial, as it is stored.
@@ -33,11 +34,26 @@ pub(crate) struct Trial {
     pub installed: Option<Installed>,
     /// The watched lock entries that the tests loaded. `None` if no tests ran.
     pub loaded: Option<BTreeSet<String>>,
+    /// Set if the tests passed, and could not have failed.
+    #[serde(default)]
+    pub vacuous: Option<Vacuous>,
+    /// A hash of all that the result rests on, by which a run that plans afresh can use it again.
+    #[serde(default)]
+    pub inputs: Option<Digest>,
     /// All that is kept of a failed command's output. Only a run that may repair needs it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub documents: Vec<Document>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Vacuous {
+    /// They read neither a changed package nor any of the project's source.
+    RanNothing,
+    /// They load a changed package, and pass when it throws.
+    PassWhenBroken,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,12 +73,24 @@ pub(crate) struct Subject<'a> {
     pub is_worth_testing: &'a (dyn Fn(&Installed) -> bool + Sync),
 }
 
+impl Trial {
+    /// Whether it went as far as `subject` asks.
+    fn answers(&self, subject: &Subject) -> bool {
+        let was_tested = self.signals.iter().any(|signal| signal.kind == SignalKind::Tests);
+        self.installed.as_ref().is_none_or(|installed| (subject.is_worth_testing)(installed) == was_tested)
+    }
+}
+
 impl Trials {
     pub(crate) fn new(workshop: Arc<Workshop>, journal: Arc<Journal>) -> Self {
+        let is_trial = |event: &&Event| matches!(event, Event::Observed { question: Question::Trial, .. });
+        // The logs of an earlier plan keep their numbers.
+        let earlier = journal.folds().past.iter().filter(is_trial).count();
         Self {
             workshop,
             journal,
-            count: AtomicUsize::new(0),
+            count: AtomicUsize::new(earlier),
+            repeats: Mutex::default(),
             test_runs: AtomicUsize::new(0),
             last_log: Mutex::default(),
         }
@@ -76,9 +104,40 @@ impl Trials {
     pub(crate) async fn run(&self, subject: Subject<'_>) -> Result<Trial> {
         let number = self.count.fetch_add(1, Ordering::Relaxed) + 1;
         let key = Digest::of([subject.tree.to_string(), subject.transform.digest().to_string()]);
-        let trial = self.journal.observe(Question::Trial, key, self.in_time(number, &subject)).await?;
+        let way = self.way(key, &subject);
+        let ask = async {
+            let toolchain = self.workshop.manager(subject.transform.bundle()).await?.toolchain();
+            let inputs = Some(Digest::of([way.to_string(), toolchain]));
+            let earlier = self.journal.earlier_answers::<Trial>(Question::Trial, key)?;
+            match earlier.into_iter().find(|trial| trial.inputs == inputs && trial.answers(&subject)) {
+                Some(trial) => self.announce(subject.tree, trial),
+                None => Ok(Trial { inputs, ..self.in_time(number, &subject).await? }),
+            }
+        };
+        let trial = self.journal.observe(Question::Trial, key, ask).await?;
         self.test_runs.fetch_add(usize::from(trial.loaded.is_some()), Ordering::Relaxed);
         self.last_log.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&trial.log);
+        Ok(trial)
+    }
+
+    /// A hash of what is tried and how. The tests' command and the jail are the same throughout a run. A repeat is
+    /// another trial, since it is there to show whether the first was flaky.
+    fn way(&self, key: Digest, Subject { transform, watched, studied, .. }: &Subject) -> Digest {
+        let mode = if transform.freshness == Freshness::Clean { "clean" } else { "reused" };
+        let way = Digest::of([&key.to_string(), mode, &watched.join("\n"), studied.unwrap_or_default()]);
+        let mut repeats = self.repeats.lock().unwrap_or_else(PoisonError::into_inner);
+        let repeat = repeats.entry(way).and_modify(|count| *count += 1).or_default();
+        Digest::of([way.to_string(), repeat.to_string()])
+    }
+
+    /// Puts an earlier plan's trial on record as this one's, though nothing starts.
+    fn announce(&self, tree: Tree, trial: Trial) -> Result<Trial> {
+        for signal in trial.signals.iter().cloned() {
+            self.journal.emit(match signal.kind {
+                SignalKind::Tests => Event::TestStageOutcome { tree, signal, started: false },
+                _ => Event::InstallStageOutcome { tree, signal, notes: Vec::new() },
+            })?;
+        }
         Ok(trial)
     }
 
@@ -132,7 +191,10 @@ impl Trials {
         let kind = if trial.installed.is_some() { SignalKind::Tests } else { SignalKind::Install };
         let detail = format!("the install and the tests together took more than {seconds} s");
         let mut signal = Signal::fail(kind, FailureReason::TimedOut, detail);
-        signal.failure.iter_mut().for_each(|it| it.hint = Some("a higher stages.validate.timeout_seconds".into()));
+        signal
+            .failure
+            .iter_mut()
+            .for_each(|it| it.hint = Some("raise stages.validate.timeout_seconds in config.yaml".into()));
         trial.signals.push(signal.clone());
         trial.loaded = (kind == SignalKind::Tests).then(BTreeSet::new);
         self.journal.emit(match kind {
@@ -149,7 +211,10 @@ impl Trials {
                 "env.unset",
                 format!("the run passes {name} to the jail, and its value was not stored"),
             )
-            .with_hint(format!("give it again, with --env {name}")));
+            .with_hint(format!(
+                "give it again, with --env {name}{}",
+                if settings.options.exported.contains(name) { "" } else { "=VALUE" }
+            )));
         }
         let (signal, installation) = self.install(number, subject, &mut trial.log).await?;
         trial.signals.push(signal);
@@ -158,9 +223,7 @@ impl Trials {
         let (packages, peer_conflict) =
             (installation.packages().to_vec(), installation.new_peer_conflict().map(Into::into));
         if (subject.is_worth_testing)(trial.installed.insert(Installed { packages, peer_conflict })) {
-            let (signal, loaded) = self.test(number, subject, &*installation, &mut trial.log).await?;
-            trial.signals.push(signal);
-            trial.loaded = loaded;
+            self.test(number, subject, &*installation, trial).await?;
         }
         Ok(())
     }
@@ -192,23 +255,34 @@ impl Trials {
         number: usize,
         subject: &Subject<'_>,
         installation: &dyn Installation,
-        log: &mut String,
-    ) -> Result<(Signal, Option<BTreeSet<String>>)> {
-        let (tree, Bundle { config, .. }) = (subject.tree, subject.transform.bundle());
+        trial: &mut Trial,
+    ) -> Result<()> {
+        let (tree, config) = (subject.tree, &subject.transform.bundle().found.config);
         let chosen = self.workshop.options().test_command.as_ref().or(config.test_command.as_ref());
         let chosen = chosen.filter(|line| !line.trim().is_empty()).cloned().map(TestCommand);
-        let (signal, loaded) = match chosen.or_else(|| installation.test_command()) {
-            Some(command) => {
-                let again = (self.test_runs() > 0).then(|| format!(" (run {})", self.test_runs() + 1));
-                self.journal.progress(&format!("Testing {} in the jail{}", named(tree), again.unwrap_or_default()));
-                let TestRun { run, loaded } = installation.test(&command, subject.watched).await?;
-                let signal = self.judge(number, subject, SignalKind::Tests, &format!("`{}`", command.0), run, log)?;
-                (signal, Some(loaded.into_iter().collect()))
-            }
-            None => (Signal::pass(SignalKind::Tests, "none ran: the project has no test script"), None),
+        let Some(command) = chosen.or_else(|| installation.test_command()) else {
+            let signal = Signal::pass(SignalKind::Tests, "none ran: the project has no test script");
+            trial.signals.push(signal.clone());
+            return self.journal.emit(Event::TestStageOutcome { tree, signal, started: false });
         };
-        self.journal.emit(Event::TestStageOutcome { tree, signal: signal.clone(), started: loaded.is_some() })?;
-        Ok((signal, loaded))
+        let again = (self.test_runs() > 0).then(|| format!(" (run {})", self.test_runs() + 1));
+        self.journal.progress(&format!("Testing {} in the jail{}", named(tree), again.unwrap_or_default()));
+        let start = Instant::now();
+        let TestRun { finished, loaded, read_source } = installation.test(&command, subject.watched).await?;
+        let signal =
+            self.judge(number, subject, SignalKind::Tests, &format!("`{}`", command.0), finished, &mut trial.log)?;
+        if signal.passed() && loaded.is_empty() && !read_source {
+            trial.vacuous = Some(Vacuous::RanNothing);
+        } else if signal.passed() && !loaded.is_empty() && subject.transform.freshness == Freshness::Clean {
+            // Only a clean install's pass becomes a branch. Tests that hang without a package have not passed.
+            self.journal.progress("Checking that the tests can fail");
+            let timeout = (2 * start.elapsed() + Duration::from_secs(5)).min(self.workshop.options().limits.tests);
+            let passes = installation.passes_when_broken(&command, &Vec::from_iter(loaded.clone()), timeout).await?;
+            trial.vacuous = passes.then_some(Vacuous::PassWhenBroken);
+        }
+        trial.signals.push(signal.clone());
+        trial.loaded = Some(loaded.into_iter().collect());
+        self.journal.emit(Event::TestStageOutcome { tree, signal, started: true })
     }
 
     /// Keeps the command's log, without the secrets that the user passed in, and makes a signal of it.
@@ -218,17 +292,20 @@ impl Trials {
         subject: &Subject,
         kind: SignalKind,
         what: &str,
-        mut run: JailRun,
+        mut finished: Finished,
         log: &mut String,
     ) -> Result<Signal> {
         let (options, project) = (self.workshop.options(), subject.transform.bundle().checkout.location());
-        run.output = secrets::redact(&run.output, &options.openings, project);
+        for text in finished.cause.iter_mut().chain([&mut finished.run.output]) {
+            *text = secrets::redact(text, &options.openings, project);
+        }
+        let run = &finished.run;
         self.journal.attach(&format!("{number:02}-{}-{kind}.log", subject.tree), run.output.as_bytes())?;
         Ok(if run.succeeded() {
             Signal::pass(kind, format!("{what} passed"))
         } else {
             log.extend(options.repair.then_some(&*run.output));
-            advice::failure(kind, what, &run, &options.limits, project)
+            advice::failure(kind, what, &finished, options, project)
         })
     }
 }

@@ -6,11 +6,12 @@ use codegenie_ledger::Tree;
 use codegenie_plan::Pin;
 use codegenie_ports::SecurityGate;
 use codegenie_trust::TrustOutcome;
-use codegenie_types::{ChangedPackage, Confidence, FailureReason, Result, Signal, SignalKind};
+use codegenie_types::{ChangedPackage, Confidence, Evidence, FailureReason, Result, Signal, SignalKind};
 
 use crate::journal::Journal;
 use crate::screening::screen;
-use crate::trial::{Installed, Subject, Trials};
+use crate::transform::Tested;
+use crate::trial::{Installed, Subject, Trials, Vacuous};
 use crate::{ApplyContext, Transform};
 
 /// What validation returns.
@@ -55,7 +56,7 @@ impl Stage6Validator for JailValidator {
 
 impl JailValidator {
     async fn check(&self, transform: &Transform) -> Result<TrustOutcome> {
-        let (before, moved) = (&transform.bundle().project.graph, transform.edits().moved());
+        let (before, moved) = (&transform.bundle().found.project.graph, transform.edits().moved());
         let (watched, pins): (Vec<_>, Vec<_>) = transform
             .delta()
             .arrivals()
@@ -71,16 +72,37 @@ impl JailValidator {
         if signals.iter().all(Signal::passed) {
             signals.extend(screen(&*self.gate, &self.journal, transform).await?);
         }
-        let Some(loaded) = trial.loaded else { return Ok(TrustOutcome::score(signals, Confidence::Degraded)) };
+        let (evidence, doubt) = match (&trial.loaded, trial.vacuous) {
+            (None, _) => (Evidence::Install, Some("no tests ran")),
+            (_, Some(Vacuous::RanNothing)) => {
+                (Evidence::Install, Some("the test command ran none of the project's code"))
+            }
+            (_, Some(Vacuous::PassWhenBroken)) => {
+                (Evidence::Install, Some("the tests pass even when the changed packages are broken"))
+            }
+            (Some(loaded), None) => {
+                (Evidence::Tests, loaded.is_empty().then_some("the tests loaded no changed package"))
+            }
+        };
+        let tests = signals.iter_mut().find(|it| it.kind == SignalKind::Tests && it.passed() && trial.loaded.is_some());
+        if let Some((tests, doubt)) = tests.zip(doubt) {
+            tests.detail = format!("{}, but {doubt}", tests.detail.replace("` passed", "` exited with 0"));
+        }
 
         let mut packages = BTreeMap::<_, bool>::new();
-        for (key, pin) in watched.iter().zip(pins) {
-            *packages.entry(pin).or_default() |= loaded.contains(key);
+        if let Some(loaded) = &trial.loaded {
+            for (key, pin) in watched.iter().zip(pins) {
+                *packages.entry(pin).or_default() |= loaded.contains(key);
+            }
         }
         let entry =
             |(pin, loaded): (&Pin, _)| ChangedPackage::new(pin.name.to_string(), pin.version.to_string(), loaded);
-        *transform.loaded() = packages.into_iter().map(entry).collect();
-        Ok(TrustOutcome::score(signals, Confidence::High))
+        *transform.tested() = Tested {
+            changed_packages: packages.into_iter().map(entry).collect(),
+            evidence: Some(evidence),
+            doubt: doubt.map(str::to_owned),
+        };
+        Ok(TrustOutcome::score(signals, if doubt.is_some() { Confidence::Degraded } else { Confidence::High }))
     }
 }
 

@@ -1,7 +1,6 @@
 //! Walks the workflow's table from its start, and calls the node of each stage.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use codegenie_ledger::{Event, NoMatch, Request};
 use codegenie_ports::Checkout;
@@ -11,7 +10,7 @@ use crate::context::Settings;
 use crate::evidence::RecordedIndex;
 use crate::journal::Journal;
 use crate::nodes::{
-    ApplyRecipe, Approve, Ending, Handoff, IngestCve, MatchRecipe, NodeResult, RepairSource, Stage6Validate,
+    ApplyRecipe, Approve, Consent, Ending, Handoff, IngestCve, MatchRecipe, NodeResult, RepairSource, Stage6Validate,
     WriteBranch,
 };
 use crate::planning::Planning;
@@ -30,8 +29,7 @@ pub(crate) struct Walk<'a> {
     pub settings: Settings,
     /// Who answers now.
     pub person: String,
-    /// Whether they have said yes to the question that the run is waiting on.
-    pub is_approved: AtomicBool,
+    pub consent: Mutex<Consent>,
 }
 
 /// What remembers something within one pass.
@@ -58,17 +56,38 @@ impl Parts {
     }
 }
 
-/// A stage that was cancelled, and after how many seconds.
-struct TimedOut(Stage, u64);
+/// How one walk through the workflow ended.
+enum Pass {
+    Ended(Ending),
+    /// A stage was cancelled, after so many seconds.
+    TimedOut(Stage, u64),
+    /// The change is no fix by today's advisories, as the words say.
+    Outdated(String),
+}
 
 impl Walk<'_> {
+    /// Starts from the beginning or, with a stored `proposal`, from its approval.
+    ///
     /// A cancelled stage takes its input along, so it is retried the way a killed run is resumed: from the record.
-    pub(crate) async fn run(self) -> Result<Ending> {
+    pub(crate) async fn run(self, mut proposal: Option<Handoff>) -> Result<Ending> {
         let mut timeouts = Vec::new();
+        let mut was_outdated = false;
         loop {
-            let TimedOut(stage, seconds) = match self.pass().await? {
-                Ok(ending) => return Ok(ending),
-                Err(timed_out) => timed_out,
+            let pass = self.pass(proposal.take()).await;
+            let (stage, seconds) = match pass {
+                Ok(Pass::Outdated(why)) if !was_outdated => {
+                    was_outdated = true;
+                    self.replan(why)?;
+                    continue;
+                }
+                Ok(Pass::Outdated(why)) => return Err(Error::new("fix.outdated", why)),
+                _ if self.has_left_the_record(&pass) => {
+                    self.replan("this codegenie decides otherwise than the one that began the run".into())?;
+                    continue;
+                }
+                Ok(Pass::Ended(ending)) => return Ok(ending),
+                Ok(Pass::TimedOut(stage, seconds)) => (stage, seconds),
+                Err(error) => return Err(error),
             };
             self.journal.emit(Event::StageTimedOut { stage: stage.to_string(), seconds })?;
             timeouts.push(stage);
@@ -83,14 +102,33 @@ impl Walk<'_> {
         }
     }
 
-    async fn pass(&self) -> Result<Result<Ending, TimedOut>> {
+    /// Whether a decision was not the recorded one, or the record goes on where the pass ended.
+    fn has_left_the_record(&self, pass: &Result<Pass>) -> bool {
+        let has_ended = matches!(pass, Ok(Pass::Ended(ending)) if !matches!(ending, Ending::Failed(_)));
+        let folds = self.journal.folds();
+        !self.journal.is_replay() && (folds.divergence.is_some() || (has_ended && folds.has_tape()))
+    }
+
+    fn replan(&self, why: String) -> Result<()> {
+        self.journal.fast_forward()?;
+        if let Some(branch) = &self.journal.folds().run.branch {
+            return Err(Error::new("run.written", format!("{branch} is written already, but {why}")));
+        }
+        let mut consent = self.consent.lock().unwrap_or_else(PoisonError::into_inner);
+        if *consent == Consent::Given {
+            *consent = Consent::ToAPlan;
+        }
+        self.journal.replan(why)
+    }
+
+    async fn pass(&self, mut handoff: Option<Handoff>) -> Result<Pass> {
         let journal = &**self.journal;
         let parts = Parts::new(self.orchestrator, self.journal, self.settings.clone());
-        if self.settings.options.allow_major {
+        if self.settings.options.allow_major && !journal.folds().run.grants.contains(&RiskSignal::Major) {
             let approval = Approval::new(self.settings.by.clone(), self.request.now, vec![RiskSignal::Major], true);
             journal.emit(Event::Granted { approval })?;
         }
-        let (mut stage, mut handoff) = (WORKFLOW.start, None);
+        let mut stage = if handoff.is_some() { Stage::Approve } else { WORKFLOW.start };
         loop {
             // Two stages make a result of their own timeouts, and what a replay derives has already happened in time.
             let timeout = self.orchestrator.options.stages.of(stage).timeout;
@@ -99,7 +137,7 @@ impl Walk<'_> {
                     None => self.call(&parts, stage, handoff).await,
                     Some(timeout) => match tokio::time::timeout(timeout, self.call(&parts, stage, handoff)).await {
                         Ok(result) => result,
-                        Err(_) => return Ok(Err(TimedOut(stage, timeout.as_secs()))),
+                        Err(_) => return Ok(Pass::TimedOut(stage, timeout.as_secs())),
                     },
                 };
             let error = match NodeResult::from(result) {
@@ -111,7 +149,8 @@ impl Walk<'_> {
                     Err(no_match) => unrouted(journal, no_match),
                 },
                 NodeResult::ShortCircuit(Ending::Failed(error)) => error,
-                NodeResult::ShortCircuit(ending) => return Ok(Ok(ending)),
+                NodeResult::ShortCircuit(ending) => return Ok(Pass::Ended(ending)),
+                NodeResult::Outdated(why) => return Ok(Pass::Outdated(why)),
                 NodeResult::Escalate(reason, error) => {
                     if !journal.is_behind() {
                         _ = journal.emit(Event::Escalated { reason, message: error.to_string() });
@@ -119,7 +158,7 @@ impl Walk<'_> {
                     error
                 }
             };
-            return Ok(Ok(fail(journal, stage.as_str(), error)));
+            return Ok(Pass::Ended(fail(journal, stage.as_str(), error)));
         }
     }
 
@@ -152,17 +191,18 @@ impl Walk<'_> {
                 RepairSource { repairer: &*orchestrator.ports.repairer, apply, validate }.run(work, &package).await
             }
             (Stage::Approve, Handoff::Proposed(proposal)) => {
-                let Self { person, is_approved, .. } = self;
+                let Self { person, consent, .. } = self;
                 let (approver, has_unbound_cycle) =
                     (orchestrator.approver.as_deref(), !WORKFLOW.unbound_cycles().is_empty());
                 let (index, mode, timeout) =
                     (&*index.live, options.approval, orchestrator.options.stages.approve.timeout);
-                Approve { index, journal, mode, approver, timeout, person, is_approved, has_unbound_cycle }
+                Approve { index, journal, mode, approver, timeout, person, consent, has_unbound_cycle }
                     .run(*proposal)
                     .await
             }
             (Stage::Write, Handoff::Cleared(change, clearance)) => {
-                WriteBranch { capabilities: &settings.capabilities, index, journal, now }.run(*change, clearance)
+                WriteBranch { capabilities: &settings.capabilities, index: &*index.live, journal, now }
+                    .run(*change, clearance)
             }
             (stage, handoff) => Err(unrouted(journal, NoMatch { stage, outcome: handoff.cue() })),
         }

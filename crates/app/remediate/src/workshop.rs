@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use codegenie_ledger::Question;
 use codegenie_plan::{Edits, Pin};
-use codegenie_ports::{PackageManager, Project, Published, ReleaseFilter, Relock, Session, SubprocessJail};
-use codegenie_types::{Digest, Files, PackageName, Result, Version};
+use codegenie_ports::{Listed, PackageManager, Project, Published, ReleaseFilter, Relock, Session, SubprocessJail};
+use codegenie_types::{Digest, Error, Files, PackageName, Result, Version};
 use futures::future::try_join_all;
 use tokio::sync::{Mutex, OnceCell};
 
@@ -49,6 +49,16 @@ impl Workshop {
         self.journal.observe(Question::Releases, Digest::of(packages.iter().map(PackageName::as_str)), ask).await
     }
 
+    /// Downloads these releases, and returns those that the registry does not deliver.
+    pub(crate) async fn fetch(&self, bundle: &Bundle, pins: &BTreeSet<Pin>) -> Result<Vec<(Pin, Error)>> {
+        let check = async {
+            let unserved = self.manager(bundle).await?.fetch(pins).await?;
+            Ok(Some(unserved).filter(|it| !it.is_empty()))
+        };
+        let key = Digest::of(pins.iter().map(Pin::to_string));
+        Ok(self.journal.look_out(Question::Unserved, key, check).await?.unwrap_or_default())
+    }
+
     /// The project with `changes`, and with all that a plan needs to know of it.
     pub(crate) async fn read(&self, bundle: &Bundle, changes: &Files) -> Result<Project> {
         let (asked, published) = &mut *self.locked.lock().await;
@@ -61,13 +71,15 @@ impl Workshop {
             self.journal.progress("Looking up the locked packages");
             let manager = self.manager(bundle).await?;
             try_join_all(pins.iter().map(async |pin| {
-                let releases = manager.releases(&pin.name).await?;
-                Ok(Releases(pin.name.clone(), releases.iter().filter(|it| it.pin == *pin).cloned().collect()))
+                let all = manager.releases(&pin.name).await?.releases;
+                let releases = all.iter().filter(|it| it.pin == *pin).cloned().collect();
+                Ok(Releases(pin.name.clone(), Listed { releases, fault: None }))
             }))
             .await
         };
         let found = self.journal.observe(Question::Releases, Digest::of(pins.iter().map(Pin::to_string)), ask).await?;
-        published.extend(found.iter().flat_map(|it| &*it.1).map(|release| (release.pin.clone(), release.clone())));
+        published
+            .extend(found.iter().flat_map(|it| &*it.1.releases).map(|release| (release.pin.clone(), release.clone())));
         asked.extend(pins);
         bundle.plugin.read(&*bundle.checkout, changes, published)
     }

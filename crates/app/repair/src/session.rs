@@ -29,7 +29,7 @@ impl Repairer for ModelRepairer {
             Ok(models) => models.into(),
             Err(error) => return Ok((0, Err(error))),
         };
-        let files = checkout.own_files()?;
+        let files = checkout.tracked()?;
         let ignored = async { files.iter().filter(|file| checkout.is_ignored(file)).cloned().collect::<Vec<_>>() };
         let ignored = observe(bench, Question::Ignored, ignored).await?.into_iter().collect();
         let workspace = Workspace::new(&breakage, files, &ignored);

@@ -26,7 +26,9 @@ keywords! {
         Advisories = "advisories",
         Runtime = "runtime",
         Releases = "releases",
-        Relock = "relock",
+        /// The releases of a plan that the registry did not deliver.
+Unserved = "unserved",
+Relock = "relock",
         /// An install, and the tests on it.
         Trial = "trial",
         /// The malware in a change that was about to be written, as far as was known by then.
@@ -53,6 +55,9 @@ pub struct Request {
     /// The time that release ages and expiry dates are judged by, however long the run takes.
     pub now: Timestamp,
     pub replay_of: Option<WorkflowId>,
+    /// Another revision of the planner may decide otherwise. The first release's is 0.
+    #[serde(default)]
+    pub planner: u32,
     /// The user's choices, in the use case's own form.
     pub settings: Value,
 }
@@ -95,6 +100,10 @@ pub enum Event {
     CrashMended,
     /// The process is done with the run. A run that waits or is `resumable` may go on in another.
     RunEnded(End),
+    /// The decisions so far no longer hold, and the run starts again from its base commit.
+    Replanned {
+        why: String,
+    },
     Moved {
         to: State,
     },
@@ -276,6 +285,7 @@ impl Event {
         let (name, gist) = match self {
             Self::Moved { to } => ("Moved", state_gist(to)?),
             Self::Observed { question, key, evidence } => ("Observed", json!([question, key, evidence])),
+            Self::Replanned { .. } => ("Replanned", Value::Null),
             Self::PluginResolved { plugin } => ("PluginResolved", json!(plugin)),
             Self::PluginsLoaded { .. } => ("PluginsLoaded", Value::Null),
             Self::BundleBuilt { base_commit, findings, .. } => {

@@ -122,6 +122,7 @@ mod tests {
             base_commit: None,
             now: Timestamp::UNIX_EPOCH,
             replay_of: None,
+            planner: 0,
             settings: 1.into(),
         };
         let events = [

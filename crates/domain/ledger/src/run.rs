@@ -11,6 +11,8 @@ pub struct Run {
     pub ledger: Ledger,
     pub patches: Patches,
     pub approvals: Vec<Approval>,
+    /// The signals that a person has allowed. A yes to a patch ends with the plan that made the patch.
+    pub grants: BTreeSet<RiskSignal>,
     pub branch: Option<BranchName>,
     pub evidence: Vec<Digest>,
     /// The latest hash of each log and report.
@@ -34,6 +36,7 @@ impl Run {
             ledger: Ledger::new(id),
             patches: Patches::default(),
             approvals: Vec::new(),
+            grants: BTreeSet::new(),
             branch: None,
             evidence: Vec::new(),
             files: BTreeMap::new(),
@@ -58,7 +61,13 @@ impl Run {
             Event::ReplayDiverged { .. } => self.has_diverged = true,
             Event::Observed { evidence, .. } => self.evidence.push(*evidence),
             Event::FileStored { name, digest } => _ = self.files.insert(name.clone(), *digest),
-            Event::Granted { approval } => self.approvals.push(approval.clone()),
+            Event::Granted { approval } => {
+                self.grants.extend(&approval.signals);
+                self.approvals.push(approval.clone());
+            }
+            Event::Replanned { .. } => {
+                self.grants = self.standing_approvals().flat_map(|it| &it.signals).copied().collect()
+            }
             Event::LocalBranchWritten { branch, .. } => self.branch = Some(branch.clone()),
             _ => {}
         }
@@ -78,9 +87,9 @@ impl Run {
         self.request.as_ref()?.replay_of
     }
 
-    /// Every signal that a person has allowed.
-    pub fn grants(&self) -> BTreeSet<RiskSignal> {
-        self.approvals.iter().flat_map(|approval| &approval.signals).copied().collect()
+    /// Those that were given before there was a patch: by a flag, or to an untested plan.
+    pub fn standing_approvals(&self) -> impl Iterator<Item = &Approval> {
+        self.approvals.iter().filter(|it| it.beforehand || it.signals == [RiskSignal::MultiPackageCve])
     }
 
     /// The status, given that no process is at work on it.

@@ -1,8 +1,8 @@
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use codegenie_advisory::Advisory;
-use codegenie_types::{PackageName, Range, Version};
+use codegenie_types::{Error, PackageName, Range, Version};
 use jiff::Timestamp;
 
 use crate::{EdgeKind, Pin};
@@ -14,10 +14,14 @@ pub type Catalog = HashMap<PackageName, Arc<Listing>>;
 pub type Needs = BTreeSet<PackageName>;
 
 /// What the registry and the advisory index know of one package.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Listing {
-    /// Lowest first. Empty when the registry does not have the package.
+    /// Lowest first.
     pub releases: Arc<[Release]>,
+    /// Set if the registry gave no usable answer about the package. No release of it is taken then.
+    pub fault: Option<Error>,
+    /// The releases whose files the registry did not deliver.
+    pub unserved: BTreeMap<Version, Error>,
     pub advisories: Vec<Arc<Advisory>>,
 }
 

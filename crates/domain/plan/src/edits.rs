@@ -15,6 +15,8 @@ pub struct Edits {
     pub overrides: BTreeMap<(Pin, String), Override>,
     /// Every version that may enter the lockfile. Each was vetted, so the package manager must pick no other.
     pub vetted: BTreeSet<Pin>,
+    /// Pairs of packages that cannot move apart.
+    pub ties: BTreeSet<(PackageName, PackageName)>,
 }
 
 /// Lock another version in this entry's place.
@@ -81,6 +83,7 @@ impl Edits {
         merge(&mut self.raises, &other.raises, |edit| &mut edit.to);
         merge(&mut self.overrides, &other.overrides, |edit| &mut edit.to);
         self.vetted.extend(other.vetted.iter().cloned());
+        self.ties.extend(other.ties.iter().cloned());
     }
 
     /// The packages that are moved on purpose. Every other change must trace to one of them.

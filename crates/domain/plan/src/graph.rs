@@ -51,7 +51,8 @@ pub enum Origin {
 #[derive(Debug, Clone)]
 pub struct Locked {
     pub pin: Pin,
-    pub has_integrity: bool,
+    /// The hash that the lockfile gives, in its own notation.
+    pub integrity: Option<String>,
     /// False too where the lockfile does not say.
     pub has_install_script: bool,
     /// The host that the lockfile says it comes from.

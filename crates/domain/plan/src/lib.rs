@@ -5,11 +5,14 @@
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
+mod age;
 mod catalog;
 mod delta;
 mod edits;
+mod family;
 mod graph;
 mod obstacle;
+mod pick;
 mod recipes;
 mod scan;
 mod search;
@@ -17,6 +20,7 @@ mod upgrade;
 mod vet;
 mod wave;
 
+pub use age::ReleaseAge;
 pub use catalog::{Catalog, Dependency, Listing, Needs, Release};
 pub use delta::Delta;
 pub use edits::{Edits, Move, Override, Raise};

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use codegenie_types::{AdvisoryId, PackageName, Range, Reason, Version};
+use codegenie_types::{AdvisoryId, Error, PackageName, Range, Reason, Version};
 use jiff::Timestamp;
 
 use crate::Pin;
@@ -12,15 +12,20 @@ pub enum Obstacle {
     NoFix {
         older: Option<Version>,
     },
-    Unlisted(PackageName),
+    /// The registry did not deliver a release, or the list of them.
+    Registry(Error),
     /// The version, or something that it needs, has the very advisory that is being fixed.
     Vulnerable(Pin),
     Prerelease(Pin),
     TooFresh {
         pin: Pin,
         eligible: Timestamp,
+        setting: String,
     },
-    Undated(Pin),
+    Undated {
+        pin: Pin,
+        setting: String,
+    },
     NeedsRuntime {
         pin: Pin,
         needs: Version,
@@ -61,6 +66,7 @@ impl Obstacle {
         match self {
             Self::NoFix { .. } => Reason::NoFixPublished,
             Self::TooFresh { .. } => Reason::TooFresh,
+            Self::Registry(_) => Reason::RegistryFault,
             Self::NeedsMajor { .. } => Reason::NeedsMajor,
             _ => Reason::FixBlocked,
         }
@@ -73,9 +79,19 @@ impl Obstacle {
             Self::Vulnerable(_) => 1,
             Self::Prerelease(_) => 2,
             Self::TooFresh { .. } => 4,
+            Self::Registry(_) => 5,
             _ => 3,
         };
-        if rank(&later) > rank(&self) { later } else { self }
+        match (&self, &later) {
+            (Self::TooFresh { eligible, .. }, Self::TooFresh { eligible: other, .. }) if other < eligible => later,
+            _ if rank(&later) > rank(&self) => later,
+            _ => self,
+        }
+    }
+
+    /// Whether waiting may be enough.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::TooFresh { .. } | Self::Registry(_))
     }
 }
 
@@ -91,16 +107,16 @@ impl fmt::Display for Obstacle {
                     "the only unaffected versions are older ({older} is the latest), and codegenie does not downgrade"
                 )
             }
-            Self::Unlisted(name) => write!(f, "the registry has no version of {name}"),
+            Self::Registry(error) => error.fmt(f),
             Self::Vulnerable(pin) => write!(f, "it would still need {pin}"),
             Self::Prerelease(pin) => write!(f, "{pin} is a prerelease"),
-            Self::TooFresh { pin, eligible } => write!(
+            Self::TooFresh { pin, eligible, setting } => write!(
                 f,
-                "{pin} is too fresh: it becomes eligible on {}, or now with a lower --min-release-age",
+                "{pin} is too fresh: it becomes eligible on {}, or now with a lower {setting}",
                 eligible.strftime("%Y-%m-%d at %H:%M UTC")
             ),
-            Self::Undated(pin) => {
-                write!(f, "the registry does not say when {pin} was published; --min-release-age 0 takes it anyway")
+            Self::Undated { pin, setting } => {
+                write!(f, "the registry does not say when {pin} was published; {setting} 0 takes it anyway")
             }
             Self::NeedsRuntime { pin, needs } => {
                 write!(

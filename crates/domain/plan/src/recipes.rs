@@ -6,21 +6,23 @@ use std::sync::Arc;
 
 use codegenie_advisory::Advisory;
 use codegenie_types::{Recipe, Version};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use crate::vet::{Fragment, Memo, Pick, Verdict, Vet};
-use crate::{Catalog, Edge, Edits, Graph, Needs, NodeId, Obstacle, Override, Pin, Raise, Scan};
+use crate::pick::Pick;
+use crate::vet::{Fragment, Memo, Verdict, Vet};
+use crate::{Catalog, Edge, Edits, Graph, History, Needs, NodeId, Obstacle, Override, Pin, Raise, ReleaseAge, Scan};
 
 #[derive(Debug, Clone)]
 pub struct Policy {
     pub now: Timestamp,
-    pub min_release_age: SignedDuration,
+    /// A release must meet them all.
+    pub release_ages: Vec<ReleaseAge>,
     /// The runtime that the tests will run on. It stands in for a project that names no minimum.
     pub runtime: Version,
     /// Without it, a major is not proposed while waiting out the release age would do. With it, a version may need
     /// as new a runtime as the tests run on.
     pub allow_major: bool,
-    /// For a bundled copy, try the next few releases of its owner before the latest. Each try is a download.
+    /// For a bundled copy, try a few nearby releases of its owner before the latest. Each try is a download.
     pub probe_bundles: bool,
 }
 
@@ -80,18 +82,15 @@ struct Strategy {
 }
 
 impl Planner<'_> {
-    /// The best way to reach the goal among those that are `wanted`. Candidates come in a fixed order, each worth
-    /// trying if those before it fail: the lowest version, the highest, and then the next recipe.
-    pub fn plan(
-        &self,
-        goal: &Goal,
-        majors: Majors,
-        wanted: impl Fn(&Edits) -> bool,
-    ) -> Result<Result<Candidate, Obstacle>, Needs> {
-        let attempt = Attempt { vet: Vet::new(self, goal), goal, releases: Memo::new(), fresh: RefCell::default() };
+    /// The best way to reach the goal that the `history` does not rule out. Candidates come in a fixed order, each worth
+    /// trying if those before it fail: each [`Pick`] of a version, and then the next recipe.
+    pub fn plan(&self, goal: &Goal, majors: Majors, history: &History) -> Result<Result<Candidate, Obstacle>, Needs> {
+        let attempt =
+            Attempt { vet: Vet::new(self, goal, history), goal, releases: Memo::new(), passing: RefCell::default() };
+        let wanted = |edits: &Edits| history.allows(goal, edits);
         let mut unwanted = Vec::new();
         let found = attempt.first(&MINOR_STEPS, &wanted, &mut unwanted).or_else(|| {
-            let worth_waiting = attempt.fresh.borrow().is_some() && !self.policy.allow_major;
+            let worth_waiting = attempt.passing.borrow().is_some() && !self.policy.allow_major;
             (majors == Majors::Propose && !worth_waiting)
                 .then(|| attempt.first(&MAJOR_STEPS, &wanted, &mut unwanted))?
         });
@@ -109,8 +108,8 @@ struct Attempt<'a> {
     vet: Vet<'a>,
     goal: &'a Goal,
     releases: Memo<(NodeId, Strategy)>,
-    /// The first upgrade that only its age ruled out.
-    fresh: RefCell<Option<Obstacle>>,
+    /// The first obstacle to an upgrade that time may lift.
+    passing: RefCell<Option<Obstacle>>,
 }
 
 impl Attempt<'_> {
@@ -121,11 +120,8 @@ impl Attempt<'_> {
         unwanted: &mut Vec<Rc<Fragment>>,
     ) -> Option<Rc<Fragment>> {
         // Metadata does not say what a release bundles, so only trying one tells whether it lets go.
-        let picks: &[_] = match (self.vet.graph[self.goal.copy].is_sealed(), self.vet.planner.policy.probe_bundles) {
-            (false, _) => &[Pick::Lowest(0), Pick::Highest],
-            (true, true) => &[Pick::Lowest(0), Pick::Lowest(1), Pick::Lowest(2), Pick::Highest],
-            (true, false) => &[Pick::Highest],
-        };
+        let is_blind = self.vet.graph[self.goal.copy].is_sealed() && !self.vet.planner.policy.probe_bundles;
+        let picks: &[_] = if is_blind { &[Pick::Highest] } else { &Pick::IN_ORDER };
         let strategies = steps.iter().flat_map(|&reach| {
             [false, true]
                 .into_iter()
@@ -145,6 +141,8 @@ impl Attempt<'_> {
         let mut last_resorts = Vec::new();
         for strategy in strategies.take_while(|_| self.vet.missing.borrow().is_empty()) {
             match self.release(self.goal.copy, strategy) {
+                // A family may take a range across a major that no step asked for.
+                Ok(fragment) if strategy.reach < Step::Major && fragment.edits.crosses_major() => {}
                 Ok(fragment) if fragment.last_resort => last_resorts.push(fragment),
                 Ok(fragment) if let Some(found) = offer(fragment.clone()) => return Some(found),
                 _ => {}
@@ -158,7 +156,8 @@ impl Attempt<'_> {
         self.releases.get((node, strategy), || {
             let graph = self.vet.graph;
             // A dependent whose range is broken already has no say.
-            let edges: Vec<_> = graph.dependents(node).filter(|edge| graph.is_met(edge)).collect();
+            let mut edges: Vec<_> = graph.dependents(node).filter(|edge| graph.is_met(edge)).collect();
+            edges.sort_by_key(|edge| edge.kind.is_peer());
             if !strategy.insist || edges.is_empty() {
                 let for_all =
                     self.upgrade(node, strategy.pick, |version| edges.iter().all(|edge| edge.admits(version)));
@@ -168,6 +167,9 @@ impl Attempt<'_> {
             }
             let mut fragment = Fragment::default();
             for edge in edges {
+                if edge.kind.is_peer() && fragment.edits.moves.contains_key(&graph[edge.from].key) {
+                    continue;
+                }
                 let ladder = MINOR_STEPS.into_iter().chain(MAJOR_STEPS).filter(|step| *step <= strategy.reach);
                 let mut steps = strategy.insist.then_some(strategy.reach).into_iter().chain(ladder);
                 let taken = steps.find_map(|step| self.take(step, edge, node, strategy.pick));
@@ -191,7 +193,7 @@ impl Attempt<'_> {
             Step::Major => self.raise(edge, node, pick, Recipe::Major).or_else(|| ancestor(step)),
             Step::MajorOverride => self.add_override(edge, node, pick, Recipe::Major),
         }?;
-        if edge.sites.is_empty() && self.upgrade(node, Pick::Lowest(0), |version| edge.admits(version)).is_err() {
+        if edge.sites.is_empty() && self.upgrade(node, Pick::Lowest, |version| edge.admits(version)).is_err() {
             fragment.blockers.insert(self.vet.graph.describe(edge));
         }
         Some(fragment)
@@ -230,9 +232,9 @@ impl Attempt<'_> {
     }
 
     fn upgrade(&self, node: NodeId, pick: Pick, fits: impl Fn(&Version) -> bool) -> Verdict {
-        self.vet.upgrade(node, pick, fits).inspect_err(|obstacle| {
-            if matches!(obstacle, Obstacle::TooFresh { .. }) {
-                self.fresh.borrow_mut().get_or_insert_with(|| obstacle.clone());
+        self.vet.upgrade(node, pick, |release| fits(&release.pin.version)).inspect_err(|obstacle| {
+            if obstacle.may_pass() {
+                self.passing.borrow_mut().get_or_insert_with(|| obstacle.clone());
             }
         })
     }
@@ -240,14 +242,12 @@ impl Attempt<'_> {
     /// Why there is no candidate.
     fn obstacle(&self, majors: Majors) -> Obstacle {
         let Goal { copy, pin, .. } = self.goal;
-        if let Some(fresh) = self.fresh.take() {
-            return fresh;
+        if let Some(passing) = self.passing.take() {
+            return passing;
         }
-        if !self.vet.missing.borrow().is_empty() {
-            return Obstacle::Exhausted;
-        }
-        let Some(listing) = self.vet.listing(&pin.name).filter(|listing| !listing.releases.is_empty()) else {
-            return Obstacle::Unlisted(pin.name.clone());
+        let listing = match self.vet.listing(&pin.name) {
+            Ok(Some(listing)) if self.vet.missing.borrow().is_empty() => listing,
+            unknown => return unknown.err().unwrap_or(Obstacle::Exhausted),
         };
         let mut safe = listing.releases.iter().map(|release| &release.pin).filter(|it| !self.vet.is_target(it));
         let latest = safe.clone().next_back().map(|it| &it.version);
@@ -265,8 +265,8 @@ impl Attempt<'_> {
         }
         let reach = if majors == Majors::Never { Step::Override } else { Step::MajorOverride };
         let fits = |version: &Version| majors == Majors::Propose || major.is_some() || version.same_major(&pin.version);
-        let blocked = (self.vet.upgrade(*copy, Pick::Lowest(0), fits))
-            .and_then(|_| self.release(*copy, Strategy { reach, insist: false, pick: Pick::Lowest(0) }));
+        let blocked = (self.upgrade(*copy, Pick::Lowest, fits))
+            .and_then(|_| self.release(*copy, Strategy { reach, insist: false, pick: Pick::Lowest }));
         blocked.err().unwrap_or(Obstacle::Exhausted)
     }
 
@@ -293,10 +293,10 @@ impl Attempt<'_> {
     fn passed_over(&self, edits: &Edits) -> Option<String> {
         let Goal { copy, pin, .. } = self.goal;
         let taken = &edits.moves.get(&self.vet.graph[*copy].key)?.to;
-        let listing = self.vet.listing(&pin.name)?;
+        let listing = self.vet.listing(&pin.name).ok()??;
         let mut fixes = listing.above(&pin.version).iter().filter(|it| !self.vet.is_target(&it.pin));
         let lowest = fixes.find(|it| !it.pin.version.is_prerelease()).filter(|it| it.pin.version < *taken)?;
-        let why = match self.vet.replace(*copy, pin, listing, lowest) {
+        let why = match self.vet.replace(*copy, lowest) {
             Err(obstacle) => obstacle.to_string(),
             Ok(_) => lowest.deprecated.as_ref().map(|_| "it is deprecated".to_owned())?,
         };

@@ -2,9 +2,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use codegenie_types::{Change, PackageName, Recipe};
 
+use crate::graph::closure;
 use crate::{Candidate, Edits, Goal, Graph, History, Move, Pin};
 
-/// Everything that is done to one package. It is what the search keeps or drops, and what a commit holds.
+/// Everything that is done to one package, and to any that are tied to it. It is what the search keeps or drops, and what a commit holds.
 #[derive(Debug, Clone)]
 pub struct Upgrade {
     pub package: PackageName,
@@ -19,6 +20,14 @@ pub struct Upgrade {
 impl Upgrade {
     /// Regroups candidates by the package that each edit moves, ancestors first.
     pub fn from_candidates(candidates: &[Candidate], graph: &Graph, history: &History) -> Vec<Self> {
+        let ties: Vec<_> =
+            candidates.iter().flat_map(|it| &it.edits.ties).flat_map(|(a, b)| [(a, b), (b, a)]).collect();
+        // A family goes by the name of its first vulnerable member.
+        let leader = |package: &PackageName| {
+            let family = closure([package], |member| ties.iter().filter(move |tie| tie.0 == member).map(|tie| tie.1));
+            let is_vulnerable = |name: &PackageName| candidates.iter().any(|it| it.goal.pin.name == *name);
+            family.into_iter().min_by_key(|name| (!is_vulnerable(name), *name)).unwrap_or(package).clone()
+        };
         let parts = candidates.iter().flat_map(|candidate| {
             let moved = candidate.edits.moved();
             // Remarks go with the vulnerable package if it moves itself, and else with the first that does.
@@ -27,8 +36,8 @@ impl Upgrade {
                 edits: candidate.edits.of(&package),
                 goals: vec![(candidate.goal.clone(), candidate.recipe)],
                 remarks: candidate.remarks.iter().filter(|_| subject.as_ref() == Some(&package)).cloned().collect(),
-                retry: history.failures(&package),
-                package,
+                retry: history.failures(&leader(&package)),
+                package: leader(&package),
             })
         });
         let mut upgrades = Self::by_package(parts);

@@ -9,7 +9,11 @@ use std::sync::Arc;
 use codegenie_advisory::Advisory;
 use codegenie_types::{PackageName, Range, Recipe, Version};
 
-use crate::{Dependency, EdgeKind, Edits, Goal, Graph, Listing, Move, NodeId, Obstacle, Pin, Planner, Policy, Release};
+use crate::family::{Family, Members};
+use crate::pick::{Pick, minor};
+use crate::{
+    Dependency, EdgeKind, Edits, Goal, Graph, History, Listing, Move, NodeId, Obstacle, Pin, Planner, Policy, Release,
+};
 
 /// Bounds the recursion along a dependency chain. Real chains stay under 30.
 const MAX_DEPTH: usize = 100;
@@ -63,14 +67,6 @@ impl<K: Hash + Eq + Clone> Memo<K> {
     }
 }
 
-/// Which of the acceptable versions to take.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Pick {
-    /// The lowest, after skipping this many.
-    Lowest(usize),
-    Highest,
-}
-
 /// Vets versions for one goal.
 ///
 /// A package that is not in the catalog yet is assumed to be fine and noted in `missing`, so that one pass discovers
@@ -78,6 +74,7 @@ pub(crate) enum Pick {
 pub(crate) struct Vet<'a> {
     pub planner: &'a Planner<'a>,
     goal: &'a Goal,
+    history: &'a History,
     pub graph: &'a Graph,
     /// The vulnerable copy and everything that leads to it.
     tainted: HashSet<NodeId>,
@@ -88,10 +85,11 @@ pub(crate) struct Vet<'a> {
 }
 
 impl<'a> Vet<'a> {
-    pub(crate) fn new(planner: &'a Planner<'a>, goal: &'a Goal) -> Self {
+    pub(crate) fn new(planner: &'a Planner<'a>, goal: &'a Goal, history: &'a History) -> Self {
         Self {
             planner,
             goal,
+            history,
             graph: planner.graph,
             tainted: planner.graph.ancestors(goal.copy),
             missing: RefCell::default(),
@@ -101,12 +99,18 @@ impl<'a> Vet<'a> {
         }
     }
 
-    pub(crate) fn listing(&self, name: &PackageName) -> Option<&'a Listing> {
-        let listing = self.planner.catalog.get(name);
-        if listing.is_none() {
+    /// `None` if the package is not in the catalog yet.
+    pub(crate) fn listing(&self, name: &PackageName) -> Result<Option<&'a Listing>, Obstacle> {
+        let Some(listing) = self.planner.catalog.get(name) else {
             self.missing.borrow_mut().insert(name.clone());
-        }
-        listing.map(AsRef::as_ref)
+            return Ok(None);
+        };
+        listing.fault.clone().map_or(Ok(Some(listing)), |fault| Err(Obstacle::Registry(fault)))
+    }
+
+    /// Whether it has not failed before.
+    pub(crate) fn is_untried(&self, release: &Release) -> bool {
+        !self.history.has_banned(&release.pin)
     }
 
     pub(crate) fn is_target(&self, pin: &Pin) -> bool {
@@ -114,39 +118,71 @@ impl<'a> Vet<'a> {
     }
 
     /// Moves `node` to a later version that `fits` and through which the vulnerable copy is no longer reached.
-    pub(crate) fn upgrade(&self, node: NodeId, pick: Pick, fits: impl Fn(&Version) -> bool) -> Verdict {
+    pub(crate) fn upgrade(&self, node: NodeId, pick: Pick, fits: impl Fn(&Release) -> bool) -> Verdict {
         let Some(locked) = self.graph[node].locked().filter(|locked| !locked.sealed) else {
             return Err(Obstacle::Sealed { owner: self.graph[self.graph.owner(node)].to_string() });
         };
-        let Some(listing) = self.listing(&locked.pin.name) else { return Ok(Rc::default()) };
-        let mut options: Vec<_> =
-            listing.above(&locked.pin.version).iter().filter(|it| fits(&it.pin.version)).collect();
-        let skip = match pick {
-            Pick::Lowest(skip) => skip,
-            Pick::Highest => {
-                options.reverse();
-                0
-            }
-        };
-        options.sort_by_key(|release| release.deprecated.is_some());
-        first_acceptable(options, skip, Obstacle::NoFix { older: None }, |release| {
-            self.replace(node, &locked.pin, listing, release)
+        let Some(listing) = self.listing(&locked.pin.name)? else { return Ok(Rc::default()) };
+        let mut options: Vec<_> = listing.above(&locked.pin.version).iter().filter(|it| fits(it)).collect();
+        pick.sort(&mut options);
+        let vet = |release| self.replace(node, release);
+        let (place, best) = first_acceptable(&options, Obstacle::NoFix { older: None }, vet)?;
+        let is_sibling = |it: &&&Release| minor(&it.pin.version) == minor(&options[place].pin.version);
+        let mut older_patches =
+            options[place + 1..].iter().take_while(is_sibling).filter(|_| pick == Pick::SecondNewest);
+        Ok(older_patches.find_map(|release| vet(release).ok()).unwrap_or(best))
+    }
+
+    /// The same for a node that only has to follow another, and so takes the best version that has not failed.
+    fn follow(&self, node: NodeId, fits: impl Fn(&Version) -> bool) -> Verdict {
+        self.upgrade(node, Pick::Newest, |release| self.is_untried(release) && fits(&release.pin.version))
+    }
+
+    pub(crate) fn replace(&self, node: NodeId, release: &'a Release) -> Verdict {
+        self.replacements.get((node, release.pin.version.clone()), || {
+            self.check(release, Some(node))?;
+            Family::moving(self, node, release).map(Rc::new)
         })
     }
 
-    pub(crate) fn replace(&self, node: NodeId, current: &Pin, listing: &Listing, release: &Release) -> Verdict {
-        self.replacements.get((node, release.pin.version.clone()), || {
-            let mut fragment = self.admit(release, listing, Some(node))?;
-            let was_deprecated = listing.release(&current.version).is_some_and(|it| it.deprecated.is_some());
-            fragment.last_resort |= release.deprecated.is_some() && !was_deprecated;
-            let edit = Move { from: current.clone(), to: release.pin.version.clone() };
-            fragment.edits.moves.insert(self.graph[node].key.clone(), edit);
-            Ok(Rc::new(fragment))
-        })
+    /// Moves one of a family's `members`.
+    pub(crate) fn move_one(
+        &self,
+        node: NodeId,
+        current: &Pin,
+        release: &Release,
+        members: &Members,
+    ) -> Result<Fragment, Obstacle> {
+        let mut fragment = self.admit(release, Some(node), members)?;
+        let old = self.listing(&current.name)?.and_then(|listing| listing.release(&current.version));
+        fragment.last_resort |= release.deprecated.is_some() && old.is_none_or(|it| it.deprecated.is_none());
+        let edit = Move { from: current.clone(), to: release.pin.version.clone() };
+        fragment.edits.moves.insert(self.graph[node].key.clone(), edit);
+        Ok(fragment)
     }
 
     /// Vets a release that would replace a node or, without one, be new to the lockfile.
-    fn admit(&self, release: &Release, listing: &Listing, replaced: Option<NodeId>) -> Result<Fragment, Obstacle> {
+    fn admit(&self, release: &Release, replaced: Option<NodeId>, members: &Members) -> Result<Fragment, Obstacle> {
+        self.check(release, replaced)?;
+        // The family has seen to it that its members accept each other.
+        let is_member = |it: &&Dependency| self.provider(replaced, it).is_some_and(|node| members.contains_key(&node));
+        let mut dependencies: Vec<_> = release.dependencies.iter().filter(|it| !is_member(it)).collect();
+        // The way to the vulnerable copy rules out the most versions, so it goes first and spares the other look-ups.
+        dependencies
+            .sort_by_cached_key(|it| !self.child(replaced, it).is_some_and(|child| self.tainted.contains(&child)));
+        let mut fragment = Fragment::default();
+        for dependency in dependencies {
+            fragment.merge(&*self.provide(release, replaced, dependency)?);
+        }
+        // Last, so that these mean that waiting will help.
+        self.check_available(release)?;
+        fragment.deprecated.extend(release.deprecated.clone().map(|message| (release.pin.clone(), message)));
+        fragment.edits.vetted.insert(release.pin.clone());
+        Ok(fragment)
+    }
+
+    /// The rules that a release must pass by itself.
+    fn check(&self, release: &Release, replaced: Option<NodeId>) -> Result<(), Obstacle> {
         let pin = || release.pin.clone();
         if self.is_target(&release.pin) {
             return Err(Obstacle::Vulnerable(pin()));
@@ -161,40 +197,24 @@ impl<'a> Vet<'a> {
             Some(current) => !advisory.affects(&current.name, &current.version),
             None => !self.planner.known.has(&advisory.id, &release.pin.name),
         };
-        if let Some(advisory) = listing.advisories_on(&release.pin).find(is_new) {
+        if let Some(advisory) =
+            self.listing(&release.pin.name)?.and_then(|it| it.advisories_on(&release.pin).find(is_new))
+        {
             return Err(Obstacle::Introduces { pin: pin(), advisory: advisory.id.clone() });
         }
         if let Some(needs) = release.min_runtime.as_ref().filter(|needs| Some(*needs) > self.runtime_floor()) {
             return Err(Obstacle::NeedsRuntime { pin: pin(), needs: needs.clone() });
         }
-
-        // The way to the vulnerable copy rules out the most versions, so it goes first and spares the other look-ups.
-        let mut dependencies: Vec<_> = release.dependencies.iter().collect();
-        dependencies
-            .sort_by_cached_key(|it| !self.child(replaced, it).is_some_and(|child| self.tainted.contains(&child)));
-        let mut fragment = Fragment::default();
-        for dependency in dependencies {
-            fragment.merge(&*self.provide(release, replaced, dependency)?);
-        }
-
-        // Last, so that "too fresh" means that waiting will help.
-        self.check_age(release)?;
-        fragment.deprecated.extend(release.deprecated.clone().map(|message| (pin(), message)));
-        fragment.edits.vetted.insert(pin());
-        Ok(fragment)
+        Ok(())
     }
 
-    fn check_age(&self, release: &Release) -> Result<(), Obstacle> {
-        let policy = &self.planner.policy;
-        if policy.min_release_age.is_zero() {
-            return Ok(());
+    fn check_available(&self, release: &Release) -> Result<(), Obstacle> {
+        if let Some(fault) = self.listing(&release.pin.name)?.and_then(|it| it.unserved.get(&release.pin.version)) {
+            return Err(Obstacle::Registry(fault.clone()));
         }
-        let eligible = release.published.and_then(|published| published.checked_add(policy.min_release_age).ok());
-        match eligible {
-            None => Err(Obstacle::Undated(release.pin.clone())),
-            Some(eligible) if eligible > policy.now => Err(Obstacle::TooFresh { pin: release.pin.clone(), eligible }),
-            Some(_) => Ok(()),
-        }
+        let Policy { release_ages, now, .. } = self.planner.policy;
+        let unmet = release_ages.iter().filter_map(|rule| Some((rule.age, rule.obstacle(release, *now)?)));
+        unmet.max_by_key(|(age, _)| *age).map_or(Ok(()), |(_, obstacle)| Err(obstacle))
     }
 
     /// The newest runtime that the project needs already: by its own word, or because something that it locks does.
@@ -207,6 +227,12 @@ impl<'a> Vet<'a> {
     /// What the replaced version gets for the same dependency.
     fn child(&self, replaced: Option<NodeId>, dependency: &Dependency) -> Option<NodeId> {
         self.graph.dependencies(replaced?).find(|edge| edge.name == dependency.name)?.to
+    }
+
+    /// That or, for a peer that is new, the project's own dependency of that name.
+    pub(crate) fn provider(&self, replaced: Option<NodeId>, dependency: &Dependency) -> Option<NodeId> {
+        let direct = || self.child(Some(Graph::ROOT), dependency).filter(|_| dependency.kind.is_peer());
+        self.child(replaced, dependency).or_else(direct)
     }
 
     /// Finds what `release` would get for one dependency: a copy that is locked already, or a new one.
@@ -225,20 +251,17 @@ impl<'a> Vet<'a> {
         let child = self.child(replaced, dependency);
 
         if dependency.kind.is_peer() {
-            let direct = || graph.dependencies(Graph::ROOT).find(|edge| edge.name == dependency.name)?.to;
-            match child.or_else(direct).and_then(|peer| Some((peer, graph[peer].pin()?))) {
+            match self.provider(replaced, dependency).and_then(|peer| Some((peer, graph[peer].pin()?))) {
                 Some((peer, _)) if fits(&peer) => {}
                 Some(_) if old.is_some_and(|edge| !graph.is_met(edge)) => return Ok(Rc::default()),
                 Some((peer, pin)) => {
-                    // Packages that are released in lockstep move together, if all else that uses the peer agrees.
+                    // A new package's peer moves for it, if all else that uses the peer agrees.
                     let others =
                         || graph.dependents(peer).filter(|edge| Some(edge.from) != replaced && graph.is_met(edge));
                     let agree =
                         |version: &Version| self.tainted.contains(&peer) || others().all(|edge| edge.admits(version));
                     let conflict = Obstacle::PeerConflict { pin: release.pin.clone(), peer: pin.clone() };
-                    return self
-                        .upgrade(peer, Pick::Lowest(0), |it| range.admits(it) && agree(it))
-                        .map_err(|why| conflict.or(why));
+                    return self.follow(peer, |it| range.admits(it) && agree(it)).map_err(|why| conflict.or(why));
                 }
                 None if dependency.kind == EdgeKind::OptionalPeer => return Ok(Rc::default()),
                 None => {}
@@ -254,6 +277,7 @@ impl<'a> Vet<'a> {
             Some(_) => Ok(Rc::default()),
             None => match self.fetch(name, range, child.is_some()) {
                 Err(Obstacle::Unresolvable { .. }) if dependency.kind.is_optional() => Ok(Rc::default()),
+                Err(_) if dependency.kind.is_optional() && self.listing(name).is_err() => Ok(Rc::default()),
                 verdict => verdict,
             },
         }
@@ -261,7 +285,7 @@ impl<'a> Vet<'a> {
 
     /// Makes a tainted node that stays in the tree let go of the vulnerable copy, with moves inside ranges only.
     fn shake(&self, node: NodeId, range: &Range) -> Verdict {
-        let upgrade = || self.upgrade(node, Pick::Lowest(0), |version| range.admits(version));
+        let upgrade = || self.follow(node, |version| range.admits(version));
         if node == self.goal.copy {
             let still = || self.graph[node].pin().cloned().map(Obstacle::Vulnerable);
             return upgrade().map_err(|obstacle| still().into_iter().fold(obstacle, Obstacle::or));
@@ -279,33 +303,33 @@ impl<'a> Vet<'a> {
         below.or_else(|obstacle| upgrade().map_err(|later| obstacle.or(later)))
     }
 
-    /// Chooses a version that is new to the lockfile: the lowest where it takes an older one's place, which is the
-    /// smallest step, and else the highest, as the package manager would.
+    /// Chooses a version that is new to the lockfile: as for an upgrade where it takes an older one's place, and else the
+    /// highest, as the package manager would.
     fn fetch(&self, name: &PackageName, range: &Range, is_successor: bool) -> Verdict {
-        let Some(listing) = self.listing(name) else { return Ok(Rc::default()) };
+        let Some(listing) = self.listing(name)? else { return Ok(Rc::default()) };
         let mut options: Vec<_> = listing.releases.iter().filter(|it| range.admits(&it.pin.version)).collect();
-        if !is_successor && self.goal.pin.name != *name {
-            options.reverse();
-        }
+        let pick = if is_successor || self.goal.pin.name == *name { Pick::Newest } else { Pick::Highest };
+        pick.sort(&mut options);
         options.sort_by_cached_key(|it| {
-            (it.pin.version.is_prerelease(), listing.advisories_on(&it.pin).count(), it.deprecated.is_some())
+            (it.pin.version.is_prerelease(), !self.is_untried(it), listing.advisories_on(&it.pin).count())
         });
-        first_acceptable(options, 0, Obstacle::Unresolvable { name: name.clone(), range: range.clone() }, |release| {
-            self.arrivals.get(release.pin.clone(), || self.admit(release, listing, None).map(Rc::new))
-        })
+        let vet = |release: &Release| {
+            self.arrivals.get(release.pin.clone(), || self.admit(release, None, &Members::new()).map(Rc::new))
+        };
+        let none = Obstacle::Unresolvable { name: name.clone(), range: range.clone() };
+        first_acceptable(&options, none, vet).map(|(_, fragment)| fragment)
     }
 }
 
-fn first_acceptable(
-    options: Vec<&Release>,
-    mut skip: usize,
+/// Also its place among the `options`.
+fn first_acceptable<'a>(
+    options: &[&'a Release],
     mut obstacle: Obstacle,
-    vet: impl Fn(&Release) -> Verdict,
-) -> Verdict {
-    for release in options {
+    vet: impl Fn(&'a Release) -> Verdict,
+) -> Result<(usize, Rc<Fragment>), Obstacle> {
+    for (place, release) in options.iter().enumerate() {
         match vet(release) {
-            Ok(fragment) if skip == 0 => return Ok(fragment),
-            Ok(_) => skip -= 1,
+            Ok(fragment) => return Ok((place, fragment)),
             Err(another) => obstacle = obstacle.or(another),
         }
     }

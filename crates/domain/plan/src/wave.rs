@@ -52,7 +52,11 @@ impl History {
         self.tried.clear();
     }
 
-    fn allows(&self, goal: &Goal, edits: &Edits) -> bool {
+    pub(crate) fn has_banned(&self, pin: &Pin) -> bool {
+        self.banned.contains(pin)
+    }
+
+    pub(crate) fn allows(&self, goal: &Goal, edits: &Edits) -> bool {
         !edits.vetted.iter().any(|pin| self.banned.contains(pin))
             && !edits.moves.values().any(|edit| self.failures(&edit.from.name) > self.retries)
             && !self.tried.contains(&signature(goal, edits))
@@ -83,7 +87,7 @@ impl Planner<'_> {
     /// left out.
     pub fn whole_fix(&self, targets: &Scan, history: &History) -> Result<Vec<Candidate>, Needs> {
         let plans = for_each(targets.goals(), |goal| {
-            Ok(self.plan(&goal, Majors::Propose, |edits| history.allows(&goal, edits))?.map_err(|_| goal.pin.name))
+            Ok(self.plan(&goal, Majors::Propose, history)?.map_err(|_| goal.pin.name))
         })?;
         let stuck: HashSet<_> = plans.iter().filter_map(|plan| plan.as_ref().err().cloned()).collect();
         Ok(plans.into_iter().flatten().filter(|candidate| !stuck.contains(&candidate.goal.pin.name)).collect())
@@ -136,7 +140,7 @@ impl Planner<'_> {
         for (_, subset) in subsets {
             let advisories = subset.iter().map(|index| goal.advisories[*index].clone()).collect();
             let goal = Goal { copy: goal.copy, pin: goal.pin.clone(), advisories };
-            if let Ok(candidate) = self.plan(&goal, majors, |edits| history.allows(&goal, edits))? {
+            if let Ok(candidate) = self.plan(&goal, majors, history)? {
                 return Ok(Some(candidate));
             }
         }

@@ -18,9 +18,8 @@ pub fn vuln_removed(gone: &Scan, installed: Option<&[Pin]>) -> Signal {
     }
 }
 
-/// Checks that every advisory that affects a package now affected it before.
-pub fn cve_delta(before: &Scan, after: &Scan) -> Signal {
-    let introduced = after.absent_from(before);
+/// Checks that no finding was `introduced`.
+pub fn cve_delta(introduced: &Scan) -> Signal {
     let describe = |it: &Exposure| format!("{} brings in {}", it.pin, it.advisory.id);
     match listed(introduced.exposures().iter().map(describe)) {
         Some(detail) => Signal::fail(SignalKind::CveDelta, FailureReason::AdvisoryIntroduced, detail),

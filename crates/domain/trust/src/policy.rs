@@ -16,7 +16,7 @@ pub fn lockfile_policy(delta: &Delta, moved: &BTreeSet<PackageName>) -> Signal {
     let sources = arrivals.filter_map(|node| match &node.origin {
         Origin::Registry(locked) => match &locked.host {
             Some(host) if !known_hosts.contains(host) => Some(format!("{node} comes from a new host, {host}")),
-            _ => (!locked.has_integrity && !locked.sealed).then(|| format!("{node} has no integrity hash")),
+            _ => (locked.integrity.is_none() && !locked.sealed).then(|| format!("{node} has no integrity hash")),
         },
         Origin::Elsewhere { source, .. } => Some(format!("{node} comes from outside the registry, from {source}")),
         Origin::Project { .. } => None,
@@ -47,7 +47,7 @@ mod tests {
         let pin = Pin { name: name.parse().unwrap(), version: version.parse().unwrap() };
         let origin = Origin::Registry(Locked {
             pin,
-            has_integrity,
+            integrity: has_integrity.then(|| "sha512-AA==".into()),
             has_install_script: false,
             host: Some(host.into()),
             sealed: false,

@@ -15,7 +15,8 @@ pub struct TrustOutcome {
 }
 
 impl TrustOutcome {
-    /// Scores `signals`. Each of the five standard signals that is absent fails as not run.
+    /// Scores `signals`. Each of the five standard signals that is absent fails as not run, and any failure degrades
+    /// the `confidence`.
     pub fn score(mut signals: Vec<Signal>, confidence: Confidence) -> Self {
         for kind in REQUIRED {
             if !signals.iter().any(|signal| signal.kind == kind) {
@@ -23,6 +24,7 @@ impl TrustOutcome {
             }
         }
         signals.sort_by_key(|signal| signal.kind);
+        let confidence = if signals.iter().all(Signal::passed) { confidence } else { Confidence::Degraded };
         Self { signals, confidence, error: None, is_final: false }
     }
 

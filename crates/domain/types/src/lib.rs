@@ -30,14 +30,14 @@ pub use path::{Files, RepoPath};
 pub use repair::{Receipt, Repair, Tool};
 pub use report::{
     Attempt, Change, ChangedPackage, Finding, Fixed, Ignored, NotAssessed, OutcomeKind, Reason, Recipe, Remaining,
-    Report, SCHEMA_VERSION, ScanReport, Severity,
+    Report, SCHEMA_VERSION, ScanReport, Severity, StaleCopy,
 };
 pub use risk::{Approval, ApprovalMode, Concern, Risk, RiskLevel, RiskSignal, Tier};
 pub use runs::{
     Artifact, ArtifactStatus, Audit, Damage, Divergence, Moment, Replay, RunDetails, RunStatus, RunSummary, StateId,
 };
 pub use secret::is_secret;
-pub use signal::{Confidence, Failure, FailureReason, Signal, SignalKind};
+pub use signal::{Confidence, Evidence, Failure, FailureReason, Signal, SignalKind};
 pub use version::{Range, Version};
 
 /// Gives a validated string type its `Display` and serde forms, so that deserializing validates too.

@@ -52,11 +52,22 @@ crate::keywords! {
     /// How much a verdict rests on.
     #[non_exhaustive]
     Confidence {
-        /// The project's tests ran.
-        High = "high",
-        /// No tests ran.
-        Degraded = "degraded",
-    }
+        /// Tests passed that loaded a changed package, and that fail when it is broken.
+High = "high",
+/// Anything less.
+Degraded = "degraded",
+}
+}
+
+crate::keywords! {
+/// The strongest check that ran, and could have shown that a change breaks the project.
+#[non_exhaustive]
+Evidence {
+/// The install.
+Install = "install",
+/// The project's tests.
+Tests = "tests",
+}
 }
 
 /// What one check found.
@@ -81,7 +92,7 @@ pub struct Failure {
     /// The end of the command's output.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
-    /// The flag or setting that might help.
+    /// The flag that might help, or else a sentence on what to do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
 }

@@ -17,6 +17,10 @@ impl Version {
         self.0.is_prerelease()
     }
 
+    pub fn minor(&self) -> u64 {
+        self.0.minor()
+    }
+
     /// Whether both have the same major version or, below 1.0, the same minor.
     pub fn same_major(&self, other: &Self) -> bool {
         self.major() == other.major() && (self.major() > 0 || self.0.minor() == other.0.minor())
@@ -54,6 +58,11 @@ impl Range {
 
     pub fn admits(&self, version: &Version) -> bool {
         self.bounds().is_none_or(|bounds| bounds.satisfies(&version.0))
+    }
+
+    /// Whether it names one version.
+    pub fn is_exact(&self) -> bool {
+        self.as_str().trim_start_matches('=').parse::<Version>().is_ok()
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

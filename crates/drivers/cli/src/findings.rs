@@ -2,14 +2,15 @@
 
 use codegenie::{Finding, ScanReport, Severity};
 
-use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, plain, section, styled, through};
+use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, plain, section, styled, through, unread};
 
 pub(crate) fn render(report: &ScanReport) -> Vec<String> {
     let mut lines = Vec::new();
     for same in report.findings.chunk_by(|a, b| (&a.package, &a.version) == (&b.package, &b.version)) {
-        let Finding { package, version, dev, paths, .. } = &same[0];
+        let Finding { package, version, dev, paths, lockfile, .. } = &same[0];
+        let place = lockfile.as_ref().map(|it| format!(", in {}", plain(it))).unwrap_or_default();
         lines.push(format!(
-            "{} ({})",
+            "{} ({}{place})",
             styled(STRONG, &format!("{package} {version}")),
             if *dev { "dev" } else { "runtime" }
         ));
@@ -50,8 +51,9 @@ fn total(report: &ScanReport) -> String {
     let aside = [
         (report.filtered, "filtered out"),
         (report.ignored.len(), "ignored"),
-        (report.not_assessed.len(), "not assessed"),
+        (report.not_assessed.iter().filter(|it| !it.is_lockfile).count(), "not assessed"),
     ];
     total.extend(aside.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("; {count} {what}")));
+    total.extend(unread(&report.not_assessed).map(|paths| format!("; {} {paths}", styled(NOTICE, &"not read:"))));
     total + if count > 0 { ". `codegenie remediate` fixes what it can." } else { "." }
 }

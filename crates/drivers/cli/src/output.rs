@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 pub(crate) use codegenie::internal::text::counted;
-use codegenie::{Error, OutcomeKind, Report, SCHEMA_VERSION, printable};
+use codegenie::{Error, NotAssessed, OutcomeKind, Report, SCHEMA_VERSION, printable};
 use serde::Serialize;
 use serde_json::json;
 
@@ -128,6 +128,12 @@ pub(crate) fn styled(style: Style, text: &dyn Display) -> String {
 pub(crate) fn section(title: &str, lines: Vec<String>) -> Vec<String> {
     let title = (!lines.is_empty()).then(|| styled(STRONG, &title));
     title.into_iter().chain(lines.into_iter().map(|line| format!("  {line}"))).collect()
+}
+
+/// The first few lockfiles that were not read, if there are any.
+pub(crate) fn unread(not_assessed: &[NotAssessed]) -> Option<String> {
+    let paths: Vec<_> = not_assessed.iter().filter(|it| it.is_lockfile).map(|it| it.package.as_str()).collect();
+    (!paths.is_empty()).then(|| plain(&codegenie::internal::text::some_of(&paths)))
 }
 
 /// The first few dependency paths.

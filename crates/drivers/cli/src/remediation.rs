@@ -8,7 +8,7 @@ use codegenie::{
     printable,
 };
 
-use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, from_here, plain, section, styled, through};
+use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, counted, from_here, plain, section, styled, through, unread};
 
 const LOG_LINES: usize = 12;
 
@@ -62,6 +62,7 @@ pub(crate) fn render(report: &Report, repo: &Path) -> Vec<String> {
         .or(report.hint.clone())
         .map(|hint| hint.replace("codegenie runs ", elsewhere.as_deref().unwrap_or("codegenie runs ")));
     lines.extend(review.or(hint).map(|next| field("Next", plain(&next))));
+    lines.extend(unread(&report.not_assessed).map(|paths| field("Unread", paths)));
     lines
 }
 
@@ -75,26 +76,42 @@ fn headline(report: &Report) -> Option<String> {
                 share(report, &report.would_fix)
             ));
         }
-        (_, None) if !report.passed => {
-            return Some(format!(
-                "{}{} (approved although it did not pass)",
-                styled(NOTICE, &"Changed"),
-                share(report, &report.fixed)
-            ));
-        }
-        (_, None) if report.confidence == Some(Confidence::Degraded) => {
-            return Some(format!(
-                "{}{} (confidence: degraded; no tests ran)",
-                styled(NOTICE, &"Fixed"),
-                share(report, &report.fixed)
-            ));
-        }
-        (_, None) => return Some(styled(GOOD, &"Fixed") + &share(report, &report.fixed)),
+        (_, None) => return Some(branch_headline(report)),
         (OutcomeKind::RequiresHumanReview, _) => (NOTICE, "A person must decide"),
         (_, Some(Reason::NotAffected | Reason::Withdrawn)) => (GOOD, "Nothing to do"),
         _ => (BAD, "Not fixed"),
     };
     Some(format!("{}: {}", styled(style, &verdict), plain(&report.detail.as_deref().unwrap_or_default())))
+}
+
+/// With all that weakens it.
+fn branch_headline(report: &Report) -> String {
+    let mut caveats = Vec::new();
+    if !report.passed {
+        caveats.push("approved although it did not pass".to_owned());
+    } else if report.confidence == Some(Confidence::Degraded) {
+        caveats
+            .push(format!("confidence: degraded; {}", report.doubt.as_deref().unwrap_or("no tests stand behind it")));
+    }
+    caveats.extend(
+        report
+            .stale_copies
+            .iter()
+            .map(|it| format!("{} still holds the flaw: renew it with `{}`", it.path, it.command)),
+    );
+    let share = share(report, &report.fixed);
+    let verdict = if !report.passed || report.fixed.is_empty() {
+        "Changed"
+    } else if report.stale_copies.is_empty() {
+        "Fixed"
+    } else {
+        "Fixed in the lockfile"
+    };
+    if caveats.is_empty() {
+        styled(GOOD, &verdict) + &share
+    } else {
+        format!("{}{share} ({})", styled(NOTICE, &verdict), plain(&caveats.join("; ")))
+    }
 }
 
 /// ` 3 of 5 findings`, unless the run was about one advisory.
@@ -182,7 +199,8 @@ fn loaded(report: &Report) -> Option<String> {
 fn remaining(report: &Report) -> Vec<String> {
     let line = |same: &[Remaining]| {
         let what = if let [one] = same { one.id.to_string() } else { counted(same.len(), "finding", "findings") };
-        let Remaining { package, version, detail, .. } = &same[0];
+        let Remaining { package, version, was, detail, .. } = &same[0];
+        let version = was.as_ref().map_or_else(|| version.clone(), |was| format!("{was} → {version}"));
         format!(
             "{}  {what}: {}",
             styled(STRONG, &format!("{package} {version}")),
@@ -193,9 +211,10 @@ fn remaining(report: &Report) -> Vec<String> {
     let is_said = |it: &Remaining| report.detail.as_ref().is_some_and(|said| said.contains(&it.detail));
     let is_the_one = report.requested.len() == 1 && report.reason == Some(Reason::ValidationFailed);
     remaining.retain(|it| !is_said(it) && !is_the_one && report.kind != OutcomeKind::Failed);
-    remaining.sort_by(|a, b| (&a.package, &a.version, &a.detail).cmp(&(&b.package, &b.version, &b.detail)));
     remaining
-        .chunk_by(|a, b| (&a.package, &a.version, &a.detail) == (&b.package, &b.version, &b.detail))
+        .sort_by(|a, b| (&a.package, &a.version, &a.was, &a.detail).cmp(&(&b.package, &b.version, &b.was, &b.detail)));
+    remaining
+        .chunk_by(|a, b| (&a.package, &a.version, &a.was, &a.detail) == (&b.package, &b.version, &b.was, &b.detail))
         .map(line)
         .collect()
 }

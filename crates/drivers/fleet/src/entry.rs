@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
-use codegenie::internal::text::{counted, shell_word};
-use codegenie::{BranchName, Confidence, Error, OutcomeKind, Reason, WorkflowId};
+use codegenie::internal::text::{counted, shell_word, some_of};
+use codegenie::{BranchName, Confidence, Error, Evidence, OutcomeKind, Reason, StaleCopy, WorkflowId};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -44,6 +44,13 @@ pub struct Entry {
     pub pushed: bool,
     pub passed: bool,
     pub confidence: Option<Confidence>,
+    /// Why that is degraded.
+    #[serde(default)]
+    pub doubt: Option<String>,
+    #[serde(default)]
+    pub evidence: Option<Evidence>,
+    #[serde(default)]
+    pub stale_copies: Vec<StaleCopy>,
     pub reason: Option<Reason>,
     pub detail: Option<String>,
     /// What a person can do next.
@@ -106,6 +113,9 @@ impl Entry {
         self.hint = approval.or(report.branch.as_ref().map(review)).or(own_hint);
         self.detail = report.detail.or(report.error.as_ref().map(Error::to_string));
         (self.run_id, self.reason, self.passed) = (Some(report.run_id), report.reason, report.passed);
+        self.doubt = report.doubt;
+        self.evidence = report.evidence;
+        self.stale_copies = report.stale_copies;
         (self.confidence, self.summary_path) = (report.confidence, report.handoff_path.or(report.summary_path));
         (self.checkout, self.branch) = (report.branch.is_some().then_some(checkout), report.branch);
         if let Some(error) = report.error.filter(|_| report.reason.is_none()) {
@@ -115,6 +125,12 @@ impl Entry {
 
     pub(crate) fn findings(&self) -> &[Finding] {
         self.scanned.as_ref().map_or(&[], |scanned| &scanned.findings)
+    }
+
+    /// The tracked lockfiles that the scan did not read.
+    pub fn unread_lockfiles(&self) -> Vec<&str> {
+        let not_assessed = self.scanned.iter().flat_map(|scanned| &scanned.not_assessed);
+        not_assessed.filter(|it| it.is_lockfile).map(|it| it.package.as_str()).collect()
     }
 
     /// The findings before and after, as a table shows them.
@@ -130,10 +146,18 @@ impl Entry {
     /// The branch or why there is none, and whatever weakens that.
     pub fn outcome(&self) -> String {
         let (unseen, ignored) = self.scanned.as_ref().map_or((0, 0), |it| (it.not_assessed.len(), it.ignored.len()));
+        let unread = self.unread_lockfiles();
+        let unseen = unseen - unread.len();
+        let stale: Vec<_> = self.stale_copies.iter().map(|it| it.path.as_str()).collect();
         let caveats = [
             (self.pushed, "pushed"),
             (self.branch.is_some() && !self.passed, "approved although it did not pass"),
-            (self.branch.is_some() && self.confidence == Some(Confidence::Degraded), "no tests ran"),
+            (
+                self.branch.is_some() && self.passed && self.confidence == Some(Confidence::Degraded),
+                self.doubt.as_deref().unwrap_or("no tests ran"),
+            ),
+            (!stale.is_empty(), &format!("the flaw is still in {}", some_of(&stale))),
+            (!unread.is_empty(), &format!("not read: {}", some_of(&unread))),
             (ignored > 0, &format!("it ignores {}", counted(ignored, "finding", "findings"))),
             (unseen > 0, &format!("{} not assessed", counted(unseen, "dependency", "dependencies"))),
         ];

@@ -75,10 +75,6 @@ impl Steps {
         let Self { job, config, index } = self.clone();
         let scan = move || internal::scan_head(&project, &job.request.only, &index, &config, job.now);
         let (report, commit, lockfile_hash) = tokio::task::spawn_blocking(scan).await.map_err(bug)??;
-        // Then the lockfile says nothing sure of what an install would bring in.
-        if let Some(stale) = report.not_assessed.iter().find(|it| it.package == report.lockfile) {
-            return Err(Error::new("lockfile.out_of_step", &stale.reason).with_hint("lock it again, and commit"));
-        }
         let finding = |codegenie::Finding { id, aliases, package, version, severity, summary, .. }| Finding {
             id,
             aliases,

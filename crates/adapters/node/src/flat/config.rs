@@ -1,6 +1,6 @@
 //! A repository's settings for its package manager, which are untrusted. No variable is expanded in them.
 
-use std::collections::BTreeMap;
+use codegenie_plan::ReleaseAge;
 
 use codegenie_types::{Files, RepoPath, Result};
 use serde_json::Value;
@@ -8,7 +8,8 @@ use serde_json::Value;
 use crate::json::Object;
 use crate::npmrc::ProjectNpmrc;
 use crate::project::{self, Overlay};
-use crate::yaml;
+use crate::registry::Choices;
+use crate::{release_age, yaml};
 
 #[derive(Default)]
 pub(crate) struct Config {
@@ -16,8 +17,8 @@ pub(crate) struct Config {
     pub harmless: Files,
     /// What the jail that has no network gets in place of one of those.
     pub offline: Option<(RepoPath, String)>,
-    /// From `@scope` to the registry that it asks for.
-    pub scopes: BTreeMap<String, String>,
+    pub registries: Choices,
+    pub release_age: Option<ReleaseAge>,
     pub notes: Vec<String>,
 }
 
@@ -36,9 +37,10 @@ impl Config {
 
     pub(crate) fn add_npmrc(&mut self, files: &Overlay, is_harmless: impl Fn(&str) -> bool) -> Result<()> {
         if let Some(text) = files.read(&files.tree.project().child(".npmrc"))? {
-            let mut npmrc = ProjectNpmrc::keeping(&text, is_harmless);
+            let npmrc = ProjectNpmrc::keeping(&text, is_harmless);
             self.add(files, ".npmrc", npmrc.harmless(), &npmrc.dropped);
-            self.scopes.append(&mut npmrc.scopes);
+            self.registries.extend(npmrc.registries);
+            self.release_age = release_age::in_npmrc(&text);
         }
         Ok(())
     }
@@ -58,6 +60,7 @@ impl Config {
         }
         let value: Value =
             inherited.into_iter().chain(own.iter().filter_map(Value::as_object).flat_map(Clone::clone)).collect();
+        self.release_age = release_age::strictest([self.release_age.take(), release_age::in_yaml(name, &value)]);
         let settings = value.as_object().cloned().into_iter().flatten().filter(|(_, value)| !value.is_null());
         let (kept, dropped): (Object, Object) =
             settings.partition(|(key, value)| harmless.contains(&key.as_str()) && !value.to_string().contains("${"));

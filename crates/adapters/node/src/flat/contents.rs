@@ -68,7 +68,7 @@ pub(crate) fn origin(
     (name, version): (&str, &str),
     source: Option<&str>,
     address: Option<&str>,
-    has_integrity: bool,
+    integrity: Option<&str>,
 ) -> Origin {
     let pin = name.parse().ok().zip(version.parse().ok()).map(|(name, version)| Pin { name, version });
     let is_release = |pin: &Pin| {
@@ -79,7 +79,13 @@ pub(crate) fn origin(
     let host =
         address.and_then(|url| url.split_once("://")?.1.split('/').next()?.rsplit('@').next()).map(str::to_owned);
     match pin.filter(is_release) {
-        Some(pin) => Origin::Registry(Locked { pin, has_integrity, has_install_script: false, host, sealed: false }),
+        Some(pin) => Origin::Registry(Locked {
+            pin,
+            integrity: integrity.map(str::to_owned),
+            has_install_script: false,
+            host,
+            sealed: false,
+        }),
         None => Origin::Elsewhere { name: name.to_owned(), source: without_credentials(source.unwrap_or(version)) },
     }
 }
@@ -107,14 +113,17 @@ impl Contents {
             graph: Arc::new(graph),
             sources: documents.chain([&lockfile.path]).cloned().collect(),
             lockfile: lockfile.path.clone(),
+            twin: None,
+            release_age: config.release_age.clone(),
         }
     }
 
     /// The first need that must be met and is not.
     fn unmet(&self, sources: &Sources) -> Option<String> {
         self.entries.iter().find_map(|Entry { key, needs, .. }| {
-            let need =
-                needs.iter().find(|it| it.target.is_none() && matches!(it.kind, EdgeKind::Regular | EdgeKind::Dev))?;
+            let is_due =
+                |kind: EdgeKind| !kind.is_peer() && (!kind.is_optional() || sources.manifests.contains_key(key));
+            let need = needs.iter().find(|it| it.target.is_none() && is_due(it.kind))?;
             let who = sources.manifests.get(key).map_or(key.as_str(), |manifest| manifest.path.as_str());
             Some(format!("{who} requires {} {}, which is not locked", need.name, need.ask.spec))
         })

@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use cap_std::fs::Dir;
 use codegenie_plan::{Edge, Graph, Origin, Pin};
-use codegenie_ports::{Install, JailOutcome, JailRun, Published, TestCommand};
+use codegenie_ports::{Finished, Install, JailOutcome, JailRun, TestCommand};
 use codegenie_types::{Files, RepoPath, Result};
 
 use super::jails::STORE;
 use super::manager::Manager;
 use super::{Format, Jails, Sources};
 use crate::jailed::installed::{self, Installed};
-use crate::jailed::{TREE, Tree, quoted};
+use crate::jailed::{TREE, Tree, diagnosis, quoted};
 use crate::json::Document;
 use crate::manifest;
 use crate::registry::Offer;
@@ -21,16 +21,16 @@ const PREPARATIONS: [&str; 4] = ["prepublish", "preprepare", "prepare", "postpre
 
 pub(super) async fn install<F: Format>(manager: &Manager<F>, changes: &Files) -> Result<Install> {
     let checkout = &manager.runner.session.checkout;
-    let (project, none) = (F::read(&**checkout, changes)?, Published::new());
+    let project = F::read(&**checkout, changes)?;
     let (sources, commands) = (project.sources(), project.commands(&manager.version));
-    let graph = project.contents(&none).graph(sources, &none);
+    let graph = project.graph();
     let jails = Jails::open(manager, &project, changes, Offer::of(graph.pins().map(|(_, pin)| pin), None)).await?;
 
     let draft = jails.draft();
     jails.prepare_to_fetch(&draft).await?;
     let run = jails.fetch(commands.fetch).await?;
     if !run.succeeded() {
-        return Ok(Install::Failed(run));
+        return Ok(Install::Failed(diagnosis::of_fetch(run, F::LOCK_COMMAND)));
     }
     let mut notes = [manager.notes.clone(), jails.prepare_to_run(&draft).await?].concat();
     let tree = jails.dir(TREE)?;
@@ -52,7 +52,7 @@ pub(super) async fn install<F: Format>(manager: &Manager<F>, changes: &Files) ->
         run = install_without(&jails, root, commands.install, &[&guard[..], &PREPARATIONS].concat()).await?;
     }
     if !run.succeeded() {
-        return Ok(Install::Failed(run));
+        return diagnosis::of_scripts(&manager.runner, run, F::LOCK_COMMAND).await.map(Install::Failed);
     }
 
     let (mut packages, mut places) = (Vec::new(), HashMap::<_, Vec<_>>::new());
@@ -65,9 +65,9 @@ pub(super) async fn install<F: Format>(manager: &Manager<F>, changes: &Files) ->
         graph[edge.from].is_project() && !edge.kind.is_optional() && edge.to.is_some_and(|to| graph[to].pin().is_some())
     };
     if packages.is_empty() && graph.edges().iter().any(is_due) {
-        let output =
-            format!("{}\nThe install left none of the locked packages where codegenie can find them.", run.output);
-        return Ok(Install::Failed(JailRun { outcome: JailOutcome::Completed(1), output }));
+        let cause = "it left none of the locked packages where codegenie can find them".to_owned();
+        let run = JailRun { outcome: JailOutcome::Completed(1), ..run };
+        return Ok(Install::Failed(Finished { run, cause: Some(cause), remedy: None }));
     }
     Ok(Install::Installed(Box::new(Tree {
         runner: manager.runner.clone(),
@@ -78,6 +78,7 @@ pub(super) async fn install<F: Format>(manager: &Manager<F>, changes: &Files) ->
         notes,
         peer_conflict: None,
         test_command: test_command(F::NAME, sources),
+        tests_without_install: manifest::tests_without_install(&root.value),
         launcher: commands.launcher,
     })))
 }

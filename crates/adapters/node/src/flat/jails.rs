@@ -133,7 +133,7 @@ impl<'a, F: Format> Jails<'a, F> {
     pub(crate) async fn fetch(&self, line: &str) -> Result<JailRun> {
         let mut spec = self.manager.runner.fetching(line, &self.gateway);
         spec.env.extend(self.env(FETCH));
-        self.gateway.account_for(self.volume.run(spec).await?)
+        self.gateway.account_for(self.manager.runner.run(&*self.volume, spec).await?)
     }
 
     /// Writes the repository, and moves the store there. Returns a note for each thing that it had to leave out.
@@ -161,7 +161,7 @@ impl<'a, F: Format> Jails<'a, F> {
         let runner = &self.manager.runner;
         let mut spec = runner.running(line, runner.session.limits.install);
         spec.env.extend(self.env(TREE));
-        self.volume.run(spec).await
+        runner.run(&*self.volume, spec).await
     }
 
     pub(super) fn env(&self, root: &str) -> BTreeMap<String, String> {

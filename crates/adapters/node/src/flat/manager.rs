@@ -1,11 +1,12 @@
 //! pnpm or Yarn at work on one project.
 
+use std::collections::BTreeSet;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use codegenie_plan::{Edits, Graph, Pin, Release};
-use codegenie_ports::{Freshness, Install, PackageManager, Published, ReleaseFilter, Relock, Session};
+use codegenie_plan::{Edits, Graph, Pin};
+use codegenie_ports::{Freshness, Install, Listed, PackageManager, Published, ReleaseFilter, Relock, Session};
 use codegenie_types::{Error, Files, PackageName, Result, Version};
 use jiff::Timestamp;
 
@@ -13,7 +14,7 @@ use super::program::Wish;
 use super::{Choice, Format, Jails, install, sources};
 use crate::jailed::Runner;
 use crate::patches::Patches;
-use crate::registry::{Cache, Offer, Registries};
+use crate::registry::{Offer, Registries};
 use crate::{Host, spec};
 
 pub(super) struct Manager<F> {
@@ -22,7 +23,6 @@ pub(super) struct Manager<F> {
     /// The manager's own.
     pub version: Version,
     pub notes: Vec<String>,
-    runtime: Version,
     format: PhantomData<F>,
 }
 
@@ -64,33 +64,25 @@ impl<F: Format> Manager<F> {
     pub(super) async fn start(host: &Host, session: Session) -> Result<Self> {
         let project = F::read(&*session.checkout, &Files::new())?;
         let wish = Wish::new(F::NAME, project.requirement()?, project.sources())?;
-        let mut runner = Runner::new(host, F::NAME, session)?;
-        let (runtime, npms) = runner.node.probe(&*runner.session.jail, &runner.settings).await?;
-        let own = project.user_settings(host, runner.settings.get("registry").is_none().then_some(&npms))?;
-        Arc::make_mut(&mut runner.settings).overlay(own);
-
-        let (age, registry) = (runner.session.min_release_age, runner.settings.get("registry").unwrap_or(&npms));
-        let registries = runner.registries(
-            registry,
-            &project.sources().config.scopes,
-            Cache::at(&host.cache, age).with_tarballs(),
-        )?;
-        let (program, version) = match wish.on_path(host, &runner).await? {
-            Some(found) => found,
-            None => {
-                wish.fetch(&registries, &host.cache.join("managers"), &runtime, Timestamp::now().checked_sub(age).ok())
-                    .await?
-            }
+        let mut runner =
+            Runner::start(host, F::NAME, session, |built_in| project.user_settings(host, built_in)).await?;
+        let (program, version) = if let Some(found) = wish.on_path(host, &runner).await? {
+            found
+        } else {
+            let cutoff = Timestamp::now().checked_sub(runner.session.min_release_age).ok();
+            wish.fetch(&runner.users_registries()?, &host.cache.join("managers"), &runner.runtime, cutoff).await?
         };
         runner.node.manager = Some(program);
+        let registries =
+            Arc::new(runner.projects_registries(&project.sources().config.registries, &project.graph()).await?);
         let notes = Vec::from_iter(wish.doubt.map(|why| format!("{} {version} ran, because {why}", F::NAME)));
-        Ok(Self { runner: Arc::new(runner), registries, version, notes, runtime, format: PhantomData })
+        Ok(Self { runner: Arc::new(runner), registries, version, notes, format: PhantomData })
     }
 
     /// The run has asked for all of these packages already.
     async fn published(&self, pins: impl Iterator<Item = &Pin>) -> Result<Published> {
         let found = futures::future::try_join_all(pins.map(async |pin| {
-            let releases = self.releases(&pin.name).await?;
+            let releases = self.releases(&pin.name).await?.releases;
             Ok::<_, Error>(releases.iter().find(|it| it.pin == *pin).map(|it| (pin.clone(), it.clone())))
         }));
         Ok(found.await?.into_iter().flatten().collect())
@@ -114,7 +106,7 @@ impl<F: Format> Manager<F> {
     async fn lock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Result<Files, String>> {
         let (tree, none) = (&*self.runner.session.checkout, Published::new());
         let before = F::read(tree, base)?;
-        let graph = before.contents(&none).graph(before.sources(), &none);
+        let graph = before.graph();
         let mut patches = Patches::of_patch_package(tree, &before.sources().manifests, &graph)?;
         patches.0.extend(before.sources().patches.iter().cloned());
         let mut files = base.clone();
@@ -141,7 +133,7 @@ impl<F: Format> Manager<F> {
 
         let after = F::read(tree, &files)?;
         let out_of_step = after.project(&none).out_of_step.map(|error| error.to_string());
-        let lost = || patches.lost(&graph, || after.contents(&none).graph(after.sources(), &none));
+        let lost = || patches.lost(&graph, || after.graph());
         Ok(out_of_step.or_else(lost).map_or(Ok(files), Err))
     }
 }
@@ -149,11 +141,19 @@ impl<F: Format> Manager<F> {
 #[async_trait]
 impl<F: Format> PackageManager for Manager<F> {
     fn runtime(&self) -> &Version {
-        &self.runtime
+        &self.runner.runtime
     }
 
-    async fn releases(&self, package: &PackageName) -> Result<Arc<[Release]>> {
-        Ok(self.registries.packument(package).await?.releases.clone())
+    fn toolchain(&self) -> String {
+        format!("node {} {} {}", self.runner.runtime, F::NAME, self.version)
+    }
+
+    async fn releases(&self, package: &PackageName) -> Result<Listed> {
+        self.registries.releases(package).await
+    }
+
+    async fn fetch(&self, pins: &BTreeSet<Pin>) -> Result<Vec<(Pin, Error)>> {
+        self.registries.fetch(pins).await
     }
 
     async fn relock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {

@@ -13,14 +13,14 @@ mod rules;
 mod sources;
 mod stages;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use codegenie_plan::{Graph, Locked, Override, Pin, Site};
 use codegenie_ports::{Claim, PackageManager, Plugin, Project, Published, Session, SourceTree, Stage};
-use codegenie_types::{Files, PackageName, Result, Version};
+use codegenie_types::{Files, PackageName, Result, StaleCopy, Version};
 
 pub(crate) use self::choice::Choice;
 pub(crate) use self::config::{Config, YamlFile};
@@ -31,8 +31,9 @@ pub(crate) use self::peers::provide_peers;
 pub(crate) use self::program::Requirement;
 pub(crate) use self::rules::{Ask, Asker, Only, Parents, Rule, Rules};
 pub(crate) use self::sources::{Lockfile, Sources};
-use crate::Host;
+
 use crate::project::{self, Overlay};
+use crate::{Host, stale};
 
 /// A project as one manager has it.
 #[async_trait]
@@ -87,6 +88,12 @@ pub(crate) trait Format: Sized + Send + Sync + 'static {
         Self::parse(&files, Lockfile::read(&files, Self::LOCKFILE, Self::LOCK_COMMAND)?)
     }
 
+    /// As far as the lockfile alone tells.
+    fn graph(&self) -> Graph {
+        let none = Published::new();
+        self.contents(&none).graph(self.sources(), &none)
+    }
+
     fn project(&self, published: &Published) -> Project {
         self.contents(published).into_project(self.sources(), published, Self::LOCK_COMMAND)
     }
@@ -120,6 +127,10 @@ impl<F: Format> Plugin for Flat<F> {
 
     fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>> {
         stages::split::<F>(tree, changes, packages)
+    }
+
+    fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &BTreeSet<Pin>) -> Result<Vec<StaleCopy>> {
+        stale::find(tree, F::NAME, graph, gone)
     }
 
     async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>> {

@@ -124,15 +124,7 @@ impl Wish {
         published_before: Option<Timestamp>,
     ) -> Result<(Program, Version)> {
         let package = self.requirement.package.parse()?;
-        let packument = registries.packument(&package).await?;
-        let is_declared = |release: &Release| self.declared.as_ref() == Some(&release.pin.version);
-        let is_settled = |it: &Release| {
-            !it.pin.version.is_prerelease() && published_before.is_none_or(|cutoff| it.published <= Some(cutoff))
-        };
-        let fitting =
-            packument.releases.iter().filter(|it| is_declared(it) || (self.admits(&it.pin.version) && is_settled(it)));
-        let release = fitting.min_by_key(|it| (!is_declared(it), it.pin.version.major(), Reverse(&it.pin.version)));
-        let Release { pin, min_runtime, .. } = release.ok_or_else(|| {
+        let unavailable = || {
             let wanted =
                 self.declared.as_ref().map_or_else(|| self.requirement.keeps_format.to_string(), Version::to_string);
             let message = format!(
@@ -140,7 +132,18 @@ impl Wish {
                 registries.host(&package)
             );
             Error::new("manager.unavailable", message).with_hint(format!("put a {} that does on PATH", self.command))
-        })?;
+        };
+        let packument = registries.packument(&package).await;
+        let packument =
+            packument.map_err(|error| if error.id() == "registry.not_found" { unavailable() } else { error })?;
+        let is_declared = |release: &Release| self.declared.as_ref() == Some(&release.pin.version);
+        let is_settled = |it: &Release| {
+            !it.pin.version.is_prerelease() && published_before.is_none_or(|cutoff| it.published <= Some(cutoff))
+        };
+        let fitting =
+            packument.releases.iter().filter(|it| is_declared(it) || (self.admits(&it.pin.version) && is_settled(it)));
+        let release = fitting.min_by_key(|it| (!is_declared(it), it.pin.version.major(), Reverse(&it.pin.version)));
+        let Release { pin, min_runtime, .. } = release.ok_or_else(unavailable)?;
         if let Some(needs) = min_runtime.as_ref().filter(|needs| *needs > runtime) {
             return Err(Error::new("manager.unavailable", format!("{pin} needs Node {needs}, and this is {runtime}"))
                 .with_hint("put a newer Node first on PATH"));
@@ -194,16 +197,12 @@ fn native_package(manifest: &Value) -> Option<Pin> {
 }
 
 async fn download(registries: &Registries, pin: &Pin) -> Result<Vec<u8>> {
-    let host = registries.host(&pin.name);
-    let missing = || Error::new("manager.unavailable", format!("the registry at {host} has no tarball of {pin}"));
-    let tarball = registries.tarball(pin).await?.ok_or_else(missing)?;
-    if !registries.packument(&pin.name).await?.integrity(&pin.version).is_some_and(|it| it.holds_for(&tarball)) {
-        return Err(Error::new(
-            "manager.integrity",
-            format!("{pin} does not have the hash that the registry at {host} lists"),
-        ));
-    }
-    Ok(tarball)
+    let unproven = || {
+        let host = registries.host(&pin.name);
+        Error::new("manager.integrity", format!("{pin} does not have the hash that the registry at {host} lists"))
+    };
+    registries.packument(&pin.name).await?.integrity(&pin.version).ok_or_else(unproven)?;
+    registries.tarball(pin).await.map_err(|error| if error.id() == "registry.corrupt" { unproven() } else { error })
 }
 
 /// All at once or not at all, so that whatever is at `home` is whole.

@@ -11,7 +11,7 @@ use crate::{spec, stages};
 
 pub(super) fn split<F: Format>(tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>> {
     let (old, new, none) = (F::read(tree, &Files::new())?, F::read(tree, changes)?, Published::new());
-    let graph = |project: &F| project.contents(&none).graph(project.sources(), &none);
+    let graph = F::graph;
     let (before, lockfile) = (graph(&old), &old.sources().lockfile);
     let (mut edits, mut edited, mut taken) = (edits(old.sources(), new.sources()), Files::new(), HashSet::new());
 

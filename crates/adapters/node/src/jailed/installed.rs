@@ -94,7 +94,7 @@ pub(crate) fn read_manifest(package: &Dir) -> Option<Value> {
     parse_manifest(package.open(MANIFEST).ok()?)
 }
 
-fn parse_manifest(file: impl Read) -> Option<Value> {
+pub(crate) fn parse_manifest(file: impl Read) -> Option<Value> {
     let mut bytes = Vec::new();
     file.take(MAX_MANIFEST_BYTES).read_to_end(&mut bytes).ok()?;
     serde_json::from_str(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}')).ok()

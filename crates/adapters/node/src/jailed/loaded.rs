@@ -12,18 +12,22 @@ use cap_std::fs::Dir;
 
 const CODE: [&str; 8] = ["js", "cjs", "mjs", "jsx", "json", "node", "wasm", "ts"];
 
-/// Each lock entry's key, and its files.
+const SOURCE: [&str; 8] = ["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx"];
+
+/// Some groups of files, each under a key.
 pub(crate) struct Watch(Vec<(String, Vec<PathBuf>)>);
 
 impl Watch {
     /// Marks the files as never read, which also makes a `relatime` mount note the next read.
-    pub(crate) fn begin<'a>(project: &Dir, places: impl Iterator<Item = (&'a String, &'a Vec<String>)>) -> Self {
+    pub(crate) fn begin(project: &Dir, mut groups: Vec<(String, Vec<PathBuf>)>) -> Self {
         let never = FileTimes::new().set_accessed(SystemTime::UNIX_EPOCH);
-        let mark = |file: &PathBuf| project.open(file).and_then(|file| file.into_std().set_times(never)).is_ok();
-        let files = |places: &[String]| places.iter().flat_map(|it| code_files(project, it)).filter(mark).collect();
-        Self(places.map(|(key, places)| (key.clone(), files(places))).collect())
+        for (_, files) in &mut groups {
+            files.retain(|file| project.open(file).and_then(|file| file.into_std().set_times(never)).is_ok());
+        }
+        Self(groups)
     }
 
+    /// The keys of the groups from which something was read.
     pub(crate) fn loaded(self, project: &Dir) -> HashSet<String> {
         let accessed = |file: &PathBuf| project.symlink_metadata(file).and_then(|file| file.accessed());
         let was_read = |file: &PathBuf| accessed(file).is_ok_and(|time| time.into_std() > SystemTime::UNIX_EPOCH);
@@ -33,7 +37,7 @@ impl Watch {
 
 /// Without the packages nested in it, and without what resolvers and type checkers read of code that never runs.
 /// A package in an archive is that one file.
-fn code_files(project: &Dir, package: &str) -> Vec<PathBuf> {
+pub(crate) fn code_files(project: &Dir, package: &str) -> Vec<PathBuf> {
     if project.is_file(package) {
         return vec![package.into()];
     }
@@ -43,12 +47,24 @@ fn code_files(project: &Dir, package: &str) -> Vec<PathBuf> {
             && !name.contains(".d.")
             && extension.is_none_or(|it| CODE.iter().any(|code| it == *code))
     };
-    let (mut files, mut folders) = (Vec::new(), vec![PathBuf::from(package)]);
+    files_below(project, package, |name| name != "node_modules", is_code)
+}
+
+/// The repository's own code. What is hidden is the managers' and other tools'.
+pub(crate) fn source_files(project: &Dir) -> Vec<PathBuf> {
+    let is_own = |name: &str| !name.starts_with('.') && name != "node_modules";
+    let is_source =
+        |name: &str| is_own(name) && name.rsplit_once('.').is_some_and(|(_, ending)| SOURCE.contains(&ending));
+    files_below(project, ".", is_own, is_source)
+}
+
+fn files_below(project: &Dir, top: &str, enters: impl Fn(&str) -> bool, takes: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let (mut files, mut folders) = (Vec::new(), vec![PathBuf::from(top)]);
     while let Some(folder) = folders.pop() {
         for entry in project.read_dir(&folder).into_iter().flatten().flatten() {
             match (entry.file_name().to_str(), entry.file_type()) {
-                (Some(name), Ok(kind)) if kind.is_dir() && name != "node_modules" => folders.push(folder.join(name)),
-                (Some(name), Ok(kind)) if kind.is_file() && is_code(name) => files.push(folder.join(name)),
+                (Some(name), Ok(kind)) if kind.is_dir() && enters(name) => folders.push(folder.join(name)),
+                (Some(name), Ok(kind)) if kind.is_file() && takes(name) => files.push(folder.join(name)),
                 _ => {}
             }
         }

@@ -1,5 +1,6 @@
 //! Running a package manager in the jails, and looking at what it installed.
 
+pub(crate) mod diagnosis;
 mod documents;
 pub(crate) mod installed;
 mod loaded;

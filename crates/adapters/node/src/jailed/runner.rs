@@ -1,15 +1,17 @@
 //! Describes the two jails that a package manager runs in.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use cap_std::fs::Dir;
-use codegenie_ports::{AllowedHost, JailOutcome, JailRun, JailSpec, Session, Volume};
-use codegenie_types::{Error, Files, RepoPath, Result, text};
+use codegenie_plan::Graph;
+use codegenie_ports::{AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Session, Volume};
+use codegenie_types::{Error, Files, RepoPath, Result, Version, text};
 
-use crate::registry::{Cache, Gateway, Registries};
+use crate::registry::{Cache, Choices, Gateway, Registries};
+use crate::settings::authority;
 use crate::toolchain::NodeInstall;
 use crate::{Host, Settings};
 
@@ -24,15 +26,39 @@ pub(crate) struct Runner {
     pub node: NodeInstall,
     /// One for each project, so that no repository can leave anything there for another.
     pub cache: PathBuf,
+    /// The version of Node.
+    pub runtime: Version,
+    shared_cache: PathBuf,
+    /// Each registry and gateway so far, as `host` or `host:port`.
+    registry_hosts: Mutex<BTreeSet<String>>,
 }
 
 impl Runner {
-    pub(crate) fn new(host: &Host, manager: &str, session: Session) -> Result<Self> {
-        let cache = host.project_cache(session.checkout.location()).join(manager);
-        std::fs::create_dir_all(&cache).map_err(|error| {
-            Error::caused("cache.unwritable", format!("could not create {}", cache.display()), &error)
-        })?;
-        Ok(Self { session, settings: Arc::new(Settings::load(host)), node: NodeInstall::find(host)?, cache })
+    /// Makes sure that Node runs in the jail. `own_settings` gives the user's for this manager, in npm's terms; it gets
+    /// npm's built-in registry, unless the user has set one.
+    pub(crate) async fn start(
+        host: &Host,
+        manager: &str,
+        session: Session,
+        own_settings: impl FnOnce(Option<&str>) -> Result<Vec<(String, String)>>,
+    ) -> Result<Self> {
+        let node = NodeInstall::find(host)?;
+        let mut settings = Settings::load(host);
+        let (runtime, registry) = node.probe(&*session.jail, &settings).await?;
+        let own = own_settings(settings.get("registry").is_none().then_some(&registry))?;
+        settings.overlay(own);
+        if settings.get("registry").is_none() {
+            settings.overlay([("registry".to_owned(), registry)]);
+        }
+        Ok(Self {
+            cache: host.project_cache(session.checkout.location()).join(manager),
+            session,
+            settings: Arc::new(settings),
+            node,
+            runtime,
+            shared_cache: host.cache.clone(),
+            registry_hosts: Mutex::default(),
+        })
     }
 
     pub(crate) async fn volume(&self) -> Result<Box<dyn Volume>> {
@@ -41,14 +67,70 @@ impl Runner {
         Ok(volume)
     }
 
-    /// `scopes` are the repository's own choices of registry.
-    pub(crate) fn registries(
-        &self,
-        default: &str,
-        scopes: &BTreeMap<String, String>,
-        cache: Cache,
-    ) -> Result<Arc<Registries>> {
-        Registries::new(&self.settings, default, scopes, &self.session.capabilities, cache).map(Arc::new)
+    /// By the user's settings alone, as they must be for a program that is to run beside the registry.
+    pub(crate) fn users_registries(&self) -> Result<Registries> {
+        self.registries(&self.settings)
+    }
+
+    /// Those of a project that locks `graph`.
+    pub(crate) async fn projects_registries(&self, choices: &Choices, graph: &Graph) -> Result<Registries> {
+        let settings = choices.over(&self.settings, || self.built_in_registries()).await?;
+        let registries = self.registries(&Arc::new(settings))?.serving(graph);
+        self.note_registries(registries.hosts().map(str::to_owned));
+        Ok(registries)
+    }
+
+    fn registries(&self, settings: &Arc<Settings>) -> Result<Registries> {
+        Registries::new(settings, &self.session, Cache::at(&self.shared_cache, self.session.min_release_age))
+    }
+
+    fn note_registries(&self, hosts: impl IntoIterator<Item = String>) {
+        self.registry_hosts.lock().unwrap_or_else(PoisonError::into_inner).extend(hosts);
+    }
+
+    /// The hosts that npm and Yarn use when nothing is configured.
+    async fn built_in_registries(&self) -> Result<Vec<String>> {
+        let Limits { install, memory, disk, .. } = self.session.limits;
+        let has_yarn = self.node.manager.as_ref().is_some_and(|it| it.command == "yarn");
+        let yarns = if has_yarn { "yarn config get registry; yarn config get npmRegistryServer" } else { "" };
+        let probe = self.node.jail("probe", &format!("npm config get registry; {yarns}"), install, memory);
+        let run = self.run(&*self.session.jail.volume(disk).await?, probe).await?;
+        Ok(run.output.lines().filter_map(|line| Some(authority(&line.trim().parse().ok()?).to_owned())).collect())
+    }
+
+    /// Whether a command in the jail that has no registry failed after it tried to reach one.
+    pub(crate) async fn lacked_registry(&self, run: &JailRun) -> Result<bool> {
+        let known = self.registry_hosts.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Ok(match &run.outcome {
+            JailOutcome::NetworkDenied(host) => {
+                known.iter().any(|it| it.split(':').next() == Some(host))
+                    || self.built_in_registries().await?.contains(host)
+            }
+            JailOutcome::Completed(1..) => {
+                let ports =
+                    known.iter().filter_map(|it| it.strip_prefix("127.0.0.1:").or(it.strip_prefix("localhost:")));
+                ports.into_iter().any(|port| run.output.contains(&format!("ECONNREFUSED 127.0.0.1:{port}")))
+            }
+            _ => false,
+        })
+    }
+
+    /// Runs a command. If it fails because the cache was deleted under it, that is an error, and nobody else's fault.
+    pub(crate) async fn run(&self, volume: &dyn Volume, spec: JailSpec) -> Result<JailRun> {
+        // It is beside the jail's folder, where nothing in the jail can make it again or put a link.
+        let mark = spec.cache.as_ref().map(|cache| cache.with_extension("in-use"));
+        if let Some(mark) = &mark {
+            std::fs::create_dir_all(&self.cache).and_then(|()| std::fs::write(mark, "")).map_err(|error| {
+                Error::caused("cache.unwritable", format!("could not create {}", self.cache.display()), &error)
+            })?;
+        }
+        let run = volume.run(spec).await;
+        let mut needed = mark.iter().chain(self.node.manager.as_ref().map(|program| &program.file));
+        if !run.as_ref().is_ok_and(JailRun::succeeded) && needed.any(|path| !path.exists()) {
+            let message = format!("the cache in {} was deleted while it was in use", self.shared_cache.display());
+            return Err(Error::new("cache.deleted", message).with_hint("try again, which fills it anew"));
+        }
+        run
     }
 
     /// Starts to write the repository, with `changes`, into one of the volume's folders.
@@ -66,6 +148,7 @@ impl Runner {
     pub(crate) fn fetching(&self, line: &str, gateway: &Gateway) -> JailSpec {
         let mut spec = self.spec(FETCH, line, self.session.limits.install);
         spec.hosts.push(AllowedHost::loopback(gateway.port()));
+        self.note_registries([format!("127.0.0.1:{}", gateway.port())]);
         spec.cache = Some(self.cache.clone());
         spec
     }
@@ -134,6 +217,10 @@ pub(crate) fn write(folder: &Dir, path: &RepoPath, contents: impl AsRef<[u8]>) -
 
 /// Why `manager` would not update a lockfile, if it would not. It is an error where the change is not at fault.
 pub(crate) fn refusal(manager: &str, run: &JailRun) -> Result<Option<String>> {
+    let limit = |what, flag| {
+        Error::new("relock.limit_reached", format!("{manager} ran out of {what} while it updated the lockfile"))
+            .with_hint(format!("start a new run with a higher {flag}"))
+    };
     match &run.outcome {
         JailOutcome::Completed(0) => Ok(None),
         JailOutcome::Completed(_) => {
@@ -142,12 +229,10 @@ pub(crate) fn refusal(manager: &str, run: &JailRun) -> Result<Option<String>> {
         }
         JailOutcome::NetworkDenied(host) => {
             Err(Error::new("relock.network_denied", format!("{manager} needs {host} in order to update the lockfile"))
-                .with_hint(format!("--allow-host {host}")))
+                .with_hint(format!("start a new run with --allow-host {host}")))
         }
-        limit => Err(Error::new(
-            "relock.limit_reached",
-            format!("{manager} did not finish updating the lockfile: {limit:?}"),
-        )
-        .with_hint("raise --install-timeout, --memory-limit or --disk-limit")),
+        JailOutcome::TimedOut => Err(limit("time", "--install-timeout")),
+        JailOutcome::OomKilled => Err(limit("memory", "--memory-limit")),
+        JailOutcome::DiskQuotaExceeded => Err(limit("disk space", "--disk-limit")),
     }
 }

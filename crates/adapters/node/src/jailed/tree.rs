@@ -1,16 +1,22 @@
 //! An installed project, ready for its tests.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
+use cap_std::fs::Dir;
 use codegenie_plan::Pin;
-use codegenie_ports::{Document, Installation, TestCommand, TestRun, Volume};
+use codegenie_ports::{Document, Installation, JailSpec, TestCommand, TestRun, Volume};
 use codegenie_types::Result;
 
 use super::documents::documents;
-use super::loaded::Watch;
-use super::{Runner, TREE, quoted, volume_error};
+use super::loaded::{Watch, code_files, source_files};
+use super::{Runner, TREE, diagnosis, quoted, volume_error};
+
+/// It fails as JavaScript, as JSON, as a shell script and as an archive.
+const BROKEN: &str = "throw new Error('codegenie broke this file, to see whether the tests can fail')\n";
 
 pub(crate) struct Tree {
     pub runner: Arc<Runner>,
@@ -21,6 +27,8 @@ pub(crate) struct Tree {
     pub notes: Vec<String>,
     pub peer_conflict: Option<String>,
     pub test_command: Option<TestCommand>,
+    /// The project's test scripts without their own install, if they have one.
+    pub tests_without_install: Option<String>,
     /// What the package manager needs in order to find its install again.
     pub env: BTreeMap<String, String>,
     /// The command that a user's own line must run under in order to see the packages.
@@ -51,6 +59,39 @@ impl Installation for Tree {
     }
 
     async fn test(&self, command: &TestCommand, watched: &[String]) -> Result<TestRun> {
+        let tree = self.volume.dir().open_dir(TREE).map_err(volume_error)?;
+        let packages = Watch::begin(&tree, self.code_of(&tree, watched));
+        let source = Watch::begin(&tree, vec![(String::new(), source_files(&tree))]);
+        let run = self.runner.run(&*self.volume, self.spec(command)).await?;
+        Ok(TestRun {
+            loaded: packages.loaded(&tree),
+            read_source: !source.loaded(&tree).is_empty(),
+            finished: diagnosis::of_tests(&self.runner, run, self.tests_without_install.as_deref()).await?,
+        })
+    }
+
+    async fn passes_when_broken(&self, command: &TestCommand, keys: &[String], timeout: Duration) -> Result<bool> {
+        let tree = self.volume.dir().open_dir(TREE).map_err(volume_error)?;
+        let code = self.code_of(&tree, keys);
+        for file in code.iter().flat_map(|(_, files)| files) {
+            // A new file, since the old one may be a hard link that other packages share.
+            _ = tree.remove_file(file).and_then(|()| tree.write(file, BROKEN));
+        }
+        let watch = Watch::begin(&tree, code);
+        let run = self.runner.run(&*self.volume, JailSpec { hosts: Vec::new(), timeout, ..self.spec(command) }).await?;
+        // A runner that has cached the first pass loads nothing, and so shows nothing.
+        Ok(run.succeeded() && !watch.loaded(&tree).is_empty())
+    }
+}
+
+impl Tree {
+    fn code_of(&self, tree: &Dir, keys: &[String]) -> Vec<(String, Vec<PathBuf>)> {
+        let files =
+            |key| self.places.get(key).into_iter().flatten().flat_map(|place| code_files(tree, place)).collect();
+        keys.iter().map(|key| (key.clone(), files(key))).collect()
+    }
+
+    fn spec(&self, command: &TestCommand) -> JailSpec {
         let is_users_own = Some(command) != self.test_command.as_ref();
         let launched = self.launcher.filter(|_| is_users_own).map(|it| format!("{it} sh -c {}", quoted(&command.0)));
         let mut spec = self.runner.running(launched.as_ref().unwrap_or(&command.0), self.runner.session.limits.tests);
@@ -60,8 +101,6 @@ impl Installation for Tree {
             let tools = self.volume.mount_point(TREE).join(&spec.cwd).join("node_modules/.bin");
             spec.env.insert("PATH".to_owned(), tools.display().to_string());
         }
-        let tree = self.volume.dir().open_dir(TREE).map_err(volume_error)?;
-        let watch = Watch::begin(&tree, watched.iter().filter_map(|key| self.places.get_key_value(key)));
-        Ok(TestRun { run: self.volume.run(spec).await?, loaded: watch.loaded(&tree) })
+        spec
     }
 }

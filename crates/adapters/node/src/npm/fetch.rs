@@ -39,7 +39,7 @@ impl Fetch<'_> {
         let flags = "--ignore-scripts --script-shell=/usr/bin/true --loglevel=error";
         let mut spec = runner.fetching(&format!("exec npm {arguments} {} {flags}", self.peer_mode()), gateway);
         spec.env.insert("npm_config_cache".into(), runner.cache.display().to_string());
-        gateway.account_for(volume.run(spec).await?)
+        gateway.account_for(runner.run(volume, spec).await?)
     }
 
     /// Tolerates the peer conflicts that the lockfile has already. The policy catches any that a change adds.

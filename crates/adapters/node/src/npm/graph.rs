@@ -87,7 +87,7 @@ fn origin(key: &str, entry: &Value, entries: &Object, asked_by_address: bool) ->
     };
     match lockfile::pin(key, entry).filter(is_release) {
         Some(pin) => {
-            let has_integrity = entry["integrity"].as_str().is_some_and(|hash| !hash.is_empty());
+            let integrity = entry["integrity"].as_str().filter(|hash| !hash.is_empty()).map(str::to_owned);
             let owners = std::iter::successors(lockfile::split(key), |(parent, _)| lockfile::split(parent));
             let mut owners =
                 owners.filter(|(parent, _)| lockfile::split(parent).is_some()).filter_map(|(it, _)| entries.get(it));
@@ -95,11 +95,11 @@ fn origin(key: &str, entry: &Value, entries: &Object, asked_by_address: bool) ->
             let bundled = lockfile::is_bundled(entry);
             let sealed = owners.any(|owner| {
                 owner["hasShrinkwrap"] == true
-                    || (bundled && (!has_integrity || owner.get("bundleDependencies").is_some()))
+                    || (bundled && (integrity.is_none() || owner.get("bundleDependencies").is_some()))
             });
             let host = host.and_then(|host| host.rsplit('@').next()).map(str::to_owned);
             let has_install_script = entry["hasInstallScript"] == true;
-            Origin::Registry(Locked { pin, has_integrity, has_install_script, host, sealed })
+            Origin::Registry(Locked { pin, integrity, has_install_script, host, sealed })
         }
         None => Origin::Elsewhere {
             name: entry["name"].as_str().or(lockfile::split(key).map(|(_, name)| name)).unwrap_or(key).to_owned(),
@@ -132,7 +132,13 @@ pub(super) fn not_assessed(graph: &Graph, lock: &Value) -> Vec<NotAssessed> {
         let name = graph.dependents(id).next().filter(|_| node.pin().is_none()).map_or(node.name(), |edge| &edge.name);
         Some(NotAssessed::new(name.to_owned(), reason))
     };
-    graph.nodes().filter_map(why).collect()
+    let unlocked = graph
+        .edges()
+        .iter()
+        .filter(|edge| edge.to.is_none() && edge.kind == EdgeKind::Optional && graph[edge.from].is_project());
+    let unlocked =
+        unlocked.map(|edge| NotAssessed::new(edge.name.clone(), "it is optional, and not in the lockfile".into()));
+    graph.nodes().filter_map(why).chain(unlocked).collect()
 }
 
 /// Finds where the lockfile does not match the manifests, or lacks something that it says is needed.

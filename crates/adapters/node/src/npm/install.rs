@@ -9,10 +9,11 @@ use codegenie_types::{Files, RepoPath, Result};
 
 use super::fetch::Fetch;
 use super::reuse::{self, Store};
-use super::sources::Sources;
+use super::sources::{LOCK_COMMAND, Sources};
 use super::{Manager, graph, lockfile, scripts};
 use crate::jailed::installed::{self, Installed};
-use crate::jailed::{FETCH, TREE, Tree, volume_error};
+use crate::jailed::{FETCH, TREE, Tree, diagnosis, volume_error};
+use crate::manifest;
 use crate::registry::{Gateway, Offer};
 
 pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Freshness) -> Result<Install> {
@@ -39,7 +40,7 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
         Freshness::Reused => Store::update(&mut store, manager, &sources, &graph).await?,
     };
     if !run.succeeded() {
-        return Ok(Install::Failed(run));
+        return Ok(Install::Failed(diagnosis::of_fetch(run, LOCK_COMMAND)));
     }
     let mut notes = export.await?;
 
@@ -66,7 +67,7 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
                     "`{line}` could not finish without {host}, so it was not checked; --allow-host {host} lets it"
                 ));
             }
-            _ => return Ok(Install::Failed(run)),
+            _ => return diagnosis::of_scripts(&runner, run, LOCK_COMMAND).await.map(Install::Failed),
         }
         on_disk = walk();
     }
@@ -85,6 +86,7 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
         notes,
         peer_conflict,
         test_command: scripts::test_command(&sources),
+        tests_without_install: manifest::tests_without_install(&sources.root().value),
         env: BTreeMap::new(),
         launcher: None,
     })))

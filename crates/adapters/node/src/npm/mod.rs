@@ -17,24 +17,24 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use codegenie_plan::{Edits, Release};
+use codegenie_plan::{Edits, Graph, Pin};
 use codegenie_ports::{
-    Claim, Freshness, Install, PackageManager, Plugin, Project, Published, ReleaseFilter, Relock, Session, SourceTree,
-    Stage, SubprocessJail,
+    Claim, Freshness, Install, Listed, PackageManager, Plugin, Project, Published, ReleaseFilter, Relock, Session,
+    SourceTree, Stage, SubprocessJail, Twin,
 };
-use codegenie_types::{Files, PackageName, Result, Version};
+use codegenie_types::{Error, Files, PackageName, Result, StaleCopy, Version};
 
 use tokio::sync::Mutex;
 
 use self::reuse::Store;
 use self::sources::{LOCKFILES, Sources};
 use crate::jailed::Runner;
-use crate::npmrc::ProjectNpmrc;
+
 use crate::project::{self, ALL_LOCKFILES, MANIFEST};
-use crate::registry::{Cache, Registries, base_url};
-use crate::settings::authority;
+use crate::registry::{Choices, Registries};
+use crate::settings::{authority, base_url};
 use crate::toolchain::NodeInstall;
-use crate::{Host, Settings};
+use crate::{Host, Settings, stale};
 
 pub struct Npm(Host);
 
@@ -75,14 +75,17 @@ impl Plugin for Npm {
     fn read(&self, tree: &dyn SourceTree, changes: &Files, _: &Published) -> Result<Project> {
         let sources = Sources::read(tree, changes)?;
         let (graph, needless_overrides) = graph::build_with_notes(&sources, &sources.lock.value);
-        let documents = sources.manifests.values().chain([&sources.lock]);
+        let twin = sources.twin(tree)?;
+        let documents = sources.manifests.values().chain([&sources.lock]).chain(&twin);
         Ok(Project {
+            twin: twin.as_ref().map(|it| Twin { lockfile: it.path.clone(), graph: graph::build(&sources, &it.value) }),
             out_of_step: graph::check_in_step(&sources, &graph).err(),
             not_assessed: graph::not_assessed(&graph, &sources.lock.value),
             graph: Arc::new(graph),
             lacks: BTreeSet::new(),
             sources: documents.map(|document| document.path.clone()).collect(),
             lockfile: sources.lock.path,
+            release_age: sources.release_age,
             notes: [sources.notes, needless_overrides].concat(),
         })
     }
@@ -95,32 +98,43 @@ impl Plugin for Npm {
         stages::split(tree, changes, packages)
     }
 
+    fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &BTreeSet<Pin>) -> Result<Vec<StaleCopy>> {
+        stale::find(tree, self.name(), graph, gone)
+    }
+
     async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>> {
-        let npmrc = session.checkout.read(&session.checkout.project().child(".npmrc"))?.unwrap_or_default();
-        let scopes = ProjectNpmrc::parse(&String::from_utf8_lossy(&npmrc)).scopes;
-        let runner = Runner::new(&self.0, self.name(), session)?;
-        let (runtime, registry) = runner.node.probe(&*runner.session.jail, &runner.settings).await?;
-        let registries =
-            runner.registries(&registry, &scopes, Cache::at(&self.0.cache, runner.session.min_release_age))?;
-        Ok(Arc::new(Manager { runner: Arc::new(runner), registries, runtime, store: Mutex::default() }))
+        let sources = Sources::read(&*session.checkout, &Files::new())?;
+        let graph = graph::build(&sources, &sources.lock.value);
+        let mut choices = Choices::default();
+        choices.extend(sources.npmrc.into_iter().flat_map(|npmrc| npmrc.registries));
+        let runner = Runner::start(&self.0, self.name(), session, |_| Ok(Vec::new())).await?;
+        let registries = runner.projects_registries(&choices, &graph).await?.without_keeping_tarballs();
+        Ok(Arc::new(Manager { runner: Arc::new(runner), registries: Arc::new(registries), store: Mutex::default() }))
     }
 }
 
 struct Manager {
     runner: Arc<Runner>,
     registries: Arc<Registries>,
-    runtime: Version,
     store: Mutex<Option<Store>>,
 }
 
 #[async_trait]
 impl PackageManager for Manager {
     fn runtime(&self) -> &Version {
-        &self.runtime
+        &self.runner.runtime
     }
 
-    async fn releases(&self, package: &PackageName) -> Result<Arc<[Release]>> {
-        Ok(self.registries.packument(package).await?.releases.clone())
+    fn toolchain(&self) -> String {
+        format!("node {} npm {}", self.runner.runtime, self.runner.node.npm_version)
+    }
+
+    async fn releases(&self, package: &PackageName) -> Result<Listed> {
+        self.registries.releases(package).await
+    }
+
+    async fn fetch(&self, pins: &BTreeSet<Pin>) -> Result<Vec<(Pin, Error)>> {
+        self.registries.fetch(pins).await
     }
 
     async fn relock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {

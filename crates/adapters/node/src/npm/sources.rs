@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use codegenie_plan::ReleaseAge;
 use codegenie_ports::SourceTree;
 use codegenie_types::{Files, RepoPath, Result};
 use serde_json::Value;
@@ -10,8 +11,12 @@ use super::lockfile;
 use crate::json::Document;
 use crate::npmrc::ProjectNpmrc;
 use crate::project::{self, Overlay};
+use crate::release_age;
 
-/// In the order that npm prefers them.
+/// What brings the lockfile up to date.
+pub(super) const LOCK_COMMAND: &str = "npm install --package-lock-only";
+
+/// In the order that npm prefers them. From 12 on it reads only the second.
 pub(super) const LOCKFILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
 
 pub(super) struct Sources {
@@ -22,6 +27,7 @@ pub(super) struct Sources {
     pub manifests: BTreeMap<String, Document>,
     /// `None` if the project has no `.npmrc`.
     pub npmrc: Option<ProjectNpmrc>,
+    pub release_age: Option<ReleaseAge>,
     pub notes: Vec<String>,
 }
 
@@ -31,22 +37,32 @@ impl Sources {
         let files = Overlay { tree, changes };
         let (read, parse) = (|path: &RepoPath| files.read(path), |kind, path| files.json(kind, path));
         let root = files.root()?;
-        let mut notes = Vec::new();
+
         let [shrinkwrap, package_lock] = LOCKFILES.map(|name| folder.child(name));
         let lock = match parse("lockfile", shrinkwrap)? {
-            Some(lock) if tree.contains(&package_lock) => {
-                notes.push(format!("{package_lock} was left alone, because npm reads {} instead", lock.path));
-                lock
-            }
             Some(lock) => lock,
-            None => parse("lockfile", package_lock)?
-                .ok_or_else(|| project::no_lockfile(tree, &LOCKFILES, "npm install --package-lock-only"))?,
+            None => {
+                parse("lockfile", package_lock)?.ok_or_else(|| project::no_lockfile(tree, &LOCKFILES, LOCK_COMMAND))?
+            }
         };
 
         let manifests = files.manifests(project::workspaces(tree, &root)?, root)?;
-        let npmrc = read(&folder.child(".npmrc"))?.map(|text| ProjectNpmrc::parse(&text));
-        notes.extend(npmrc.as_ref().and_then(|npmrc| project::untrusted(".npmrc", &npmrc.dropped)));
-        Ok(Self { folder, lock_version: lockfile::version(&lock)?, lock, manifests, npmrc, notes })
+        let settings = read(&folder.child(".npmrc"))?;
+        let npmrc = settings.as_deref().map(ProjectNpmrc::parse);
+        let release_age = settings.as_deref().and_then(release_age::in_npmrc);
+        let notes = Vec::from_iter(npmrc.as_ref().and_then(|npmrc| project::untrusted(".npmrc", &npmrc.dropped)));
+        Ok(Self { folder, lock_version: lockfile::version(&lock)?, lock, manifests, npmrc, release_age, notes })
+    }
+
+    /// `package-lock.json`, where it stands beside a shrinkwrap.
+    pub(super) fn twin(&self, tree: &dyn SourceTree) -> Result<Option<Document>> {
+        let path = self.folder.child(LOCKFILES[1]);
+        if path == self.lock.path {
+            return Ok(None);
+        }
+        let twin = Overlay { tree, changes: &Files::new() }.json("lockfile", path)?;
+        twin.as_ref().map(lockfile::version).transpose()?;
+        Ok(twin)
     }
 
     pub(super) fn root(&self) -> &Document {

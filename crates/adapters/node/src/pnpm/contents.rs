@@ -13,7 +13,7 @@ use crate::{manifest, spec};
 
 impl Pnpm {
     pub(super) fn read_contents(&self, published: &Published) -> Contents {
-        let Self { lock, sources } = self;
+        let Self { lock, sources, .. } = self;
         let mut contents = Contents {
             out_of_step: self.out_of_step(),
             lacks_ranges: published.is_empty(),
@@ -50,7 +50,7 @@ impl Pnpm {
             contents.entries.push(Entry { key: key.clone(), origin, needs });
         }
         let link = |(key, name): (String, &String)| Entry {
-            origin: flat::origin((name, ""), Some(&key), None, false),
+            origin: flat::origin((name, ""), Some(&key), None, None),
             key,
             needs: Vec::new(),
         };
@@ -85,13 +85,16 @@ impl Pnpm {
             regular.chain(optional).filter(|(_, reference, _)| reference.is_some_and(|it| !it.starts_with("link:")));
         let need = |(name, reference, kind): (&String, Option<&String>, EdgeKind)| {
             let declared = release.and_then(|it| it.dependencies.iter().find(|it| it.name == *name));
+            let local = self.local_manifests.get(package.resolution.local_path().unwrap_or_default());
+            let local = local.and_then(|it| manifest::dependencies(it, false).find(|it| it.name == name));
             let (kind, spec) = match (package.peer_dependencies.get(name), declared.and_then(|it| it.wanted.as_ref())) {
                 (Some(range), _) if package.peer_dependencies_meta.contains_key(name) => {
                     (EdgeKind::OptionalPeer, range.clone())
                 }
                 (Some(range), _) => (EdgeKind::Peer, range.clone()),
                 (None, Some((package, range))) => (kind, spec::asking(name, package, range)),
-                // A hook or an extension added it, or the registry has not been asked.
+                (None, None) if let Some(declared) = local => (kind, declared.spec.to_owned()),
+                // A hook or an extension added it, it is a git package's, or the registry has not been asked.
                 (None, None) => (kind, exactly(reference.map_or("", |it| without_peers(it)))),
             };
             let ask = self.sources.rules.ask(&asker, (name, &spec), Vec::new(), |_| true);
@@ -101,7 +104,7 @@ impl Pnpm {
     }
 
     fn out_of_step(&self) -> Option<String> {
-        let Self { lock, sources } = self;
+        let Self { lock, sources, .. } = self;
         // An override's range stands in the lockfile for the manifest's.
         let overridden: HashSet<_> = sources.rules.all.iter().map(|rule| rule.name.as_str()).collect();
         let in_manifests = sources.manifests.iter().find_map(|(location, document)| {

@@ -71,7 +71,8 @@ pub(super) struct Resolution {
     integrity: Option<String>,
     pub tarball: Option<String>,
     repo: Option<String>,
-    directory: Option<String>,
+    pub commit: Option<String>,
+    pub directory: Option<String>,
 }
 
 impl Document {
@@ -121,6 +122,13 @@ impl Document {
     }
 }
 
+impl Resolution {
+    /// The folder or the tarball in the repository that it is from.
+    pub(super) fn local_path(&self) -> Option<&str> {
+        self.directory.as_deref().or_else(|| self.tarball.as_deref()?.strip_prefix("file:"))
+    }
+}
+
 impl Package {
     /// Its name and origin. A release's key ends with its version, perhaps after a registry's host or name.
     pub(super) fn identify<'a>(&'a self, key: &'a str) -> (&'a str, Origin) {
@@ -130,10 +138,10 @@ impl Package {
         let (name, version) = (self.name.as_deref().unwrap_or(name), self.version.as_deref().unwrap_or(stated));
         let is_release =
             stated == version || ['@', '/'].iter().any(|it| key.ends_with(&format!("{name}{it}{version}")));
-        let Resolution { integrity, tarball, repo, directory } = &self.resolution;
+        let Resolution { integrity, tarball, repo, directory, .. } = &self.resolution;
         let address = tarball.as_deref().or(Some(reference)).filter(|_| !is_release || version.contains([':', '/']));
         let source = repo.as_deref().or(directory.as_deref()).or(address);
-        (name, flat::origin((name, version), source, tarball.as_deref(), integrity.is_some()))
+        (name, flat::origin((name, version), source, tarball.as_deref(), integrity.as_deref()))
     }
 }
 

@@ -1,6 +1,7 @@
 //! pnpm.
 
 mod contents;
+mod local;
 mod lockfile;
 mod merge;
 mod mix;
@@ -26,6 +27,7 @@ use crate::{Host, spec};
 pub(crate) struct Pnpm {
     sources: Sources,
     lock: Document,
+    local_manifests: HashMap<String, Value>,
 }
 
 #[async_trait]
@@ -47,7 +49,8 @@ impl Format for Pnpm {
             versions: Range::new(versions),
             source: "patchedDependencies".to_owned(),
         });
-        Ok(Self { sources: Sources { lockfile, manifests, rules, config, patches: patches.collect() }, lock })
+        let sources = Sources { lockfile, manifests, rules, config, patches: patches.collect() };
+        Ok(Self { sources, local_manifests: local::manifests(files, &lock)?, lock })
     }
 
     fn sources(&self) -> &Sources {

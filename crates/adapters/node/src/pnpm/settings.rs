@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use codegenie_types::{RepoPath, Result};
+use serde_json::Value;
 
 use crate::flat::{Config, Place, YamlFile};
 use crate::json::{Object, strings};
 use crate::project::Overlay;
+use crate::registry::Choices;
 use crate::{Host, npmrc, yaml};
 
 /// Settings that only shape the tree, or say which scripts run in the jail that has no network.
@@ -29,7 +31,7 @@ const HARMLESS: &[&str] = &[
 #[rustfmt::skip]
 const IRRELEVANT: &[&str] = &[
     "allowedDeprecatedVersions", "auditConfig", "catalogMode", "cleanupUnusedCatalogs", "ignoreWorkspaceRootCheck",
-    "lockfileIncludeTarballUrl", "registries", "saveExact", "savePrefix", "saveWorkspaceProtocol", "updateConfig",
+    "lockfileIncludeTarballUrl", "registries", "registry", "saveExact", "savePrefix", "saveWorkspaceProtocol", "updateConfig",
     "updateNotifier", "verifyDepsBeforeRun",
 ];
 
@@ -37,9 +39,17 @@ pub(super) fn of_repository(files: &Overlay) -> Result<(Config, YamlFile)> {
     let mut config = Config::default();
     config.add_npmrc(files, |key| HARMLESS.iter().any(|it| it.eq_ignore_ascii_case(&key.replace('-', ""))))?;
     let settings = config.add_yaml(files, ("pnpm-workspace.yaml", Object::new()), HARMLESS, IRRELEVANT)?;
-    let scopes = strings(&settings.value["registries"]).filter(|(scope, _)| scope.starts_with('@'));
-    config.scopes.extend(scopes.map(|(scope, url)| (scope.to_owned(), url.to_owned())));
+    config.registries.extend(registries(&settings.value));
     Ok((config, settings))
+}
+
+/// The registries in one of pnpm's YAML files, in npm's terms.
+fn registries(file: &Value) -> impl Iterator<Item = (String, String)> {
+    let by_scope = strings(&file["registries"]).map(|(scope, url)| {
+        (if scope == "default" { "registry".to_owned() } else { format!("{scope}:registry") }, url)
+    });
+    let all = strings(file).map(|(key, url)| (key.to_owned(), url)).chain(by_scope);
+    all.filter(|(key, _)| Choices::has_key(key)).map(|(key, url)| (key, url.to_owned()))
 }
 
 /// `rc` up to pnpm 10, and then `config.yaml`, `auth.ini` and `pnpm_config_*`.
@@ -48,14 +58,11 @@ pub(super) fn of_user(host: &Host) -> Result<Vec<(String, String)>> {
     let folder = PathBuf::from(host.env.get("XDG_CONFIG_HOME").map_or(usual, |it| it)).join("pnpm");
     let file = yaml::settings(&RepoPath::default().child("pnpm/config.yaml"), &host.read(folder.join("config.yaml")))?;
 
-    let named =
-        [("registry", "registry"), ("httpsProxy", "https-proxy"), ("httpProxy", "proxy"), ("noProxy", "noproxy")];
+    let named = [("httpsProxy", "https-proxy"), ("httpProxy", "proxy"), ("noProxy", "noproxy")];
     let named = named.into_iter().filter_map(|(own, key)| Some((key.to_owned(), file[own].as_str()?.to_owned())));
-    let registries = strings(&file["registries"]).map(|(scope, url)| {
-        (if scope == "default" { "registry".to_owned() } else { format!("{scope}:registry") }, url.to_owned())
-    });
+
     let ini = |name| npmrc::parse(&host.read(folder.join(name))).collect::<Vec<_>>();
-    let from_files = ini("rc").into_iter().chain(ini("auth.ini")).chain(named).chain(registries);
+    let from_files = ini("rc").into_iter().chain(ini("auth.ini")).chain(named).chain(registries(&file));
     let from_files = from_files.map(|(key, value)| (key, npmrc::expand(&value, &host.env)));
     Ok(from_files.chain(host.variables("pnpm_config_").map(|(key, value)| (key.replace('_', "-"), value))).collect())
 }

@@ -5,78 +5,91 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use codegenie_plan::Locked;
 use codegenie_types::{Digest, Error, PackageName, Result};
 use reqwest::StatusCode;
-use reqwest::header::ETAG;
+
 use url::Url;
 
 use super::packument::{Packument, Trimmed};
-use super::upstream::Upstream;
+use super::upstream::{Answer, Setback, Upstream, retried};
 use crate::settings::is_loopback;
 
 pub(crate) struct Cache {
-    folder: PathBuf,
+    root: PathBuf,
     fresh_for: Duration,
-    /// Set for a package manager that keeps none from one install to the next.
-    tarballs: Option<PathBuf>,
 }
 
 impl Cache {
     pub(crate) fn at(root: &Path, min_release_age: Duration) -> Self {
         // Metadata that is younger than the release age lacks no version that could be taken.
-        Self {
-            folder: root.join("metadata-v2"),
-            fresh_for: min_release_age.min(Duration::from_hours(1)),
-            tarballs: None,
-        }
+        Self { root: root.to_owned(), fresh_for: min_release_age.min(Duration::from_hours(1)) }
     }
 
-    pub(crate) fn with_tarballs(self) -> Self {
-        Self { tarballs: Some(self.folder.with_file_name("tarballs")), ..self }
+    /// Where the tarball from `url` is kept.
+    pub(super) fn tarball(&self, url: &Url) -> PathBuf {
+        self.root.join("tarballs").join(Digest::of([url.as_str()]).to_string())
     }
 
-    /// Where the tarball from `url` is kept, if tarballs are.
-    pub(super) fn tarball(&self, url: &Url) -> Option<PathBuf> {
-        Some(self.tarballs.as_ref()?.join(Digest::of([url.as_str()]).to_string()))
-    }
-
-    pub(super) async fn packument(&self, upstream: &Upstream, package: &PackageName) -> Result<Packument> {
+    /// A copy that lacks one of the `locked` versions is out of date, however young it is.
+    pub(super) async fn packument(
+        &self,
+        upstream: &Upstream,
+        package: &PackageName,
+        locked: &[Locked],
+    ) -> Result<Packument> {
         let url = upstream.url(&package.as_str().replace('/', "%2f"))?;
-        let file = self.folder.join(Digest::of([url.as_str()]).to_string());
+        let file = self.root.join("metadata-v2").join(Digest::of([url.as_str()]).to_string());
         let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|written| written.elapsed().ok());
         let cached: Option<Trimmed> = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        let name = package.clone();
-
+        let cached = cached.filter(|it| !it.is_empty() && locked.iter().all(|locked| it.has_had(&locked.pin.version)));
         // Asking a registry on this machine is cheap, and somebody may just have published to it.
         let is_fresh = age.is_some_and(|age| age < self.fresh_for) && !is_loopback(&url);
-        let cached = match cached {
-            Some(cached) if is_fresh => return off_thread(move || Ok(Packument::new(&name, cached))).await,
-            stale => stale,
+        let newer = if is_fresh && cached.is_some() {
+            None
+        } else {
+            let etag = cached.as_ref().and_then(|cached| cached.etag.as_deref());
+            retried(|| download(upstream, &url, package, etag)).await?
         };
-        let response = upstream.get(url, cached.as_ref().and_then(|cached| cached.etag.as_deref())).await?;
-        let status = response.status();
-        let etag = response.headers().get(ETAG).and_then(|etag| Some(etag.to_str().ok()?.to_owned()));
-        let body = upstream.body(response).await?;
+        let (name, was_asked) = (package.clone(), newer.is_some() || !is_fresh);
         off_thread(move || {
-            let trimmed = match (status, cached) {
-                (StatusCode::NOT_MODIFIED, Some(cached)) => cached,
-                (StatusCode::NOT_FOUND, _) => Trimmed::default(),
-                _ => Trimmed::from_registry(&body, etag).map_err(|error| malformed(&name, error))?,
-            };
-            // A cache that cannot be written only makes the next run slower.
-            _ = serde_json::to_vec(&trimmed).map(|json| store(&file, &json));
-            Ok(Packument::new(&name, trimmed))
+            let trimmed = newer.or(cached).unwrap_or_default();
+            if was_asked {
+                // A cache that cannot be written only makes the next run slower.
+                _ = serde_json::to_vec(&trimmed).map(|json| store(&file, &json));
+            }
+            Packument::new(&name, trimmed)
         })
         .await
     }
 }
 
-async fn off_thread(parse: impl FnOnce() -> Result<Packument> + Send + 'static) -> Result<Packument> {
-    tokio::task::spawn_blocking(parse).await.map_err(|error| Error::new("registry.malformed", error))?
+/// `None` if the copy with this `etag` is still good.
+async fn download(
+    upstream: &Upstream,
+    url: &Url,
+    package: &PackageName,
+    etag: Option<&str>,
+) -> Result<Option<Trimmed>, Setback> {
+    let Answer { status, etag, body } = upstream.get(url, etag).await?;
+    match status {
+        StatusCode::NOT_MODIFIED => Ok(None),
+        StatusCode::NOT_FOUND => Err(upstream.fault("registry.not_found", format!("has no package {package}"))),
+        _ => match off_thread(move || Trimmed::from_registry(&body, etag)).await? {
+            Ok(trimmed) if !trimmed.is_empty() => Ok(Some(trimmed)),
+            Ok(_) => {
+                Err(upstream.fault("registry.not_found", format!("sent metadata for {package} that lists no release")))
+            }
+            Err(why) => {
+                Err(upstream
+                    .fault("registry.malformed", format!("sent metadata for {package} that cannot be read: {why}")))
+            }
+        },
+    }
 }
 
-fn malformed(package: &PackageName, why: impl std::fmt::Display) -> Error {
-    Error::new("registry.malformed", format!("the registry's metadata for {package} cannot be read: {why}"))
+async fn off_thread<T: Send + 'static>(parse: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(parse).await.map_err(|error| Error::new("registry.malformed", error))
 }
 
 /// In place, so that a kill leaves no temporary file. A reader that finds half of it can tell, and fetches.

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::net::Ipv4Addr;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::extract::State;
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
@@ -60,7 +60,8 @@ struct Shared {
     port: u16,
     /// Keeps other users of this machine from reading private packages through the gateway.
     secret: String,
-    fault: OnceLock<Error>,
+    /// What went wrong upstream, and for which package.
+    faults: Mutex<Vec<(PackageName, Error)>>,
 }
 
 impl Gateway {
@@ -69,7 +70,7 @@ impl Gateway {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
         let port = listener.local_addr().map_err(failed)?.port();
         let secret = ulid::Ulid::generate().to_string();
-        let shared = Arc::new(Shared { registries, offer, port, secret, fault: OnceLock::new() });
+        let shared = Arc::new(Shared { registries, offer, port, secret, faults: Mutex::default() });
         let routes = axum::Router::new().fallback_service(axum::routing::get(answer).with_state(shared.clone()));
         let listener = axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
         Ok(Self { shared, _server: AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())) })
@@ -99,7 +100,12 @@ impl Gateway {
 
     /// Makes a failed run an error if something went wrong upstream, which explains it better than its output can.
     pub(crate) fn account_for(&self, run: JailRun) -> Result<JailRun> {
-        self.shared.fault.get().filter(|_| !run.succeeded()).cloned().map_or(Ok(run), Err)
+        let faults = std::mem::take(&mut *self.shared.faults.lock().unwrap_or_else(PoisonError::into_inner));
+        // A manager asks for optional packages too, and goes on without them.
+        let matters = |(name, fault): &(PackageName, Error)| {
+            fault.id() != "registry.not_found" || run.output.contains(name.basename())
+        };
+        faults.into_iter().find(matters).filter(|_| !run.succeeded()).map_or(Ok(run), |(_, fault)| Err(fault))
     }
 }
 
@@ -117,7 +123,15 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap)
     let (status, why) = match found {
         Ok(Some(response)) => return response,
         Ok(None) => (StatusCode::NOT_FOUND, format!("not in the registry at {}", shared.registries.host(&name))),
-        Err(fault) => (StatusCode::BAD_GATEWAY, shared.fault.get_or_init(|| fault).to_string()),
+        Err(fault) => {
+            let is_absent = fault.id() == "registry.not_found";
+            let why = fault.to_string();
+            // The plan has looked up all that it needs, so other metadata may be absent.
+            if file.is_some() || !is_absent {
+                shared.faults.lock().unwrap_or_else(PoisonError::into_inner).push((name, fault));
+            }
+            (if is_absent { StatusCode::NOT_FOUND } else { StatusCode::BAD_GATEWAY }, why)
+        }
     };
     (status, json!({"error": why}).to_string()).into_response()
 }
@@ -130,8 +144,8 @@ impl Shared {
     async fn tarball(&self, name: &PackageName, file: &str) -> Result<Option<Response>> {
         let version = || file.strip_prefix(name.basename())?.strip_prefix('-')?.strip_suffix(".tgz")?.parse().ok();
         let Some(version) = version() else { return Ok(None) };
-        let response = self.registries.tarball(&Pin { name: name.clone(), version }).await?;
-        Ok(response.map(|bytes| ([(CACHE_CONTROL, "public, immutable")], bytes).into_response()))
+        let bytes = self.registries.tarball(&Pin { name: name.clone(), version }).await?;
+        Ok(Some(([(CACHE_CONTROL, "public, immutable")], bytes).into_response()))
     }
 
     async fn packument(&self, name: &PackageName) -> Result<Option<Response>> {

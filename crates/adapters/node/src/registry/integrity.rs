@@ -22,6 +22,11 @@ impl Integrity {
         text.split_once('.').map(|(algorithm, hex)| Self { algorithm: algorithm.to_owned(), hex: hex.to_owned() })
     }
 
+    /// Whether the two are surely of different files.
+    pub(crate) fn contradicts(&self, other: &Self) -> bool {
+        self.algorithm == other.algorithm && self.hex != other.hex
+    }
+
     pub(crate) fn holds_for(&self, bytes: &[u8]) -> bool {
         let found = match self.algorithm.as_str() {
             "sha1" => hex(&sha1::Sha1::digest(bytes)),

@@ -1,75 +1,83 @@
 //! The user's registries, and the gateway through which a jailed package manager reaches them.
 
 mod cache;
+mod choices;
 mod gateway;
 mod integrity;
 mod packument;
 mod upstream;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use codegenie_plan::Pin;
-use codegenie_types::{Capabilities, Error, PackageName, Result};
-use reqwest::StatusCode;
+use codegenie_plan::{Graph, Locked, Pin};
+use codegenie_ports::{Listed, Session};
+use codegenie_types::{Error, PackageName, Result};
+use futures::future::join_all;
 use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
 pub(crate) use self::cache::Cache;
+pub(crate) use self::choices::Choices;
 pub(crate) use self::gateway::{Gateway, Offer};
 pub(crate) use self::integrity::Integrity;
 pub(crate) use self::packument::{LOCKED_FIELDS, Packument};
-use self::upstream::Upstream;
-use crate::settings::{Settings, authority};
+use self::upstream::{Setback, Upstream, retried};
+use crate::settings::{Settings, authority, base_url};
 
 const PARALLEL_REQUESTS: usize = 24;
+const GZIP: &[u8] = &[0x1f, 0x8b];
+
+type Fetched = Arc<OnceCell<Result<Arc<Packument>>>>;
 
 pub(crate) struct Registries {
     default: Upstream,
     scopes: HashMap<String, Upstream>,
     cache: Cache,
-    packuments: Mutex<HashMap<PackageName, Arc<OnceCell<Arc<Packument>>>>>,
+    /// Unset for a package manager that keeps tarballs from one install to the next itself.
+    keeps_tarballs: bool,
+    /// What the project's lockfile says of each package.
+    locked: HashMap<PackageName, Vec<Locked>>,
+    packuments: Mutex<HashMap<PackageName, Fetched>>,
     requests: Semaphore,
 }
 
 impl Registries {
-    /// `project_scopes` are the repository's own `@scope:registry` settings, which may only choose among hosts that
-    /// the user's configuration knows.
-    pub(crate) fn new(
-        settings: &Arc<Settings>,
-        default: &str,
-        project_scopes: &BTreeMap<String, String>,
-        capabilities: &Capabilities,
-        cache: Cache,
-    ) -> Result<Self> {
-        let upstream = |url| Upstream::new(url, settings.clone(), capabilities.clone());
-        let default = upstream(base_url("registry", default)?);
+    pub(crate) fn new(settings: &Arc<Settings>, session: &Session, cache: Cache) -> Result<Self> {
+        let upstream = |key: &str, url| Ok::<_, Error>(Upstream::new(base_url(key, url)?, settings.clone(), session));
         let mut scopes = HashMap::new();
         for (scope, url) in settings.scopes() {
-            scopes.insert(scope.to_owned(), upstream(base_url(&format!("{scope}:registry"), url)?));
+            scopes.insert(scope.to_owned(), upstream(&format!("{scope}:registry"), url)?);
         }
-        for (scope, url) in project_scopes {
-            if scopes.contains_key(scope) {
-                continue;
-            }
-            let url = base_url(&format!("the repository's {scope}:registry"), url)?;
-            let is_known = scopes.values().chain([&default]).any(|known| known.base.origin() == url.origin());
-            if !is_known && !settings.has_credentials_for(&url) {
-                let host = authority(&url);
-                let message =
-                    format!("the repository takes {scope} from {host}, which your npm configuration does not know");
-                return Err(Error::new("registry.unknown_host", message).with_hint(format!(
-                    "if you trust it, add `{scope}:registry=` with its address, and any token, to ~/.npmrc"
-                )));
-            }
-            scopes.insert(scope.clone(), upstream(url));
+        Ok(Self {
+            default: upstream("registry", settings.get("registry").unwrap_or_default())?,
+            scopes,
+            cache,
+            keeps_tarballs: true,
+            locked: HashMap::new(),
+            packuments: Mutex::default(),
+            requests: Semaphore::new(PARALLEL_REQUESTS),
+        })
+    }
+
+    /// For the project that locks `graph`.
+    pub(crate) fn serving(mut self, graph: &Graph) -> Self {
+        for locked in graph.nodes().filter_map(|(_, node)| node.locked()).filter(|locked| !locked.sealed) {
+            self.locked.entry(locked.pin.name.clone()).or_default().push(locked.clone());
         }
-        let (packuments, requests) = (Mutex::default(), Semaphore::new(PARALLEL_REQUESTS));
-        Ok(Self { default, scopes, cache, packuments, requests })
+        self
+    }
+
+    pub(crate) fn without_keeping_tarballs(self) -> Self {
+        Self { keeps_tarballs: false, ..self }
     }
 
     fn upstream(&self, package: &PackageName) -> &Upstream {
         package.scope().and_then(|scope| self.scopes.get(scope)).unwrap_or(&self.default)
+    }
+
+    fn locked(&self, package: &PackageName) -> &[Locked] {
+        self.locked.get(package).map_or(&[], Vec::as_slice)
     }
 
     /// The host that `package` comes from.
@@ -77,15 +85,57 @@ impl Registries {
         authority(&self.upstream(package).base)
     }
 
-    /// A package's metadata, fetched at most once in a run. It is empty if the registry does not have the package.
+    /// Every host that the settings or the lockfile name as a registry.
+    pub(crate) fn hosts(&self) -> impl Iterator<Item = &str> {
+        let configured = self.scopes.values().chain([&self.default]).map(|upstream| authority(&upstream.base));
+        configured.chain(self.locked.values().flatten().filter_map(|locked| locked.host.as_deref()))
+    }
+
+    /// A package's metadata, asked for at most once in a run.
     pub(crate) async fn packument(&self, package: &PackageName) -> Result<Arc<Packument>> {
         let cell =
             self.packuments.lock().unwrap_or_else(PoisonError::into_inner).entry(package.clone()).or_default().clone();
         let fetch = async || {
             let _permit = self.requests.acquire().await;
-            self.cache.packument(self.upstream(package), package).await.map(Arc::new)
+            self.cache.packument(self.upstream(package), package, self.locked(package)).await.map(Arc::new)
         };
-        cell.get_or_try_init(fetch).await.cloned()
+        cell.get_or_init(fetch).await.clone()
+    }
+
+    /// A registry that answers, but not with the project's package, is no error: another version may do without it.
+    pub(crate) async fn releases(&self, package: &PackageName) -> Result<Listed> {
+        let unusable = |fault| Listed { releases: [].into(), fault: Some(fault) };
+        let packument = match self.packument(package).await {
+            Err(error) if matches!(error.id(), "registry.not_found" | "registry.malformed") => {
+                return Ok(unusable(error));
+            }
+            packument => packument?,
+        };
+        // A name is no proof: anybody may have published the same one to another registry than the project's.
+        let (host, locked) = (self.host(package), self.locked(package));
+        let stranger = |why: String| {
+            Error::new(
+                "registry.other_package",
+                format!("the registry at {host} {why}, so its {package} may be a stranger's"),
+            )
+            .with_hint("name the registry that the project gets it from in your ~/.npmrc")
+        };
+        let has_other_hash = |it: &&Locked| {
+            let hashes =
+                it.integrity.as_deref().and_then(Integrity::from_registry).zip(packument.integrity(&it.pin.version));
+            hashes.is_some_and(|(ours, theirs)| ours.contradicts(&theirs))
+        };
+        let is_known = |it: &Locked| {
+            it.host.as_deref() == Some(host) || (packument.has_had(&it.pin.version) && !has_other_hash(&it))
+        };
+        Ok(match (locked.first().filter(|_| !locked.iter().any(is_known)), locked.iter().find(has_other_hash)) {
+            (None, _) => Listed { releases: packument.releases.clone(), fault: None },
+            (Some(_), Some(other)) => unusable(stranger(format!("has another {} than is locked", other.pin))),
+            (Some(absent), None) => {
+                let fault = stranger(format!("does not have {}, which is locked", absent.pin));
+                Listed { releases: packument.releases.clone(), fault: Some(fault) }
+            }
+        })
     }
 
     /// Where the registry itself says that these versions are.
@@ -97,41 +147,82 @@ impl Registries {
         Ok(listed)
     }
 
-    /// A version's tarball: from the usual address, or else from the one that the registry gives on its own host.
-    pub(crate) async fn tarball(&self, pin: &Pin) -> Result<Option<Vec<u8>>> {
-        let upstream = self.upstream(&pin.name);
-        let url = upstream.url(&tarball_path(pin))?;
-        let kept = self.cache.tarball(&url);
-        let integrity = if kept.is_some() { self.packument(&pin.name).await?.integrity(&pin.version) } else { None };
-        // A file that a kill cut short fails this check, and is fetched again.
-        let is_intact = |bytes: &Vec<u8>| integrity.as_ref().is_some_and(|it| it.holds_for(bytes));
-        if let Some(bytes) = kept.as_ref().and_then(|file| std::fs::read(file).ok()).filter(is_intact) {
-            return Ok(Some(bytes));
-        }
-        let mut response = upstream.get(url, None).await?;
-        if response.status() == StatusCode::NOT_FOUND {
-            let listed = self.packument(&pin.name).await?.tarball(&pin.version);
-            if let Some(url) = listed.filter(|url| url.origin() == upstream.base.origin()) {
-                response = upstream.get(url, None).await?;
+    /// Downloads into the cache, and returns what the registry did not deliver. It passes over a release that is for
+    /// some platforms only, since most of those are never installed here.
+    pub(crate) async fn fetch(&self, pins: &BTreeSet<Pin>) -> Result<Vec<(Pin, Error)>> {
+        let fetch = async |pin: &Pin| {
+            let manifest = self.packument(&pin.name).await?.manifest(&pin.version).unwrap_or_default();
+            if manifest.get("os").or(manifest.get("cpu")).is_some() {
+                return Ok(None);
             }
+            let _permit = self.requests.acquire().await;
+            match self.download(pin, true).await {
+                Err(error) if error.id() == "registry.unauthorized" || !error.id().starts_with("registry.") => {
+                    Err(error)
+                }
+                downloaded => Ok(downloaded.err().map(|error| (pin.clone(), error))),
+            }
+        };
+        join_all(pins.iter().map(fetch)).await.into_iter().filter_map(Result::transpose).collect()
+    }
+
+    /// A version's tarball, which has the hash that the lockfile or the registry gives.
+    pub(crate) async fn tarball(&self, pin: &Pin) -> Result<Vec<u8>> {
+        self.download(pin, self.keeps_tarballs).await
+    }
+
+    async fn download(&self, pin: &Pin, is_kept: bool) -> Result<Vec<u8>> {
+        let url = self.upstream(&pin.name).url(&tarball_path(pin))?;
+        let file = self.cache.tarball(&url);
+        // A file that a kill cut short fails this check, and is fetched again.
+        if let Ok(bytes) = std::fs::read(&file)
+            && self.is_intact(pin, &bytes).await == Some(true)
+        {
+            return Ok(bytes);
         }
-        if !response.status().is_success() {
-            return Ok(None);
+        let bytes = retried(|| self.download_once(pin, &url)).await?;
+        if is_kept {
+            _ = cache::store(&file, &bytes);
         }
-        let bytes = upstream.body(response).await?;
-        _ = kept.map(|file| cache::store(&file, &bytes));
-        Ok(Some(bytes))
+        Ok(bytes)
+    }
+
+    /// From the `usual` address, or else from the one that the registry gives on its own host.
+    async fn download_once(&self, pin: &Pin, usual: &Url) -> Result<Vec<u8>, Setback> {
+        let upstream = self.upstream(&pin.name);
+        let mut answer = upstream.get(usual, None).await?;
+        if !answer.status.is_success()
+            && let Some(listed) = self.packument(&pin.name).await?.tarball(&pin.version)
+            && listed.origin() == upstream.base.origin()
+            && listed != *usual
+        {
+            answer = upstream.get(&listed, None).await?;
+        }
+        if !answer.status.is_success() {
+            return Err(
+                upstream.fault("registry.not_found", format!("answered {} for the tarball of {pin}", answer.status))
+            );
+        }
+        let is_archive = answer.body.starts_with(GZIP);
+        if self.is_intact(pin, &answer.body).await.unwrap_or(is_archive) {
+            return Ok(answer.body);
+        }
+        let what = if is_archive { "a damaged archive" } else { "something that is no archive" };
+        Err(upstream.fault("registry.corrupt", format!("sent {what} for the tarball of {pin}")))
+    }
+
+    /// `None` if the registry gives no hash.
+    async fn is_intact(&self, pin: &Pin, bytes: &[u8]) -> Option<bool> {
+        let mut hashes =
+            self.locked(&pin.name).iter().filter(|it| it.pin == *pin).filter_map(|it| it.integrity.as_deref());
+        if hashes.any(|hash| Integrity::from_registry(hash).is_some_and(|hash| hash.holds_for(bytes))) {
+            return Some(true);
+        }
+        Some(self.packument(&pin.name).await.ok()?.integrity(&pin.version)?.holds_for(bytes))
     }
 }
 
 /// Where registries keep a version, from their base address.
 pub(crate) fn tarball_path(Pin { name, version }: &Pin) -> String {
     format!("{name}/-/{}-{version}.tgz", name.basename())
-}
-
-pub(crate) fn base_url(setting: &str, text: &str) -> Result<Url> {
-    let url = Url::parse(&format!("{}/", text.trim_end_matches('/'))).ok();
-    url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-        Error::new("registry.bad_settings", format!("{setting} in npm's configuration is not an http(s) URL"))
-    })
 }

@@ -43,9 +43,19 @@ pub(super) struct Trimmed {
     tags: BTreeMap<String, Version>,
     /// Lowest first.
     versions: Vec<(Version, Option<Timestamp>, Box<RawValue>)>,
+    /// The versions that the registry still has a date for, and no longer lists.
+    #[serde(default)]
+    removed: Vec<Version>,
 }
 
 impl Trimmed {
+    pub(super) fn is_empty(&self) -> bool {
+        self.versions.is_empty()
+    }
+
+    pub(super) fn has_had(&self, version: &Version) -> bool {
+        self.versions.binary_search_by(|it| it.0.cmp(version)).is_ok() || self.removed.contains(version)
+    }
     pub(super) fn from_registry(body: &[u8], etag: Option<String>) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
         struct Full<'a> {
@@ -68,7 +78,9 @@ impl Trimmed {
         let mut versions: Vec<(Version, _, _)> = full.versions.iter().filter_map(version).collect();
         versions.sort_by(|a, b| a.0.cmp(&b.0));
         let tags = strings(&full.tags).filter_map(|(tag, version)| Some((tag.to_owned(), version.parse().ok()?)));
-        Ok(Self { etag, tags: tags.collect(), versions })
+        let unlisted = strings(&full.time).filter(|(number, _)| !full.versions.contains_key(*number));
+        let removed = unlisted.filter_map(|(number, _)| number.parse().ok()).collect();
+        Ok(Self { etag, tags: tags.collect(), versions, removed })
     }
 }
 
@@ -118,6 +130,7 @@ pub(crate) struct Packument {
     pub releases: Arc<[Release]>,
     pub(super) tags: BTreeMap<String, Version>,
     manifests: HashMap<Version, Box<RawValue>>,
+    removed: Vec<Version>,
 }
 
 impl Packument {
@@ -140,7 +153,11 @@ impl Packument {
         };
         let releases = trimmed.versions.iter().map(release).collect();
         let manifests = trimmed.versions.into_iter().map(|(version, _, manifest)| (version, manifest)).collect();
-        Self { releases, tags: trimmed.tags, manifests }
+        Self { releases, tags: trimmed.tags, manifests, removed: trimmed.removed }
+    }
+
+    pub(super) fn has_had(&self, version: &Version) -> bool {
+        self.manifests.contains_key(version) || self.removed.contains(version)
     }
 
     /// One version's [`LOCKED_FIELDS`], its `dist`, and the little else that a resolver reads.

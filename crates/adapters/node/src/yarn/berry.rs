@@ -75,11 +75,9 @@ impl Package {
         let role = if let Some(location) = reference.strip_prefix("workspace:") {
             Role::Workspace(if location == "." { "" } else { location }.to_owned())
         } else {
-            let (source, has_integrity) = (
-                Some(reference).filter(|it| !it.starts_with("npm:")),
-                self.checksum.is_some() || self.conditions.is_some(),
-            );
-            Role::Package(flat::origin((name, &self.version), source, address.as_deref(), has_integrity))
+            let source = Some(reference).filter(|it| !it.starts_with("npm:"));
+            let integrity = self.checksum.as_deref().or(self.conditions.as_ref().map(|_| ""));
+            Role::Package(flat::origin((name, &self.version), source, address.as_deref(), integrity))
         };
         let sections = [
             (&self.dependencies, &self.dependencies_meta, [EdgeKind::Regular, EdgeKind::Optional]),

@@ -33,8 +33,8 @@ pub(super) fn read(lockfile: &Lockfile) -> Result<Table> {
         let source = foreign.map(|(_, spec)| address.unwrap_or(spec));
         let name =
             spec::split_name(asked().find_map(|(_, spec)| spec.strip_prefix("npm:")).unwrap_or(&block.patterns[0])).0;
-        let has_integrity = block.field("integrity").is_some() || address.is_some_and(|it| it.contains('#'));
-        let role = Role::Package(flat::origin((name, version), source, address, has_integrity));
+        let integrity = block.field("integrity").or_else(|| Some(address?.split_once('#')?.1));
+        let role = Role::Package(flat::origin((name, version), source, address, integrity));
 
         let needs = block.fields.iter().filter_map(|(section, name, spec)| {
             let (_, kind) = SECTIONS.iter().find(|(known, _)| section.as_deref() == Some(known))?;

@@ -60,7 +60,12 @@ pub(super) async fn relock(project: &Yarn, job: &Job<'_, Yarn>) -> Result<Relock
 
 fn new_record(kind: Kind, pin: &Pin, manifest: &serde_json::Value, address: Option<String>) -> Record {
     let needs = manifest::dependencies(manifest, false).map(|it| (it.name.to_owned(), it.spec.to_owned(), it.kind));
-    let origin = flat::origin((pin.name.as_str(), &pin.version.to_string()), None, address.as_deref(), true);
+    let origin = flat::origin(
+        (pin.name.as_str(), &pin.version.to_string()),
+        None,
+        address.as_deref(),
+        manifest["dist"]["integrity"].as_str(),
+    );
     let descriptors = vec![pin.to_string()];
     Record {
         head: kind.header(&[&descriptors[0]]),

@@ -9,7 +9,9 @@ use serde_json::Value;
 use super::{Kind, syntax};
 use crate::flat::{Config, NO_CHILDREN, Place, YamlFile};
 use crate::json::Object;
+use crate::npmrc::ProjectNpmrc;
 use crate::project::Overlay;
+use crate::registry::Choices;
 use crate::{Host, npmrc, yaml};
 
 /// Settings that only shape the tree, or say what runs in the jail that has no network.
@@ -26,7 +28,7 @@ const HARMLESS_IN_BERRY: &[&str] = &[
 #[rustfmt::skip]
 const IRRELEVANT: &[&str] = &[
     "yarn-path", "yarnPath", "lastUpdateCheck", "network-timeout", "save-exact", "save-prefix", "workspaces-experimental",
-    "plugins", "npmScopes", "approvedGitRepositories", "defaultSemverRangePrefix", "enableGlobalCache",
+    "plugins", "npmRegistryServer", "npmScopes", "approvedGitRepositories", "defaultSemverRangePrefix", "enableGlobalCache",
     "enableHardenedMode", "enableImmutableInstalls", "enableInlineBuilds", "enableTelemetry", "httpTimeout", "logFilters",
     "nmMode", "npmPublishAccess", "npmPublishRegistry", "preferInteractive",
 ];
@@ -42,14 +44,17 @@ pub(super) fn of_repository(files: &Overlay, kind: Kind) -> Result<(Config, Yaml
         // Their paths are from another folder.
         inherited.remove("plugins");
         let file = config.add_yaml(files, (".yarnrc.yml", inherited), HARMLESS_IN_BERRY, IRRELEVANT)?;
-        let registry =
-            |(scope, it): (&String, &Value)| Some((format!("@{scope}"), it["npmRegistryServer"].as_str()?.to_owned()));
-        config.scopes.extend(members(&file.value["npmScopes"]).filter_map(registry));
+        let scopes = members(&file.value["npmScopes"]).map(|(scope, it)| (format!("@{scope}:registry"), it));
+        let all = scopes.chain([("registry".to_owned(), &file.value)]);
+        config.registries.extend(all.filter_map(|(key, it)| Some((key, it["npmRegistryServer"].as_str()?.to_owned()))));
         config.offline = with_plugins(&config, &file);
         let vendored = file.value["yarnPath"].as_str().and_then(release);
         return Ok((config, file, vendored));
     }
 
+    for (_, text) in from_above(files, ".npmrc")? {
+        config.registries.extend(ProjectNpmrc::parse(&text).registries);
+    }
     config.add_npmrc(files, |key| HARMLESS_IN_CLASSIC.contains(&key))?;
     let mut vendored = None;
     let own = files.read(&files.tree.project().child(".yarnrc"))?;
@@ -58,11 +63,11 @@ pub(super) fn of_repository(files: &Overlay, kind: Kind) -> Result<(Config, Yaml
         let (mut harmless, mut dropped) = (String::new(), Vec::new());
         for (key, value) in all.iter().flat_map(|text| syntax::settings(text).collect::<Vec<_>>()) {
             let name = key.trim_start_matches("--").trim_start_matches("install.").trim_start_matches("*.");
-            match key.strip_suffix(":registry") {
-                Some(scope) => _ = config.scopes.insert(scope.to_owned(), value),
-                None if HARMLESS_IN_CLASSIC.contains(&name) => _ = writeln!(harmless, "\"{key}\" {}", value == "true"),
-                None if key == "yarn-path" => vendored = release(&value),
-                None => dropped.extend((!IRRELEVANT.contains(&name)).then_some(key)),
+            match name {
+                _ if Choices::has_key(name) => config.registries.extend([(name.to_owned(), value)]),
+                "yarn-path" => vendored = release(&value),
+                _ if HARMLESS_IN_CLASSIC.contains(&name) => _ = writeln!(harmless, "\"{key}\" {}", value == "true"),
+                _ => dropped.extend((!IRRELEVANT.contains(&name)).then_some(key)),
             }
         }
         config.add(files, ".yarnrc", harmless, &dropped);

@@ -125,7 +125,8 @@ impl ApplyRecipe<'_> {
         if upgrades.is_empty() {
             return Ok(Ok(tree.clone()));
         }
-        let age = self.workshop.options().min_release_age;
+        let projects_age = tree.bundle().found.project.release_age.as_ref().map(|rule| rule.age);
+        let age = self.workshop.options().min_release_age.max(projects_age.unwrap_or_default());
         let filter = ReleaseFilter {
             published_before: (!age.is_zero()).then(|| self.now.checked_sub(age).unwrap_or(Timestamp::MIN)),
         };
@@ -140,7 +141,7 @@ impl ApplyRecipe<'_> {
         let (graph, step) = (transform.graph(), Delta::between(tree.graph(), transform.graph()));
         let signals = transform.inspect(None);
         if let Some(failed) = signals.iter().find(|signal| signal.observed_failure().is_some()) {
-            let introduced = transform.scan().absent_from(tree.scan());
+            let introduced = transform.introduced();
             let broken = step.broken_edges().flat_map(|edge| [Some(edge.from), edge.to]).flatten();
             let offenders = broken.chain(introduced.exposures().iter().map(|it| it.node)).map(|id| &graph[id]);
             let (detail, risk) = forbidden(&transform, &signals)

@@ -1,4 +1,4 @@
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use codegenie_ledger::{Event, Question, State, Unrecoverable, Wait};
@@ -11,8 +11,20 @@ use super::propose::{Proposal, Subject};
 use super::{Change, Ending, Handoff, NodeResult, Stop};
 use crate::conclude::HANDOFF;
 use crate::journal::Journal;
+use crate::proposal::{PROPOSAL, StoredProposal};
 use crate::workflow::Stage;
 use crate::{Answer, Approver, Transform, bundle, report};
+
+/// A yes that came with the command, and is good once.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Consent {
+    #[default]
+    None,
+    /// To the question on record.
+    Given,
+    /// The run has planned afresh since. That is enough for an untested plan, and not for a patch that nobody has seen.
+    ToAPlan,
+}
 
 /// Assesses a proposal's risk, and lets it through, blocks it, or gets a person's answer.
 pub(crate) struct Approve<'a> {
@@ -24,14 +36,17 @@ pub(crate) struct Approve<'a> {
     /// How long the approver may take, after which the run waits.
     pub timeout: Option<Duration>,
     pub person: &'a str,
-    /// A yes that was given for the question on record, and is good once.
-    pub is_approved: &'a AtomicBool,
+    pub consent: &'a Mutex<Consent>,
     pub has_unbound_cycle: bool,
 }
 
 impl Approve<'_> {
-    pub(crate) async fn run(&self, Proposal { subject, mut concerns, mut stop }: Proposal) -> Result<NodeResult> {
+    pub(crate) async fn run(
+        &self,
+        Proposal { subject, concerns: own_concerns, mut stop }: Proposal,
+    ) -> Result<NodeResult> {
         let journal = self.journal;
+        let mut concerns = own_concerns.clone();
         let of_the_run = [
             (journal.folds().has_timed_out, RiskSignal::RecentTimeout, "something timed out earlier in this run"),
             (self.has_unbound_cycle, RiskSignal::UnboundCycle, "the workflow has a cycle without a retry policy"),
@@ -40,12 +55,15 @@ impl Approve<'_> {
             of_the_run.into_iter().filter(|it| it.0).map(|(_, signal, detail)| Concern::new(signal, detail.into())),
         );
         let risk = self.assess(concerns)?;
-        let action = decide(self.mode, &risk, &journal.folds().run.grants());
+        let action = decide(self.mode, &risk, &journal.folds().run.grants);
         match action {
             Action::Block => return self.block(&risk, stop),
             Action::Proceed(signals) if signals.is_empty() => {}
             Action::Proceed(signals) => journal.emit(Event::ApprovalBypassed { signals })?,
             Action::Prompt(signals) => {
+                if let Subject::Change(Change { fix, .. }) = &subject {
+                    self.store(&StoredProposal { fix: fix.clone(), concerns: own_concerns, stop: stop.clone() })?;
+                }
                 self.wait(&subject, &mut stop, &risk, &signals)?;
                 match self.answer(&subject, &stop, signals).await? {
                     Some(Event::Declined { by }) => {
@@ -63,14 +81,31 @@ impl Approve<'_> {
             Subject::Change(change) => change,
             Subject::Stuck(change) => return Ok(NodeResult::ShortCircuit(Ending::Review(change, stop))),
         };
-        if let Some(detail) = self.malware(&change.transform)? {
+        if let Some(detail) = self.malware(&change.transform).await? {
             return self
                 .block(&self.assess([risk.concerns, vec![Concern::new(RiskSignal::Malware, detail)]].concat())?, stop);
         }
-        let clearance = Clearance::of(change.outcome.clone(), &journal.folds().run.grants());
+        let clearance = change.fix.outcome().and_then(|outcome| Clearance::of(outcome, &journal.folds().run.grants));
         let clearance =
             clearance.ok_or_else(|| Error::new("workflow.uncleared", "codegenie has a bug: a failure got past"))?;
         Ok(NodeResult::Advance(Handoff::Cleared(Box::new(change), clearance)))
+    }
+
+    fn store(&self, proposal: &StoredProposal) -> Result<()> {
+        if self.journal.is_replay() || self.journal.folds().has_tape() {
+            return Ok(());
+        }
+        let json = serde_json::to_vec(proposal).map_err(|error| Error::caused("state.unwritable", PROPOSAL, &error))?;
+        self.journal.attach(PROPOSAL, &json)
+    }
+
+    /// Uses up the yes that came with the command, if it is one to this subject.
+    fn has_consent(&self, subject: &Subject) -> bool {
+        match std::mem::take(&mut *self.consent.lock().unwrap_or_else(PoisonError::into_inner)) {
+            Consent::Given => true,
+            Consent::ToAPlan => matches!(subject, Subject::Plan(_)),
+            Consent::None => false,
+        }
     }
 
     fn assess(&self, concerns: Vec<Concern>) -> Result<Risk> {
@@ -124,9 +159,9 @@ impl Approve<'_> {
     async fn answer(&self, subject: &Subject, stop: &Stop, signals: Vec<RiskSignal>) -> Result<Option<Event>> {
         let answer = match (self.journal.recorded_answer(), self.approver) {
             (Some(recorded), _) => return Ok(Some(recorded)),
-            _ if self.journal.is_replay() => Answer::Later,
+            _ if self.journal.is_replay() || self.journal.folds().has_tape() => Answer::Later,
             _ if matches!(subject, Subject::Stuck(_)) => {
-                if self.is_approved.load(Ordering::Relaxed) {
+                if self.has_consent(subject) {
                     report::note(
                         &mut self.journal.folds().report,
                         "the yes was not recorded, since it could write nothing".into(),
@@ -134,7 +169,7 @@ impl Approve<'_> {
                 }
                 Answer::Later
             }
-            _ if self.is_approved.swap(false, Ordering::Relaxed) => Answer::Approve,
+            _ if self.has_consent(subject) => Answer::Approve,
             (_, Some(approver)) if self.mode == ApprovalMode::Prompt => {
                 let (mut pending, change) = (self.journal.folds().report.clone(), subject.change());
                 report::stop(&mut pending, stop.clone(), change);
@@ -159,15 +194,17 @@ impl Approve<'_> {
     }
 
     /// A change may have waited for days, and malware is often found within days of its release.
-    fn malware(&self, transform: &Transform) -> Result<Option<String>> {
-        self.journal.look_out(Question::Malware, transform.digest(), || {
+    async fn malware(&self, transform: &Transform) -> Result<Option<String>> {
+        let check = async {
             if let Some(warning) = self.index.staleness(Timestamp::now()) {
                 report::note(&mut self.journal.folds().report, warning);
             }
-            let (scan, before) = (bundle::scan(transform.graph(), self.index)?, &transform.bundle().project.graph);
+            let (scan, before) =
+                (bundle::scan(transform.graph(), self.index)?, &transform.bundle().found.project.graph);
             let found = scan.exposures().iter().find(|it| it.advisory.malware && !before.has(&it.pin));
             Ok(found.map(|it| format!("{} is malware ({})", it.pin, it.advisory.id)))
-        })
+        };
+        self.journal.look_out(Question::Malware, transform.digest(), check).await
     }
 }
 

@@ -1,21 +1,30 @@
 //! Why each finding that is left is left, and what to do next.
 
-use codegenie_plan::{Candidate, Exposure, Goal, Majors, Obstacle, Upgrade, for_each};
-use codegenie_types::{Reason, Remaining, Result, RiskSignal, text};
+use codegenie_plan::{Candidate, Exposure, Goal, History, Majors, Obstacle, Upgrade, for_each};
+use codegenie_types::{Error, Reason, Remaining, Result, RiskSignal, SignalKind, text};
 
 use super::{Work, failures};
 use crate::Transform;
 use crate::planning::Planning;
+use crate::tally::{self, Tally};
 
 const OUTPUT_LINES: usize = 15;
+const NO_EFFECT: &str = "the package manager locked the vulnerable version again, so something that the lockfile does not \
+    show holds it there, such as a hook or a package extension";
 
-pub(super) async fn explain(planning: &Planning<'_>, work: &mut Work, tree: &Transform) -> Result<Vec<Remaining>> {
+pub(super) struct Explanation {
+    pub remaining: Vec<Remaining>,
+    /// The first fault of a registry's that stands in the way of a fix.
+    pub registry_fault: Option<Error>,
+}
+
+pub(super) async fn explain(planning: &Planning<'_>, work: &mut Work, tree: &Transform) -> Result<Explanation> {
     let left = tree.left();
     let may_cross = planning.workshop.options().takes_majors() || tree.bundle().only().is_some();
     let majors = if may_cross { Majors::Propose } else { Majors::Never };
     let goal = |it: &Exposure| Goal { copy: it.node, pin: it.pin.clone(), advisories: vec![it.advisory.clone()] };
     let plans = planning.answer(tree, &mut work.catalog, |planner| {
-        for_each(left.exposures(), |it| planner.plan(&goal(it), majors, |_| true))
+        for_each(left.exposures(), |it| planner.plan(&goal(it), majors, &History::default()))
     });
     let plans = plans.await?;
 
@@ -46,21 +55,19 @@ pub(super) async fn explain(planning: &Planning<'_>, work: &mut Work, tree: &Tra
                 None if work.is_over_budget => {
                     (Reason::BudgetSpent, "the test runs ran out first; raise --max-test-runs".to_owned())
                 }
-                None => (
+                None if tree.bundle().found.targets.by_finding().count() > 1 && tree.bundle().only().is_none() => (
                     Reason::FixBlocked,
                     "its fix did not take effect beside the others; try it alone with --cve".to_owned(),
                 ),
+                None => (Reason::FixBlocked, NO_EFFECT.to_owned()),
             };
-        Remaining::new(
-            advisory.id.clone(),
-            pin.name.to_string(),
-            pin.version.to_string(),
-            advisory.severity,
-            reason,
-            detail,
-        )
+        tally::remaining(copies[0], reason, detail)
     });
-    Ok(remaining.collect())
+    let registry_fault = plans.iter().find_map(|plan| match plan {
+        Err(Obstacle::Registry(fault)) => Some(fault.clone()),
+        _ => None,
+    });
+    Ok(Explanation { remaining: Tally::of(tree, |_| None, &remaining.collect::<Vec<_>>()).remaining, registry_fault })
 }
 
 /// What went wrong with a package that the candidate moves.
@@ -74,6 +81,13 @@ fn setback(work: &Work, candidate: &Candidate, max_retries: usize) -> Option<(Re
         let tries = work.culprits.iter().filter(|it| it.upgrade.package == culprit.upgrade.package).count();
         let next = if work.retries < tries && tries == max_retries {
             "its last retry would need approval, so only --cve or --approval prompt tries that"
+        } else if culprit
+            .outcome
+            .signals()
+            .iter()
+            .any(|it| it.kind == SignalKind::VulnRemoved && it.observed_failure().is_some())
+        {
+            "another package bundles it, and has to be upgraded by hand"
         } else if culprit.is_repairable() && !work.offered.contains(&culprit.upgrade.package) {
             "adapt the project to that version, or let a model try with --repair"
         } else {

@@ -1,11 +1,12 @@
 use codegenie_ledger::{Event, State};
 use codegenie_plan::{Candidate, Search, Upgrade};
 use codegenie_ports::Freshness;
-use codegenie_types::{Recipe, Result, RiskSignal, StateId};
+use codegenie_types::{Recipe, Result, RiskSignal};
 
 use super::explain::explain;
-use super::propose::{Proposal, is_enough, plan_ready};
-use super::{Ending, Handoff, NodeResult, Work};
+use super::propose::{Proposal, plan_ready};
+use super::{Change, Ending, Handoff, NodeResult, Work};
+use crate::fix::Fix;
 use crate::journal::Journal;
 use crate::planning::Planning;
 use crate::trial::Trials;
@@ -42,8 +43,7 @@ impl MatchRecipe<'_> {
 
             let wave = self.next_wave(&mut work).await?;
             let upgrades = Upgrade::from_candidates(&wave, work.round.head.graph(), &work.history);
-            let is_granted =
-                options.dry_run || self.journal.folds().run.grants().contains(&RiskSignal::MultiPackageCve);
+            let is_granted = options.dry_run || self.journal.folds().run.grants.contains(&RiskSignal::MultiPackageCve);
             if let Some(stop) = Proposal::several_packages(&work.unchanged).filter(|_| !is_granted) {
                 self.announce(&upgrades)?;
                 return self.propose_plan(work, &upgrades, stop).await;
@@ -53,21 +53,19 @@ impl MatchRecipe<'_> {
                 work.history.note(&wave);
                 return Ok(NodeResult::Advance(Handoff::Wave(work, upgrades)));
             }
-            if work.round.upgrades.is_empty() || !is_enough(&work.round.head) {
+            if work.round.upgrades.is_empty() || !work.round.head.is_enough() {
                 break;
             }
             if options.dry_run {
                 let head = work.round.head.clone();
-                let remaining = explain(&self.planning, &mut work, &head).await?;
-                return Ok(NodeResult::ShortCircuit(Ending::Planned(head, remaining)));
+                let fix = Fix::of(&head, None, &explain(&self.planning, &mut work, &head).await?.remaining);
+                return Ok(NodeResult::ShortCircuit(Ending::Planned(Change { transform: head, fix })));
             }
-            if self.journal.folds().run.state() != StateId::PlanReady {
-                plan_ready(self.journal, &work, &work.round.head.upgrades())?;
-            }
+            plan_ready(self.journal, &work, &work.round.head.upgrades())?;
             self.journal.enter(State::PatchApplied { patch_digest: work.round.head.digest() })?;
             work.round.search = Some(Search::new(work.round.upgrades.len()));
         }
-        match work.kept.as_ref().filter(|(kept, _)| is_enough(kept) && kept.freshness == Freshness::Reused) {
+        match work.kept.as_ref().filter(|(kept, _)| kept.is_enough() && kept.freshness == Freshness::Reused) {
             Some((kept, _)) => {
                 let clean = kept.installed(Freshness::Clean);
                 Ok(NodeResult::Advance(Handoff::Unconfirmed(work, clean)))
@@ -85,9 +83,9 @@ impl MatchRecipe<'_> {
         let Work { round, catalog, history, .. } = work;
         let left = round.head.left();
         if round.head.bundle().only().is_none() {
-            return self.planning.answer(&round.head, catalog, |planner| planner.wave(&left, history)).await;
+            return self.planning.deliverable(&round.head, catalog, |planner| planner.wave(&left, history)).await;
         }
-        self.planning.answer(&round.head, catalog, |planner| planner.whole_fix(&left, history)).await
+        self.planning.deliverable(&round.head, catalog, |planner| planner.whole_fix(&left, history)).await
     }
 
     fn announce(&self, upgrades: &[Upgrade]) -> Result<()> {

@@ -12,22 +12,25 @@ mod stage6_validate;
 mod work;
 mod write_branch;
 
-use codegenie_plan::{Scan, Upgrade};
+use codegenie_plan::Upgrade;
 use codegenie_trust::{Clearance, TrustOutcome};
 use codegenie_types::{
-    BranchName, Error, Escalation, PackageName, Reason, Remaining, Result, Signal, SignalKind, text,
+    BranchName, Error, Escalation, Finding, PackageName, Reason, Remaining, Result, Signal, SignalKind, StaleCopy, text,
 };
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::apply_recipe::ApplyRecipe;
-pub(crate) use self::approve::{Approve, decline};
+pub(crate) use self::approve::{Approve, Consent, decline};
 pub(crate) use self::ingest_cve::IngestCve;
 pub(crate) use self::match_recipe::MatchRecipe;
-use self::propose::Proposal;
+pub(crate) use self::propose::{Proposal, Subject};
 pub(crate) use self::repair_source::RepairSource;
 pub(crate) use self::stage6_validate::Stage6Validate;
 use self::work::Work;
 pub(crate) use self::write_branch::WriteBranch;
 use crate::Transform;
+use crate::fix::Fix;
+use crate::tally::Tally;
 use crate::workflow::Cue;
 
 /// What a node came to, with what the next one needs.
@@ -68,18 +71,29 @@ impl Handoff {
     }
 }
 
-/// A tree, the verdict on it, and the findings that it would leave.
+/// A tree, and what is known of it.
 #[derive(Clone)]
 pub(crate) struct Change {
     pub transform: Transform,
-    pub outcome: TrustOutcome,
-    pub remaining: Vec<Remaining>,
+    pub fix: Fix,
+}
+
+/// A branch, and what a scan of its tip showed.
+pub(crate) struct Written {
+    pub change: Change,
+    pub clearance: Clearance,
+    pub branch: BranchName,
+    pub tally: Tally,
+    pub other_findings: usize,
+    pub stale_copies: Vec<StaleCopy>,
 }
 
 pub(crate) enum NodeResult {
     Advance(Handoff),
     ShortCircuit(Ending),
     Escalate(Escalation, Error),
+    /// The advisories have changed under the plan, in the way that the words say.
+    Outdated(String),
 }
 
 impl From<Result<NodeResult>> for NodeResult {
@@ -92,8 +106,8 @@ impl From<Result<NodeResult>> for NodeResult {
 }
 
 pub(crate) enum Ending {
-    Written(Change, Clearance, BranchName),
-    Planned(Transform, Vec<Remaining>),
+    Written(Box<Written>),
+    Planned(Change),
     /// A person must decide, also when no candidate passed.
     Review(Option<Change>, Stop),
     NotApplicable(Stop),
@@ -103,7 +117,7 @@ pub(crate) enum Ending {
 }
 
 /// Why a run that worked wrote no branch.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Stop {
     pub reason: Reason,
     pub detail: String,
@@ -113,11 +127,9 @@ pub(crate) struct Stop {
 
 impl Stop {
     /// Every finding in `left` remains for this reason.
-    pub(crate) fn new(reason: Reason, detail: String, left: &Scan) -> Self {
-        let remaining = left.by_finding().map(|copies| {
-            let (advisory, pin) = (&copies[0].advisory, &copies[0].pin);
-            let (package, version) = (pin.name.to_string(), pin.version.to_string());
-            Remaining::new(advisory.id.clone(), package, version, advisory.severity, reason, detail.clone())
+    pub(crate) fn new(reason: Reason, detail: String, left: &[Finding]) -> Self {
+        let remaining = left.iter().map(|it| {
+            Remaining::new(it.id.clone(), it.package.clone(), it.version.clone(), it.severity, reason, detail.clone())
         });
         Self { reason, remaining: remaining.collect(), detail, hint: None }
     }
@@ -138,13 +150,14 @@ impl Stop {
         Self { reason, detail, hint: None, remaining }
     }
 
-    fn red_baseline(red: &Signal, left: &Scan) -> Self {
+    fn red_baseline(red: &Signal, left: &[Finding]) -> Self {
         let hint = match (red.failure.as_ref().and_then(|failure| failure.hint.as_ref()), red.kind) {
-            (Some(flag), _) => format!("run again with {flag}"),
+            (Some(flag), _) if flag.starts_with("--") => format!("run again with {flag}"),
+            (Some(sentence), _) => sentence.clone(),
             (None, SignalKind::Tests) => {
                 "mend the tests, or name a command that passes, build step included, with --test-command".into()
             }
-            (None, _) => "mend the install; --allow-host, --env and --copy open the jail if it lacks something".into(),
+            (None, _) => "mend the install, commit, and run again".into(),
         };
         let detail = format!("the project fails before any change, so the fix cannot be judged: {}", red.detail);
         Self::new(Reason::BaselineFailing, detail, left).with_hint(hint)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use codegenie_ledger::State;
-use codegenie_plan::{Exposure, Upgrade};
+use codegenie_plan::Upgrade;
 use codegenie_ports::Mending;
 use codegenie_trust::{Clearance, TrustOutcome, new_install_scripts, of_upgrades};
 use codegenie_types::{Concern, FailureReason, Reason, Result, RiskSignal, Signal, StateId, text};
@@ -11,7 +11,7 @@ use codegenie_types::{Concern, FailureReason, Reason, Result, RiskSignal, Signal
 use super::explain::explain;
 use super::{Change, Ending, Handoff, MatchRecipe, NodeResult, Stop, Work, failures};
 use crate::Transform;
-use crate::bundle::Bundle;
+use crate::fix::Fix;
 use crate::journal::Journal;
 
 pub(crate) struct Proposal {
@@ -38,13 +38,13 @@ impl From<Proposal> for NodeResult {
 impl Proposal {
     /// If an advisory that the user named hits more than one package.
     pub(super) fn several_packages(unchanged: &Transform) -> Option<Stop> {
-        let Bundle { requested, targets, .. } = unchanged.bundle();
-        let detail = requested.iter().find_map(|id| {
-            let hit = targets.exposures().iter().filter(|exposure| exposure.advisory.is_known_as(id));
+        let found = &unchanged.bundle().found;
+        let detail = found.scope.requested.iter().find_map(|id| {
+            let hit = found.targets.exposures().iter().filter(|exposure| exposure.advisory.is_known_as(id));
             let names = Vec::from_iter(hit.map(|exposure| exposure.pin.name.as_str()).collect::<BTreeSet<_>>());
             (names.len() > 1).then(|| format!("{id} affects {} packages ({})", names.len(), names.join(", ")))
         });
-        Some(Stop::new(Reason::MultiPackageCve, detail?, targets))
+        Some(Stop::new(Reason::MultiPackageCve, detail?, &found.findings()))
     }
 }
 
@@ -62,6 +62,7 @@ impl MatchRecipe<'_> {
             |package: &str| upgrades.iter().flat_map(|it| &it.goals).any(|(goal, _)| goal.pin.name.as_str() == package);
         let left: Vec<_> = explain(&self.planning, &mut work, &unchanged)
             .await?
+            .remaining
             .into_iter()
             .filter(|it| !is_planned(&it.package))
             .collect();
@@ -74,9 +75,10 @@ impl MatchRecipe<'_> {
     }
 
     pub(super) async fn finish(&self, mut work: Box<Work>) -> Result<NodeResult> {
-        let (unchanged, targets) = (work.unchanged.clone(), work.unchanged.left());
+        let unchanged = work.unchanged.clone();
+        let targets = unchanged.bundle().found.findings();
         if let Some((transform, passed)) =
-            work.kept.clone().filter(|(kept, _)| is_enough(kept) && work.red_baseline.is_none())
+            work.kept.clone().filter(|(kept, _)| kept.is_enough() && work.red_baseline.is_none())
         {
             let stop = Stop::new(Reason::NeedsApproval, "the fix passed its checks".to_owned(), &targets);
             return self.change(&mut work, transform, passed.outcome().clone(), None, stop).await;
@@ -95,7 +97,8 @@ impl MatchRecipe<'_> {
             };
         }
 
-        let mut stop = Stop::summing_up(explain(&self.planning, &mut work, &unchanged).await?);
+        let explanation = explain(&self.planning, &mut work, &unchanged).await?;
+        let mut stop = Stop::summing_up(explanation.remaining);
         let last =
             work.culprits.last().map(|it| (it.transform.clone(), it.outcome.clone())).or(work.last_failure.clone());
         if let Some((transform, outcome)) = last {
@@ -106,6 +109,13 @@ impl MatchRecipe<'_> {
             }
             let concern = Concern::new(RiskSignal::FailingTests, failures(&outcome));
             return self.change(&mut work, transform, outcome, Some(concern), stop).await;
+        }
+        if let Some(fault) = explanation.registry_fault {
+            // The fault is on record as an answer, and a resume must ask the registry again.
+            if !self.journal.is_replay() && !self.journal.folds().has_tape() {
+                self.journal.replan("the registry did not deliver a fix".into())?;
+            }
+            return Err(fault);
         }
         let refused = work.rejected.iter().filter_map(|(_, it)| Some(Concern::new(it.risk?, it.detail.clone())));
         match refused.filter(|concern| concern.signal != RiskSignal::NewInstallScript).max_by_key(|it| it.signal) {
@@ -134,18 +144,18 @@ impl MatchRecipe<'_> {
         }));
         concerns.extend(crate::screening::incomplete(self.journal, &transform));
         concerns.extend(forbidden(&transform, outcome.signals()).into_iter().chain(failure));
-        let subject = if is_enough(&transform) && Clearance::is_possible(&outcome) {
-            let remaining = explain(&self.planning, work, &transform).await?;
-            Subject::Change(Change { transform, outcome, remaining })
+        let subject = if transform.is_enough() && Clearance::is_possible(&outcome) {
+            let fix = Fix::of(&transform, Some(&outcome), &explain(&self.planning, work, &transform).await?.remaining);
+            Subject::Change(Change { transform, fix })
         } else {
-            Subject::Stuck(Some(Change { transform, outcome, remaining: Vec::new() }))
+            Subject::Stuck(Some(Change { fix: Fix::of(&transform, Some(&outcome), &[]), transform }))
         };
         Ok(Proposal { subject, concerns, stop }.into())
     }
 
     /// For a plan of which nothing could be locked.
     fn stuck(&self, work: &Work, concern: Concern, stop: Stop) -> Result<NodeResult> {
-        if self.journal.folds().run.state() == StateId::NeedsPlan {
+        if matches!(self.journal.folds().run.state(), StateId::NeedsPlan | StateId::AwaitingHumanReview) {
             plan_ready(
                 self.journal,
                 work,
@@ -158,9 +168,14 @@ impl MatchRecipe<'_> {
 
 /// Moves the ledger to `plan_ready`, by way of a failed gate if this plan replaces another.
 pub(super) fn plan_ready(journal: &Journal, work: &Work, upgrades: &[Upgrade]) -> Result<()> {
-    if journal.folds().run.state() == StateId::PatchApplied {
+    let state = || journal.folds().run.state();
+    if state() == StateId::PatchApplied {
         gate_failed(journal, work.last_failure.as_ref().map(|(_, outcome)| outcome))?;
-        journal.enter(State::NeedsPlan {})?;
+    }
+    match state() {
+        StateId::PlanReady => return Ok(()),
+        StateId::GateFailedRetryable => journal.enter(State::NeedsPlan {})?,
+        _ => {}
     }
     let pins: BTreeSet<_> = upgrades.iter().flat_map(Upgrade::pins).map(|pin| pin.to_string()).collect();
     journal.enter(State::PlanReady { summary: Vec::from_iter(pins).join(", ") })
@@ -172,19 +187,9 @@ fn gate_failed(journal: &Journal, outcome: Option<&TrustOutcome>) -> Result<()> 
     journal.enter(State::GateFailedRetryable { failing_signals, attempt })
 }
 
-/// Whether the tree is worth a branch.
-pub(super) fn is_enough(transform: &Transform) -> bool {
-    let (bundle, left) = (transform.bundle(), transform.left());
-    // A copy that only moved to another vulnerable version, and an ancestor that only made way, fix nothing.
-    let went =
-        || left.exposures().len() < bundle.targets.exposures().len() || !bundle.targets.absent_from(&left).is_empty();
-    let is_cleared = |target: &Exposure| left.exposures().iter().all(|it| it.pin.name != target.pin.name);
-    if bundle.only().is_some() { bundle.targets.exposures().iter().any(is_cleared) } else { went() }
-}
-
 /// What nobody can approve in a tree with these signals.
 pub(super) fn forbidden(transform: &Transform, signals: &[Signal]) -> Option<Concern> {
-    let introduced = transform.scan().absent_from(&transform.bundle().scan);
+    let introduced = transform.introduced();
     let malware = introduced.exposures().iter().find(|exposure| exposure.advisory.malware);
     let malware =
         malware.map(|it| Concern::new(RiskSignal::Malware, format!("{} is malware ({})", it.pin, it.advisory.id)));

@@ -9,7 +9,7 @@ use codegenie_types::{Digest, Files, PackageName, Result};
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::propose::{is_enough, plan_ready};
+use super::propose::plan_ready;
 use super::{ApplyRecipe, Handoff, NodeResult, Stage6Validate, Work, failures};
 use crate::trial::Subject;
 use crate::{Transform, report};
@@ -47,7 +47,7 @@ impl RepairSource<'_> {
                 tree = next;
             }
             let moved = culprit.upgrade.edits.moves.values().find(|it| tree.graph().has(&it.pin()));
-            if let Some(moved) = moved.filter(|_| is_enough(&tree) && !best.left().absent_from(&tree.left()).is_empty())
+            if let Some(moved) = moved.filter(|_| tree.is_enough() && !best.left().absent_from(&tree.left()).is_empty())
             {
                 return Ok(Some((tree, moved.clone())));
             }
@@ -77,7 +77,7 @@ impl RepairSource<'_> {
             to: &moved.to,
             failure,
             documents,
-            test_command: options.test_command.as_deref().or(bundle.config.test_command.as_deref()),
+            test_command: options.test_command.as_deref().or(bundle.found.config.test_command.as_deref()),
             config: &options.stages.repair,
             tokens_used,
         };
@@ -88,7 +88,7 @@ impl RepairSource<'_> {
         let passed = bench.passed.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok(mending.ok().zip(passed).and_then(|(mending, (judged, passed))| {
             let mended = tree.mended(package, mending);
-            mended.loaded().clone_from(&judged.loaded());
+            mended.tested().clone_from(&judged.tested());
             (mended.contents() == judged.contents()).then_some((mended, passed))
         }))
     }

@@ -1,9 +1,11 @@
 use std::collections::BTreeSet;
 
-use codegenie_plan::{Scan, Upgrade};
+use codegenie_plan::Scan;
 use codegenie_ports::Mending;
 use codegenie_trust::Clearance;
 use codegenie_types::{AdvisoryId, Confidence, Digest, PackageName, Report, SignalKind, WorkflowId, text};
+
+use crate::fix::Step;
 
 const RUN_TRAILER: &str = "Codegenie-Run: ";
 const LEDGER_TRAILER: &str = "Codegenie-Ledger: ";
@@ -11,6 +13,7 @@ const LEDGER_TRAILER: &str = "Codegenie-Ledger: ";
 /// What the last commit of a branch says of the whole.
 pub(crate) struct Verdict<'a> {
     pub clearance: &'a Clearance,
+    pub doubt: Option<&'a str>,
     pub report: &'a Report,
     pub ledger_head: Digest,
 }
@@ -20,20 +23,25 @@ pub(crate) struct Verdict<'a> {
 /// It quotes no advisory and no package's own words: hosts act on `[skip ci]` and `fixes #1` wherever they stand.
 pub(crate) fn commit_message(
     only: Option<(&AdvisoryId, &Scan)>,
-    upgrades: &[&Upgrade],
+    steps: &[&Step],
     removed: &Scan,
     verdict: Option<&Verdict>,
 ) -> String {
-    let subject = match (only, upgrades) {
+    let subject = match (only, steps) {
         (Some((id, targets)), _) => {
             format!("Fix {id} in {}", joined(targets.exposures().iter().map(|it| it.pin.name.to_string()), ", "))
         }
-        (None, [one]) if one.pins().next().is_some() => {
-            format!("Upgrade {} to {}", one.package, joined(one.pins().map(|pin| pin.version.to_string()), " and "))
+        (None, [one]) if !one.versions.is_empty() => {
+            let peers = if one.moved.len() > 1 { ", with its peers" } else { "" };
+            format!(
+                "Upgrade {} to {}{peers}",
+                one.change.package,
+                joined(one.versions.iter().map(ToString::to_string), " and ")
+            )
         }
-        (None, _) => format!("Upgrade {}", joined(upgrades.iter().map(|upgrade| upgrade.package.to_string()), ", ")),
+        (None, _) => format!("Upgrade {}", joined(steps.iter().map(|step| step.change.package.clone()), ", ")),
     };
-    let edits = upgrades.iter().flat_map(|upgrade| upgrade.edits.describe()).map(|edit| format!("- {}", inert(&edit)));
+    let edits = steps.iter().flat_map(|step| &step.change.edits).map(|edit| format!("- {}", inert(edit)));
     let removes = joined(removed.exposures().iter().map(|it| format!("- {} in {}", it.advisory.id, it.pin.name)), "\n");
     let removes = if removed.is_empty() {
         "A step towards a fix that takes more than one package.".to_owned()
@@ -61,11 +69,16 @@ fn ending(verdict: Option<&Verdict>) -> String {
     )
 }
 
-fn checked(Verdict { clearance, report, .. }: &Verdict) -> String {
+fn checked(Verdict { clearance, doubt, report, .. }: &Verdict) -> String {
     let outcome = clearance.outcome();
     let not_shown = match (&outcome.failing()[..], outcome.confidence()) {
         ([], Confidence::High) => return "In a sandbox, a clean install succeeded and the tests passed.".to_owned(),
-        ([], _) => return "In a sandbox, a clean install succeeded. No tests ran.".to_owned(),
+        ([], _) => {
+            return format!(
+                "In a sandbox, a clean install succeeded, but {}.",
+                doubt.unwrap_or("no tests stand behind it")
+            );
+        }
         ([SignalKind::Install, ..], _) => "that the project installs, or that its tests pass",
         _ => "that the tests pass",
     };

@@ -12,9 +12,9 @@ const URI_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b
 /// A scan as a SARIF 2.1.0 log: a rule for each advisory, and a result for each vulnerable copy at its lockfile line.
 pub fn sarif(report: &ScanReport) -> String {
     let rules: BTreeMap<_, _> = report.findings.iter().map(|finding| (&finding.id, rule(finding))).collect();
-    let uri = utf8_percent_encode(&report.lockfile, URI_PATH).to_string();
     let results = report.findings.iter().flat_map(|finding| {
-        finding.paths.iter().zip(&finding.lines).map(|(path, line)| result(finding, path, &uri, *line))
+        let uri = utf8_percent_encode(finding.lockfile.as_ref().unwrap_or(&report.lockfile), URI_PATH).to_string();
+        finding.paths.iter().zip(&finding.lines).map(move |(path, line)| result(finding, path, &uri, *line))
     });
     let unassessed = report.not_assessed.iter().map(|it| format!("{} was not assessed: {}", it.package, it.reason));
     log(rules.into_values(), results, unassessed.chain(report.notes.clone()), true, &json!({}))

@@ -1,26 +1,30 @@
 //! Markdown from a report. Everything that is not a fixed phrase or a validated id goes through an escaper.
 
 use codegenie_types::text::{code_block, code_span, counted, markdown};
-use codegenie_types::{Change, Confidence, Fixed, OutcomeKind, Repair, Report, Signal};
+use codegenie_types::{Change, Fixed, Repair, Report, Signal};
 
 const FIXED_COLUMNS: &str = "Advisory | Severity | Package | Version | Through";
 
 /// A pull request's body. It names no path of this machine.
 pub(crate) fn summary(report: &Report) -> String {
     let requested = report.requested.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    // While a change waits, what it would fix also remains.
-    let gone = if report.kind == OutcomeKind::Planned { &report.would_fix } else { &report.fixed };
-    let subject = match gone.len() + report.remaining.len() {
+    let subject = match report.findings_before.map(|all| counted(all, "finding", "findings")) {
         _ if !requested.is_empty() => requested,
-        all if report.branch.is_some() => format!("{} of {}", report.fixed.len(), counted(all, "finding", "findings")),
-        all => counted(all, "finding", "findings"),
+        Some(all) if report.branch.is_some() => format!("{} of {all}", report.fixed.len()),
+        Some(all) => all,
+        None => "a project that was not read".to_owned(),
     };
     let mut blocks = vec![format!("# {} {subject}", if report.branch.is_some() { "Fix" } else { "No branch for" })];
+    blocks.extend(report.stale_copies.iter().map(|it| {
+        format!(
+            "**{} still holds the flaw.** Renew it on this branch with {}.",
+            code_span(&it.path),
+            code_span(&it.command)
+        )
+    }));
     blocks.extend(report.error.as_ref().map(|error| format!("The run failed: {}", markdown(&error.to_string()))));
     blocks.extend(report.detail.as_ref().map(|detail| format!("Why: {}.", markdown(detail))));
-    if report.passed && report.confidence == Some(Confidence::Degraded) {
-        blocks.push("**No tests ran.** Only the install was checked.".to_owned());
-    }
+    blocks.extend(report.doubt.as_ref().map(|doubt| format!("**Degraded confidence:** {}.", markdown(doubt))));
     if !report.passed && report.branch.is_some() {
         blocks.push("**This change did not pass its checks.** A person approved it all the same.".to_owned());
     }
@@ -59,10 +63,11 @@ pub(crate) fn summary(report: &Report) -> String {
 
     let remaining = report.remaining.iter().map(|it| {
         format!(
-            "{} | {} | {} | {}",
+            "{} | {} | {}{} | {}",
             it.id,
             it.severity,
             code_span(&format!("{}@{}", it.package, it.version)),
+            it.was.as_ref().map(|was| format!(", in place of {}", code_span(was))).unwrap_or_default(),
             markdown(it.detail.lines().next().unwrap_or_default())
         )
     });

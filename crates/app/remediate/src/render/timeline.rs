@@ -12,6 +12,7 @@ pub(crate) fn moment(event: &Event) -> String {
                 .map_or_else(|| format!("started, for {goal}"), |run| format!("started, as a replay of {run}"))
         }
         Event::RunResumed => "taken up again".to_owned(),
+        Event::Replanned { why } => format!("gave up the plan: {why}"),
         Event::RunEnded(End { resumable: true, .. }) => "stopped, and can be resumed".to_owned(),
         Event::RunEnded(End { reason: Some(reason), .. }) => format!("stopped: {reason}"),
         Event::Moved { to } => format!("→ {}{}", to.id(), cause(to).map(|it| format!(" ({it})")).unwrap_or_default()),

@@ -108,7 +108,9 @@ fn exit(statuses: impl IntoIterator<Item = Status>) -> Exit {
 
 fn table(Fleet { results, folder, .. }: &Fleet, totals: &Totals) -> Result<(), Error> {
     let mut width = None;
+    let mut unread = Vec::new();
     results.entries(|entry| {
+        unread.extend(entry.unread_lockfiles().into_iter().map(|path| format!("{path} in {}", entry.name)));
         width = width.max((!entry.is_quiet()).then(|| plain(&entry.name).chars().count().clamp(10, 60)));
         Ok(())
     })?;
@@ -130,7 +132,11 @@ fn table(Fleet { results, folder, .. }: &Fleet, totals: &Totals) -> Result<(), E
         ("Findings", format!("{before}{}{}", merged.unwrap_or_default(), unknown.unwrap_or_default())),
         ("Report", output::from_here(&folder.html())),
     ];
-    output::print(&lines.map(|(label, text)| format!("{} {text}\n", styled(STRONG, &format!("{label:12}")))).concat());
+    let unread: Vec<_> = unread.iter().map(String::as_str).collect();
+    let unread = (!unread.is_empty()).then(|| ("Not read", plain(&codegenie::internal::text::some_of(&unread))));
+    for (label, text) in lines.into_iter().chain(unread) {
+        output::print(&format!("{} {text}\n", styled(STRONG, &format!("{label:12}"))));
+    }
     Ok(())
 }
 

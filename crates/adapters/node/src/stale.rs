@@ -1,0 +1,98 @@
+//! Committed files that hold a package's code, and that a new lockfile leaves as they are.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use codegenie_plan::{Graph, Pin};
+use codegenie_ports::SourceTree;
+use codegenie_types::{Files, RepoPath, Result, StaleCopy};
+use serde_json::Value;
+
+use crate::json::strings;
+use crate::project::{MANIFEST, Overlay};
+use crate::yaml;
+
+const BUNDLERS: [&str; 6] = ["ncc", "esbuild", "rollup", "webpack", "tsup", "browserify"];
+
+/// `gone` are releases that `graph` has and the branch does not.
+pub(crate) fn find(
+    tree: &dyn SourceTree,
+    manager: &str,
+    graph: &Graph,
+    gone: &BTreeSet<Pin>,
+) -> Result<Vec<StaleCopy>> {
+    let files = Overlay { tree, changes: &Files::new() };
+    let install = if manager == "npm" { "npm ci".to_owned() } else { format!("{manager} install") };
+    let build = format!("{install} && {manager} run {}", build_script(&files.root()?.value));
+    let at_runtime =
+        |pin: &&Pin| graph.copies(&pin.name).iter().any(|id| graph[*id].pin() == Some(pin) && !graph.is_dev(*id));
+    let shipped: Vec<_> = gone.iter().filter(at_runtime).collect();
+
+    let mut found = BTreeMap::new();
+    for path in tree.tracked()? {
+        let text = || files.read(&path).ok().flatten().unwrap_or_default();
+        if let Some((above, _)) = path.as_str().split_once("node_modules/") {
+            if gone.iter().any(|pin| is_manifest_of(pin, &path, text)) {
+                found.insert(format!("{above}node_modules"), &install);
+            }
+        } else if gone.iter().any(|pin| is_archive_of(pin, path.name())) {
+            found.insert(path.parent().unwrap_or_default().to_string(), &install);
+        } else if matches!(path.name(), ".pnp.cjs" | ".pnp.js") && !gone.is_empty() && is_own(tree, &path) {
+            found.insert(path.to_string(), &install);
+        } else if matches!(path.name(), "action.yml" | "action.yaml") && !shipped.is_empty() && is_own(tree, &path) {
+            found.extend(bundles_of_action(tree, &path, &text()).map(|bundle| (bundle.to_string(), &build)));
+        } else if is_built(&path) && !shipped.is_empty() {
+            // A bundler leaves each module's path in a comment, a key or the source map.
+            let text = text();
+            if shipped.iter().any(|pin| text.contains(&format!("node_modules/{}/", pin.name))) {
+                found.insert(path.as_str().trim_end_matches(".map").to_owned(), &build);
+            }
+        }
+    }
+    Ok(found.into_iter().map(|(path, command)| StaleCopy::new(path, command.clone())).collect())
+}
+
+fn is_manifest_of(pin: &Pin, path: &RepoPath, text: impl Fn() -> codegenie_types::Contents) -> bool {
+    let version =
+        || serde_json::from_str::<Value>(text().trim_start_matches('\u{feff}')).ok()?["version"].as_str()?.parse().ok();
+    path.name() == MANIFEST
+        && path.as_str().ends_with(&format!("node_modules/{}/{MANIFEST}", pin.name))
+        && version().is_none_or(|version| pin.version == version)
+}
+
+/// In Berry's cache, or in an offline mirror.
+fn is_archive_of(Pin { name, version }: &Pin, file: &str) -> bool {
+    let flat = || name.as_str().replace('/', "-");
+    match file.rsplit_once('.') {
+        Some((stem, "zip")) => stem.starts_with(&format!("{}-npm-{version}-", flat())),
+        Some((stem, "tgz")) => stem == format!("{}-{version}", flat()),
+        _ => false,
+    }
+}
+
+/// Whether no other manifest is nearer to the file than the project's.
+fn is_own(tree: &dyn SourceTree, path: &RepoPath) -> bool {
+    let mut folders = std::iter::successors(path.parent(), RepoPath::parent);
+    folders.find(|folder| tree.contains(&folder.child(MANIFEST))).as_ref() == Some(tree.project())
+}
+
+/// GitHub installs nothing for an Action, so what it runs has its dependencies built in, unless those are committed.
+fn bundles_of_action(tree: &dyn SourceTree, path: &RepoPath, text: &str) -> impl Iterator<Item = RepoPath> {
+    let action = yaml::settings(path, text).unwrap_or_default();
+    let has_modules = tree.contains(&tree.project().child("node_modules"));
+    let entries = ["pre", "main", "post"].map(|step| path.parent()?.join(action["runs"][step].as_str()?));
+    entries.into_iter().flatten().filter(move |entry| tree.contains(entry) && (!has_modules || is_built(entry)))
+}
+
+fn is_built(path: &RepoPath) -> bool {
+    path.as_str().split('/').any(|folder| matches!(folder, "dist" | "build" | "bundle"))
+        && path.name().rsplit_once('.').is_some_and(|(_, ending)| matches!(ending, "js" | "cjs" | "mjs" | "map"))
+}
+
+fn build_script(manifest: &Value) -> String {
+    let bundles =
+        |line: &str| line.split_whitespace().any(|word| BUNDLERS.contains(&word)) && !line.contains("--watch");
+    let scripts = || strings(&manifest["scripts"]);
+    let usual = || scripts().find(|(name, _)| ["bundle", "package", "build"].contains(name));
+    let script = scripts().find(|(_, line)| bundles(line)).or_else(usual);
+    codegenie_types::text::shell_word(script.map_or("build", |(name, _)| name))
+}

@@ -1,0 +1,119 @@
+//! Packages that are tied by their peer ranges, as a framework's often are, and so can only move together.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use codegenie_types::{Range, Recipe};
+
+use crate::pick::Pick;
+use crate::vet::{Fragment, Vet};
+use crate::{Edge, NodeId, Obstacle, Raise, Release};
+
+/// The release that each member moves to.
+pub(crate) type Members<'a> = BTreeMap<NodeId, &'a Release>;
+
+/// How many partial families are looked at for one release. A real one takes about one for each member.
+const MAX_STEPS: usize = 200;
+
+/// The search for what must move along with one node.
+pub(crate) struct Family<'a, 'v> {
+    vet: &'v Vet<'a>,
+    /// The recipes deal with the ranges that ask for this one, except those of exact peers.
+    origin: NodeId,
+    steps: Cell<usize>,
+}
+
+impl<'a, 'v> Family<'a, 'v> {
+    /// Moves `origin` to `release`, with every package that has to follow.
+    pub(crate) fn moving(vet: &'v Vet<'a>, origin: NodeId, release: &'a Release) -> Result<Fragment, Obstacle> {
+        Self { vet, origin, steps: Cell::new(0) }.complete(&Members::from([(origin, release)]))
+    }
+
+    fn complete(&self, members: &Members<'a>) -> Result<Fragment, Obstacle> {
+        // A conflict between two members rules the whole choice out, so it comes first.
+        let Some((node, conflict)) = self.conflicts(members).into_iter().max_by_key(|it| members.contains_key(&it.0))
+        else {
+            return self.vetted(members);
+        };
+        let movable = self.vet.graph[node].locked().filter(|locked| !locked.sealed && !members.contains_key(&node));
+        let Some(locked) = movable.filter(|_| self.steps.get() < MAX_STEPS) else { return Err(conflict) };
+        self.steps.update(|steps| steps + 1);
+        let Some(listing) = self.vet.listing(&locked.pin.name)? else { return Ok(Fragment::default()) };
+
+        let mut options: Vec<_> = listing.above(&locked.pin.version).iter().collect();
+        options.retain(|release| self.vet.is_untried(release));
+        Pick::Newest.sort(&mut options);
+        let mut obstacle = conflict;
+        for release in options {
+            let mut larger = members.clone();
+            larger.insert(node, release);
+            match self.complete(&larger) {
+                Ok(fragment) => return Ok(fragment),
+                Err(another) => obstacle = obstacle.or(another),
+            }
+        }
+        Err(obstacle)
+    }
+
+    /// Each range that is not met, with the node that would have to move.
+    fn conflicts(&self, members: &Members) -> Vec<(NodeId, Obstacle)> {
+        let graph = self.vet.graph;
+        let mut conflicts = Vec::new();
+        for (&member, release) in members {
+            for dependency in &release.dependencies {
+                let old = graph.dependencies(member).find(|edge| edge.name == dependency.name);
+                let is_settled =
+                    old.is_some_and(|edge| !edge.sites.is_empty() || (edge.to.is_some() && !graph.is_met(edge)));
+                let (Some(provider), Some((_, range))) =
+                    (self.vet.provider(Some(member), dependency), &dependency.wanted)
+                else {
+                    continue;
+                };
+                // What is no peer can have a copy of its own, unless that is the very one which moves.
+                let locked = graph[provider].pin().filter(|_| dependency.kind.is_peer());
+                let provided = members.get(&provider).map(|it| &it.pin).or(locked);
+                if let Some(peer) = provided.filter(|pin| !is_settled && !range.admits(&pin.version)) {
+                    conflicts.push((provider, Obstacle::PeerConflict { pin: release.pin.clone(), peer: peer.clone() }));
+                }
+            }
+            let dependents = self.outgrown(member, release).filter(|edge| edge.sites.is_empty());
+            let outsiders = dependents.filter(|edge| !members.contains_key(&edge.from));
+            conflicts.extend(outsiders.map(|edge| (edge.from, Obstacle::Edge(graph.describe(edge)))));
+        }
+        conflicts
+    }
+
+    /// The edges to a member that its new release no longer meets, and that are the family's to mend.
+    fn outgrown(&self, member: NodeId, release: &Release) -> impl Iterator<Item = &'a Edge> {
+        let graph = self.vet.graph;
+        let is_exact_peer = |edge: &Edge| edge.kind.is_peer() && edge.range.as_ref().is_some_and(Range::is_exact);
+        let own = graph
+            .dependents(member)
+            .filter(move |edge| member != self.origin || (is_exact_peer(edge) && edge.sites.is_empty()));
+        own.filter(move |edge| graph.is_met(edge) && !edge.admits(&release.pin.version))
+    }
+
+    /// Vets each member, and raises the project's own ranges for them.
+    fn vetted(&self, members: &Members<'a>) -> Result<Fragment, Obstacle> {
+        let graph = self.vet.graph;
+        let is_major =
+            |node: NodeId| graph[node].pin().is_some_and(|pin| !pin.version.same_major(&members[&node].pin.version));
+        let mut fragment = Fragment::default();
+        for (&member, release) in members {
+            let Some(locked) = graph[member].pin() else { continue };
+            fragment.merge(&self.vet.move_one(member, locked, release, members)?);
+            if member != self.origin {
+                fragment.edits.ties.insert((members[&self.origin].pin.name.clone(), locked.name.clone()));
+            }
+            for edge in self.outgrown(member, release).filter(|edge| !edge.sites.is_empty()) {
+                let from = edge.range.as_ref().filter(|_| is_major(self.origin) || !is_major(member));
+                let from = from.ok_or_else(|| Obstacle::Edge(graph.describe(edge)))?;
+                let raise = Raise { locked: locked.clone(), from: from.clone(), to: release.pin.version.clone() };
+                fragment.edits.raises.extend(edge.sites.iter().map(|site| (site.clone(), raise.clone())));
+                fragment.recipe =
+                    fragment.recipe.max(Some(if is_major(member) { Recipe::Major } else { Recipe::Range }));
+            }
+        }
+        Ok(fragment)
+    }
+}
