@@ -74,7 +74,7 @@ fn what_cannot_be_read_or_is_not_locked_never_looks_clean() {
     for (sample, lockfile) in SAMPLES {
         let world = project(sample);
         world.repo.edit_json(MANIFEST, |manifest| manifest["dependencies"]["react"] = "^19.0.0".into());
-        world.json(&["scan"]).says("is out of step: package.json requires react ^19.0.0");
+        world.json(&["scan"]).fails("lockfile.out_of_step").says("package.json requires react ^19.0.0");
 
         let text = world.repo.read(lockfile);
         for (broken, id) in

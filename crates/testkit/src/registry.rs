@@ -1,5 +1,8 @@
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use serde_json::json;
 
 use crate::{Package, Reply, Request, Server};
@@ -18,13 +21,33 @@ struct State {
     packages: Vec<Package>,
     token: Option<String>,
     failure: Option<(u16, usize)>,
+    faults: HashMap<String, Fault>,
+}
+
+/// What a registry does in place of its answer.
+#[derive(Clone)]
+pub enum Fault {
+    Replies(u16, Vec<u8>),
+    Stalls,
 }
 
 impl Registry {
     pub fn start() -> Self {
         let state = Arc::<Mutex<State>>::default();
         let shared = state.clone();
-        Self { server: Server::start(move |request| shared.lock().unwrap().answer(request)), state }
+        let respond = move |request: Request| {
+            let mut state = shared.lock().unwrap();
+            let reply = match state.faults.get(request.path.trim_start_matches(PREFIX)).cloned() {
+                None => Some(state.answer(&request)),
+                Some(Fault::Replies(status, body)) => Some((status, body)),
+                Some(Fault::Stalls) => None,
+            };
+            async {
+                let Some((status, body)) = reply else { return std::future::pending().await };
+                (StatusCode::from_u16(status).unwrap(), [("retry-after", "0")], body).into_response()
+            }
+        };
+        Self { server: Server::responding(respond), state }
     }
 
     /// With a slash at the end.
@@ -38,6 +61,15 @@ impl Registry {
 
     pub fn require_token(&self, token: &str) {
         self.state.lock().unwrap().token = Some(format!("Bearer {token}"));
+    }
+
+    /// For each request for `path`, such as `lib` or `lib/-/lib-1.0.1.tgz`, until [`mend`](Self::mend).
+    pub fn spoil(&self, path: &str, fault: Fault) {
+        self.state.lock().unwrap().faults.insert(path.to_owned(), fault);
+    }
+
+    pub fn mend(&self) {
+        self.state.lock().unwrap().faults.clear();
     }
 
     /// Answers the next `times` requests with `status`.

@@ -60,6 +60,11 @@ impl Range {
         self.bounds().is_none_or(|bounds| bounds.satisfies(&version.0))
     }
 
+    /// Whether it is a word such as `latest`, and not bounds.
+    pub fn is_tag(&self) -> bool {
+        self.bounds().is_none() && !matches!(self.as_str(), "" | "*")
+    }
+
     /// Whether it names one version.
     pub fn is_exact(&self) -> bool {
         self.as_str().trim_start_matches('=').parse::<Version>().is_ok()

@@ -7,7 +7,7 @@ use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Pin};
 use codegenie_ports::{Project, Published};
 use codegenie_types::{Digest, Error, NotAssessed};
 
-use super::{Ask, Sources};
+use super::{Ask, Parents, Rule, Sources};
 use crate::json::strings;
 use crate::project::without_credentials;
 use crate::registry::tarball_path;
@@ -20,6 +20,7 @@ pub(crate) struct Contents {
     /// The first thing that a manifest asks for and the lockfile does not give.
     pub out_of_step: Option<String>,
     pub not_assessed: Vec<NotAssessed>,
+    pub notes: Vec<String>,
     /// Set if the packages' needs hold the locked versions in place of ranges.
     pub lacks_ranges: bool,
     /// Unset only for Yarn 1.
@@ -107,7 +108,7 @@ impl Contents {
         let documents = manifests.values().map(|manifest| &manifest.path).chain(config.harmless.keys());
         Project {
             out_of_step,
-            notes: config.notes.iter().cloned().chain(self.needless_rules(sources)).collect(),
+            notes: [config.notes.clone(), self.needless_rules(sources), self.notes].concat(),
             not_assessed: self.not_assessed.into_iter().chain(elsewhere).collect(),
             lacks: graph.pins().map(|(_, pin)| pin).filter(|pin| !published.contains_key(pin)).cloned().collect(),
             graph: Arc::new(graph),
@@ -161,6 +162,13 @@ impl Contents {
         Graph::new(nodes, edges)
     }
 
+    /// Whether a release of `package` is locked that nothing in the lockfile needs.
+    fn has_stray(&self, package: &str) -> bool {
+        let is_needed =
+            |key: &String| self.entries.iter().flat_map(|it| &it.needs).any(|it| it.target.as_ref() == Some(key));
+        self.entries.iter().any(|it| it.pin().is_some_and(|pin| pin.name.as_str() == package) && !is_needed(&it.key))
+    }
+
     /// A note for each override that can go, because what is locked would do without it.
     fn needless_rules(&self, sources: &Sources) -> Vec<String> {
         let pins: HashMap<_, _> = self.entries.iter().filter_map(|it| Some((&it.key, it.pin()?))).collect();
@@ -173,7 +181,16 @@ impl Contents {
                 *is_needed.entry(*rule).or_default() |= !would_do;
             }
         }
+        // A hook, an extension or an alias can put a package under a rule in a way that the lockfile does not show.
+
+        let needs = || self.entries.iter().flat_map(|entry| &entry.needs);
+        let is_unexplained = |rule: &Rule| {
+            let is_alias = |need: &Need| need.ask.wanted.as_ref().is_some_and(|(it, _)| it.as_str() != need.name);
+            let is_below_alias = matches!(&rule.parents, Parents::One(parent, _) if needs().any(|it| it.name == *parent && is_alias(it)));
+            is_below_alias || self.has_stray(&rule.name)
+        };
         let rules = sources.rules.all.iter().enumerate().filter(|(_, it)| spec::wanted(&it.name, &it.spec).is_some());
+        let rules = rules.filter(|(_, rule)| !is_unexplained(rule));
         let notes = rules.filter(|_| !self.lacks_ranges).filter_map(|(index, rule)| {
             let why = match is_needed.get(&index) {
                 None => "nothing needs the package there any more",

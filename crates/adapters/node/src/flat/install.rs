@@ -1,11 +1,11 @@
 //! A frozen install from nothing, and what it left on disk.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use cap_std::fs::Dir;
 use codegenie_plan::{Edge, Graph, Origin, Pin};
 use codegenie_ports::{Finished, Install, JailOutcome, JailRun, TestCommand};
-use codegenie_types::{Files, RepoPath, Result};
+use codegenie_types::{Files, RepoPath, Result, text};
 
 use super::jails::STORE;
 use super::manager::Manager;
@@ -59,6 +59,13 @@ pub(super) async fn install<F: Format>(manager: &Manager<F>, changes: &Files) ->
     for (pin, place) in from_registry(on_disk(&tree, &sources.folders()), &graph) {
         places.entry(pin.to_string()).or_default().push(place);
         packages.push(pin);
+    }
+    let unlisted: BTreeSet<_> = packages.iter().filter(|pin| !graph.has(pin)).map(Pin::to_string).collect();
+    if !unlisted.is_empty() {
+        let names = text::some_of(&unlisted.iter().map(String::as_str).collect::<Vec<_>>());
+        notes.push(format!(
+            "the lockfile does not list these copies inside other packages, so no scan sees them: {names}"
+        ));
     }
     // Otherwise nothing vulnerable would be found, for want of anything.
     let is_due = |edge: &Edge| {

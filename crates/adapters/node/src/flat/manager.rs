@@ -50,11 +50,6 @@ impl<'a, F: Format> Job<'a, F> {
         &self.manager.version
     }
 
-    pub(crate) fn has_file(&self, name: &'static str) -> bool {
-        let checkout = &self.manager.runner.session.checkout;
-        checkout.contains(&checkout.project().child(name))
-    }
-
     pub(crate) async fn jails(&self, project: &'a F, offer: Offer) -> Result<Jails<'a, F>> {
         Jails::open(self.manager, project, self.changes, offer).await
     }

@@ -5,21 +5,25 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use codegenie_plan::{EdgeKind, Origin, Site};
 use codegenie_ports::Published;
 use codegenie_types::{NotAssessed, RepoPath, Version};
+use globset::Glob;
 
 use super::Pnpm;
 use super::lockfile::{Direct, Importer, Package, without_peers};
 use crate::flat::{self, Asker, Contents, Entry, Need};
+use crate::project::without_credentials;
 use crate::{manifest, spec};
 
 impl Pnpm {
     pub(super) fn read_contents(&self, published: &Published) -> Contents {
         let Self { lock, sources, .. } = self;
-        let mut contents = Contents {
-            out_of_step: self.out_of_step(),
-            lacks_ranges: published.is_empty(),
-            needs_node_10: true,
-            ..Contents::default()
-        };
+        let mut contents = Contents { lacks_ranges: published.is_empty(), needs_node_10: true, ..Contents::default() };
+        match self.out_of_step() {
+            Some((name, how)) if self.has_hook => {
+                let why = format!("{how}; either the pnpmfile changes that, or the lockfile is out of step");
+                contents.not_assessed.push(NotAssessed::new(name.to_owned(), without_credentials(&why)));
+            }
+            mismatch => contents.out_of_step = mismatch.map(|(_, how)| how),
+        }
         let mut links = BTreeMap::new();
         for (location, importer) in &lock.importers {
             let needs = importer.directs().map(|(name, kind, direct)| {
@@ -103,7 +107,16 @@ impl Pnpm {
         locked.chain(missing).map(need).collect()
     }
 
-    fn out_of_step(&self) -> Option<String> {
+    /// Whether pnpm has been told not to install what the manifest at `location` asks for.
+    fn is_left_out(&self, location: &str, name: &str, spec: &str, kind: EdgeKind) -> bool {
+        let covers = |pattern: &String| Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name));
+        spec.starts_with("link:")
+            || (kind == EdgeKind::Optional && self.lock.ignored_optional_dependencies.iter().any(covers))
+            || self.sources.rules.ask(&self.sources.asker(location), (name, spec), Vec::new(), |_| true).spec == "-"
+    }
+
+    /// The first dependency that is not locked as the project asks, and a sentence that says so.
+    fn out_of_step(&self) -> Option<(&str, String)> {
         let Self { lock, sources, .. } = self;
         // An override's range stands in the lockfile for the manifest's.
         let overridden: HashSet<_> = sources.rules.all.iter().map(|rule| rule.name.as_str()).collect();
@@ -115,7 +128,7 @@ impl Pnpm {
                 [true, false].into_iter().flat_map(|with_dev| manifest::dependencies(&document.value, with_dev));
             let asked: BTreeMap<_, _> = sections.filter(|it| !it.kind.is_peer()).map(|it| (it.name, it)).collect();
             let unmet = asked.into_values().find(|it| match locked.get(it.name) {
-                None => !it.spec.starts_with("link:") && lock.overrides.get(it.name).is_none_or(|to| to != "-"),
+                None => !self.is_left_out(location, it.name, it.spec, it.kind),
                 Some((EdgeKind::Dev, _)) if it.kind != EdgeKind::Dev => true,
                 Some((_, specifier)) => *specifier != it.spec && !overridden.contains(it.name),
             })?;
@@ -151,7 +164,7 @@ impl Pnpm {
         });
         in_manifests
             .or(in_settings)
-            .map(|(file, name, spec)| format!("{file} requires {name} {spec}, which is not what is locked"))
+            .map(|(file, name, spec)| (name, format!("{file} requires {name} {spec}, which is not what is locked")))
     }
 }
 

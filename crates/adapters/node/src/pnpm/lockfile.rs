@@ -21,6 +21,7 @@ pub(super) struct Document {
     pub lockfile_version: String,
     pub pnpmfile_checksum: Option<String>,
     pub overrides: BTreeMap<String, String>,
+    pub ignored_optional_dependencies: Vec<String>,
     pub catalogs: BTreeMap<String, Directs>,
     pub patched_dependencies: BTreeMap<String, Value>,
     /// By location.
@@ -71,7 +72,7 @@ pub(super) struct Resolution {
     integrity: Option<String>,
     pub tarball: Option<String>,
     repo: Option<String>,
-    pub commit: Option<String>,
+
     pub directory: Option<String>,
 }
 
@@ -106,6 +107,7 @@ impl Document {
             root.dev_dependencies.append(&mut next.dev_dependencies);
             all.importers.extend(next.importers.into_iter().chain([(String::new(), root)]));
             all.overrides.extend(next.overrides);
+            all.ignored_optional_dependencies.extend(next.ignored_optional_dependencies);
             all.packages.extend(next.packages);
             all.snapshots.extend(next.snapshots);
             (all.lockfile_version, all.pnpmfile_checksum) = (next.lockfile_version, next.pnpmfile_checksum);

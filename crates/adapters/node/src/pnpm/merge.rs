@@ -9,6 +9,7 @@ use codegenie_types::Result;
 use url::Url;
 
 use super::Pnpm;
+use super::git::{self, Hold};
 use super::lockfile::{self, Document, without_peers};
 use crate::addresses::Addresses;
 use crate::flat::{Lockfile, Relocked};
@@ -18,7 +19,7 @@ use crate::outline::{Outline, scalar};
 const DERIVED: [&str; 6] =
     ["dependencies", "optionalDependencies", "peerDependencies", "transitivePeerDependencies", "dev", "optional"];
 
-pub(super) fn merge(project: &Pnpm, output: &Lockfile, listed: HashMap<Pin, Url>) -> Result<Relocked> {
+pub(super) fn merge(project: &Pnpm, output: &Lockfile, listed: HashMap<Pin, Url>, holds: &[Hold]) -> Result<Relocked> {
     let lock = Document::read(output)?;
     if lock.lockfile_version != project.lock.lockfile_version {
         return Ok(Err(format!("pnpm would migrate {} to version {}", output.path, lock.lockfile_version)));
@@ -41,6 +42,7 @@ pub(super) fn merge(project: &Pnpm, output: &Lockfile, listed: HashMap<Pin, Url>
             }
         }
     }
+    git::release(&mut new, &old, holds);
     respell(&mut new, &old);
     Ok(Ok(format!("{tools}{new}")))
 }

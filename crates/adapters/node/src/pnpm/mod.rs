@@ -1,6 +1,7 @@
 //! pnpm.
 
 mod contents;
+mod git;
 mod local;
 mod lockfile;
 mod merge;
@@ -28,6 +29,8 @@ pub(crate) struct Pnpm {
     sources: Sources,
     lock: Document,
     local_manifests: HashMap<String, Value>,
+    /// Whether a pnpmfile may change any manifest before pnpm goes by it.
+    has_hook: bool,
 }
 
 #[async_trait]
@@ -49,8 +52,11 @@ impl Format for Pnpm {
             versions: Range::new(versions),
             source: "patchedDependencies".to_owned(),
         });
+        let has_hook = lock.pnpmfile_checksum.is_some()
+            || [".pnpmfile.cjs", ".pnpmfile.mjs"].iter().any(|it| files.tree.contains(&files.tree.project().child(it)))
+            || config.harmless.values().any(|text| text.contains("pnpmfile"));
         let sources = Sources { lockfile, manifests, rules, config, patches: patches.collect() };
-        Ok(Self { sources, local_manifests: local::manifests(files, &lock)?, lock })
+        Ok(Self { sources, local_manifests: local::manifests(files, &lock)?, lock, has_hook })
     }
 
     fn sources(&self) -> &Sources {

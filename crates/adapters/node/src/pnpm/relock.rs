@@ -8,6 +8,7 @@ use codegenie_plan::{Graph, Pin};
 use codegenie_types::{RepoPath, Result};
 use serde_json::{Value, json};
 
+use super::git::{self, Dependent, Hold};
 use super::{Pnpm, merge, overrides};
 use crate::flat::{Asker, Format, Jails, Job, Relocked};
 use crate::jailed::{FETCH, TREE, refusal};
@@ -21,13 +22,13 @@ pub(super) async fn relock(project: &Pnpm, job: &Job<'_, Pnpm>) -> Result<Relock
     let offer =
         Offer::of(job.choice.graph.pins().map(|(_, pin)| pin).chain(&job.choice.edits.vetted), job.published_before);
     let jails = job.jails(project, offer).await?;
-    let (draft, real) = (jails.draft(), documents(project)?);
+    let draft = jails.draft();
+    let holds = git::holds(project);
+    let real = holding(project, job, &holds, documents(project)?);
     jails.prepare_to_fetch(&draft).await?;
 
     // A hook has to see every manifest, so it runs where there is no network, on metadata that was fetched before.
-    let has_hook = project.lock.pnpmfile_checksum.is_some()
-        || [".pnpmfile.cjs", ".pnpmfile.mjs"].iter().any(|name| job.has_file(name))
-        || project.sources.config.harmless.values().any(|text| text.contains("pnpmfile"));
+    let has_hook = project.has_hook;
     if has_hook {
         put(&jails, FETCH, &asking_for_all(project, job, real.clone()))?;
         if let Some(why) = refusal("pnpm", &jails.fetch(&format!("{LOCK} --ignore-pnpmfile")).await?)? {
@@ -45,7 +46,7 @@ pub(super) async fn relock(project: &Pnpm, job: &Job<'_, Pnpm>) -> Result<Relock
         }
     }
     let listed = job.registries().listed(&job.choice.edits.vetted).await?;
-    merge::merge(project, &jails.lockfile(root)?, listed)
+    merge::merge(project, &jails.lockfile(root)?, listed, &holds)
 }
 
 /// The manifests and the harmless settings, by path.
@@ -75,6 +76,26 @@ fn asking_for_all(project: &Pnpm, job: &Job<Pnpm>, mut documents: Documents) -> 
     documents
 }
 
+/// With an override for each of the `holds`.
+fn holding(project: &Pnpm, job: &Job<Pnpm>, holds: &[Hold], mut documents: Documents) -> Documents {
+    for Hold { dependent, name, spec } in holds {
+        let parent = match dependent {
+            Dependent::Package(parent) => parent.clone(),
+            Dependent::Workspace(location) => match selector(project, location, &mut documents) {
+                Some(parent) => parent,
+                None => continue,
+            },
+        };
+        set_override(project, job, &mut documents, &format!("{parent}>{name}"), spec);
+    }
+    documents
+}
+
+fn set_override(Pnpm { sources, .. }: &Pnpm, job: &Job<Pnpm>, documents: &mut Documents, key: &str, spec: &str) {
+    let site = overrides::home(sources.root(), &sources.rules.settings, job.version(), key);
+    *json::slot(documents.entry(site.file).or_default(), &site.field) = spec.into();
+}
+
 fn pinned(project: &Pnpm, job: &Job<Pnpm>, mut documents: Documents) -> Documents {
     let (sources, choice) = (&project.sources, &job.choice);
     let graph = project.contents(job.published).graph(sources, job.published);
@@ -82,10 +103,7 @@ fn pinned(project: &Pnpm, job: &Job<Pnpm>, mut documents: Documents) -> Document
 
     for (id, _) in graph.nodes() {
         for (name, pin) in moves_below(project, job, &graph, id) {
-            let parent = match sources.manifests.get(&graph[id].key) {
-                Some(manifest) => selector(documents.entry(manifest.path.clone()).or_default(), id.0),
-                None => graph[id].to_string(),
-            };
+            let parent = selector(project, &graph[id].key, &mut documents).unwrap_or_else(|| graph[id].to_string());
             pins.push((parent, name, pin));
         }
     }
@@ -101,9 +119,8 @@ fn pinned(project: &Pnpm, job: &Job<Pnpm>, mut documents: Documents) -> Document
     }
 
     for (parent, name, pin) in pins {
-        let site = overrides::home(sources.root(), &sources.rules.settings, job.version(), &format!("{parent}>{name}"));
-        *json::slot(documents.entry(site.file).or_default(), &site.field) =
-            spec::asking(name, &pin.name, &pin.version).into();
+        let spec = spec::asking(name, &pin.name, &pin.version);
+        set_override(project, job, &mut documents, &format!("{parent}>{name}"), &spec);
     }
     documents
 }
@@ -130,9 +147,11 @@ fn moves_below<'a>(
     moves.collect()
 }
 
-/// How an override names one of the project's own manifests, which gets a name if it has none.
-fn selector(manifest: &mut Value, number: usize) -> String {
+/// How an override names the project's own manifest at `location`, if there is one. It gets a name if it has none.
+fn selector(Pnpm { sources, .. }: &Pnpm, location: &str, documents: &mut Documents) -> Option<String> {
+    let number = sources.manifests.keys().position(|it| it == location)?;
+    let manifest = documents.get_mut(&sources.manifests[location].path)?;
     let name = manifest["name"].as_str().map_or_else(|| format!("codegenie-{number}"), str::to_owned);
     manifest["name"] = json!(name);
-    manifest["version"].as_str().map_or_else(|| name.clone(), |version| format!("{name}@{version}"))
+    Some(manifest["version"].as_str().map_or_else(|| name.clone(), |version| format!("{name}@{version}")))
 }

@@ -4,11 +4,15 @@ use std::collections::BTreeMap;
 
 use codegenie_plan::{EdgeKind, Origin};
 use codegenie_ports::Published;
+use codegenie_types::NotAssessed;
 
 use super::table::{Record, Role};
 use super::{Kind, Yarn, berry, resolutions};
 use crate::flat::{Ask, Asker, Contents, Entry, Need, provide_peers};
+use crate::project::without_credentials;
 use crate::{manifest, spec};
+
+const BUNDLED: &str = "yarn.lock does not list the copies that a package bundles, so only an install can show those";
 
 /// A dependency that is not a peer.
 pub(super) struct Request {
@@ -31,6 +35,7 @@ impl Yarn {
         let project =
             |location: &String| Entry::project(location, &self.sources, self.directs(location).map(need).collect());
         let mut entries: Vec<_> = self.sources.manifests.keys().map(project).collect();
+        let mut not_assessed = Vec::new();
         for record in &self.table.records {
             let Role::Package(origin) = &record.role else { continue };
             let recorded = record.needs.iter().filter(|(.., kind)| kind.is_peer()).cloned();
@@ -44,11 +49,30 @@ impl Yarn {
                 kind,
                 target: None,
             });
-            let needs = self.requests(record).map(need).chain(peers).collect();
+            let mut needs: Vec<_> = self.requests(record).map(need).chain(peers).collect();
+            // Yarn 1 names what a package bundles among its dependencies, and may lock no entry for it.
+            let is_bundled = |need: &mut Need| {
+                self.table.kind == Kind::Classic && need.kind == EdgeKind::Regular && need.target.is_none()
+            };
+            not_assessed.extend(needs.extract_if(.., is_bundled).map(|Need { name, ask, .. }| {
+                let why = format!(
+                    "{} requires {name} {}, which is not locked: it ships its own copy, or the lockfile is out of step",
+                    record.key(),
+                    ask.spec
+                );
+                NotAssessed::new(name, without_credentials(&why))
+            }));
             entries.push(Entry { key: record.key().to_owned(), origin: origin.clone(), needs });
         }
         provide_peers(&mut entries, |_| true);
-        Contents { entries, needs_node_10: self.table.kind != Kind::Classic, ..Contents::default() }
+        let notes = vec![BUNDLED.to_owned()];
+        Contents {
+            entries,
+            not_assessed,
+            notes,
+            needs_node_10: self.table.kind != Kind::Classic,
+            ..Contents::default()
+        }
     }
 
     pub(super) fn directs(&self, location: &str) -> impl Iterator<Item = Request> {

@@ -45,6 +45,9 @@ impl Kind {
             Self::Berry { .. } if !spec.starts_with("npm:") && spec::wanted(name, spec).is_some() => {
                 format!("{name}@npm:{spec}")
             }
+            Self::Berry { .. } if ["./", "../", "/"].iter().any(|start| spec.starts_with(start)) => {
+                format!("{name}@file:{}", berry::without_parameters(spec))
+            }
             Self::Berry { .. } => format!("{name}@{}", berry::without_parameters(spec)),
         }
     }
@@ -126,7 +129,12 @@ impl Format for Yarn {
         let rules = Rules::new(resolutions::rules(&root, &table), settings);
         let locked =
             table.records.iter().filter(|it| matches!(it.role, Role::Workspace(_))).map(|it| it.key().to_owned());
-        let manifests = files.manifests(locked.chain(project::workspaces(files.tree, &root)?), root)?;
+        let mut manifests = files.manifests(locked.chain(project::workspaces(files.tree, &root)?), root)?;
+        // Yarn 1 passes over a workspace that lacks a name or a version.
+        manifests.retain(|location, manifest| {
+            let is_whole = manifest.value["name"].is_string() && manifest.value["version"].is_string();
+            is_whole || location.is_empty() || table.kind != Kind::Classic
+        });
         let patches = table.records.iter().filter_map(|record| {
             let (pin, source) = (record.pin()?, record.descriptors.iter().find_map(|it| berry::patch_file(it))?);
             Some(Patch { name: pin.name.to_string(), versions: Range::new(&pin.version.to_string()), source })

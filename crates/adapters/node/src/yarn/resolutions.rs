@@ -27,6 +27,15 @@ pub(super) fn rules(root: &Document, table: &Table) -> Vec<Rule> {
             }
             _ => return None,
         };
+        let is_void = match table.kind {
+            // It takes a range or an address, and warns of anything else.
+            Kind::Classic => !spec.starts_with("npm:") && spec::wanted(name, spec).is_some_and(|it| it.1.is_tag()),
+            // Before 4, it compares the pattern with the range as that was written, which has no `npm:`.
+            Kind::Berry { format } => format < 7 && only.starts_with("npm:"),
+        };
+        if is_void {
+            return None;
+        }
         let only = match only.trim_start_matches("npm:") {
             "" => Only::Overlapping(Range::new("")),
             only => Only::Spelled(only.to_owned()),

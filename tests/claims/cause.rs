@@ -1,0 +1,106 @@
+//! Every refusal names the true obstacle, and every hint works as typed.
+
+use codegenie_testkit::{Fault, Server};
+
+use crate::managers::rig::*;
+use crate::world::*;
+
+const TARBALL: &str = "lib/-/lib-1.0.1.tgz";
+
+fn host(world: &World) -> String {
+    format!("the registry at 127.0.0.1:{}", world.registry.server.port)
+}
+
+#[test]
+fn a_tarball_that_is_not_delivered_is_the_registrys_fault() {
+    let world = World::simple();
+    let mut last = None;
+    for (fault, id) in [
+        (Fault::Replies(404, Vec::new()), "registry.not_found"),
+        (Fault::Replies(200, Package::from("lib@1.0.2").tarball()), "registry.corrupt"),
+        (Fault::Replies(200, b"<html>Sign in</html>".into()), "registry.corrupt"),
+        (Fault::Stalls, "registry.unreachable"),
+    ] {
+        world.registry.spoil(TARBALL, fault);
+        let ran = world.fix(&["--install-timeout", "10"]);
+        assert_eq!(ran.fails(id).says(&host(&world)).json["resumable"], true);
+        let asked = world.registry.server.take_requests().iter().filter(|it| it.path.ends_with(TARBALL)).count();
+        assert_eq!(asked, 3, "{id}");
+        last = Some(ran);
+    }
+    world.registry.mend();
+    assert_eq!(world.runs("resume", &last.unwrap(), &[]).fixed(), ["lib 1.0.0 1.0.1 lockfile"]);
+    world.audit().exits(0);
+}
+
+with!(Pnpm10 Yarn4: the_next_version_is_tried);
+fn the_next_version_is_tried(project: &Project) {
+    project.around(&app("lib@^1.0.0"));
+    project.registry.publish(["lib@1.1.0"]);
+    project.registry.spoil(TARBALL, Fault::Replies(404, Vec::new()));
+    let ran = project.fix(&[]);
+    assert_eq!((ran.fixed(), &ran.json["test_runs"]), (vec!["lib 1.0.0 1.1.0 lockfile".into()], &json!(1)));
+}
+
+#[test]
+fn so_is_metadata_that_is_missing_or_empty() {
+    let world = World::fixed_by("lib@1.0.1 new@^1.0.0".into());
+    let ran = world.fix(&[]);
+    assert_eq!(ran.fails("registry.not_found").says(&host(&world)).json["resumable"], true);
+
+    world.registry.publish(["new@1.0.0"]);
+    world.registry.spoil("lib", Fault::Replies(200, b"{}".into()));
+    world.runs("resume", &ran, &[]).fails("registry.malformed").says(&host(&world));
+
+    world.registry.mend();
+    assert_eq!(world.locked(&world.runs("resume", &ran, &[]).branch()), ["lib@1.0.1", "new@1.0.0"]);
+}
+
+#[test]
+fn a_script_that_installs_is_never_offered_the_registry() {
+    let world =
+        World::around(&app("lib@^1.0.0").with("scripts", json!({"pretest": "npm ci", "test": "node index.js"})));
+    let ran = world.fix(&[]);
+    let hint = ran.stops(7, "baseline_failing").json["hint"].as_str().unwrap();
+    assert!(!hint.contains("--forward-port") && !hint.contains("--allow-host"), "{hint}");
+    let line = hint.split_once("--test-command '").unwrap().1.split('\'').next().unwrap();
+    assert_eq!(world.fix(&["--test-command", line]).exits(0).json["confidence"], "high");
+}
+
+#[test]
+fn an_install_that_fails_is_quoted() {
+    let world = World::new();
+    let native = Package::from("native@1.0.0").with("optionalDependencies", json!({"aix": "1.0.0"}));
+    world.registry.publish([native, Package::from("aix@1.0.0").with("os", json!(["aix"])), "lib@1.0.0".into()]);
+    world.lock(&app("lib@^1.0.0 native@^1.0.0"));
+    world.repo.edit_json(LOCK, |lock| _ = lock["packages"].as_object_mut().unwrap().shift_remove("node_modules/aix"));
+    world.repo.commit();
+    world.registry.publish(["lib@1.0.1"]);
+    world.advise(&advisory(1, "lib", "0..1.0.1"));
+
+    let ran = world.text(&["remediate"]);
+    ran.exits(7).says("Missing: aix@").says("npm install --package-lock-only");
+    assert!(!ran.stdout.contains("--allow-host") && !ran.stdout.contains("Clean install a project"), "{}", ran.stdout);
+}
+
+#[test]
+fn the_hint_for_a_variable_that_the_user_lacks_asks_for_its_value() {
+    let test = "require('lib'); if (!process.env.MONGODB_URL) throw new Error('MONGODB_URL is not set')";
+    let world = World::around(&app("lib@^1.0.0").file("index.js", test));
+    world.fix(&[]).stops(7, "baseline_failing").says("run again with --env MONGODB_URL=VALUE");
+    world.fix(&["--env", "MONGODB_URL=VALUE"]).exits(0);
+}
+
+#[test]
+fn a_cache_that_is_deleted_in_mid_run_is_named() {
+    let world = World::simple();
+    world.json(&["scan"]).exits(1);
+    let cache = world.path("codegenie/cache");
+    let deleter = Server::start(move |_| {
+        std::fs::remove_dir_all(&cache).unwrap();
+        (500, Vec::new())
+    });
+    let test = format!("curl --fail {}", deleter.url());
+    let ran = world.fix(&["--test-command", &test, "--forward-port", &deleter.port.to_string()]);
+    assert_eq!(ran.fails("cache.deleted").json["resumable"], true);
+}
