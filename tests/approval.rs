@@ -125,7 +125,7 @@ fn a_new_install_script_waits_with_cve_and_is_listed_without() {
 #[test]
 fn a_retry_is_a_concern_and_the_last_one_waits() {
     let world = World::fixed_by(Package::from("lib@1.0.1").broken());
-    world.registry.publish(["lib@1.0.2"]);
+    world.registry.publish(["lib@1.1.0"]);
     let retried = world.fix(&[]);
     assert_eq!(retried.exits(0).risk(), "MEDIUM earlier_errors");
     let moves = "plan_ready patch_applied gate_failed_retryable needs_plan plan_ready patch_applied completed";

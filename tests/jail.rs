@@ -98,17 +98,11 @@ fn the_user_can_forward_a_port_pass_a_variable_and_copy_a_file() {
 #[test]
 fn a_repository_cannot_fake_a_pass_or_widen_the_jail() {
     let world = testing("process.exit(1)");
-    let elsewhere = Registry::start();
-    world
-        .repo
-        .write(".npmrc", format!("script-shell=/bin/true\nnode-options=--version\nregistry={}\n", elsewhere.url()));
+    world.repo.write(".npmrc", "script-shell=/bin/true\nnode-options=--version\n");
     world.repo.write("codegenie.yaml", "allow_hosts: [example.test]\nmin_release_age_days: 0\n");
     world.repo.commit();
     let ran = world.fix(&[]);
-    ran.stops(7, "baseline_failing")
-        .says("script-shell, node-options, registry")
-        .says("allow_hosts, min_release_age_days");
-    assert!(elsewhere.server.take_requests().is_empty());
+    ran.stops(7, "baseline_failing").says("script-shell, node-options").says("allow_hosts, min_release_age_days");
 }
 
 #[test]

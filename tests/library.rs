@@ -58,12 +58,12 @@ impl Stage6Validator for Picky {
 #[tokio::test]
 async fn a_wrapped_validator_has_the_last_word() {
     let world = World::simple();
-    world.registry.publish(["lib@1.0.2"]);
+    world.registry.publish(["lib@1.1.0"]);
     let seen = Arc::<Mutex<Vec<_>>>::default();
     let shared = seen.clone();
     let wrapped = orchestrator(&world).await.wrap_validator(move |inner| Arc::new(Picky(inner, shared.clone())));
     let outcome = run(wrapped, &world, None).await;
-    assert_eq!(outcome.report().fixed[0].to.as_deref(), Some("1.0.2"));
+    assert_eq!(outcome.report().fixed[0].to.as_deref(), Some("1.1.0"));
     assert_eq!(outcome.report().attempts[0].detail, "not on our list");
     assert_eq!(*seen.lock().unwrap(), [0, 0, 1]);
 }

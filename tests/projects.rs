@@ -12,8 +12,8 @@ fn without_tests_the_install_is_validated_and_confidence_is_degraded() {
         let world = World::around(&scripted(scripts));
         let ran = world.fix(&[]);
         assert_eq!((&ran.exits(0).json["confidence"], &ran.json["test_runs"]), (&json!("degraded"), &json!(0)));
-        assert!(ran.file("summary.md").contains("No tests ran"));
-        assert!(world.repo.git(&["log", "-1", &ran.branch()]).contains("No tests ran"));
+        assert!(ran.file("summary.md").contains("no tests ran"));
+        assert!(world.repo.git(&["log", "-1", &ran.branch()]).contains("no tests ran"));
         world.text(&["remediate", "--cve", CVE]).says("confidence: degraded");
     }
 }

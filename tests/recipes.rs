@@ -13,7 +13,7 @@ fn with_releases(app: &Package, new: impl IntoIterator<Item = Package>) -> World
 }
 
 #[test]
-fn a_fix_in_range_moves_only_the_lock_entry_to_the_lowest_safe_version() {
+fn a_fix_in_range_moves_only_the_lock_entry_to_the_lowest_safe_minor() {
     let old = ["lib@1.0.0", "parent@1.0.0 lib@^1.0.0"];
     let world = World::scenario(&app("parent@^1.0.0"), &old, &["lib@1.0.1", "lib@1.1.0", "parent@1.1.0"], "0..1.0.1");
     let ran = world.fix(&[]);
@@ -96,11 +96,11 @@ fn it_never_downgrades() {
 }
 
 #[test]
-fn each_copy_gets_the_lowest_safe_version_of_its_own_major() {
+fn each_copy_gets_the_lowest_safe_minor_of_its_own_major() {
     let old = ["lib@1.0.0", "lib@2.0.0", "parent@1.0.0 lib@^1.0.0"];
     let new = ["lib@1.0.1", "lib@1.0.2", "lib@2.0.1", "lib@2.1.0"];
     let world = World::scenario(&app("lib@^2.0.0 parent@^1.0.0"), &old, &new, "0..1.0.1 2.0.0..2.0.1");
-    assert_eq!(world.locked(&world.fix(&[]).branch()), ["lib@2.0.1", "parent@1.0.0", "parent/lib@1.0.1"]);
+    assert_eq!(world.locked(&world.fix(&[]).branch()), ["lib@2.0.1", "parent@1.0.0", "parent/lib@1.0.2"]);
 }
 
 #[test]

@@ -96,12 +96,12 @@ fn a_run_whose_base_commit_is_gone_can_only_be_rejected() {
 #[test]
 fn a_candidate_past_its_timeout_is_killed_and_the_next_is_tried() {
     let world = World::fixed_by(Package::from("lib@1.0.1").file("index.js", "setInterval(() => {}, 1000)"));
-    world.registry.publish(["lib@1.0.2"]);
+    world.registry.publish(["lib@1.1.0"]);
     world.configure("stages:\n  validate: {timeout_seconds: 12}\n  valdate: {max_retries: 1}");
     let ran = world.fix(&[]);
     assert_eq!(
         (ran.exits(0).fixed(), ran.risk()),
-        (vec!["lib 1.0.0 1.0.2 lockfile".into()], "MEDIUM earlier_errors recent_timeout".into())
+        (vec!["lib 1.0.0 1.1.0 lockfile".into()], "MEDIUM earlier_errors recent_timeout".into())
     );
     assert!(ran.says("`stages.valdate` is not a setting").file("events.jsonl").contains("StageTimedOut"));
     assert_eq!(ran.json["attempts"][0]["failing"][0]["reason"], "timed_out");

@@ -88,7 +88,7 @@ fn hostile_text_stays_text() {
         ran.says("<img src=x>").code
     };
     assert_eq!(on_terminal(), Some(1));
-    world.registry.publish([Package::from("lib@1.0.2").with("deprecated", HOSTILE)]);
+    world.registry.publish([Package::from("lib@1.1.0").with("deprecated", HOSTILE)]);
     assert_eq!(on_terminal(), Some(0));
 
     let ran = world.fix(&[]);

@@ -132,7 +132,7 @@ fn it_says_when_an_override_can_go() {
 fn what_cannot_be_read_is_never_clean() {
     let world = project();
     world.repo.edit_json(MANIFEST, |manifest| manifest["dependencies"]["unlocked"] = "1.0.0".into());
-    scan(&world, &[]).says("Not assessed").says("app requires unlocked 1.0.0, but it is not locked");
+    scan(&world, &[]).exits(4).says("app requires unlocked 1.0.0, but it is not locked");
     scan(&world, &["../home", "--format", "json"]).fails("plugin.no_concrete_match");
     std::fs::remove_file(world.repo.path().join(LOCK)).unwrap();
     scan(&world, &["--format", "json"]).fails("lockfile.missing");

@@ -1,5 +1,7 @@
 //! Every refusal names the true obstacle, and every hint works as typed.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use codegenie_testkit::{Fault, Server};
 
 use crate::managers::rig::*;
@@ -50,7 +52,7 @@ fn so_is_metadata_that_is_missing_or_empty() {
 
     world.registry.publish(["new@1.0.0"]);
     world.registry.spoil("lib", Fault::Replies(200, b"{}".into()));
-    world.runs("resume", &ran, &[]).fails("registry.malformed").says(&host(&world));
+    world.runs("resume", &ran, &[]).fails("registry.not_found").says("sent metadata for lib that lists no release");
 
     world.registry.mend();
     assert_eq!(world.locked(&world.runs("resume", &ran, &[]).branch()), ["lib@1.0.1", "new@1.0.0"]);
@@ -93,14 +95,20 @@ fn the_hint_for_a_variable_that_the_user_lacks_asks_for_its_value() {
 
 #[test]
 fn a_cache_that_is_deleted_in_mid_run_is_named() {
-    let world = World::simple();
-    world.json(&["scan"]).exits(1);
-    let cache = world.path("codegenie/cache");
-    let deleter = Server::start(move |_| {
-        std::fs::remove_dir_all(&cache).unwrap();
-        (500, Vec::new())
+    let world = World::new();
+    let (cache, answers) = (world.path("codegenie/cache"), AtomicUsize::new(0));
+    let host = Server::start(move |_| {
+        let is_deleted = cache.exists() && answers.fetch_add(1, Ordering::Relaxed) == 0;
+        if is_deleted {
+            std::fs::remove_dir_all(&cache).unwrap();
+        }
+        (if is_deleted { 404 } else { 200 }, Package::from("far@1.0.0").tarball())
     });
-    let test = format!("curl --fail {}", deleter.url());
-    let ran = world.fix(&["--test-command", &test, "--forward-port", &deleter.port.to_string()]);
-    assert_eq!(ran.fails("cache.deleted").json["resumable"], true);
+    world.registry.publish(["lib@1.0.0"]);
+    world.lock(&app(&format!("far@http://localhost:{}/far.tgz lib@^1.0.0", host.port)));
+    world.registry.publish(["lib@1.0.1"]);
+    world.advise(&advisory(1, "lib", "0..1.0.1"));
+
+    let ran = world.fix(&["--allow-host", &format!("localhost:{}", host.port)]);
+    world.runs("resume", ran.fails("cache.deleted"), &[]).exits(0);
 }

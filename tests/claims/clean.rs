@@ -42,10 +42,20 @@ fn a_lockfile_that_lacks_the_dependencies_fails_the_scan() {
 with!(Yarn1 Yarn4: yarn_says_that_it_cannot_see_bundled_copies);
 fn yarn_says_that_it_cannot_see_bundled_copies(project: &Project) {
     project.registry.publish([Package::from("owner@1.0.0 inner@^1.0.0").bundling("inner@1.0.0")]);
-    project.registry.publish((project.manager == Yarn4).then_some("inner@1.0.1"));
+    project.registry.publish(["inner@1.0.1"]);
     project.around(&app("lib@^1.0.0 owner@^1.0.0"));
     project.json(&["scan"]).exits(1).says("does not list the copies that a package bundles");
     project.fix(&[]).exits(0).says("so no scan sees them: inner@1.0.0");
+}
+
+#[test]
+fn yarn_1_may_lock_no_entry_for_what_a_package_bundles() {
+    let world = World::new();
+    world.write(".", &app("owner@1"));
+    world.repo.write("yarn.lock", "owner@1:\n  version \"1.0.0\"\n  dependencies:\n    inner \"1\"\n");
+    world.advise(&advisory(1, "inner", "0.."));
+    let ran = world.json(&["scan"]);
+    assert_eq!(column(&ran.exits(0).says("it ships its own copy").json["not_assessed"], "package"), ["inner"]);
 }
 
 // Each of these is in step for its manager, so a scan must not refuse it.

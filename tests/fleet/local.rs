@@ -129,7 +129,7 @@ fn what_was_not_checked_or_is_ignored_never_passes_for_clean() {
     world.repo.commit();
     list(&world, &["ignoring.git", "repo"]);
     let text: Ran = command(&world, &["run", "list"]).output().unwrap().into();
-    text.exits(4).says("it ignores 1 finding").says("1 failed, 1 clean").says("lock it again");
+    text.exits(4).says("it ignores 1 finding").says("1 failed, 1 clean").says("and commit the lockfile");
     assert_eq!(entry(&fleet(&world, &["--scan-only", "--cve", CVE]), "ignoring.git")["status"], "affected");
 }
 

@@ -66,18 +66,21 @@ fn settings_neither_run_code_nor_redirect_and_scripts_wait_for_the_second_jail(p
     project.around(&watching("built@1.0.0 lib@^1.0.0 local@file:vendor/local"));
 
     let leak = format!("{}${{SECRET}}/", elsewhere.url());
+    let own = project.registry.url();
     project.set("SECRET", "s3cret");
     project.repo.write(".yarn/releases/own.cjs", NEVER);
     project.repo.write(".corepack.env", format!("COREPACK_NPM_REGISTRY={leak}\n"));
-    project.repo.write(".npmrc", format!("registry={leak}\nscript-shell=/bin/true\nignore-scripts=false\n"));
+    project
+        .repo
+        .write(".npmrc", format!("registry={own}\nproxy={leak}\nscript-shell=/bin/true\nignore-scripts=false\n"));
     let dropped = match manager {
         Yarn1 => {
             project.repo.write(
                 ".yarnrc",
-                format!("yarn-path \".yarn/releases/own.cjs\"\nregistry \"{leak}\"\nignore-scripts false\n"),
+                format!("yarn-path \".yarn/releases/own.cjs\"\nproxy \"{leak}\"\nignore-scripts false\n"),
             );
             project.repo.write(".yarnrc.yml", "yarnPath: .yarn/releases/own.cjs\n");
-            ".yarnrc, which is not trusted: registry"
+            ".yarnrc, which is not trusted: proxy"
         }
         Yarn3 | Yarn4 => {
             project.repo.write(
@@ -85,24 +88,32 @@ fn settings_neither_run_code_nor_redirect_and_scripts_wait_for_the_second_jail(p
                 format!("{CANARY}module.exports = {{name: 'canary', factory: () => ({{}})}}"),
             );
             let code = "yarnPath: .yarn/releases/own.cjs\nplugins:\n  - path: .yarn/plugins/canary.cjs\n";
-            project.repo.write(".yarnrc.yml", format!("{code}npmRegistryServer: {leak}\nenableScripts: true\n"));
-            ".yarnrc.yml, which is not trusted: npmRegistryServer"
+            project.repo.write(".yarnrc.yml", format!("{code}httpProxy: {leak}\nenableScripts: true\n"));
+            ".yarnrc.yml, which is not trusted: httpProxy"
         }
         _ => {
             let builds = "dangerouslyAllowAllBuilds: true\nignoreScripts: false\n";
-            project.repo.write("pnpm-workspace.yaml", format!("{builds}registry: {leak}\nscriptShell: /bin/true\n"));
+            project.repo.write("pnpm-workspace.yaml", format!("{builds}httpProxy: {leak}\nscriptShell: /bin/true\n"));
             // pnpm would download the release that is named, and hand over to it.
             let named = format!("pnpm@{}.0.0", if manager == Pnpm10 { 10 } else { 12 });
             project
                 .registry
                 .publish([Package::from(&*named).with("bin", json!({"pnpm": "index.js"})).file("index.js", NEVER)]);
             project.repo.edit_json(MANIFEST, |manifest| manifest["packageManager"] = named.into());
-            "pnpm-workspace.yaml, which is not trusted: registry, scriptShell"
+            "pnpm-workspace.yaml, which is not trusted: httpProxy, scriptShell"
         }
     };
     project.repo.commit();
     project.registry.server.take_requests();
     project.fix(&[]).exits(0).says(dropped);
+    let (file, setting) = match manager {
+        Yarn1 => (".yarnrc", "registry"),
+        Yarn3 | Yarn4 => (".yarnrc.yml", "npmRegistryServer:"),
+        _ => ("pnpm-workspace.yaml", "registry:"),
+    };
+    project.append(file, &format!("{setting} \"{leak}\"\n"));
+    project.repo.commit();
+    assert!(!project.fix(&[]).fails("registry.unknown_host").stdout.contains("s3cret"));
     assert!(elsewhere.server.take_requests().is_empty());
     assert!(project.registry.server.take_requests().iter().all(|it| !it.path.contains("pnpm")));
 

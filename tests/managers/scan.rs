@@ -138,7 +138,10 @@ fn a_missing_entry_or_workspace_is_out_of_step() {
     ] {
         let mut files = vec![(MANIFEST, needs_a), (file, &text), ("pnpm-workspace.yaml", "packages: [w]")];
         scan_of(&files).says("requires lib 1");
-        files.push(("w/package.json", r#"{"dependencies": {"new": "git+https://u:s3cret@g.example/new.git"}}"#));
+        files.push((
+            "w/package.json",
+            r#"{"name": "w", "version": "1.0.0", "dependencies": {"new": "git+https://u:s3cret@g.example/new.git"}}"#,
+        ));
         assert!(!scan_of(&files).says("w/package.json requires new git+https://g.example").stdout.contains("s3cret"));
     }
 }
@@ -170,8 +173,10 @@ fn a_runtime_copy_is_found_behind_an_alias_a_folder_a_peer_or_a_named_registry()
         ),
     ];
     for (dependencies, file, text, path) in cases {
-        let root = r#"{"workspaces": ["w"], "devDependencies": {"lib": "1"}}"#;
-        let workspace = format!(r#"{{"dependencies": {dependencies}}}"#);
+        let tools =
+            if text.contains("lib@1:") || text.contains("lib@npm:1:") { json!({"lib": "1"}) } else { json!({}) };
+        let root = &json!({"workspaces": ["w"], "devDependencies": tools}).to_string();
+        let workspace = format!(r#"{{"name": "w", "version": "1.0.0", "dependencies": {dependencies}}}"#);
         assert_eq!(paths(&scan_of(&[(MANIFEST, root), ("w/package.json", &workspace), (file, text)])), [path]);
     }
 }

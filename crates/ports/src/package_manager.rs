@@ -23,10 +23,10 @@ pub trait Plugin: Send + Sync {
     /// The line of each entry in a lockfile, by its node's key.
     fn lines(&self, lockfile: &[u8]) -> HashMap<String, usize>;
 
-    /// Splits `changes` into stages that move the `packages` one after another, each with a consistent lockfile.
+    /// Splits `changes` into stages that move the `families` one after another, each with a consistent lockfile.
     ///
-    /// Packages that cannot be parted share a stage. The last stage's files are `changes`.
-    fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>>;
+    /// Those that cannot be parted share a stage. The last stage's files are `changes`.
+    fn stages(&self, tree: &dyn SourceTree, changes: &Files, families: &[Vec<PackageName>]) -> Result<Vec<Stage>>;
 
     /// The committed files that hold code of the releases that have `gone` from the project's graph.
     fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &BTreeSet<Pin>) -> Result<Vec<StaleCopy>>;

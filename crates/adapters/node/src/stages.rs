@@ -5,16 +5,17 @@ use codegenie_ports::Stage;
 use codegenie_types::{Files, PackageName};
 use serde_json::Value;
 
-/// The stages that come of `advance`, which moves one more package. Where it cannot, the package joins the next.
+/// The stages that come of `advance`, which moves one more package. A family that it cannot move joins the next.
 pub(crate) fn sequence(
-    packages: &[PackageName],
+    families: &[Vec<PackageName>],
     last: (Files, Graph),
     mut advance: impl FnMut(&PackageName) -> Option<(Files, Graph)>,
 ) -> Vec<Stage> {
     let (mut stages, mut waiting, mut last) = (Vec::<Stage>::new(), Vec::new(), Some(last));
-    for (number, package) in (1..).zip(packages) {
-        waiting.push(package.clone());
-        match (if number == packages.len() { last.take() } else { advance(package) }, stages.last_mut()) {
+    for (number, family) in (1..).zip(families) {
+        waiting.extend(family.iter().cloned());
+        let moved = if number == families.len() { last.take() } else { family.iter().fold(None, |_, it| advance(it)) };
+        match (moved, stages.last_mut()) {
             (Some((files, _)), Some(previous)) if files == previous.files => previous.packages.append(&mut waiting),
             (Some((files, graph)), _) if !files.is_empty() => {
                 stages.push(Stage { packages: std::mem::take(&mut waiting), files, graph });

@@ -125,8 +125,8 @@ impl<F: Format> Plugin for Flat<F> {
         F::lines(&Lockfile::of(codegenie_types::RepoPath::default(), lockfile.to_vec().into()))
     }
 
-    fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>> {
-        stages::split::<F>(tree, changes, packages)
+    fn stages(&self, tree: &dyn SourceTree, changes: &Files, families: &[Vec<PackageName>]) -> Result<Vec<Stage>> {
+        stages::split::<F>(tree, changes, families)
     }
 
     fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &BTreeSet<Pin>) -> Result<Vec<StaleCopy>> {

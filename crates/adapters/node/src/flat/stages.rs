@@ -9,7 +9,11 @@ use codegenie_types::{Files, PackageName, Result};
 use super::{Format, Sources, sources};
 use crate::{spec, stages};
 
-pub(super) fn split<F: Format>(tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>> {
+pub(super) fn split<F: Format>(
+    tree: &dyn SourceTree,
+    changes: &Files,
+    families: &[Vec<PackageName>],
+) -> Result<Vec<Stage>> {
     let (old, new, none) = (F::read(tree, &Files::new())?, F::read(tree, changes)?, Published::new());
     let graph = F::graph;
     let (before, lockfile) = (graph(&old), &old.sources().lockfile);
@@ -30,7 +34,7 @@ pub(super) fn split<F: Format>(tree: &dyn SourceTree, changes: &Files, packages:
             && Delta::between(&before, &after).broken_edges().next().is_none();
         is_whole.then_some((files, after))
     };
-    Ok(stages::sequence(packages, (changes.clone(), graph(&new)), advance))
+    Ok(stages::sequence(families, (changes.clone(), graph(&new)), advance))
 }
 
 /// Each range or override that differs, with its package.

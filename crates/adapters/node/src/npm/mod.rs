@@ -94,8 +94,8 @@ impl Plugin for Npm {
         lockfile::lines(&String::from_utf8_lossy(lockfile))
     }
 
-    fn stages(&self, tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>> {
-        stages::split(tree, changes, packages)
+    fn stages(&self, tree: &dyn SourceTree, changes: &Files, families: &[Vec<PackageName>]) -> Result<Vec<Stage>> {
+        stages::split(tree, changes, families)
     }
 
     fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &BTreeSet<Pin>) -> Result<Vec<StaleCopy>> {

@@ -21,12 +21,12 @@ use crate::{spec, stages};
 /// A stage that is not consistent after this many rounds of mending joins the next.
 const MAX_ROUNDS: usize = 30;
 
-pub(super) fn split(tree: &dyn SourceTree, changes: &Files, packages: &[PackageName]) -> Result<Vec<Stage>> {
+pub(super) fn split(tree: &dyn SourceTree, changes: &Files, families: &[Vec<PackageName>]) -> Result<Vec<Stage>> {
     let (old, new) = (Sources::read(tree, &Files::new())?, Sources::read(tree, changes)?);
     let (old, new) = (Side::of(&old), Side::of(&new));
     let mut mix = Mix::new(&old, &new, Sources::read(tree, &Files::new())?);
     let last = (changes.clone(), graph::build(new.sources, &new.sources.lock.value));
-    Ok(stages::sequence(packages, last, |package| mix.advance(package)))
+    Ok(stages::sequence(families, last, |package| mix.advance(package)))
 }
 
 /// The project before or after.

@@ -211,14 +211,18 @@ impl Registries {
         Err(upstream.fault("registry.corrupt", format!("sent {what} for the tarball of {pin}")))
     }
 
-    /// `None` if the registry gives no hash.
+    /// `None` if there is no hash to judge by.
     async fn is_intact(&self, pin: &Pin, bytes: &[u8]) -> Option<bool> {
-        let mut hashes =
-            self.locked(&pin.name).iter().filter(|it| it.pin == *pin).filter_map(|it| it.integrity.as_deref());
-        if hashes.any(|hash| Integrity::from_registry(hash).is_some_and(|hash| hash.holds_for(bytes))) {
+        let locked: Vec<_> = self.locked(&pin.name).iter().filter(|it| it.pin == *pin).collect();
+        let hashes: Vec<_> =
+            locked.iter().filter_map(|it| Integrity::from_registry(it.integrity.as_deref()?)).collect();
+        if hashes.iter().any(|hash| hash.holds_for(bytes)) {
             return Some(true);
         }
-        Some(self.packument(&pin.name).await.ok()?.integrity(&pin.version)?.holds_for(bytes))
+        let is_as_listed = self.packument(&pin.name).await.ok()?.integrity(&pin.version)?.holds_for(bytes);
+        // Berry locks a checksum of its own kind, and that has the last word.
+        let manager_judges = hashes.is_empty() && !locked.is_empty();
+        (is_as_listed || !manager_judges).then_some(is_as_listed)
     }
 }
 

@@ -94,8 +94,8 @@ impl WriteBranch<'_> {
             );
             return Ok(vec![Commit { message, changes: fix.locked.clone() }]);
         }
-        let packages: Vec<_> = fix.steps.iter().flat_map(|step| step.moved.clone()).collect();
-        let stages = bundle.plugin.stages(&*bundle.checkout, &fix.locked, &packages)?;
+        let families: Vec<_> = fix.steps.iter().map(|step| step.moved.clone()).collect();
+        let stages = bundle.plugin.stages(&*bundle.checkout, &fix.locked, &families)?;
         let (mut commits, mut before, count) = (Vec::new(), bundle.found.scan.clone(), stages.len());
         for (number, stage) in (1..).zip(stages) {
             let after = bundle::scan(&stage.graph, self.index)?;
