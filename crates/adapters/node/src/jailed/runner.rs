@@ -124,13 +124,21 @@ impl Runner {
                 Error::caused("cache.unwritable", format!("could not create {}", self.cache.display()), &error)
             })?;
         }
-        let run = volume.run(spec).await;
-        let mut needed = mark.iter().chain(self.node.manager.as_ref().map(|program| &program.file));
-        if !run.as_ref().is_ok_and(JailRun::succeeded) && needed.any(|path| !path.exists()) {
-            let message = format!("the cache in {} was deleted while it was in use", self.shared_cache.display());
-            return Err(Error::new("cache.deleted", message).with_hint("try again, which fills it anew"));
+        let is_gone = || mark.iter().chain(self.node.manager.as_ref().map(|it| &it.file)).any(|path| !path.exists());
+        // npm would try to make its folders again until its time is up.
+        let deletion = async {
+            while mark.as_ref().is_none_or(|mark| mark.exists()) {
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+        };
+        tokio::select! {
+            run = volume.run(spec) => if run.as_ref().is_ok_and(JailRun::succeeded) || !is_gone() {
+                return run;
+            },
+            () = deletion => {}
         }
-        run
+        let message = format!("the cache in {} was deleted while it was in use", self.shared_cache.display());
+        Err(Error::new("cache.deleted", message).with_hint("try again, which fills it anew"))
     }
 
     /// Starts to write the repository, with `changes`, into one of the volume's folders.
