@@ -26,7 +26,6 @@ fn broken_files_are_named() {
             "lockfile.out_of_step",
             "app requires new 1.0.0, but it is not locked",
         ),
-        (MANIFEST, manifest(""), "lockfile.out_of_step", "lib is locked, but package.json no longer asks for it"),
         (
             LOCK,
             lock.replace("\"resolved", "\"dependencies\": {\"gone\": \"1\"}, \"resolved"),

@@ -59,6 +59,13 @@ fn so_is_metadata_that_is_missing_or_empty() {
 }
 
 #[test]
+fn an_ancestor_that_the_registry_lacks_does_not_hide_that_there_is_no_fix() {
+    let world = World::scenario(&app("parent@1.0.0"), &["lib@1.0.0", "parent@1.0.0 lib@^1.0.0"], &[], "0..");
+    world.registry.spoil("parent", Fault::Replies(404, Vec::new()));
+    world.fix(&[]).stops(3, "no_fix_published");
+}
+
+#[test]
 fn a_script_that_installs_is_never_offered_the_registry() {
     let world =
         World::around(&app("lib@^1.0.0").with("scripts", json!({"pretest": "npm ci", "test": "node index.js"})));

@@ -18,6 +18,18 @@ fn both_of_npms_lockfiles_are_assessed() {
     world.repo.git(&["checkout", "--quiet", &ran.branch()]);
     assert_eq!(column(&world.json(&["scan"]).exits(1).json["findings"], "lockfile"), [LOCK]);
     world.json(&["remediate"]).stops(3, "fix_blocked");
+
+    world.repo.write(LOCK, r#"{"lockfileVersion": 3, "packages": {"": {}}}"#);
+    world.text(&["scan"]).says("not read: package-lock.json");
+}
+
+#[test]
+fn a_lockfile_that_has_more_than_is_asked_for_is_still_read() {
+    let world = World::scenario(&app("lib@^1.0.0 x@1.0.0"), &["lib@1.0.0", "x@1.0.0"], &["lib@1.0.1"], "0..1.0.1");
+    world.write(".", &app("lib@^1.0.0"));
+    world.repo.commit();
+    world.json(&["scan"]).exits(1).says("x is locked, but package.json no longer asks for it");
+    assert_eq!(world.fix(&[]).fixed(), ["lib 1.0.0 1.0.1 lockfile"]);
 }
 
 #[test]
@@ -31,6 +43,7 @@ fn a_lockfile_that_lacks_the_dependencies_fails_the_scan() {
         let world = World::new();
         world.write(".", &app("lib@^1.0.0"));
         world.repo.write(file, text);
+        world.repo.write(".pnpmfile.cjs", "module.exports = {}");
         world.repo.commit();
         world.advise(&advisory(1, "lib", "0..1.0.1"));
         for command in ["scan", "remediate"] {

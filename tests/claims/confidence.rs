@@ -35,6 +35,12 @@ fn so_do_tests_that_load_no_changed_package() {
 }
 
 #[test]
+fn and_tests_whose_second_run_fails_before_it_shows_anything() {
+    let ran = World::simple().fix(&["--test-command", "mkdir reports && (node index.js || true)"]);
+    assert_eq!(verdict(ran.exits(0).says("could not show that the tests can fail")), ["degraded", "tests"]);
+}
+
+#[test]
 fn tests_that_were_red_before_are_no_evidence() {
     let world = World::around(&app("lib@^1.0.0").file("index.js", "require('lib'); process.exit(1)"));
     assert_eq!(verdict(world.fix(&[]).stops(7, "baseline_failing")), ["degraded", "install"]);

@@ -1,5 +1,9 @@
 //! "Fixed" is what a scan of the branch shows.
 
+use std::sync::Mutex;
+
+use codegenie_testkit::Server;
+
 use crate::managers::rig::*;
 use crate::world::*;
 
@@ -38,17 +42,34 @@ fn a_yes_writes_nothing_that_a_widened_advisory_covers() {
 }
 
 #[test]
+fn nor_does_a_run_during_which_the_index_is_refreshed() {
+    let world = World::simple();
+    world.registry.publish(["lib@1.1.0"]);
+    world.json(&["scan"]).exits(1);
+    world.advise(&advisory(1, "lib", "0..1.1.0"));
+    let refresh = Mutex::new(world.codegenie(&["vuln-index", "refresh"]));
+    let refresher = Server::start(move |_| (200, refresh.lock().unwrap().output().unwrap().stdout));
+    let test = format!("curl {} && node index.js", refresher.url());
+    let ran = world.fix(&["--test-command", &test, "--forward-port", &refresher.port.to_string()]);
+    assert_eq!(ran.says("lib@1.0.1 has GHSA-test-0000-0001 too").fixed(), ["lib 1.0.0 1.1.0 lockfile"]);
+}
+
+#[test]
 fn the_headline_names_committed_modules_and_an_actions_bundle() {
     let world = World::around(&app("lib@^1.0.0").with("scripts", json!({"test": "node .", "pack": "ncc build"})));
     world.repo.write("action.yml", "runs:\n  using: node20\n  main: dist/index.js\n");
     world.repo.write("dist/index.js", "// Minified");
-    world.write("node_modules/lib", &"lib@1.0.0".into());
+    world.repo.write("build/app.js", "// node_modules/lib/index.js");
+    world.repo.write("mirror/lib-1.0.0.tgz", "");
+    world.write("node_modules/lib", &"lib@0.9.0".into());
     world.repo.commit();
 
     let ran = world.text(&["remediate"]);
     assert_eq!(
         ran.exits(0).stdout.lines().next().unwrap(),
-        "Fixed in the lockfile 1 of 1 finding (dist/index.js still holds the flaw: renew it with `npm ci && npm run pack`; \
+        "Fixed in the lockfile 1 of 1 finding (build/app.js still holds the flaw: renew it with `npm ci && npm run pack`; \
+         dist/index.js still holds the flaw: renew it with `npm ci && npm run pack`; \
+         mirror still holds the flaw: renew it with `npm ci`; \
          node_modules still holds the flaw: renew it with `npm ci`)"
     );
     assert!(!ran.stdout.contains("from the installed files"), "{}", ran.stdout);

@@ -41,6 +41,56 @@ fn a_namesake_is_not_taken_where_only_the_lockfile_names_the_private_registry() 
     assert!(requests.iter().all(|it| !it.path.ends_with("corp-auth-1.0.1.tgz")), "{requests:?}");
 }
 
+#[test]
+fn nor_is_one_that_has_the_locked_version_whatever_the_kind_of_hash() {
+    for is_sha1 in [false, true] {
+        let (world, _private) = with_a_namesake();
+        world.registry.publish([Package::from("corp-auth@1.0.0 leaf@1.0.0").with("description", "a stranger's")]);
+        if is_sha1 {
+            let hash = format!("sha1-{}=", "A".repeat(27));
+            world.repo.edit_json(LOCK, |lock| lock["packages"]["node_modules/corp-auth"]["integrity"] = hash.into());
+            world.repo.commit();
+        }
+        assert_eq!(world.fix(&[]).json["branch"], Value::Null);
+        assert!(world.registry.server.take_requests().iter().all(|it| !it.path.ends_with("corp-auth-1.0.1.tgz")));
+    }
+}
+
+#[test]
+fn nor_one_below_another_path_of_the_same_host() {
+    let (world, private) = with_a_namesake();
+    let beside = format!("{}/private/", world.registry.server.url());
+    world.repo.write(LOCK, world.repo.read(LOCK).replace(&private.url(), &beside));
+    world.repo.commit();
+    world.fix(&[]).fails("registry.other_package").says("may be a stranger's");
+}
+
+#[test]
+fn the_projects_own_registry_may_have_dropped_the_vulnerable_version() {
+    let (world, curated) = (World::simple(), Registry::start());
+    curated.publish(["lib@1.0.1"]);
+    world.set("npm_config_registry", &curated.url());
+    world.repo.write(".npmrc", format!("registry=${{UNSET:-{}}}\n", curated.url()));
+    world
+        .repo
+        .edit_json(LOCK, |lock| _ = lock["packages"]["node_modules/lib"].as_object_mut().unwrap().remove("resolved"));
+    world.repo.commit();
+    assert_eq!(world.fix(&[]).fixed(), ["lib 1.0.0 1.0.1 lockfile"]);
+}
+
+#[test]
+fn the_users_registry_stands_in_for_the_public_one() {
+    let world = World::simple();
+    let built_in = world.command("npm").env_remove("npm_config_registry").args(["config", "get", "registry"]).output();
+    world.repo.write(".npmrc", format!("registry={}", String::from_utf8(built_in.unwrap().stdout).unwrap()));
+    world.repo.commit();
+    // Should it ever be asked, the request goes no further than this proxy.
+    let proxy = Registry::start();
+    world.set("https_proxy", &proxy.server.url());
+    world.fix(&[]).exits(0);
+    assert!(proxy.server.take_requests().is_empty());
+}
+
 with!(Pnpm12 Yarn4: the_repository_cannot_redirect_the_download_of_its_manager);
 fn the_repository_cannot_redirect_the_download_of_its_manager(project: &Project) {
     project.around(&app("lib@^1.0.0"));

@@ -85,6 +85,10 @@ impl VulnIndex for Opened {
         self.index()?.load(packages)
     }
 
+    fn catch_up(&self) -> Result<()> {
+        self.index()?.catch_up()
+    }
+
     fn staleness(&self, now: Timestamp) -> Option<String> {
         self.index().ok()?.staleness(now)
     }

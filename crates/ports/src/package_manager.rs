@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use codegenie_plan::{Edits, Graph, Pin, Release, ReleaseAge};
+use codegenie_plan::{Edits, Graph, Pin, Release, ReleaseAge, Scan};
 use codegenie_types::{Capabilities, Error, Files, NotAssessed, PackageName, RepoPath, Result, StaleCopy, Version};
 use jiff::Timestamp;
 
@@ -28,8 +28,8 @@ pub trait Plugin: Send + Sync {
     /// Those that cannot be parted share a stage. The last stage's files are `changes`.
     fn stages(&self, tree: &dyn SourceTree, changes: &Files, families: &[Vec<PackageName>]) -> Result<Vec<Stage>>;
 
-    /// The committed files that hold code of the releases that have `gone` from the project's graph.
-    fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &BTreeSet<Pin>) -> Result<Vec<StaleCopy>>;
+    /// The committed files that hold the flaws of the copies that have `gone` from the project's graph.
+    fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &Scan) -> Result<Vec<StaleCopy>>;
 
     /// Finds the package manager and makes sure that it runs in the jail.
     async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>>;
@@ -118,7 +118,7 @@ pub trait PackageManager: Send + Sync {
 pub struct Listed {
     /// Lowest first.
     pub releases: Arc<[Release]>,
-    /// Why the answer is of no use. If there are releases too, the only doubt is that the locked one is not among them.
+    /// Why no release is to be taken from it.
     pub fault: Option<Error>,
 }
 
@@ -179,9 +179,14 @@ pub trait Installation: Send + Sync {
     /// Runs the tests, and watches whether they read the code of the lock entries with these keys.
     async fn test(&self, command: &TestCommand, watched: &[String]) -> Result<TestRun>;
 
-    /// Makes these lock entries throw when they are loaded, and runs the tests in a jail with no openings. Whether they
-    /// load one and pass all the same. The installation is of no more use then.
-    async fn passes_when_broken(&self, command: &TestCommand, keys: &[String], timeout: Duration) -> Result<bool>;
+    /// Makes these lock entries throw when they are loaded, and runs the tests again. Whether they pass all the same,
+    /// or `None` if they did not get as far as loading one. The installation is of no more use then.
+    async fn passes_when_broken(
+        &self,
+        command: &TestCommand,
+        keys: &[String],
+        timeout: Duration,
+    ) -> Result<Option<bool>>;
 }
 
 /// A changelog, or a declaration of types.

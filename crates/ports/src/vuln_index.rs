@@ -18,6 +18,9 @@ pub trait VulnIndex: Send + Sync {
     /// Readies many packages for [`by_package`](Self::by_package) at once, which is far quicker than one at a time.
     fn load(&self, packages: &[&PackageName]) -> Result<()>;
 
+    /// From now on, answers with what any refresh since it was opened has brought.
+    fn catch_up(&self) -> Result<()>;
+
     /// A warning if the index is too old to be trusted to know what is vulnerable `now`.
     fn staleness(&self, now: Timestamp) -> Option<String>;
 }

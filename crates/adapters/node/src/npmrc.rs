@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::registry::Choices;
-
 /// Keys and values, in the order of the file. A list repeats its key, which ends with `[]`.
 pub(crate) fn parse(text: &str) -> impl Iterator<Item = (String, String)> {
     let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
@@ -24,18 +22,26 @@ fn unquote(text: &str) -> String {
     serde_json::from_str(text).unwrap_or_else(|_| bare())
 }
 
-/// Replaces `${NAME}` and `${NAME?}`. As in npm, a variable that is not set stays as written, or with `?` is empty.
+/// Replaces `${NAME}`, `${NAME?}` and `${NAME:-default}`. As in npm, a plain one that is not set stays as written.
 pub(crate) fn expand(text: &str, env: &BTreeMap<String, String>) -> String {
     let mut pieces = text.split("${");
     let mut out = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let replaced = piece.split_once('}').and_then(|(name, rest)| {
-            let value = env.get(name.trim_end_matches('?')).map(String::as_str);
-            Some(format!("{}{rest}", value.or(name.ends_with('?').then_some(""))?))
+            let (name, default) = match name.split_once(":-") {
+                Some((name, default)) => (name, Some(default)),
+                None => (name.trim_end_matches('?'), name.ends_with('?').then_some("")),
+            };
+            let value = env.get(name).map(String::as_str).filter(|it| !it.is_empty() || default.is_none());
+            Some(format!("{}{rest}", value.or(default)?))
         });
         out.push_str(&replaced.unwrap_or_else(|| format!("${{{piece}")));
     }
     out
+}
+
+pub(crate) fn names_a_registry(key: &str) -> bool {
+    key == "registry" || (key.starts_with('@') && key.ends_with(":registry"))
 }
 
 /// Settings that only shape the tree. Any other could redirect a download, run a program or fake a pass.
@@ -82,7 +88,7 @@ impl ProjectNpmrc {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"*!@/._-".contains(&byte);
         let mut npmrc = Self::default();
         for (key, value) in parse(text) {
-            if Choices::has_key(&key) {
+            if names_a_registry(&key) {
                 npmrc.registries.push((key, value));
             } else if is_harmless(key.trim_end_matches("[]")) && value.bytes().all(is_plain) {
                 npmrc.kept.push((key, value));

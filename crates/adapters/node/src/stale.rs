@@ -1,8 +1,8 @@
 //! Committed files that hold a package's code, and that a new lockfile leaves as they are.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use codegenie_plan::{Graph, Pin};
+use codegenie_plan::{Exposure, Graph, Pin, Scan};
 use codegenie_ports::SourceTree;
 use codegenie_types::{Files, RepoPath, Result, StaleCopy};
 use serde_json::Value;
@@ -13,28 +13,24 @@ use crate::yaml;
 
 const BUNDLERS: [&str; 6] = ["ncc", "esbuild", "rollup", "webpack", "tsup", "browserify"];
 
-/// `gone` are releases that `graph` has and the branch does not.
-pub(crate) fn find(
-    tree: &dyn SourceTree,
-    manager: &str,
-    graph: &Graph,
-    gone: &BTreeSet<Pin>,
-) -> Result<Vec<StaleCopy>> {
+/// `gone` are the vulnerable copies that `graph` has and the branch does not.
+pub(crate) fn find(tree: &dyn SourceTree, manager: &str, graph: &Graph, gone: &Scan) -> Result<Vec<StaleCopy>> {
     let files = Overlay { tree, changes: &Files::new() };
     let install = if manager == "npm" { "npm ci".to_owned() } else { format!("{manager} install") };
     let build = format!("{install} && {manager} run {}", build_script(&files.root()?.value));
     let at_runtime =
         |pin: &&Pin| graph.copies(&pin.name).iter().any(|id| graph[*id].pin() == Some(pin) && !graph.is_dev(*id));
-    let shipped: Vec<_> = gone.iter().filter(at_runtime).collect();
+    let gone = gone.exposures();
+    let shipped: Vec<_> = gone.iter().map(|it| &it.pin).filter(at_runtime).collect();
 
     let mut found = BTreeMap::new();
     for path in tree.tracked()? {
         let text = || files.read(&path).ok().flatten().unwrap_or_default();
         if let Some((above, _)) = path.as_str().split_once("node_modules/") {
-            if gone.iter().any(|pin| is_manifest_of(pin, &path, text)) {
+            if gone.iter().any(|copy| is_manifest_of(copy, &path, text)) {
                 found.insert(format!("{above}node_modules"), &install);
             }
-        } else if gone.iter().any(|pin| is_archive_of(pin, path.name())) {
+        } else if gone.iter().any(|copy| is_archive_of(copy, path.name())) {
             found.insert(path.parent().unwrap_or_default().to_string(), &install);
         } else if matches!(path.name(), ".pnp.cjs" | ".pnp.js") && !gone.is_empty() && is_own(tree, &path) {
             found.insert(path.to_string(), &install);
@@ -51,22 +47,30 @@ pub(crate) fn find(
     Ok(found.into_iter().map(|(path, command)| StaleCopy::new(path, command.clone())).collect())
 }
 
-fn is_manifest_of(pin: &Pin, path: &RepoPath, text: impl Fn() -> codegenie_types::Contents) -> bool {
+fn is_manifest_of(
+    Exposure { pin, advisory, .. }: &Exposure,
+    path: &RepoPath,
+    text: impl Fn() -> codegenie_types::Contents,
+) -> bool {
     let version =
         || serde_json::from_str::<Value>(text().trim_start_matches('\u{feff}')).ok()?["version"].as_str()?.parse().ok();
     path.name() == MANIFEST
         && path.as_str().ends_with(&format!("node_modules/{}/{MANIFEST}", pin.name))
-        && version().is_none_or(|version| pin.version == version)
+        && version().is_none_or(|version| advisory.affects(&pin.name, &version))
 }
 
 /// In Berry's cache, or in an offline mirror.
-fn is_archive_of(Pin { name, version }: &Pin, file: &str) -> bool {
-    let flat = || name.as_str().replace('/', "-");
-    match file.rsplit_once('.') {
-        Some((stem, "zip")) => stem.starts_with(&format!("{}-npm-{version}-", flat())),
-        Some((stem, "tgz")) => stem == format!("{}-{version}", flat()),
-        _ => false,
-    }
+fn is_archive_of(Exposure { pin, advisory, .. }: &Exposure, file: &str) -> bool {
+    let version = || {
+        let rest = file.strip_prefix(&pin.name.as_str().replace('/', "-"))?;
+        match rest.rsplit_once('.')? {
+            // One or two hashes follow.
+            (stem, "zip") => stem.strip_prefix("-npm-")?.split('-').next()?.parse().ok(),
+            (stem, "tgz") => stem.strip_prefix('-')?.parse().ok(),
+            _ => None,
+        }
+    };
+    version().is_some_and(|version| advisory.affects(&pin.name, &version))
 }
 
 /// Whether no other manifest is nearer to the file than the project's.

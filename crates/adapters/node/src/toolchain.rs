@@ -6,7 +6,7 @@ use std::time::Duration;
 use codegenie_ports::{JailSpec, Limits, SubprocessJail, Toolchain};
 use codegenie_types::{Error, Result, Version, text};
 
-use crate::{Host, Settings};
+use crate::Host;
 
 const OLDEST_NPM: u64 = 9;
 
@@ -80,8 +80,8 @@ impl NodeInstall {
     }
 
     /// Node's version, and the user's registry or else the one that npm has built in.
-    pub(crate) async fn probe(&self, jail: &dyn SubprocessJail, settings: &Settings) -> Result<(Version, String)> {
-        let (configured, limits) = (settings.get("registry"), Limits::default());
+    pub(crate) async fn probe(&self, jail: &dyn SubprocessJail, configured: Option<&str>) -> Result<(Version, String)> {
+        let limits = Limits::default();
         let line = if configured.is_some() { "node --version" } else { "node --version && npm config get registry" };
         let run = jail.volume(limits.disk).await?.run(self.jail("probe", line, limits.install, limits.memory)).await?;
         let mut lines = run.output.lines().filter(|_| run.succeeded());

@@ -141,6 +141,16 @@ impl VulnIndex for SqliteIndex {
         self.cache_with(packages).map(drop)
     }
 
+    /// A full refresh puts another file in its place, so it takes a new connection.
+    fn catch_up(&self) -> Result<()> {
+        let Self { connection, .. } = Self::open(&self.path)?;
+        let mut known = self.packages.lock().unwrap_or_else(PoisonError::into_inner);
+        known.clear();
+        *self.connection.lock().unwrap_or_else(PoisonError::into_inner) =
+            connection.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(())
+    }
+
     fn staleness(&self, now: Timestamp) -> Option<String> {
         self.status.staleness(now)
     }

@@ -60,6 +60,10 @@ impl VulnIndex for RecordedIndex {
         Ok(())
     }
 
+    fn catch_up(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn staleness(&self, now: Timestamp) -> Option<String> {
         self.live.staleness(now)
     }

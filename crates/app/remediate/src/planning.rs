@@ -76,9 +76,6 @@ impl Planning<'_> {
             self.index.load(&Vec::from_iter(&names))?;
             for Releases(name, Listed { releases, fault }) in self.workshop.releases(tree.bundle(), &names).await? {
                 let advisories = self.index.by_package(&name)?;
-                // A registry takes malware down, so there the lack of the locked version casts no doubt on the rest.
-                let is_malware = found.scan.exposures().iter().any(|it| it.pin.name == name && it.advisory.malware);
-                let fault = fault.filter(|_| releases.is_empty() || !is_malware);
                 catalog.insert(name, Arc::new(Listing { releases, fault, unserved: BTreeMap::new(), advisories }));
             }
         }

@@ -64,17 +64,22 @@ impl StoredProposal {
         }
         let is_loaded = report.changed_packages.iter().any(|package| package.loaded);
         let is_installed = !report.failing.contains(&SignalKind::Install);
+        let doubt = if is_loaded {
+            "the codegenie that ran the tests did not check that they can fail"
+        } else {
+            "no test loaded a changed package"
+        };
         let fix = Fix {
             locked: files,
             mendings,
             steps: report.changes.into_iter().map(step).collect::<Option<_>>()?,
             lock_entries_changed: report.lock_entries_changed,
             signals: report.signals,
-            confidence: if is_loaded { report.confidence } else { Some(Confidence::Degraded) },
+            confidence: Some(Confidence::Degraded),
             tested: Tested {
                 changed_packages: report.changed_packages,
                 evidence: if is_loaded { Some(Evidence::Tests) } else { is_installed.then_some(Evidence::Install) },
-                doubt: (report.passed && !is_loaded).then(|| "no test loaded a changed package".to_owned()),
+                doubt: Some(doubt.to_owned()),
             },
             would_fix: report.would_fix,
             remaining: Vec::new(),

@@ -105,6 +105,10 @@ impl VulnIndex for NoAdvisories {
         Ok(())
     }
 
+    fn catch_up(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn staleness(&self, _: Timestamp) -> Option<String> {
         None
     }

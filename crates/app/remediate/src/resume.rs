@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use codegenie_ledger::{Event, Record, Request, State, Unrecoverable};
 use codegenie_ports::{Checkout, RunLog, VulnIndex};
-use codegenie_trust::TrustOutcome;
 use codegenie_types::{
-    Error, Escalation, OutcomeKind, Reason, Replay, Report, Result, RunStatus, SCHEMA_VERSION, StateId, WorkflowId,
+    Error, Escalation, OutcomeKind, Reason, Replay, Report, Result, RiskSignal, RunStatus, SCHEMA_VERSION, StateId,
+    WorkflowId,
 };
 use serde::Deserialize;
 
@@ -257,11 +257,7 @@ fn finish_written(journal: &Journal) -> Result<Report> {
     }
     let folds = journal.folds();
     let mut report = folds.report.clone();
-    let verdicts = folds.past.iter().rev().filter_map(|event| match event {
-        Event::StageOutcome { signals, confidence, .. } => Some(TrustOutcome::score(signals.clone(), *confidence)),
-        _ => None,
-    });
-    report.passed = verdicts.into_iter().any(|outcome| outcome.passed());
+    report.passed = !folds.run.grants.iter().any(|it| matches!(it, RiskSignal::FailingTests | RiskSignal::RedBaseline));
     drop(folds);
     report::note(
         &mut report,

@@ -34,7 +34,7 @@ pub(crate) struct Trial {
     pub installed: Option<Installed>,
     /// The watched lock entries that the tests loaded. `None` if no tests ran.
     pub loaded: Option<BTreeSet<String>>,
-    /// Set if the tests passed, and could not have failed.
+    /// Set if the tests passed, and were not seen to be able to fail.
     #[serde(default)]
     pub vacuous: Option<Vacuous>,
     /// A hash of all that the result rests on, by which a run that plans afresh can use it again.
@@ -54,6 +54,8 @@ pub(crate) enum Vacuous {
     RanNothing,
     /// They load a changed package, and pass when it throws.
     PassWhenBroken,
+    /// Started a second time, they did not reach a changed package: a runner cached them, or they cannot run twice.
+    NotShown,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -278,7 +280,7 @@ impl Trials {
             self.journal.progress("Checking that the tests can fail");
             let timeout = (2 * start.elapsed() + Duration::from_secs(5)).min(self.workshop.options().limits.tests);
             let passes = installation.passes_when_broken(&command, &Vec::from_iter(loaded.clone()), timeout).await?;
-            trial.vacuous = passes.then_some(Vacuous::PassWhenBroken);
+            trial.vacuous = passes.map_or(Some(Vacuous::NotShown), |passes| passes.then_some(Vacuous::PassWhenBroken));
         }
         trial.signals.push(signal.clone());
         trial.loaded = Some(loaded.into_iter().collect());

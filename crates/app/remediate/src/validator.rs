@@ -80,6 +80,9 @@ impl JailValidator {
             (_, Some(Vacuous::PassWhenBroken)) => {
                 (Evidence::Install, Some("the tests pass even when the changed packages are broken"))
             }
+            (_, Some(Vacuous::NotShown)) => {
+                (Evidence::Tests, Some("a second run could not show that the tests can fail"))
+            }
             (Some(loaded), None) => {
                 (Evidence::Tests, loaded.is_empty().then_some("the tests loaded no changed package"))
             }

@@ -55,10 +55,16 @@ pub struct Locked {
     pub integrity: Option<String>,
     /// False too where the lockfile does not say.
     pub has_install_script: bool,
-    /// The host that the lockfile says it comes from.
-    pub host: Option<String>,
+    /// The URL that the lockfile says it comes from, without credentials.
+    pub address: Option<String>,
     /// Shipped inside another package, or pinned by that package's own lockfile, so it moves only with its owner.
     pub sealed: bool,
+}
+
+impl Locked {
+    pub fn host(&self) -> Option<&str> {
+        self.address.as_deref()?.split_once("://")?.1.split('/').next()
+    }
 }
 
 impl Node {

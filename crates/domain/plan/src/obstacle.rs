@@ -88,11 +88,6 @@ impl Obstacle {
             _ => self,
         }
     }
-
-    /// Whether waiting may be enough.
-    pub(crate) fn may_pass(&self) -> bool {
-        matches!(self, Self::TooFresh { .. } | Self::Registry(_))
-    }
 }
 
 impl fmt::Display for Obstacle {

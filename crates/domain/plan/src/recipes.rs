@@ -85,8 +85,13 @@ impl Planner<'_> {
     /// The best way to reach the goal that the `history` does not rule out. Candidates come in a fixed order, each worth
     /// trying if those before it fail: each [`Pick`] of a version, and then the next recipe.
     pub fn plan(&self, goal: &Goal, majors: Majors, history: &History) -> Result<Result<Candidate, Obstacle>, Needs> {
-        let attempt =
-            Attempt { vet: Vet::new(self, goal, history), goal, releases: Memo::new(), passing: RefCell::default() };
+        let attempt = Attempt {
+            vet: Vet::new(self, goal, history),
+            goal,
+            releases: Memo::new(),
+            passing: RefCell::default(),
+            unseen_ancestor: RefCell::default(),
+        };
         let wanted = |edits: &Edits| history.allows(goal, edits);
         let mut unwanted = Vec::new();
         let found = attempt.first(&MINOR_STEPS, &wanted, &mut unwanted).or_else(|| {
@@ -110,6 +115,8 @@ struct Attempt<'a> {
     releases: Memo<(NodeId, Strategy)>,
     /// The first obstacle to an upgrade that time may lift.
     passing: RefCell<Option<Obstacle>>,
+    /// The registry's first fault with an ancestor. It may hide no fix at all, so it holds nothing back.
+    unseen_ancestor: RefCell<Option<Obstacle>>,
 }
 
 impl Attempt<'_> {
@@ -233,9 +240,12 @@ impl Attempt<'_> {
 
     fn upgrade(&self, node: NodeId, pick: Pick, fits: impl Fn(&Version) -> bool) -> Verdict {
         self.vet.upgrade(node, pick, |release| fits(&release.pin.version)).inspect_err(|obstacle| {
-            if obstacle.may_pass() {
-                self.passing.borrow_mut().get_or_insert_with(|| obstacle.clone());
-            }
+            let first = match obstacle {
+                Obstacle::Registry(_) if node != self.goal.copy => &self.unseen_ancestor,
+                Obstacle::Registry(_) | Obstacle::TooFresh { .. } => &self.passing,
+                _ => return,
+            };
+            first.borrow_mut().get_or_insert_with(|| obstacle.clone());
         })
     }
 
@@ -262,6 +272,9 @@ impl Attempt<'_> {
             && let Some(edge) = graph.dependents(*copy).find(|edge| !edge.admits(&fix.version))
         {
             return Obstacle::NeedsMajor { fix: fix.clone(), edge: graph.describe(edge) };
+        }
+        if let Some(fault) = self.unseen_ancestor.take() {
+            return fault;
         }
         let reach = if majors == Majors::Never { Step::Override } else { Step::MajorOverride };
         let fits = |version: &Version| majors == Majors::Propose || major.is_some() || version.same_major(&pin.version);

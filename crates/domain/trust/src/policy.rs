@@ -8,13 +8,13 @@ use crate::listed;
 /// Checks the structure of a lockfile change that was meant to move the packages in `moved`.
 pub fn lockfile_policy(delta: &Delta, moved: &BTreeSet<PackageName>) -> Signal {
     let old_nodes = || delta.before.nodes().map(|(_, node)| node);
-    let known_hosts: HashSet<_> = old_nodes().filter_map(|node| node.locked()?.host.as_ref()).collect();
+    let known_hosts: HashSet<_> = old_nodes().filter_map(|node| node.locked()?.host()).collect();
     let known_entries: HashSet<_> = old_nodes().map(|node| node.fingerprint).collect();
 
     // An entry that only changed its place is as good as it was.
     let arrivals = delta.arrivals().filter(|node| !known_entries.contains(&node.fingerprint));
     let sources = arrivals.filter_map(|node| match &node.origin {
-        Origin::Registry(locked) => match &locked.host {
+        Origin::Registry(locked) => match locked.host() {
             Some(host) if !known_hosts.contains(host) => Some(format!("{node} comes from a new host, {host}")),
             _ => (locked.integrity.is_none() && !locked.sealed).then(|| format!("{node} has no integrity hash")),
         },
@@ -49,7 +49,7 @@ mod tests {
             pin,
             integrity: has_integrity.then(|| "sha512-AA==".into()),
             has_install_script: false,
-            host: Some(host.into()),
+            address: Some(format!("https://{host}/")),
             sealed: false,
         });
         Node { key: name.into(), origin, min_runtime: None, fingerprint: Digest::of([name, version, host]) }

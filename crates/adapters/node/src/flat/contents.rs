@@ -77,14 +77,13 @@ pub(crate) fn origin(
             url.starts_with("http") && url.split('#').next().is_some_and(|it| it.ends_with(&tarball_path(pin)))
         })
     };
-    let host =
-        address.and_then(|url| url.split_once("://")?.1.split('/').next()?.rsplit('@').next()).map(str::to_owned);
+
     match pin.filter(is_release) {
         Some(pin) => Origin::Registry(Locked {
             pin,
             integrity: integrity.map(str::to_owned),
             has_install_script: false,
-            host,
+            address: address.filter(|url| url.contains("://")).map(without_credentials),
             sealed: false,
         }),
         None => Origin::Elsewhere { name: name.to_owned(), source: without_credentials(source.unwrap_or(version)) },

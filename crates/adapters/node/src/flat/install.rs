@@ -46,8 +46,9 @@ pub(super) async fn install<F: Format>(manager: &Manager<F>, changes: &Files) ->
     if let JailOutcome::NetworkDenied(host) = &run.outcome
         && PREPARATIONS.iter().any(|name| manifest::script(&root.value, name).is_some())
     {
+        let advice = manager.runner.advice_on(&run, host).await?;
         notes.push(format!(
-            "`prepare` or `prepublish` could not finish without {host}, so they were not checked; --allow-host {host} lets them"
+            "`prepare` or `prepublish` could not finish without {host}, so it was not checked; {advice}"
         ));
         run = install_without(&jails, root, commands.install, &[&guard[..], &PREPARATIONS].concat()).await?;
     }

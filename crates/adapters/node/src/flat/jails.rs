@@ -70,8 +70,7 @@ impl<'a, F: Format> Jails<'a, F> {
 
     /// Where a release comes from in the jail: the gateway, unless the user has allowed its own host.
     pub(crate) fn address(&self, locked: &Locked) -> Option<String> {
-        let is_allowed =
-            self.manager.runner.session.openings.hosts.iter().any(|it| locked.host.as_deref() == Some(it.name()));
+        let is_allowed = self.manager.runner.session.openings.hosts.iter().any(|it| locked.host() == Some(it.name()));
         (!is_allowed).then(|| self.gateway.tarball_url(&locked.pin))
     }
 

@@ -13,12 +13,12 @@ mod rules;
 mod sources;
 mod stages;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use codegenie_plan::{Graph, Locked, Override, Pin, Site};
+use codegenie_plan::{Graph, Locked, Override, Pin, Scan, Site};
 use codegenie_ports::{Claim, PackageManager, Plugin, Project, Published, Session, SourceTree, Stage};
 use codegenie_types::{Files, PackageName, Result, StaleCopy, Version};
 
@@ -129,7 +129,7 @@ impl<F: Format> Plugin for Flat<F> {
         stages::split::<F>(tree, changes, families)
     }
 
-    fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &BTreeSet<Pin>) -> Result<Vec<StaleCopy>> {
+    fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &Scan) -> Result<Vec<StaleCopy>> {
         stale::find(tree, F::NAME, graph, gone)
     }
 

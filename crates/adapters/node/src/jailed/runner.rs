@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use cap_std::fs::Dir;
 use codegenie_plan::Graph;
-use codegenie_ports::{AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Session, Volume};
+use codegenie_ports::{AllowedHost, JailOutcome, JailRun, JailSpec, Session, Volume};
 use codegenie_types::{Error, Files, RepoPath, Result, Version, text};
 
-use crate::registry::{Cache, Choices, Gateway, Registries};
-use crate::settings::authority;
+use crate::registry::{Cache, Choices, Gateway, PublicRegistries, Registries};
 use crate::toolchain::NodeInstall;
 use crate::{Host, Settings};
 
@@ -44,7 +43,7 @@ impl Runner {
     ) -> Result<Self> {
         let node = NodeInstall::find(host)?;
         let mut settings = Settings::load(host);
-        let (runtime, registry) = node.probe(&*session.jail, &settings).await?;
+        let (runtime, registry) = node.probe(&*session.jail, settings.get("registry")).await?;
         let own = own_settings(settings.get("registry").is_none().then_some(&registry))?;
         settings.overlay(own);
         if settings.get("registry").is_none() {
@@ -74,28 +73,32 @@ impl Runner {
 
     /// Those of a project that locks `graph`.
     pub(crate) async fn projects_registries(&self, choices: &Choices, graph: &Graph) -> Result<Registries> {
-        let settings = choices.over(&self.settings, || self.built_in_registries()).await?;
-        let registries = self.registries(&Arc::new(settings))?.serving(graph);
+        let chosen = choices.over(&self.settings, &PublicRegistries::new(&self.node, &self.session)).await?;
+        let mut settings = Settings::clone(&self.settings);
+        settings.overlay(chosen.iter().map(|(key, url)| (key.clone(), url.to_string())));
+        let registries =
+            self.registries(&Arc::new(settings))?.serving(graph, chosen.into_iter().map(|it| it.1).collect());
         self.note_registries(registries.hosts().map(str::to_owned));
         Ok(registries)
     }
 
     fn registries(&self, settings: &Arc<Settings>) -> Result<Registries> {
-        Registries::new(settings, &self.session, Cache::at(&self.shared_cache, self.session.min_release_age))
+        let cache = Cache::at(&self.shared_cache, self.session.min_release_age);
+        Registries::new(settings, &self.session, cache, PublicRegistries::new(&self.node, &self.session))
     }
 
     fn note_registries(&self, hosts: impl IntoIterator<Item = String>) {
         self.registry_hosts.lock().unwrap_or_else(PoisonError::into_inner).extend(hosts);
     }
 
-    /// The hosts that npm and Yarn use when nothing is configured.
-    async fn built_in_registries(&self) -> Result<Vec<String>> {
-        let Limits { install, memory, disk, .. } = self.session.limits;
-        let has_yarn = self.node.manager.as_ref().is_some_and(|it| it.command == "yarn");
-        let yarns = if has_yarn { "yarn config get registry; yarn config get npmRegistryServer" } else { "" };
-        let probe = self.node.jail("probe", &format!("npm config get registry; {yarns}"), install, memory);
-        let run = self.run(&*self.session.jail.volume(disk).await?, probe).await?;
-        Ok(run.output.lines().filter_map(|line| Some(authority(&line.trim().parse().ok()?).to_owned())).collect())
+    /// What a note says of a script that did without `host`.
+    pub(crate) async fn advice_on(&self, run: &JailRun, host: &str) -> Result<String> {
+        let is_registry = self.lacked_registry(run).await?;
+        Ok(if is_registry {
+            "no script may reach a registry".to_owned()
+        } else {
+            format!("--allow-host {host} lets it")
+        })
     }
 
     /// Whether a command in the jail that has no registry failed after it tried to reach one.
@@ -104,7 +107,7 @@ impl Runner {
         Ok(match &run.outcome {
             JailOutcome::NetworkDenied(host) => {
                 known.iter().any(|it| it.split(':').next() == Some(host))
-                    || self.built_in_registries().await?.contains(host)
+                    || PublicRegistries::new(&self.node, &self.session).include(host).await?
             }
             JailOutcome::Completed(1..) => {
                 let ports =

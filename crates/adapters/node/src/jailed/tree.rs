@@ -70,7 +70,12 @@ impl Installation for Tree {
         })
     }
 
-    async fn passes_when_broken(&self, command: &TestCommand, keys: &[String], timeout: Duration) -> Result<bool> {
+    async fn passes_when_broken(
+        &self,
+        command: &TestCommand,
+        keys: &[String],
+        timeout: Duration,
+    ) -> Result<Option<bool>> {
         let tree = self.volume.dir().open_dir(TREE).map_err(volume_error)?;
         let code = self.code_of(&tree, keys);
         for file in code.iter().flat_map(|(_, files)| files) {
@@ -78,9 +83,8 @@ impl Installation for Tree {
             _ = tree.remove_file(file).and_then(|()| tree.write(file, BROKEN));
         }
         let watch = Watch::begin(&tree, code);
-        let run = self.runner.run(&*self.volume, JailSpec { hosts: Vec::new(), timeout, ..self.spec(command) }).await?;
-        // A runner that has cached the first pass loads nothing, and so shows nothing.
-        Ok(run.succeeded() && !watch.loaded(&tree).is_empty())
+        let run = self.runner.run(&*self.volume, JailSpec { timeout, ..self.spec(command) }).await?;
+        Ok((!watch.loaded(&tree).is_empty()).then_some(run.succeeded()))
     }
 }
 

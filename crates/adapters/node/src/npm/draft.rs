@@ -37,7 +37,7 @@ impl<'a> Draft<'a> {
             if let (Some(locked), Some(entry)) = (node.locked(), entries.get_mut(&node.key))
                 && !(locked.sealed && lockfile::is_bundled(entry))
                 && graph.dependents(id).all(|edge| edge.range.is_some())
-                && !allowed.iter().any(|host| locked.host.as_deref() == Some(host.name()))
+                && !allowed.iter().any(|host| locked.host() == Some(host.name()))
             {
                 entry["resolved"] = gateway.tarball_url(&locked.pin).into();
             }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::sources::Sources;
 use super::{lockfile, overrides};
+use crate::json::Document;
 use crate::json::Object;
 use crate::project::without_credentials;
 use crate::registry::tarball_path;
@@ -97,9 +98,9 @@ fn origin(key: &str, entry: &Value, entries: &Object, asked_by_address: bool) ->
                 owner["hasShrinkwrap"] == true
                     || (bundled && (integrity.is_none() || owner.get("bundleDependencies").is_some()))
             });
-            let host = host.and_then(|host| host.rsplit('@').next()).map(str::to_owned);
+            let address = host.and(resolved).map(without_credentials);
             let has_install_script = entry["hasInstallScript"] == true;
-            Origin::Registry(Locked { pin, integrity, has_install_script, host, sealed })
+            Origin::Registry(Locked { pin, integrity, has_install_script, address, sealed })
         }
         None => Origin::Elsewhere {
             name: entry["name"].as_str().or(lockfile::split(key).map(|(_, name)| name)).unwrap_or(key).to_owned(),
@@ -141,9 +142,19 @@ pub(super) fn not_assessed(graph: &Graph, lock: &Value) -> Vec<NotAssessed> {
     graph.nodes().filter_map(why).chain(unlocked).collect()
 }
 
+/// A note on the first dependency that is locked and no longer asked for. `npm ci` does not mind one.
+pub(super) fn surplus(sources: &Sources) -> Option<String> {
+    sources.manifests.iter().find_map(|(location, manifest)| {
+        let wanted: HashSet<_> = manifest::dependencies(&manifest.value, true).map(|it| it.name).collect();
+        let entry = &sources.lock.value["packages"][location];
+        let stale = manifest::dependencies(entry, true).find(|it| !wanted.contains(it.name))?;
+        Some(format!("{} is locked, but {} no longer asks for it; `npm install` drops it", stale.name, manifest.path))
+    })
+}
+
 /// Finds where the lockfile does not match the manifests, or lacks something that it says is needed.
-pub(super) fn check_in_step(sources: &Sources, graph: &Graph) -> Result<()> {
-    let entries = &sources.lock.value["packages"];
+pub(super) fn check_in_step(sources: &Sources, lock: &Document, graph: &Graph) -> Result<()> {
+    let entries = &lock.value["packages"];
     let is_binding = |edge: &&Edge| {
         let (from, entry) = (&graph[edge.from], &entries[&graph[edge.from].key]);
         let has_own_copies =
@@ -155,14 +166,7 @@ pub(super) fn check_in_step(sources: &Sources, graph: &Graph) -> Result<()> {
         let locked = edge.to.map_or_else(|| "it is not locked".to_owned(), |to| format!("{} is locked", graph[to]));
         format!("{}, but {locked}", graph.describe(edge))
     });
-    let removed = || {
-        sources.manifests.iter().find_map(|(location, manifest)| {
-            let wanted: HashSet<_> = manifest::dependencies(&manifest.value, true).map(|it| it.name).collect();
-            let stale = manifest::dependencies(&entries[location], true).find(|it| !wanted.contains(it.name))?;
-            Some(format!("{} is locked, but {} no longer asks for it", stale.name, manifest.path))
-        })
-    };
-    let Some(how) = unmet.or_else(removed) else { return Ok(()) };
-    let message = format!("{} is out of step with {}: {how}", sources.lock.path, sources.root().path);
+    let Some(how) = unmet else { return Ok(()) };
+    let message = format!("{} is out of step with {}: {how}", lock.path, sources.root().path);
     Err(Error::new("lockfile.out_of_step", message).with_hint("run `npm install`, and commit the lockfile"))
 }

@@ -63,9 +63,8 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
             JailOutcome::Completed(0) => {}
             // These often do chores for publishing, which the tests can do without. If they cannot, they will say.
             JailOutcome::NetworkDenied(host) if is_preparation => {
-                notes.push(format!(
-                    "`{line}` could not finish without {host}, so it was not checked; --allow-host {host} lets it"
-                ));
+                let advice = runner.advice_on(&run, host).await?;
+                notes.push(format!("`{line}` could not finish without {host}, so it was not checked; {advice}"));
             }
             _ => return diagnosis::of_scripts(&runner, run, LOCK_COMMAND).await.map(Install::Failed),
         }

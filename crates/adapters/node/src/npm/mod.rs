@@ -17,12 +17,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use codegenie_plan::{Edits, Graph, Pin};
+use codegenie_plan::{Edits, Graph, Pin, Scan};
 use codegenie_ports::{
     Claim, Freshness, Install, Listed, PackageManager, Plugin, Project, Published, ReleaseFilter, Relock, Session,
     SourceTree, Stage, SubprocessJail, Twin,
 };
-use codegenie_types::{Error, Files, PackageName, Result, StaleCopy, Version};
+use codegenie_types::{Error, Files, NotAssessed, PackageName, Result, StaleCopy, Version};
 
 use tokio::sync::Mutex;
 
@@ -46,7 +46,7 @@ impl Npm {
     /// Runs Node in the jail, and says which Node, npm and registry a run would use.
     pub async fn describe(&self, jail: &dyn SubprocessJail) -> Result<String> {
         let node = NodeInstall::find(&self.0)?;
-        let (runtime, registry) = node.probe(jail, &Settings::load(&self.0)).await?;
+        let (runtime, registry) = node.probe(jail, Settings::load(&self.0).get("registry")).await?;
         let (npm, registry) = (&node.npm_version, base_url("registry", &registry)?);
         Ok(format!("Node {runtime}, npm {npm}, the registry at {}", authority(&registry)))
     }
@@ -77,16 +77,30 @@ impl Plugin for Npm {
         let (graph, needless_overrides) = graph::build_with_notes(&sources, &sources.lock.value);
         let twin = sources.twin(tree)?;
         let documents = sources.manifests.values().chain([&sources.lock]).chain(&twin);
+        let mut not_assessed = graph::not_assessed(&graph, &sources.lock.value);
+        let twin = twin.as_ref().map(|lock| {
+            let graph = graph::build(&sources, &lock.value);
+            not_assessed.extend(graph::check_in_step(&sources, lock, &graph).err().map(|error| {
+                let mut unread = NotAssessed::new(lock.path.to_string(), error.to_string());
+                unread.is_lockfile = true;
+                unread
+            }));
+            let mut others = graph::not_assessed(&graph, &lock.value);
+            others.retain(|it| !not_assessed.contains(it));
+            not_assessed.extend(others);
+            Twin { lockfile: lock.path.clone(), graph }
+        });
+        let surplus = Vec::from_iter(graph::surplus(&sources));
         Ok(Project {
-            twin: twin.as_ref().map(|it| Twin { lockfile: it.path.clone(), graph: graph::build(&sources, &it.value) }),
-            out_of_step: graph::check_in_step(&sources, &graph).err(),
-            not_assessed: graph::not_assessed(&graph, &sources.lock.value),
+            twin,
+            out_of_step: graph::check_in_step(&sources, &sources.lock, &graph).err(),
+            not_assessed,
             graph: Arc::new(graph),
             lacks: BTreeSet::new(),
             sources: documents.map(|document| document.path.clone()).collect(),
             lockfile: sources.lock.path,
             release_age: sources.release_age,
-            notes: [sources.notes, needless_overrides].concat(),
+            notes: [sources.notes, needless_overrides, surplus].concat(),
         })
     }
 
@@ -98,7 +112,7 @@ impl Plugin for Npm {
         stages::split(tree, changes, families)
     }
 
-    fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &BTreeSet<Pin>) -> Result<Vec<StaleCopy>> {
+    fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &Scan) -> Result<Vec<StaleCopy>> {
         stale::find(tree, self.name(), graph, gone)
     }
 

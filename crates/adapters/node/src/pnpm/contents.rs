@@ -17,12 +17,15 @@ impl Pnpm {
     pub(super) fn read_contents(&self, published: &Published) -> Contents {
         let Self { lock, sources, .. } = self;
         let mut contents = Contents { lacks_ranges: published.is_empty(), needs_node_10: true, ..Contents::default() };
-        match self.out_of_step() {
-            Some((name, how)) if self.has_hook => {
+        // From lockfile 9 on, pnpm records that a hook had a part in it.
+        let was_hooked = lock.pnpmfile_checksum.is_some() || (self.has_hook && lock.lockfile_version.starts_with('6'));
+        if was_hooked && !lock.packages.is_empty() {
+            contents.not_assessed.extend(self.mismatches().into_iter().map(|(name, how)| {
                 let why = format!("{how}; either the pnpmfile changes that, or the lockfile is out of step");
-                contents.not_assessed.push(NotAssessed::new(name.to_owned(), without_credentials(&why)));
-            }
-            mismatch => contents.out_of_step = mismatch.map(|(_, how)| how),
+                NotAssessed::new(name.to_owned(), without_credentials(&why))
+            }));
+        } else {
+            contents.out_of_step = self.mismatches().into_iter().next().map(|(_, how)| how);
         }
         let mut links = BTreeMap::new();
         for (location, importer) in &lock.importers {
@@ -115,24 +118,24 @@ impl Pnpm {
             || self.sources.rules.ask(&self.sources.asker(location), (name, spec), Vec::new(), |_| true).spec == "-"
     }
 
-    /// The first dependency that is not locked as the project asks, and a sentence that says so.
-    fn out_of_step(&self) -> Option<(&str, String)> {
+    /// Each dependency that is not locked as the project asks, and a sentence that says so.
+    fn mismatches(&self) -> Vec<(&str, String)> {
         let Self { lock, sources, .. } = self;
         // An override's range stands in the lockfile for the manifest's.
         let overridden: HashSet<_> = sources.rules.all.iter().map(|rule| rule.name.as_str()).collect();
-        let in_manifests = sources.manifests.iter().find_map(|(location, document)| {
+        let in_manifests = sources.manifests.iter().flat_map(|(location, document)| {
             let directs = lock.importers.get(location).into_iter().flat_map(Importer::directs);
             let locked: HashMap<_, _> =
                 directs.map(|(name, kind, direct)| (name.as_str(), (kind, &direct.specifier))).collect();
             let sections =
                 [true, false].into_iter().flat_map(|with_dev| manifest::dependencies(&document.value, with_dev));
             let asked: BTreeMap<_, _> = sections.filter(|it| !it.kind.is_peer()).map(|it| (it.name, it)).collect();
-            let unmet = asked.into_values().find(|it| match locked.get(it.name) {
+            let unmet = asked.into_values().filter(|it| match locked.get(it.name) {
                 None => !self.is_left_out(location, it.name, it.spec, it.kind),
                 Some((EdgeKind::Dev, _)) if it.kind != EdgeKind::Dev => true,
                 Some((_, specifier)) => *specifier != it.spec && !overridden.contains(it.name),
-            })?;
-            Some((document.path.clone(), unmet.name, unmet.spec.to_owned()))
+            });
+            unmet.map(|it| (document.path.clone(), it.name, it.spec.to_owned())).collect::<Vec<_>>()
         });
         let in_catalogs = lock.catalogs.iter().flat_map(|(catalog, entries)| {
             entries.iter().map(move |(name, Direct { specifier, .. })| {
@@ -152,7 +155,7 @@ impl Pnpm {
             let locked = lock.overrides.get(field.last()?).or(is_read.then_some(&absent))?;
             Some((&rule.name, rule.spec.clone(), rule.sites.clone(), locked))
         });
-        let in_settings = in_catalogs.chain(in_overrides).find_map(|(name, spec, sites, locked)| {
+        let in_settings = in_catalogs.chain(in_overrides).filter_map(|(name, spec, sites, locked)| {
             let ask = sources.rules.through_catalog(name, &spec, sites);
             let file = ask
                 .sites
@@ -163,8 +166,9 @@ impl Pnpm {
             Some((file, name.as_str(), ask.spec))
         });
         in_manifests
-            .or(in_settings)
+            .chain(in_settings)
             .map(|(file, name, spec)| (name, format!("{file} requires {name} {spec}, which is not what is locked")))
+            .collect()
     }
 }
 

@@ -8,7 +8,6 @@ use serde_json::Value;
 use crate::flat::{Config, Place, YamlFile};
 use crate::json::{Object, strings};
 use crate::project::Overlay;
-use crate::registry::Choices;
 use crate::{Host, npmrc, yaml};
 
 /// Settings that only shape the tree, or say which scripts run in the jail that has no network.
@@ -49,7 +48,7 @@ fn registries(file: &Value) -> impl Iterator<Item = (String, String)> {
         (if scope == "default" { "registry".to_owned() } else { format!("{scope}:registry") }, url)
     });
     let all = strings(file).map(|(key, url)| (key.to_owned(), url)).chain(by_scope);
-    all.filter(|(key, _)| Choices::has_key(key)).map(|(key, url)| (key, url.to_owned()))
+    all.filter(|(key, _)| npmrc::names_a_registry(key)).map(|(key, url)| (key, url.to_owned()))
 }
 
 /// `rc` up to pnpm 10, and then `config.yaml`, `auth.ini` and `pnpm_config_*`.

@@ -17,14 +17,20 @@ impl Integrity {
         Some(Self { algorithm: algorithm.to_owned(), hex: hex(&BASE64_STANDARD.decode(hash).ok()?) })
     }
 
+    /// Also from a bare SHA-1 in hex, as Yarn 1 puts it after an address. `None` for Berry's own kind of checksum.
+    pub(crate) fn from_lockfile(text: &str) -> Option<Self> {
+        let is_sha1 = text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if is_sha1 { Self::from_manifest(&format!("sha1.{text}")) } else { Self::from_registry(text) }
+    }
+
     /// From `sha512.<hex>`, as `packageManager` gives it.
     pub(crate) fn from_manifest(text: &str) -> Option<Self> {
         text.split_once('.').map(|(algorithm, hex)| Self { algorithm: algorithm.to_owned(), hex: hex.to_owned() })
     }
 
-    /// Whether the two are surely of different files.
-    pub(crate) fn contradicts(&self, other: &Self) -> bool {
-        self.algorithm == other.algorithm && self.hex != other.hex
+    /// `None` if they cannot be compared.
+    pub(crate) fn agrees_with(&self, other: &Self) -> Option<bool> {
+        (self.algorithm == other.algorithm).then(|| self.hex.eq_ignore_ascii_case(&other.hex))
     }
 
     pub(crate) fn holds_for(&self, bytes: &[u8]) -> bool {

@@ -4,7 +4,9 @@ mod cache;
 mod choices;
 mod gateway;
 mod integrity;
+mod namesake;
 mod packument;
+mod public;
 mod upstream;
 
 use std::collections::{BTreeSet, HashMap};
@@ -22,6 +24,7 @@ pub(crate) use self::choices::Choices;
 pub(crate) use self::gateway::{Gateway, Offer};
 pub(crate) use self::integrity::Integrity;
 pub(crate) use self::packument::{LOCKED_FIELDS, Packument};
+pub(crate) use self::public::PublicRegistries;
 use self::upstream::{Setback, Upstream, retried};
 use crate::settings::{Settings, authority, base_url};
 
@@ -38,12 +41,20 @@ pub(crate) struct Registries {
     keeps_tarballs: bool,
     /// What the project's lockfile says of each package.
     locked: HashMap<PackageName, Vec<Locked>>,
+    /// Those that the repository itself names.
+    chosen: Vec<Url>,
+    public: PublicRegistries,
     packuments: Mutex<HashMap<PackageName, Fetched>>,
     requests: Semaphore,
 }
 
 impl Registries {
-    pub(crate) fn new(settings: &Arc<Settings>, session: &Session, cache: Cache) -> Result<Self> {
+    pub(crate) fn new(
+        settings: &Arc<Settings>,
+        session: &Session,
+        cache: Cache,
+        public: PublicRegistries,
+    ) -> Result<Self> {
         let upstream = |key: &str, url| Ok::<_, Error>(Upstream::new(base_url(key, url)?, settings.clone(), session));
         let mut scopes = HashMap::new();
         for (scope, url) in settings.scopes() {
@@ -55,13 +66,16 @@ impl Registries {
             cache,
             keeps_tarballs: true,
             locked: HashMap::new(),
+            chosen: Vec::new(),
+            public,
             packuments: Mutex::default(),
             requests: Semaphore::new(PARALLEL_REQUESTS),
         })
     }
 
-    /// For the project that locks `graph`.
-    pub(crate) fn serving(mut self, graph: &Graph) -> Self {
+    /// For the project that locks `graph`, and names the `chosen` registries.
+    pub(crate) fn serving(mut self, graph: &Graph, chosen: Vec<Url>) -> Self {
+        self.chosen = chosen;
         for locked in graph.nodes().filter_map(|(_, node)| node.locked()).filter(|locked| !locked.sealed) {
             self.locked.entry(locked.pin.name.clone()).or_default().push(locked.clone());
         }
@@ -88,7 +102,7 @@ impl Registries {
     /// Every host that the settings or the lockfile name as a registry.
     pub(crate) fn hosts(&self) -> impl Iterator<Item = &str> {
         let configured = self.scopes.values().chain([&self.default]).map(|upstream| authority(&upstream.base));
-        configured.chain(self.locked.values().flatten().filter_map(|locked| locked.host.as_deref()))
+        configured.chain(self.locked.values().flatten().filter_map(Locked::host))
     }
 
     /// A package's metadata, asked for at most once in a run.
@@ -104,38 +118,19 @@ impl Registries {
 
     /// A registry that answers, but not with the project's package, is no error: another version may do without it.
     pub(crate) async fn releases(&self, package: &PackageName) -> Result<Listed> {
-        let unusable = |fault| Listed { releases: [].into(), fault: Some(fault) };
-        let packument = match self.packument(package).await {
+        let listed = async {
+            let packument = self.packument(package).await?;
+            Ok::<_, Error>(Listed {
+                fault: self.doubt(package, &packument).await?,
+                releases: packument.releases.clone(),
+            })
+        };
+        match listed.await {
             Err(error) if matches!(error.id(), "registry.not_found" | "registry.malformed") => {
-                return Ok(unusable(error));
+                Ok(Listed { releases: [].into(), fault: Some(error) })
             }
-            packument => packument?,
-        };
-        // A name is no proof: anybody may have published the same one to another registry than the project's.
-        let (host, locked) = (self.host(package), self.locked(package));
-        let stranger = |why: String| {
-            Error::new(
-                "registry.other_package",
-                format!("the registry at {host} {why}, so its {package} may be a stranger's"),
-            )
-            .with_hint("name the registry that the project gets it from in your ~/.npmrc")
-        };
-        let has_other_hash = |it: &&Locked| {
-            let hashes =
-                it.integrity.as_deref().and_then(Integrity::from_registry).zip(packument.integrity(&it.pin.version));
-            hashes.is_some_and(|(ours, theirs)| ours.contradicts(&theirs))
-        };
-        let is_known = |it: &Locked| {
-            it.host.as_deref() == Some(host) || (packument.has_had(&it.pin.version) && !has_other_hash(&it))
-        };
-        Ok(match (locked.first().filter(|_| !locked.iter().any(is_known)), locked.iter().find(has_other_hash)) {
-            (None, _) => Listed { releases: packument.releases.clone(), fault: None },
-            (Some(_), Some(other)) => unusable(stranger(format!("has another {} than is locked", other.pin))),
-            (Some(absent), None) => {
-                let fault = stranger(format!("does not have {}, which is locked", absent.pin));
-                Listed { releases: packument.releases.clone(), fault: Some(fault) }
-            }
-        })
+            listed => listed,
+        }
     }
 
     /// Where the registry itself says that these versions are.
@@ -215,7 +210,7 @@ impl Registries {
     async fn is_intact(&self, pin: &Pin, bytes: &[u8]) -> Option<bool> {
         let locked: Vec<_> = self.locked(&pin.name).iter().filter(|it| it.pin == *pin).collect();
         let hashes: Vec<_> =
-            locked.iter().filter_map(|it| Integrity::from_registry(it.integrity.as_deref()?)).collect();
+            locked.iter().filter_map(|it| Integrity::from_lockfile(it.integrity.as_deref()?)).collect();
         if hashes.iter().any(|hash| hash.holds_for(bytes)) {
             return Some(true);
         }

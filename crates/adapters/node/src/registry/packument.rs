@@ -169,6 +169,12 @@ impl Packument {
         Integrity::from_registry(self.manifest(version)?["dist"]["integrity"].as_str()?)
     }
 
+    /// Each hash that the registry gives for a version. There is none if it does not list that.
+    pub(super) fn hashes(&self, version: &Version) -> Vec<Integrity> {
+        let dist = &self.manifest(version).unwrap_or_default()["dist"];
+        ["integrity", "shasum"].iter().filter_map(|key| Integrity::from_lockfile(dist[key].as_str()?)).collect()
+    }
+
     pub(crate) fn tarball(&self, version: &Version) -> Option<Url> {
         self.manifest(version)?["dist"]["tarball"].as_str()?.parse().ok()
     }

@@ -68,7 +68,7 @@ pub(super) fn new_site(
 ) -> Result<Site, String> {
     let copies = || graph.copies(&parent.name).iter().copied();
     // Berry would want the parent's address spelled out too.
-    let has_address = copies().any(|id| graph[id].locked().is_some_and(|it| it.host.is_some()));
+    let has_address = copies().any(|id| graph[id].locked().is_some_and(|it| it.address.is_some()));
     if kind != Kind::Classic && !has_address {
         return Ok(site(root, &format!("{}@npm:{}/{name}", parent.name, parent.version)));
     }

@@ -11,7 +11,6 @@ use crate::flat::{Config, NO_CHILDREN, Place, YamlFile};
 use crate::json::Object;
 use crate::npmrc::ProjectNpmrc;
 use crate::project::Overlay;
-use crate::registry::Choices;
 use crate::{Host, npmrc, yaml};
 
 /// Settings that only shape the tree, or say what runs in the jail that has no network.
@@ -64,7 +63,7 @@ pub(super) fn of_repository(files: &Overlay, kind: Kind) -> Result<(Config, Yaml
         for (key, value) in all.iter().flat_map(|text| syntax::settings(text).collect::<Vec<_>>()) {
             let name = key.trim_start_matches("--").trim_start_matches("install.").trim_start_matches("*.");
             match name {
-                _ if Choices::has_key(name) => config.registries.extend([(name.to_owned(), value)]),
+                _ if npmrc::names_a_registry(name) => config.registries.extend([(name.to_owned(), value)]),
                 "yarn-path" => vendored = release(&value),
                 _ if HARMLESS_IN_CLASSIC.contains(&name) => _ = writeln!(harmless, "\"{key}\" {}", value == "true"),
                 _ => dropped.extend((!IRRELEVANT.contains(&name)).then_some(key)),

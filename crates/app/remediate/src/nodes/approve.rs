@@ -196,6 +196,7 @@ impl Approve<'_> {
     /// A change may have waited for days, and malware is often found within days of its release.
     async fn malware(&self, transform: &Transform) -> Result<Option<String>> {
         let check = async {
+            self.index.catch_up()?;
             if let Some(warning) = self.index.staleness(Timestamp::now()) {
                 report::note(&mut self.journal.folds().report, warning);
             }

@@ -1,6 +1,5 @@
 //! The last step on every path to a branch. What it finds in the very files that it commits is all that a report claims.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use codegenie_ledger::{Event, Question, State};
@@ -57,6 +56,7 @@ impl WriteBranch<'_> {
     /// Reads the project before and after anew, with the run's filters and today's advisories.
     fn rescan(&self, Change { transform, fix }: &Change) -> Result<Transform> {
         let Bundle { checkout, plugin, found } = transform.bundle();
+        self.index.catch_up()?;
         let before = Bundle::read(checkout.clone(), plugin.clone(), found.scope.clone(), self.index)?;
         Transform::of_files(Arc::new(before), fix.locked.clone(), fix.mendings.clone(), self.index)
     }
@@ -132,8 +132,7 @@ fn name(tip: &Transform, clearance: &Clearance) -> Result<BranchName> {
 
 fn stale_copies(tip: &Transform) -> Result<Vec<StaleCopy>> {
     let Bundle { checkout, plugin, found } = tip.bundle();
-    let vulnerable = found.targets.exposures().iter().map(|exposure| &exposure.pin);
-    let gone: BTreeSet<_> = vulnerable.filter(|pin| !tip.graph().has(pin)).cloned().collect();
+    let gone = found.targets.filter(|copy| !tip.graph().has(&copy.pin));
     let mut stale = plugin.stale_copies(&**checkout, &found.project.graph, &gone)?;
     if let Some(twin) = found.project.twin.as_ref().filter(|_| !found.in_twin.absent_from(&tip.left()).is_empty()) {
         let [from, to] = [&found.project.lockfile, &twin.lockfile].map(|path| text::shell_word(path.name()));
