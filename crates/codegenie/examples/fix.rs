@@ -2,7 +2,7 @@
 
 #![expect(clippy::print_stdout, reason = "an example shows its result")]
 
-use codegenie::{AdvisoryIndex, Config, EventLog, PluginRegistry, RemediationOrchestrator, RemediationOutcome};
+use codegenie::{Config, RemediationOrchestrator, RemediationOutcome};
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -10,11 +10,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (repo, id) = arguments.next().zip(arguments.next()).ok_or("usage: fix REPO ADVISORY_ID")?;
 
     let config = Config::from_environment()?;
-    let index = AdvisoryIndex::open_or_download(&config, |_| {}).await;
-    let outcome = RemediationOrchestrator::new(PluginRegistry::standard(&config), index, EventLog::new(), &config)
-        .on_progress(|activity| println!("{activity}"))
-        .run(repo, id.parse()?, None)
-        .await;
+    let orchestrator = RemediationOrchestrator::open(&config).await.on_progress(|activity| println!("{activity}"));
+    let outcome = orchestrator.run(repo, id.parse()?, None).await;
 
     match &outcome {
         RemediationOutcome::Failed(failed) => return Err(failed.error.clone().into()),

@@ -60,6 +60,11 @@ impl AdvisoryIndex {
         Ok(self.0.index()?.status())
     }
 
+    /// Fails if the index cannot be used, or lacks one of the advisories.
+    pub fn expect_known(&self, advisories: &[AdvisoryId]) -> Result<()> {
+        self.status().and_then(|_| codegenie_remediate::resolve(&*self.0, advisories)).map(drop)
+    }
+
     /// A warning if it was last refreshed more than seven days ago.
     pub fn staleness(&self) -> Option<String> {
         self.0.staleness(Timestamp::now())

@@ -7,9 +7,10 @@ use codegenie_jail::{Egress, platform_jail};
 use codegenie_models::{Model, Router, Surroundings};
 use codegenie_node::{Host, Settings};
 use codegenie_ports::{AllowedHost, GateConfig, Limits, ModelRouter, Openings, SubprocessJail};
-use codegenie_remediate::{Filters, Options, Stages};
-use codegenie_types::{ApprovalMode, Error, Result, Severity};
+use codegenie_remediate::{Filters, Options, Scope, Stages};
+use codegenie_types::{AdvisoryId, ApprovalMode, Error, Result, Severity};
 use etcetera::BaseStrategy;
+use jiff::Timestamp;
 
 pub(crate) const DAY: Duration = Duration::from_hours(24);
 
@@ -120,7 +121,7 @@ impl Config {
             (Self::new(&home, env), PathBuf::from(home))
         } else {
             let usual = etcetera::choose_base_strategy()
-                .map_err(|error| Error::new("config.no_home", error).with_hint("set CODEGENIE_HOME"))?;
+                .map_err(|error| Error::lasting("config.no_home", error).with_hint("set CODEGENIE_HOME"))?;
             let mut config = Self::new(usual.data_dir().join("codegenie"), env);
             config.host.cache = usual.cache_dir().join("codegenie");
             (config, usual.config_dir().join("codegenie"))
@@ -136,6 +137,16 @@ impl Config {
     /// What was ignored in `config.yaml`.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// Where downloads are kept between runs. It can be deleted whenever no run is going on.
+    pub fn cache_folder(&self) -> &Path {
+        &self.host.cache
+    }
+
+    /// Frees the packages that are cached only for the project at this canonical path.
+    pub fn clear_cache_of(&self, project: &Path) {
+        self.host.forget(project);
     }
 
     pub(crate) fn options(&self) -> Options {
@@ -170,7 +181,11 @@ impl Config {
         [self.person.clone(), ["USER", "LOGNAME"].iter().find_map(|name| self.host.env.get(*name)).cloned()]
     }
 
-    pub(crate) fn filters(&self) -> Filters {
+    pub(crate) fn scope(&self, only: &[AdvisoryId], now: Timestamp) -> Scope {
+        Scope { requested: only.to_vec(), filters: self.filters(), now }
+    }
+
+    fn filters(&self) -> Filters {
         Filters { min_severity: self.min_severity, omit_dev: self.omit_dev }
     }
 

@@ -95,7 +95,7 @@ impl Config {
             parsed.unwrap_or_default();
         let mut ids = HashSet::new();
         if let Some(Model { card, .. }) = models.iter().flatten().find(|model| !ids.insert(&model.card.id)) {
-            return Err(Error::new("config.malformed", format!("{shown}: two models have the id {:?}", card.id)));
+            return Err(Error::lasting("config.malformed", format!("{shown}: two models have the id {:?}", card.id)));
         }
 
         let mebibytes = |count: NonZeroU32| u64::from(count.get()) << 20;

@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use codegenie_git::Worktree;
+use codegenie_js_parser::Oxc;
 use codegenie_ports::{Review, SecurityGate, SourceTree, is_source, is_written};
-use codegenie_source::Oxc;
 use codegenie_types::{Error, RepoPath, Result};
 
 use crate::{Config, GateReport};

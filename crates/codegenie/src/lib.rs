@@ -1,21 +1,53 @@
 //! Removes known vulnerabilities from a repository's dependencies, shows in a sandbox that the project still installs
 //! and passes its tests, and then writes a branch.
 //!
+//! # Fix
+//!
 //! ```no_run
-//! use codegenie::{AdvisoryIndex, Config, EventLog, PluginRegistry, RemediationOrchestrator, RemediationOutcome};
-//!
 //! # async fn example() -> Result<(), codegenie::Error> {
-//! let config = Config::from_environment()?;
-//! let index = AdvisoryIndex::open_or_download(&config, |_progress| {}).await;
-//! let orchestrator = RemediationOrchestrator::new(PluginRegistry::standard(&config), index, EventLog::new(), &config);
+//! let config = codegenie::Config::from_environment()?;
+//! let orchestrator = codegenie::RemediationOrchestrator::open(&config).await;
+//! let outcome = orchestrator.run_all("path/to/repo", &[], None).await;
+//! # Ok(())
+//! # }
+//! ```
 //!
-//! match orchestrator.run("path/to/repo", "CVE-2024-21501".parse()?, None).await {
-//!     RemediationOutcome::Validated(fix) if fix.passed() => println!("fixed on {:?}", fix.branch()),
-//!     other => println!("no branch: {:?}", other.report().reason),
+//! That takes on every finding, and [`RemediationOrchestrator::run`] one advisory. Each flag of the command is a field
+//! of [`Config`]. A [`RemediationOutcome`] says how the run ended, and its [`Report`] is what `--format json` prints.
+//!
+//! # Scan
+//!
+//! [`scan`] only lists the findings. It runs nothing, and writes nothing.
+//!
+//! ```no_run
+//! # use codegenie::{AdvisoryIndex, Config, Error, PluginRegistry};
+//! # async fn example(config: Config) -> Result<(), Error> {
+//! let index = AdvisoryIndex::open_or_download(&config, |_progress| {}).await;
+//! for finding in codegenie::scan("path/to/repo", &PluginRegistry::standard(&config), &index, &config)?.findings {
+//!     println!("{} {} has {}", finding.package, finding.version, finding.id);
 //! }
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! # Runs
+//!
+//! Each run is stored in the project's `.codegenie/` folder, where an [`EventLog`] reads it. An orchestrator can resume
+//! one that was interrupted, and approve or reject one that waits for a person.
+//!
+//! ```no_run
+//! # use codegenie::{Error, EventLog, RemediationOrchestrator, RunStatus};
+//! # async fn example(orchestrator: RemediationOrchestrator) -> Result<(), Error> {
+//! for run in EventLog::new().runs("path/to/repo")? {
+//!     if run.status == RunStatus::Interrupted {
+//!         println!("{:?}", orchestrator.resume("path/to/repo", run.run_id).await.branch);
+//!     }
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Runtime
 //!
 //! Everything async needs a Tokio runtime with I/O and time enabled. The library never prints or exits, and reads the
 //! process's environment only in [`Config::from_environment`].
@@ -51,9 +83,9 @@ pub use codegenie_trust::TrustOutcome;
 pub use codegenie_types::text::printable;
 pub use codegenie_types::{
     AdvisoryId, Approval, ApprovalMode, Artifact, ArtifactStatus, Attempt, Audit, BranchName, Capabilities, Change,
-    ChangedPackage, Concern, Confidence, Damage, Divergence, Error, Evidence, Failure, FailureReason, Finding, Fixed,
-    GateFinding, GateReport, Ignored, Leg, Moment, NotAssessed, OutcomeKind, Reason, Receipt, Recipe, Related,
-    Remaining, Repair, Replay, Report, Risk, RiskLevel, RiskSignal, Rule, RunDetails, RunStatus, RunSummary,
+    ChangedPackage, CommitId, Concern, Confidence, Damage, Digest, Divergence, Error, Evidence, Failure, FailureReason,
+    Finding, Fixed, GateFinding, GateReport, Ignored, Leg, Moment, NotAssessed, OutcomeKind, Reason, Receipt, Recipe,
+    Related, Remaining, Repair, Replay, Report, Risk, RiskLevel, RiskSignal, Rule, RunDetails, RunStatus, RunSummary,
     SCHEMA_VERSION, ScanReport, Scoped, Severity, Signal, SignalKind, StaleCopy, StateId, Tier, Tool, Unresolved,
     Verdict, WorkflowId,
 };
@@ -67,4 +99,4 @@ pub use crate::doctor::{Check, CheckStatus, doctor};
 pub use crate::gate::Gate;
 pub use crate::orchestrator::{PluginRegistry, RemediationOrchestrator, new_workflow_id};
 pub use crate::runs::EventLog;
-pub use crate::scan::scan;
+pub use crate::scan::{HeadScan, scan, scan_head};

@@ -1,11 +1,12 @@
-use std::path::Path;
-use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use codegenie_git::Libgit2;
 use codegenie_ports::Plugin;
 use codegenie_remediate::{Orchestrator, Ports};
 use codegenie_repair::ModelRepairer;
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
 use jiff::Timestamp;
 
 use crate::{
@@ -29,17 +30,21 @@ pub fn new_workflow_id() -> WorkflowId {
     ulid::Ulid::generate().0.into()
 }
 
-/// Works on one run: a new one, or one that is stored.
+/// Starts runs, and goes on with stored ones. The futures that it returns borrow nothing, so they can be spawned.
+#[derive(Clone)]
 pub struct RemediationOrchestrator {
     inner: Orchestrator,
-    /// The lock is never contended. It only makes the orchestrator `Sync` without asking that of the future.
-    interrupt: Mutex<Interrupt>,
+    interrupt: Shared<BoxFuture<'static, ()>>,
 }
 
-type Interrupt = Pin<Box<dyn Future<Output = ()> + Send>>;
-
 impl RemediationOrchestrator {
-    /// An orchestrator that uses this platform's jail: bubblewrap on Linux, `sandbox-exec` on macOS.
+    /// An orchestrator with every built-in plugin and the user's advisory index, which is downloaded if there is none.
+    pub async fn open(config: &Config) -> Self {
+        let index = AdvisoryIndex::open_or_download(config, |_| {}).await;
+        Self::new(PluginRegistry::standard(config), index, EventLog::new(), config)
+    }
+
+    /// One from parts of your choice. Either way it uses this platform's jail: bubblewrap on Linux, `sandbox-exec` on macOS.
     pub fn new(registry: PluginRegistry, vuln_index: AdvisoryIndex, event_log: EventLog, config: &Config) -> Self {
         let ports = Ports {
             plugins: registry.0,
@@ -58,7 +63,7 @@ impl RemediationOrchestrator {
             approver: None,
             names: config.names(),
         };
-        Self { inner, interrupt: Mutex::new(Box::pin(std::future::pending())) }
+        Self { inner, interrupt: std::future::pending().boxed().shared() }
     }
 
     /// Calls `observer` with a few words each time the run turns to something else. They are for people, and may change.
@@ -75,10 +80,10 @@ impl RemediationOrchestrator {
         self
     }
 
-    /// Ends the run when `signal` completes: its jail is killed, and it fails with `orchestrator.interrupted`.
+    /// Ends each run when `signal` completes: its jail is killed, and it fails with `orchestrator.interrupted`.
     #[must_use]
     pub fn interrupt_on(self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
-        Self { interrupt: Mutex::new(Box::pin(signal)), ..self }
+        Self { interrupt: signal.boxed().shared(), ..self }
     }
 
     /// Puts a validator of your own around the one that is there. Its verdict decides whether a branch is written.
@@ -110,7 +115,7 @@ impl RemediationOrchestrator {
         mut self,
         wrap: impl Fn(Arc<dyn Stage6Validator>) -> Arc<dyn Stage6Validator> + Send + Sync + 'static,
     ) -> Self {
-        self.inner.wrappers.push(Box::new(wrap));
+        self.inner.wrappers.push(Arc::new(wrap));
         self
     }
 
@@ -118,54 +123,60 @@ impl RemediationOrchestrator {
     ///
     /// The checkout stays as it is, apart from a new branch and `.codegenie/`. Without a context, the run gets a new
     /// id and the default capabilities. Errors and panics come back as [`RemediationOutcome::Failed`].
-    pub async fn run(self, repo: impl AsRef<Path>, cve: AdvisoryId, ctx: Option<ApplyContext>) -> RemediationOutcome {
-        self.run_all(repo, &[cve], ctx).await
+    pub fn run(
+        &self,
+        repo: impl AsRef<Path>,
+        cve: AdvisoryId,
+        ctx: Option<ApplyContext>,
+    ) -> BoxFuture<'static, RemediationOutcome> {
+        self.run_all(repo, &[cve], ctx)
     }
 
     /// Removes as many findings as it can while the tests keep passing: all of them, or those of the advisories in
     /// `only`. With exactly one advisory it is [`run`](Self::run).
-    pub async fn run_all(
-        self,
+    pub fn run_all(
+        &self,
         repo: impl AsRef<Path>,
         only: &[AdvisoryId],
         ctx: Option<ApplyContext>,
-    ) -> RemediationOutcome {
+    ) -> BoxFuture<'static, RemediationOutcome> {
         let context = ctx.unwrap_or_else(|| ApplyContext::new(new_workflow_id()));
-        let (now, (inner, interrupt)) = (context.now.unwrap_or_else(Timestamp::now), self.into_parts());
-        Box::pin(inner.run(repo.as_ref(), only.to_vec(), context, now, interrupt)).await
+        let now = context.now.unwrap_or_else(Timestamp::now);
+        let only = only.to_vec();
+        let (Self { inner, interrupt }, repo) = self.owned(repo);
+        Box::pin(async move { inner.run(&repo, only, context, now, interrupt).await })
     }
 
     /// Verifies a stored run, and goes on from where it stopped. No finished validation is repeated.
     ///
     /// The run keeps the choices that it began with. Of this orchestrator's [`Config`] it takes only the values in
     /// `jail_env`, which are never stored, the models, and the limits on stages other than `validate` and `repair`.
-    /// A run that is over gives
-    /// its report again.
-    pub async fn resume(self, repo: impl AsRef<Path>, run: WorkflowId) -> Report {
-        let (inner, interrupt) = self.into_parts();
-        Box::pin(inner.resume(repo.as_ref(), run, interrupt)).await
+    /// A run that is over gives its report again.
+    pub fn resume(&self, repo: impl AsRef<Path>, run: WorkflowId) -> BoxFuture<'static, Report> {
+        let (Self { inner, interrupt }, repo) = self.owned(repo);
+        Box::pin(async move { inner.resume(&repo, run, interrupt).await })
     }
 
     /// Says yes, as [`Config::person`], to the question that a run is waiting on, and resumes it.
-    pub async fn approve(self, repo: impl AsRef<Path>, run: WorkflowId) -> Report {
-        let (inner, interrupt) = self.into_parts();
-        Box::pin(inner.approve(repo.as_ref(), run, interrupt)).await
+    pub fn approve(&self, repo: impl AsRef<Path>, run: WorkflowId) -> BoxFuture<'static, Report> {
+        let (Self { inner, interrupt }, repo) = self.owned(repo);
+        Box::pin(async move { inner.approve(&repo, run, interrupt).await })
     }
 
     /// Says no, as [`Config::person`], which ends a waiting run for good.
-    pub fn reject(self, repo: impl AsRef<Path>, run: WorkflowId) -> Result<Report, Error> {
+    pub fn reject(&self, repo: impl AsRef<Path>, run: WorkflowId) -> Result<Report, Error> {
         self.inner.reject(repo.as_ref(), run)
     }
 
     /// Derives a stored run's decisions again from its evidence, as a new run that uses no network and writes no branch.
-    pub async fn replay(
-        self,
+    pub fn replay(
+        &self,
         repo: impl AsRef<Path>,
         run: WorkflowId,
         validation: Validation,
-    ) -> Result<Replay, Error> {
-        let (inner, interrupt) = self.into_parts();
-        Box::pin(inner.replay(repo.as_ref(), (run, new_workflow_id()), validation, interrupt)).await
+    ) -> BoxFuture<'static, Result<Replay, Error>> {
+        let (Self { inner, interrupt }, repo) = self.owned(repo);
+        Box::pin(async move { inner.replay(&repo, (run, new_workflow_id()), validation, interrupt).await })
     }
 
     /// Installs, tests and rescans a change from [`RemediationOutcome::transform`]. It writes nothing.
@@ -176,12 +187,11 @@ impl RemediationOrchestrator {
     /// Installs the project's HEAD from nothing, and tests it, in the jail. It writes nothing.
     ///
     /// Gives the `install` signal and, if that passed, the `tests` signal.
-    #[doc(hidden)]
     pub async fn check(&self, repo: impl AsRef<Path>) -> Result<Vec<Signal>, Error> {
         Box::pin(self.inner.check(repo.as_ref(), &ApplyContext::new(new_workflow_id()), Timestamp::now())).await
     }
 
-    fn into_parts(self) -> (Orchestrator, Interrupt) {
-        (self.inner, self.interrupt.into_inner().unwrap_or_else(PoisonError::into_inner))
+    fn owned(&self, repo: impl AsRef<Path>) -> (Self, PathBuf) {
+        (self.clone(), repo.as_ref().to_owned())
     }
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use codegenie_event_log::JsonLines;
 use codegenie_git::Libgit2;
-use codegenie_remediate::History;
+use codegenie_remediate::RunHistory;
 use codegenie_types::Result;
 
 use crate::{Audit, RunDetails, RunSummary, WorkflowId};
@@ -33,8 +33,16 @@ impl EventLog {
         self.history(repo.as_ref()).audit()
     }
 
-    fn history<'a>(&'a self, repo: &'a Path) -> History<'a> {
-        History { events: &*self.0, git: &Libgit2, repo }
+    /// Fails if git tracks the `.codegenie` in `folder`, since its records could then be forged.
+    pub fn expect_untracked(&self, folder: impl AsRef<Path>) -> Result<()> {
+        match codegenie_remediate::open(&Libgit2, folder.as_ref()) {
+            Err(error) if error.id() != "git.not_a_repository" => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    fn history<'a>(&'a self, repo: &'a Path) -> RunHistory<'a> {
+        RunHistory { events: &*self.0, git: &Libgit2, repo }
     }
 }
 

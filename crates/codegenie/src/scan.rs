@@ -1,7 +1,8 @@
 use std::path::Path;
 
-use codegenie_git::Worktree;
-use codegenie_types::Result;
+use codegenie_git::{Libgit2, Worktree};
+use codegenie_ports::GitOps;
+use codegenie_types::{AdvisoryId, CommitId, Digest, RepoPath, Result};
 use jiff::Timestamp;
 
 use crate::{AdvisoryIndex, Config, PluginRegistry, ScanReport};
@@ -16,6 +17,34 @@ pub fn scan(
     config: &Config,
 ) -> Result<ScanReport> {
     let tree = Worktree::open(repo.as_ref())?;
-    let (manager, now) = (config.manager.as_deref(), Timestamp::now());
-    codegenie_remediate::scan(&tree, &registry.0, &*vuln_index.0, manager, config.filters(), &[], now)
+    let scope = config.scope(&[], Timestamp::now());
+    codegenie_remediate::scan(&tree, &registry.0, &*vuln_index.0, config.manager.as_deref(), scope)
+}
+
+/// What [`scan_head`] found, and where.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct HeadScan {
+    /// The findings.
+    pub report: ScanReport,
+    /// The commit that has them.
+    pub commit: CommitId,
+    /// The hash of its lockfile.
+    pub lockfile: Digest,
+}
+
+/// Lists the findings that a run for the advisories in `only`, or for all, would set out to remove: those at HEAD.
+pub fn scan_head(
+    repo: &Path,
+    only: &[AdvisoryId],
+    index: &AdvisoryIndex,
+    config: &Config,
+    now: Timestamp,
+) -> Result<HeadScan> {
+    let head = Libgit2.open(repo)?;
+    let PluginRegistry(plugins) = PluginRegistry::standard(config);
+    let report =
+        codegenie_remediate::scan(&*head, &plugins, &*index.0, config.manager.as_deref(), config.scope(only, now))?;
+    let lockfile = RepoPath::default().join(&report.lockfile).map_or(Ok(None), |path| head.read(&path))?;
+    Ok(HeadScan { report, commit: head.commit().clone(), lockfile: Digest::of_file(&lockfile.unwrap_or_default()) })
 }

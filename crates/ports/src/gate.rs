@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use codegenie_oracle::Modules;
-use codegenie_oracle::ir::Module;
+use codegenie_authz::Modules;
+use codegenie_authz::ir::Module;
 use codegenie_types::{Files, GateReport, RepoPath, Result};
 
 use crate::{ModelStageConfig, SourceTree};

@@ -21,9 +21,9 @@ pub use inference::{
 };
 pub use jail::{AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Openings, SubprocessJail, Toolchain, Volume};
 pub use package_manager::{
-    Claim, Document, Finished, Freshness, Install, Installation, Listed, PackageManager, Plugin, Project, Published,
-    ReleaseFilter, Relock, Session, Stage, TestCommand, TestRun, Twin,
+    Claim, CommitStep, Document, Finished, Install, InstallMode, Installation, Listed, PackageManager, Plugin, Project,
+    Published, ReleaseFilter, Relock, Session, TestCommand, TestRun, Twin,
 };
-pub use repair::{Breakage, Check, Mending, RepairConfig, Repairer, Workbench};
+pub use repair::{RepairConfig, RepairHost, RepairTask, Repairer, SourceEdit, TestResult};
 pub use vuln_index::VulnIndex;
 pub use yaml::yaml_documents;

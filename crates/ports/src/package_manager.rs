@@ -23,10 +23,11 @@ pub trait Plugin: Send + Sync {
     /// The line of each entry in a lockfile, by its node's key.
     fn lines(&self, lockfile: &[u8]) -> HashMap<String, usize>;
 
-    /// Splits `changes` into stages that move the `families` one after another, each with a consistent lockfile.
+    /// Splits `changes` into commits that move the `families` one after another, each with a consistent lockfile.
     ///
     /// Those that cannot be parted share a stage. The last stage's files are `changes`.
-    fn stages(&self, tree: &dyn SourceTree, changes: &Files, families: &[Vec<PackageName>]) -> Result<Vec<Stage>>;
+    fn commits(&self, tree: &dyn SourceTree, changes: &Files, families: &[Vec<PackageName>])
+    -> Result<Vec<CommitStep>>;
 
     /// The committed files that hold the flaws of the copies that have `gone` from the project's graph.
     fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &Scan) -> Result<Vec<StaleCopy>>;
@@ -72,7 +73,7 @@ pub struct Twin {
 }
 
 #[derive(Debug)]
-pub struct Stage {
+pub struct CommitStep {
     pub packages: Vec<PackageName>,
     /// Every file that differs from the commit by this stage.
     pub files: Files,
@@ -110,7 +111,7 @@ pub trait PackageManager: Send + Sync {
     async fn relock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock>;
 
     /// Installs the project with `changes` and then runs its install scripts without a network.
-    async fn install(&self, changes: &Files, freshness: Freshness) -> Result<Install>;
+    async fn install(&self, changes: &Files, install_mode: InstallMode) -> Result<Install>;
 }
 
 /// What the registry says of a package.
@@ -123,7 +124,7 @@ pub struct Listed {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Freshness {
+pub enum InstallMode {
     /// From nothing, and only if the lockfile is exact.
     Clean,
     /// By updating the packages of the last such install, if the manager can. No script or test has touched those.

@@ -14,19 +14,19 @@ pub trait Repairer: Send + Sync {
     /// Edits the project's source until it passes. Returns how many attempts it began, and the edits or why it gave up.
     /// The outer error ends the run.
     ///
-    /// It must be a function of `breakage` and of what `bench` answers, since a run is resumed by deriving it again.
-    async fn repair(&self, breakage: Breakage<'_>, bench: &dyn Workbench) -> Result<(usize, Result<Mending, Error>)>;
+    /// It must be a function of `task` and of what `host` answers, since a run is resumed by deriving it again.
+    async fn repair(&self, task: RepairTask<'_>, host: &dyn RepairHost) -> Result<(usize, Result<SourceEdit, Error>)>;
 }
 
 /// An upgrade that installs, and fails the tests.
-pub struct Breakage<'a> {
+pub struct RepairTask<'a> {
     pub checkout: &'a dyn Checkout,
     /// What earlier repairs made of the source.
     pub edited: Files,
     pub package: &'a PackageName,
     pub from: &'a Version,
     pub to: &'a Version,
-    pub failure: Check,
+    pub failure: TestResult,
     /// Those of the new version.
     pub documents: Vec<Document>,
     /// The line that replaces the project's test script, if one does.
@@ -38,16 +38,16 @@ pub struct Breakage<'a> {
 
 /// What the jail made of a tree.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Check {
+pub struct TestResult {
     pub passed: bool,
     pub detail: String,
     /// The failed command's output.
     pub log: String,
 }
 
-/// Edits that have passed [`Workbench::validate`].
+/// Edits that have passed [`RepairHost::validate`].
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Mending {
+pub struct SourceEdit {
     pub files: Files,
     /// Who wrote them.
     pub models: Vec<String>,
@@ -55,12 +55,12 @@ pub struct Mending {
 
 /// The run that a repair is part of.
 #[async_trait]
-pub trait Workbench: Send + Sync {
+pub trait RepairHost: Send + Sync {
     /// Installs and tests the upgrade with `edits`. `None` once the run's budget of test runs is spent.
-    async fn test(&self, edits: &Files) -> Result<Option<Check>>;
+    async fn test(&self, edits: &Files) -> Result<Option<TestResult>>;
 
     /// Judges it on every signal, from a clean install.
-    async fn validate(&self, edits: &Files) -> Result<Check>;
+    async fn validate(&self, edits: &Files) -> Result<TestResult>;
 
     /// The recorded answer, or else the one that `ask` gets, which is then recorded.
     async fn observe(&self, question: Question, key: Digest, ask: BoxFuture<'_, Result<Value>>) -> Result<Value>;

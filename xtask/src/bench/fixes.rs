@@ -4,8 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::rig::{Rig, Row, timed};
-use super::table;
+use super::rig::{Rig, Row, table, timed};
 
 #[derive(Default, Clone, Copy)]
 struct Tally {

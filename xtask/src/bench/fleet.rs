@@ -6,9 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::rig::{Rig, timed};
+use super::rig::{Rig, table, timed};
 use super::scale::write_project;
-use super::table;
 use crate::shell::{Run, commit_all};
 
 const COUNTS: [usize; 3] = [500, 1_000, 3_000];

@@ -7,8 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::rig::{Rig, timed};
-use super::table;
+use super::rig::{Rig, table, timed};
 use crate::shell::{Run, commit_all};
 
 /// Each with the folder that holds its server.

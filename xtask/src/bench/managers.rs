@@ -6,9 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::rig::{Rig, sandbox, seconds, timed};
+use super::rig::{Rig, sandbox, seconds, table, timed};
 use super::scan::{Findings, Scanners};
-use super::table;
 use crate::setup;
 use crate::shell::{Run, git};
 

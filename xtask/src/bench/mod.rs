@@ -5,53 +5,18 @@ mod fleet;
 mod gate;
 mod managers;
 mod one_fix;
+mod options;
 mod rig;
 mod scale;
 mod scan;
 mod speed;
 
-use std::path::PathBuf;
-
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::ValueEnum;
 
+pub(crate) use self::options::Options;
+use self::options::Part;
 use self::rig::Rig;
-
-#[derive(Args)]
-pub(crate) struct Options {
-    /// A folder of real projects, as docs/performance.md describes
-    #[arg(long)]
-    corpus: PathBuf,
-    /// A zip of OSV records
-    #[arg(long)]
-    advisories: PathBuf,
-    /// How often to repeat each timing. The median is shown
-    #[arg(long, default_value_t = 3)]
-    runs: usize,
-    /// Only these parts
-    #[arg(long, value_enum, value_delimiter = ',')]
-    only: Vec<Part>,
-    /// Only these projects, in the parts that go through them all
-    #[arg(long, value_delimiter = ',')]
-    projects: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Part {
-    OneFix,
-    Fixes,
-    Majors,
-    DryRun,
-    WholeRun,
-    /// Needs osv-scanner on PATH
-    Scan,
-    /// Needs osv-scanner on PATH
-    Managers,
-    Scale,
-    Gate,
-    FleetScan,
-    FleetFix,
-}
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     let rig = Rig::new(options)?;
@@ -71,9 +36,4 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         }?;
     }
     Ok(())
-}
-
-/// Starts a Markdown table.
-fn table(title: &str, columns: &str) {
-    println!("\n## {title}\n\n| {columns} |\n|{}", "---|".repeat(columns.split('|').count()));
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use anyhow::Result;
 
-use super::rig::{Rig, seconds};
+use super::rig::{Rig, seconds, table};
 
 const PROJECT: &str = "fastify-swagger";
 const CVE: &str = "CVE-2021-23337";
@@ -37,7 +37,7 @@ pub(super) fn run(rig: &Rig) -> Result<()> {
     })?;
 
     let bare = rig.bare_install_and_test(&project)?;
-    super::table(&format!("One fix: {CVE} in {PROJECT}"), "What | Measured | Target");
+    table(&format!("One fix: {CVE} in {PROJECT}"), "What | Measured | Target");
     println!("| codegenie's own time, outside jailed commands | {:.0} ms | under 500 ms |", own * 1e3);
     println!(
         "| Whole run against `npm ci && npm test` | {whole:.1} s / {bare:.1} s = {:.2} | at most 1.5 |",

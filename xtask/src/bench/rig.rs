@@ -184,3 +184,8 @@ fn add_addresses(lockfile: &Path) -> Result<()> {
     }
     Ok(std::fs::write(lockfile, format!("{lock:#}\n"))?)
 }
+
+/// Starts a Markdown table.
+pub(super) fn table(title: &str, columns: &str) {
+    println!("\n## {title}\n\n| {columns} |\n|{}", "---|".repeat(columns.split('|').count()));
+}

@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use super::rig::Rig;
-use super::table;
+use super::rig::{Rig, table};
 
 const RECORDS: usize = 230_000;
 const ENTRIES: [usize; 3] = [7_500, 15_000, 30_000];

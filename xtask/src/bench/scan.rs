@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::rig::{Rig, sandbox, timed};
-use super::table;
+use super::rig::{Rig, sandbox, table, timed};
 
 /// Each as its advisory, its package and its version.
 pub(super) type Findings = BTreeSet<[String; 3]>;

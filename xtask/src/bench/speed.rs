@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::rig::{Rig, seconds, timed};
-use super::table;
+use super::rig::{Rig, seconds, table, timed};
 use crate::shell::Run;
 
 pub(super) fn dry_run(rig: &Rig) -> Result<()> {

@@ -1,8 +1,8 @@
 //! The rules of the architecture. `docs/architecture.md` gives the reasons.
 
 mod banned_calls;
+mod circles;
 mod dependencies;
-mod names;
 
 use std::path::Path;
 
@@ -20,7 +20,14 @@ pub(crate) fn run() -> Result<()> {
 
 fn violations(root: &Path) -> Result<Vec<String>> {
     let metadata = MetadataCommand::new().current_dir(root).features(CargoOpt::AllFeatures).exec()?;
-    Ok([dependencies::check(&metadata), names::check(root)?, banned_calls::check(root)?].concat())
+    let mut violations = dependencies::check(&metadata);
+    for package in metadata.workspace_packages() {
+        for target in package.targets.iter().filter(|target| target.is_lib() || target.is_bin()) {
+            violations.extend(circles::check(root, target.src_path.as_ref())?);
+        }
+    }
+    violations.extend(banned_calls::check(root)?);
+    Ok(violations)
 }
 
 #[cfg(test)]
@@ -30,7 +37,7 @@ mod tests {
     use super::*;
 
     /// The violations in a workspace with this project's clippy configuration and these crates, each a folder, the
-    /// folders that it depends on, and a `src/nodes/node.rs`. Folders in `vendor` stand for third-party crates.
+    /// folders that it depends on, and a `src/lib.rs`. Folders in `vendor` stand for third-party crates.
     fn violations_in(crates: &[(&str, &[&str], &str)]) -> String {
         let root = tempfile::tempdir().unwrap();
         let write = |path: &str, text: &str| {
@@ -54,11 +61,7 @@ mod tests {
                 .unwrap();
             }
             write(&format!("{folder}/Cargo.toml"), &manifest);
-            write(
-                &format!("{folder}/src/lib.rs"),
-                "#[path = \"nodes/node.rs\"] pub mod node; pub struct Orchestrator;",
-            );
-            write(&format!("{folder}/src/nodes/node.rs"), source);
+            write(&format!("{folder}/src/lib.rs"), source);
         }
         let members: Vec<_> = crates.iter().map(|(folder, ..)| folder).filter(|it| it.starts_with("crates")).collect();
         write("Cargo.toml", &format!("[workspace]\nresolver = \"3\"\nexclude = [\"vendor\"]\nmembers = {members:?}"));
@@ -104,19 +107,13 @@ mod tests {
     }
 
     #[test]
-    fn nodes_do_not_know_the_orchestrator() {
-        let node = "/// The orchestrator may be mentioned.\npub fn f(_: Option<crate::Orchestrator>) {}";
-        assert_breaks(&[("crates/app/remediate", &[], node)], &["node.rs names Orchestrator"]);
-    }
-
-    #[test]
     fn no_model_client_is_reachable_from_the_deterministic_path() {
         let crates: [(_, &[_], _); 4] = [
             ("vendor/genai", &[], ""),
             ("vendor/helper", &["vendor/genai"], ""),
             ("crates/adapters/models", &["vendor/genai"], ""),
-            ("crates/app/remediate", &["vendor/helper"], "pub trait InferenceProvider {}"),
+            ("crates/app/remediate", &["vendor/helper"], ""),
         ];
-        assert_breaks(&crates, &["remediate reaches the model client genai", "names InferenceProvider"]);
+        assert_breaks(&crates, &["remediate reaches the model client genai"]);
     }
 }

@@ -51,7 +51,7 @@ pub(crate) fn read(repository: &Repository, tree: &Tree, path: &Path, shown: &Re
             in_submodule(repository, at, entry.id(), |inner, tree| read(inner, tree, rest, shown)).unwrap_or(Ok(None))
         }
         (_, None) if entry.filemode() == i32::from(FileMode::Link) => {
-            Err(Error::new("git.symlink", format!("{shown} is a symbolic link, where a file is needed")))
+            Err(Error::lasting("git.symlink", format!("{shown} is a symbolic link, where a file is needed")))
         }
         (Some(ObjectType::Blob), None) => {
             let (size, _) = repository.odb().and_then(|odb| odb.read_header(entry.id())).map_err(failed)?;

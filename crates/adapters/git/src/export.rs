@@ -43,7 +43,7 @@ pub(crate) fn export(repository: &Repository, tree: &Tree, changes: &Files, into
     run().map_err(|failure| match failure {
         Failure::Git(error) => crate::failed(error),
         Failure::Io(error) if error.kind() == io::ErrorKind::StorageFull => {
-            Error::new("jail.disk_too_small", "the repository does not fit in the jail's disk")
+            Error::lasting("jail.disk_too_small", "the repository does not fit in the jail's disk")
                 .with_hint("raise --disk-limit")
         }
         Failure::Io(error) => Error::caused("git.export_failed", "could not copy the repository into the jail", &error),

@@ -8,19 +8,16 @@
 mod branch;
 mod content;
 mod export;
+mod head;
 mod index;
 mod program;
 mod root;
 mod worktree;
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use codegenie_types::{Error, RepoPath, Result};
+use git2::ErrorCode;
 
-use cap_std::fs::Dir;
-use codegenie_ports::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
-use codegenie_types::{BranchName, Capabilities, CommitId, Contents, Error, Files, RepoPath, Result};
-use git2::{ErrorCode, Oid, Patch, Repository, Tree};
-
+pub use crate::head::Libgit2;
 pub use crate::program::{GitProgram, Identity};
 pub use crate::root::is_bare_repository;
 pub use crate::worktree::Worktree;
@@ -29,30 +26,10 @@ pub use crate::worktree::Worktree;
 const MAX_FILE_BYTES: u64 = 128 << 20;
 
 fn check_size(path: &RepoPath, size: u64) -> Result<()> {
-    let too_large =
-        || Error::new("input.too_large", format!("{path} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
+    let too_large = || {
+        Error::lasting("input.too_large", format!("{path} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20))
+    };
     if size > MAX_FILE_BYTES { Err(too_large()) } else { Ok(()) }
-}
-
-pub struct Libgit2;
-
-impl GitOps for Libgit2 {
-    fn open(&self, project: &Path) -> Result<Arc<dyn Checkout>> {
-        Ok(Arc::new(Head::open(project)?))
-    }
-
-    fn open_at(&self, project: &Path, commit: &CommitId) -> Result<Arc<dyn Checkout>> {
-        let (head, base) = (Head::open(project)?, commit.to_string().parse().map_err(failed)?);
-        if !branch::is_reachable(&head.repository(), base) {
-            return Err(Error::new("git.base_gone", format!("the run began at the commit {commit}, which is gone"))
-                .with_hint("its history was rewritten or its branch deleted, so start a new run"));
-        }
-        Ok(Arc::new(Head { base, commit: commit.clone(), ..head }))
-    }
-}
-
-fn unsupported(project: &Path, what: &str) -> Error {
-    Error::new("git.unsupported_format", format!("{} uses {what}, which libgit2 cannot open", project.display()))
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "it is passed to `map_err`")]
@@ -63,174 +40,5 @@ fn failed(error: git2::Error) -> Error {
             failure.with_hint("in a partial clone, fetch HEAD's missing files first: `git archive HEAD >/dev/null`")
         }
         _ => failure,
-    }
-}
-
-struct Head {
-    repository: Mutex<Repository>,
-    workdir: PathBuf,
-    location: PathBuf,
-    project: RepoPath,
-    base: Oid,
-    commit: CommitId,
-}
-
-impl Head {
-    fn open(project: &Path) -> Result<Self> {
-        let shown = project.display();
-        let not_a_repository = |why: &str| Error::new("git.not_a_repository", format!("{shown} {why}"));
-        let location = project.canonicalize().ok().filter(|path| path.is_dir());
-        let location = location.ok_or_else(|| not_a_repository("is not a folder"))?;
-        let outside = || {
-            not_a_repository("is not in a git repository")
-                .with_hint("codegenie works from a commit: run `git init`, then commit the project")
-        };
-        let repository =
-            root::open(root::above(&location).ok_or_else(outside)?).map_err(|error| match error.message() {
-                _ if error.code() == ErrorCode::NotFound => outside(),
-                why if why.contains("sha256") || why.contains("objectformat") => {
-                    unsupported(project, "SHA-256 objects")
-                }
-                why if why.contains("refstorage") => unsupported(project, "the reftable format"),
-                _ => failed(error),
-            })?;
-        let workdir = repository.workdir().and_then(|workdir| workdir.canonicalize().ok());
-        let relative = workdir.as_ref().and_then(|workdir| location.strip_prefix(workdir).ok()?.to_str());
-        let (Some(project), Some(workdir)) = (relative.and_then(|it| RepoPath::default().join(it)), workdir) else {
-            return Err(not_a_repository("is not in a git working tree"));
-        };
-        let base = repository.head().and_then(|head| head.peel_to_commit()).map_err(|error| match error.code() {
-            ErrorCode::UnbornBranch => Error::new("git.no_commit", format!("{shown} has no commit yet"))
-                .with_hint("codegenie works from HEAD: commit the manifest and the lockfile"),
-            _ => failed(error),
-        });
-        let base = base?.id();
-        let commit = base.to_string().parse()?;
-        Ok(Self { repository: Mutex::new(repository), workdir, location, project, base, commit })
-    }
-
-    fn repository(&self) -> MutexGuard<'_, Repository> {
-        self.repository.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn tree<'r>(&self, repository: &'r Repository) -> Result<Tree<'r>> {
-        repository.find_commit(self.base).and_then(|commit| commit.tree()).map_err(failed)
-    }
-}
-
-impl SourceTree for Head {
-    fn location(&self) -> &Path {
-        &self.location
-    }
-
-    fn project(&self) -> &RepoPath {
-        &self.project
-    }
-
-    fn paths(&self) -> Result<Vec<RepoPath>> {
-        let repository = self.repository();
-        let mut paths = Vec::new();
-        content::list(&repository, &self.tree(&repository)?, &RepoPath::default(), &mut paths)?;
-        Ok(paths)
-    }
-
-    fn tracked(&self) -> Result<Vec<RepoPath>> {
-        let mut files = content::regular_files(&self.tree(&self.repository())?)?;
-        files.retain(|file| file.below(&self.project).is_some());
-        Ok(files)
-    }
-
-    fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
-        let repository = self.repository();
-        content::read(&repository, &self.tree(&repository)?, path.as_ref(), path)
-    }
-
-    fn contains(&self, path: &RepoPath) -> bool {
-        self.tree(&self.repository()).is_ok_and(|tree| tree.get_path(path.as_ref()).is_ok())
-    }
-
-    fn is_ignored(&self, path: &RepoPath) -> bool {
-        self.repository().is_path_ignored(path).unwrap_or(true)
-    }
-}
-
-impl Checkout for Head {
-    fn commit(&self) -> &CommitId {
-        &self.commit
-    }
-
-    fn identity(&self) -> Option<String> {
-        self.repository().signature().ok().map(|signature| signature.to_string())
-    }
-
-    fn tip_messages(&self, prefix: &str) -> Result<Vec<String>> {
-        let repository = self.repository();
-        let branches = repository.references_glob(&format!("refs/heads/{prefix}*")).map_err(failed)?;
-        let tips = branches.flatten().filter_map(|branch| branch.peel_to_commit().ok());
-        Ok(tips.map(|tip| String::from_utf8_lossy(tip.message_bytes()).into_owned()).collect())
-    }
-
-    fn is_tracked(&self, path: &RepoPath) -> bool {
-        let is_within = |file: &[u8]| {
-            let (start, rest) = file.split_at_checked(path.as_str().len()).unwrap_or_default();
-            start.eq_ignore_ascii_case(path.as_str().as_bytes()) && matches!(rest.first(), None | Some(b'/'))
-        };
-        self.contains(path)
-            || self.repository().index().is_ok_and(|index| index.iter().any(|entry| is_within(&entry.path)))
-    }
-
-    fn is_modified(&self, path: &RepoPath) -> bool {
-        let file = self.workdir.join(path);
-        // A file that is absent may only be outside a sparse checkout.
-        let Some(working) = file.is_file().then(|| std::fs::read(file).ok()).flatten() else { return false };
-        let without_cr = |bytes: Vec<u8>| bytes.into_iter().filter(|byte| *byte != b'\r');
-        self.read(path).ok().flatten().is_none_or(|committed| !without_cr(committed).eq(without_cr(working)))
-    }
-
-    fn export(&self, changes: &Files, into: &Dir) -> Result<Vec<String>> {
-        let repository = self.repository();
-        export::export(&repository, &self.tree(&repository)?, changes, into)
-    }
-
-    fn diff(&self, changes: &Files) -> Result<Contents> {
-        let mut diff = Vec::new();
-        for (path, new) in changes {
-            let (old, name) = (self.read(path)?, Some(path.as_ref()));
-            let patch = Patch::from_buffers(old.as_deref().unwrap_or_default(), name, new.as_bytes(), name, None);
-            let patch = patch.and_then(|mut patch| patch.to_buf()).map_err(failed)?;
-            if old.is_some() {
-                diff.extend(&*patch);
-            } else {
-                let header = format!("diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n");
-                let lines = patch.split_inclusive(|byte| *byte == b'\n');
-                diff.extend(
-                    header.as_bytes().iter().chain(lines.skip_while(|line| !line.starts_with(b"+++ ")).flatten()),
-                );
-            }
-        }
-        Ok(diff.into())
-    }
-
-    fn apply(&self, diff: &[u8]) -> Result<Files> {
-        let repository = self.repository();
-        let diff = git2::Diff::from_buffer(diff).map_err(failed)?;
-        let patched = repository.apply_to_tree(&self.tree(&repository)?, &diff, None).map_err(failed)?;
-        let file = |delta: git2::DiffDelta| {
-            let path = delta.new_file().path()?;
-            let blob = repository.find_blob(patched.get_path(path, 0)?.id).ok()?;
-            Some((RepoPath::default().join(path.to_str()?)?, blob.content().to_vec().into()))
-        };
-        Ok(diff.deltas().filter_map(file).collect())
-    }
-
-    fn write_branch(
-        &self,
-        capabilities: &Capabilities,
-        name: &BranchName,
-        commits: &[Commit],
-        at: jiff::Timestamp,
-    ) -> Result<WrittenBranch> {
-        capabilities.demand_branch()?;
-        branch::write(&self.repository(), self.base, name, commits, git2::Time::new(at.as_second(), 0))
     }
 }

@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::anthropic::Anthropic;
 use crate::command::Command;
-use crate::http::Endpoint;
+use crate::http::{Address, Endpoint, Surroundings};
 use crate::openai::OpenAi;
 
 #[derive(Clone, Deserialize)]
@@ -24,20 +24,6 @@ enum Route {
     OpenAi(Address),
     Anthropic(Address),
     Command(Vec<String>),
-}
-
-#[derive(Clone)]
-pub(crate) struct Address {
-    pub base_url: Url,
-    pub model: String,
-    pub api_key_env: Option<String>,
-}
-
-/// What a provider may know of the machine.
-pub struct Surroundings<'a> {
-    pub env: &'a BTreeMap<String, String>,
-    /// For a host's name.
-    pub proxy: &'a dyn Fn(&str) -> Option<Url>,
 }
 
 impl Model {

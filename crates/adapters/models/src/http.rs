@@ -1,5 +1,6 @@
 //! What the two HTTP protocols share: the key, the retries, and the stream of events.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -14,7 +15,6 @@ use serde_json::Value;
 use url::{Host, Url};
 
 use crate::MAX_REPLY_BYTES;
-use crate::config::{Address, Surroundings};
 
 const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -225,6 +225,20 @@ fn described(error: reqwest::Error) -> String {
 /// A count in a reply's usage. No real one comes near the ceiling, which keeps sums from overflowing.
 pub(crate) fn count(value: &Value) -> Option<usize> {
     value.as_u64()?.min(u32::MAX.into()).try_into().ok()
+}
+
+#[derive(Clone)]
+pub(crate) struct Address {
+    pub base_url: Url,
+    pub model: String,
+    pub api_key_env: Option<String>,
+}
+
+/// What a provider may know of the machine.
+pub struct Surroundings<'a> {
+    pub env: &'a BTreeMap<String, String>,
+    /// For a host's name.
+    pub proxy: &'a dyn Fn(&str) -> Option<Url>,
 }
 
 #[cfg(test)]

@@ -9,7 +9,8 @@ mod http;
 mod openai;
 mod router;
 
-pub use config::{Model, Surroundings};
+pub use config::Model;
+pub use http::Surroundings;
 pub use router::Router;
 
 /// No reply within a token limit comes near it, in text or in the events that carry the text.

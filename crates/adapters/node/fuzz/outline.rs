@@ -3,8 +3,8 @@
 #![no_main]
 
 #[expect(dead_code, reason = "looking up a child is no more than reading its key")]
-#[path = "../src/outline.rs"]
-mod outline;
+#[path = "../src/indented.rs"]
+mod indented;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let outline = outline::Outline::parse(text);

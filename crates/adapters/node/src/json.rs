@@ -10,7 +10,7 @@ use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::project::conflict_markers;
+use crate::conflict::conflict_markers;
 
 pub(crate) type Object = Map<String, Value>;
 
@@ -24,7 +24,7 @@ pub(crate) struct Document {
 impl Document {
     /// `kind` begins the id of any error, as in `lockfile.malformed`.
     pub(crate) fn parse(kind: &str, path: RepoPath, text: Contents) -> Result<Self> {
-        let error = |id: &str, why: &dyn fmt::Display| Error::new(&format!("{kind}.{id}"), format!("{path} {why}"));
+        let error = |id: &str, why: &dyn fmt::Display| Error::lasting(&format!("{kind}.{id}"), format!("{path} {why}"));
 
         match serde_json::from_str::<Object>(body(&text)) {
             Ok(object) => Ok(Self { path, value: object.into(), text }),

@@ -37,7 +37,7 @@ impl Overlay<'_> {
         let Some(bytes) = self.tree.read(path)? else { return Ok(None) };
         let mut words = bytes.split(|byte| b" \t\n,[{".contains(byte)).filter(|word| !word.is_empty());
         if bytes.len() > 2 * MAX_WORDS && words.nth(MAX_WORDS).is_some() {
-            return Err(Error::new(
+            return Err(Error::lasting(
                 "input.too_large",
                 format!("{path} has more than the limit of {MAX_WORDS} keys and values"),
             ));
@@ -53,7 +53,7 @@ impl Overlay<'_> {
     pub(crate) fn root(&self) -> Result<Document> {
         let path = self.tree.project().child(MANIFEST);
         self.json("manifest", path.clone())?.ok_or_else(|| {
-            Error::new("manifest.missing", format!("there is no {path}"))
+            Error::lasting("manifest.missing", format!("there is no {path}"))
                 .with_hint("`remediate` works from HEAD, so it must be committed")
         })
     }
@@ -90,7 +90,8 @@ pub(crate) fn no_lockfile(tree: &dyn SourceTree, lockfiles: &[&'static str], com
         }
         None => format!("run `{command}`, and commit {}", lockfiles.last().unwrap_or(&"the lockfile")),
     };
-    Error::new("lockfile.missing", format!("there is no lockfile beside {}", folder.child(MANIFEST))).with_hint(hint)
+    Error::lasting("lockfile.missing", format!("there is no lockfile beside {}", folder.child(MANIFEST)))
+        .with_hint(hint)
 }
 
 /// A note, if anything was `dropped` from a settings file.
@@ -101,16 +102,8 @@ pub(crate) fn untrusted(file: &str, dropped: &[String]) -> Option<String> {
 
 pub(crate) fn check_entries(lockfile: &RepoPath, count: usize) -> Result<()> {
     let too_large =
-        || Error::new("input.too_large", format!("{lockfile} has more than the limit of {MAX_ENTRIES} entries"));
+        || Error::lasting("input.too_large", format!("{lockfile} has more than the limit of {MAX_ENTRIES} entries"));
     if count > MAX_ENTRIES { Err(too_large()) } else { Ok(()) }
-}
-
-/// The error for a file that a merge left unresolved. `kind` begins its id.
-pub(crate) fn conflict_markers(kind: &str, path: &RepoPath, text: &str) -> Option<Error> {
-    let line = 1 + text.lines().position(|line| line.starts_with("<<<<<<<"))?;
-    let error =
-        Error::new(&format!("{kind}.conflict_markers"), format!("{path} has merge conflict markers at line {line}"));
-    Some(error.with_hint("resolve the conflict and commit the result"))
 }
 
 /// Text without the user, the password and the query of any address in it. Not all that git takes is a URL.
@@ -145,7 +138,7 @@ pub(crate) fn matching(tree: &dyn SourceTree, file: &RepoPath, patterns: &[&str]
             GlobBuilder::new(&pattern).literal_separator(true).build()
         });
         let set = globs.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
-        set.map_err(|error| Error::new("manifest.malformed", format!("the workspaces in {file}: {error}")))
+        set.map_err(|error| Error::lasting("manifest.malformed", format!("the workspaces in {file}: {error}")))
     };
     let (included, excluded) = (matcher(false)?, matcher(true)?);
     let workspace = |path: RepoPath| {

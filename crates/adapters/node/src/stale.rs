@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use codegenie_plan::{Exposure, Graph, Pin, Scan};
+use codegenie_plan::{Graph, Pin, Scan, VulnerableCopy};
 use codegenie_ports::SourceTree;
 use codegenie_types::{Files, RepoPath, Result, StaleCopy};
 use serde_json::Value;
@@ -20,7 +20,7 @@ pub(crate) fn find(tree: &dyn SourceTree, manager: &str, graph: &Graph, gone: &S
     let build = format!("{install} && {manager} run {}", build_script(&files.root()?.value));
     let at_runtime =
         |pin: &&Pin| graph.copies(&pin.name).iter().any(|id| graph[*id].pin() == Some(pin) && !graph.is_dev(*id));
-    let gone = gone.exposures();
+    let gone = gone.copies();
     let shipped: Vec<_> = gone.iter().map(|it| &it.pin).filter(at_runtime).collect();
 
     let mut found = BTreeMap::new();
@@ -48,7 +48,7 @@ pub(crate) fn find(tree: &dyn SourceTree, manager: &str, graph: &Graph, gone: &S
 }
 
 fn is_manifest_of(
-    Exposure { pin, advisory, .. }: &Exposure,
+    VulnerableCopy { pin, advisory, .. }: &VulnerableCopy,
     path: &RepoPath,
     text: impl Fn() -> codegenie_types::Contents,
 ) -> bool {
@@ -60,7 +60,7 @@ fn is_manifest_of(
 }
 
 /// In Berry's cache, or in an offline mirror.
-fn is_archive_of(Exposure { pin, advisory, .. }: &Exposure, file: &str) -> bool {
+fn is_archive_of(VulnerableCopy { pin, advisory, .. }: &VulnerableCopy, file: &str) -> bool {
     let version = || {
         let rest = file.strip_prefix(&pin.name.as_str().replace('/', "-"))?;
         match rest.rsplit_once('.')? {

@@ -5,15 +5,15 @@ use codegenie_types::{Error, RepoPath, Result};
 
 use serde_json::{Value, json};
 
+use crate::conflict::conflict_markers;
+use crate::indented::{Outline, scalar};
 use crate::json;
-use crate::outline::{Outline, scalar};
-use crate::project;
 
 /// A settings file, as a mapping. An empty one has no settings.
 pub(crate) fn settings(path: &RepoPath, text: &str) -> Result<Value> {
     let read = yaml_documents::<Option<json::Object>>(text).map_err(|why| {
-        let conflict = project::conflict_markers("config", path, text);
-        conflict.unwrap_or_else(|| Error::new("config.malformed", format!("{path}: {why}")))
+        let conflict = conflict_markers("config", path, text);
+        conflict.unwrap_or_else(|| Error::lasting("config.malformed", format!("{path}: {why}")))
     });
     Ok(read?.pop().flatten().map_or_else(|| json!({}), Value::from))
 }

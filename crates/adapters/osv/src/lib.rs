@@ -4,10 +4,12 @@
 
 mod download;
 mod index;
+mod progress;
 mod refresh;
 mod source;
 mod writer;
 
 pub use index::{IndexStatus, SqliteIndex};
-pub use refresh::{Progress, Refresh, RefreshSummary};
+pub use progress::{Progress, RefreshSummary};
+pub use refresh::Refresh;
 pub use source::{DEFAULT_SOURCE, Source};

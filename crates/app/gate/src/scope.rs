@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use codegenie_oracle::ir::{Import, Module};
-use codegenie_oracle::{Target, origin};
+use codegenie_authz::ir::{Import, Module};
+use codegenie_authz::{Target, origin};
 use codegenie_ports::{SourceTree, Sources, is_written};
 use codegenie_types::{RepoPath, Scoped, Unresolved};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use codegenie_oracle::ir::Module;
+use codegenie_authz::ir::Module;
 use codegenie_ports::Sources;
 use codegenie_types::{GateReport, Rule, text};
 

@@ -1,6 +1,6 @@
 //! The words that make an import critical.
 
-use codegenie_oracle::words;
+use codegenie_authz::words;
 use codegenie_ports::{Sources, yaml_documents};
 use codegenie_types::{Error, RepoPath, Result};
 use serde::Deserialize;
@@ -31,13 +31,13 @@ impl Vocabulary {
         for path in folders.map(|folder| folder.child("codegenie.yaml")).collect::<std::collections::BTreeSet<_>>() {
             let Ok(text) = sources.text(&path) else { continue };
             if text.len() > MAX_BYTES {
-                return Err(Error::new(
+                return Err(Error::lasting(
                     "input.too_large",
                     format!("{path} is larger than the limit of {} KiB", MAX_BYTES >> 10),
                 ));
             }
             let documents = yaml_documents::<Option<File>>(&text)
-                .map_err(|why| Error::new("config.malformed", format!("{path}: {why}")))?;
+                .map_err(|why| Error::lasting("config.malformed", format!("{path}: {why}")))?;
             let added: Vec<_> = documents.into_iter().filter_map(|it| it?.gate?.vocabulary).flatten().collect();
             stems.extend(added.iter().map(|stem| stem.trim().to_lowercase()).filter(|stem| !stem.is_empty()));
         }

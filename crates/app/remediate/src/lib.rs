@@ -1,50 +1,42 @@
-//! The scan, and the remediation workflow: its nodes, the orchestrator that walks them, and the runs that it leaves.
+//! The scan and the fix. Each module builds only on those that are listed before it here.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `ports`, `stages`, `options` | What a run is given, and what the user chose |
+//! | `scan` | Which project is there, and what it has |
+//! | `candidate` | A change, and what it removes |
+//! | `record` | A run's events and the answers that it got |
+//! | `check` | Installing and testing a change |
+//! | `report` | How a run ended, in data and in words |
+//! | `fix` | The workflow graph, and its nodes |
+//! | `run` | Starting, resuming, replaying and listing runs |
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
-mod advice;
-mod approver;
-mod bundle;
-mod conclude;
-mod context;
-mod evidence;
+mod candidate;
+mod check;
 mod fix;
-mod history;
-mod journal;
-mod nodes;
-mod orchestrator;
-mod outcome;
-mod planning;
-mod plugins;
-mod project_config;
-mod proposal;
-mod recheck;
-mod render;
+mod options;
+mod ports;
+mod record;
 mod report;
-mod resume;
-mod scanner;
-mod screening;
-mod secrets;
-mod tally;
-mod transform;
-mod triage;
-mod trial;
-mod validator;
-mod walk;
-mod workflow;
-mod workshop;
+mod run;
+mod scan;
+mod stages;
 
-pub use approver::{Answer, Approver};
-pub use context::{ApplyContext, Options};
-pub use history::History;
-pub use journal::{Observer, Validation};
-pub use orchestrator::{Orchestrator, Ports, Wrapper, open, person};
-pub use outcome::{
+pub use candidate::transform::Transform;
+pub use check::validator::{Stage6Validator, StageOutcome, Wrapper};
+pub use fix::approver::{Answer, Approver};
+pub use options::{ApplyContext, Filters, Options};
+pub use ports::Ports;
+pub use record::journal::{Observer, Validation};
+pub use report::outcome::{
     Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome, RequiresHumanReview, Validated, Waived,
 };
-pub use render::{gate_sarif, sarif};
-pub use scanner::{resolve, scan};
-pub use transform::Transform;
-pub use triage::Filters;
-pub use validator::{Stage6Validator, StageOutcome};
-pub use workflow::{StageConfig, Stages};
+pub use report::sarif::{gate_sarif, sarif};
+pub use run::history::RunHistory;
+pub use run::orchestrator::{Orchestrator, person};
+pub use run::project::{Head, open};
+pub use scan::list::{resolve, scan};
+pub use scan::triage::Scope;
+pub use stages::{StageConfig, Stages};

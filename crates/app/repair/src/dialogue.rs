@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use codegenie_ledger::{Event, Question};
 use codegenie_ports::{
-    InferenceError, ModelCard, ModelRouter, Prompt, RepairConfig, Reply, Workbench, estimate_tokens,
+    InferenceError, ModelCard, ModelRouter, Prompt, RepairConfig, RepairHost, Reply, estimate_tokens,
 };
 use codegenie_types::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ pub(crate) type Halting<T> = Result<Result<T, Error>>;
 
 pub(crate) struct Dialogue<'a> {
     pub router: &'a dyn ModelRouter,
-    pub bench: &'a dyn Workbench,
+    pub host: &'a dyn RepairHost,
     pub config: &'a RepairConfig,
     /// The one that is asked, and then those to fall back on.
     pub models: VecDeque<ModelCard>,
@@ -47,7 +47,7 @@ impl Dialogue<'_> {
                     Exchange { reply: Ok(reply), prompt, .. } => {
                         let tokens = reply.tokens_with(&prompt);
                         self.tokens_used += tokens;
-                        self.bench.emit(Event::ModelAnswered { model: model.clone(), tokens })?;
+                        self.host.emit(Event::ModelAnswered { model: model.clone(), tokens })?;
                         return Ok(Ok((reply, model)));
                     }
                     // The estimate was too low, or `context_tokens` too high. This ends when L0 no longer fits.
@@ -57,13 +57,13 @@ impl Dialogue<'_> {
                     }
                     Exchange { reply: Err(InferenceError::TimedOut), .. } => {
                         let seconds = self.config.model.timeout.as_secs();
-                        self.bench.emit(Event::InferenceTimeout { model: model.clone(), seconds })?;
+                        self.host.emit(Event::InferenceTimeout { model: model.clone(), seconds })?;
                         Error::new("model.timed_out", format!("{model} took more than {seconds} s"))
                             .with_hint("raise stages.repair.timeout_seconds")
                     }
                     Exchange { reply: Err(InferenceError::Unavailable(detail)), .. } => {
                         let error = Error::new("model.provider_unavailable", format!("{model}: {detail}"));
-                        self.bench.emit(Event::ProviderUnavailable { model, detail }).map(|()| error)?
+                        self.host.emit(Event::ProviderUnavailable { model, detail }).map(|()| error)?
                     }
                 },
             };
@@ -87,11 +87,11 @@ impl Dialogue<'_> {
         let request = task::request(has_tools);
         let left = max_tokens.saturating_sub(self.tokens_used + max_reply_tokens);
         let layers = Layers { frame, task, request: &request, turns: &self.turns, keep_last: *keep_last, sources };
-        self.bench.emit(Event::ContextBuildStarted)?;
+        self.host.emit(Event::ContextBuildStarted)?;
         let error = match pack(layers, budget.min(left).min(self.ceiling)) {
             Ok(Packed { prompt, turns, sources }) => {
                 let tokens = estimate_tokens(prompt.size());
-                return self.bench.emit(Event::ContextBuilt { tokens, turns, sources }).map(|()| Ok(prompt));
+                return self.host.emit(Event::ContextBuilt { tokens, turns, sources }).map(|()| Ok(prompt));
             }
             Err(large) if large.needed > budget => large.into(),
             Err(large) if large.needed > left => Error::new(
@@ -101,15 +101,15 @@ impl Dialogue<'_> {
             .with_hint("raise stages.repair.max_tokens"),
             Err(_) => Error::new("model.prompt_too_long", format!("{card} finds even the shortest prompt too long")),
         };
-        self.bench.emit(Event::ContextBuildFailed { error: error.clone(), synthetic: false }).map(|()| Err(error))
+        self.host.emit(Event::ContextBuildFailed { error: error.clone(), synthetic: false }).map(|()| Err(error))
     }
 
     async fn exchange(&self, card: &ModelCard, prompt: Prompt) -> Result<Exchange> {
         let ask = async {
-            self.bench.progress(&format!("Asking {card} for a repair"));
+            self.host.progress(&format!("Asking {card} for a repair"));
             let reply = self.router.ask(&card.id, &prompt, self.config.model.timeout).await;
             Exchange { model: card.to_string(), prompt, reply }
         };
-        observe(self.bench, Question::Exchange, ask).await
+        observe(self.host, Question::Exchange, ask).await
     }
 }

@@ -1,13 +1,13 @@
 //! The parts of a package's changelog and types that bear on one upgrade.
 
-use codegenie_ports::{Breakage, Document};
+use codegenie_ports::{Document, RepairTask};
 use codegenie_types::Version;
 
 use crate::context::Source;
 use crate::pattern;
 
-pub(crate) fn relevant(breakage: &Breakage, log: &str) -> Vec<Source> {
-    let Breakage { package, from, to, documents, .. } = breakage;
+pub(crate) fn relevant(task: &RepairTask, log: &str) -> Vec<Source> {
+    let RepairTask { package, from, to, documents, .. } = task;
     let suspects = suspects(log);
     let source = |Document { path, text, is_changelog }: &Document| {
         let text = if *is_changelog { between(text, from, to) } else { without_comments(text) };

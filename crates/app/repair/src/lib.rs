@@ -18,7 +18,7 @@ mod workspace;
 pub use session::ModelRepairer;
 
 use codegenie_ledger::Question;
-use codegenie_ports::Workbench;
+use codegenie_ports::RepairHost;
 use codegenie_types::{Digest, Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -33,14 +33,14 @@ macro_rules! pattern {
 }
 use pattern;
 
-/// [`Workbench::observe`], with a type. A question is known by its place in the run, and so needs no key: a prompt
+/// [`RepairHost::observe`], with a type. A question is known by its place in the run, and so needs no key: a prompt
 /// would not do as one, since it quotes a test's output, which differs from run to run.
 async fn observe<T: Serialize + DeserializeOwned>(
-    bench: &dyn Workbench,
+    host: &dyn RepairHost,
     question: Question,
     ask: impl Future<Output = T> + Send,
 ) -> Result<T> {
     let unreadable = |error| Error::caused("run.unreadable", question, &error);
     let ask = Box::pin(async { serde_json::to_value(ask.await).map_err(unreadable) });
-    serde_json::from_value(bench.observe(question, Digest::ZERO, ask).await?).map_err(unreadable)
+    serde_json::from_value(host.observe(question, Digest::ZERO, ask).await?).map_err(unreadable)
 }

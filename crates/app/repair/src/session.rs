@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use codegenie_ledger::Question;
-use codegenie_ports::{Breakage, Check, Mending, Message, ModelCard, ModelRouter, Repairer, Reply, Workbench};
+use codegenie_ports::{
+    Message, ModelCard, ModelRouter, RepairHost, RepairTask, Repairer, Reply, SourceEdit, TestResult,
+};
 use codegenie_types::{Error, Files, Result, text};
 
 use crate::dialogue::{Dialogue, Halting};
@@ -20,28 +22,28 @@ pub struct ModelRepairer(pub Arc<dyn ModelRouter>);
 
 #[async_trait]
 impl Repairer for ModelRepairer {
-    async fn repair(&self, breakage: Breakage<'_>, bench: &dyn Workbench) -> Result<(usize, Result<Mending, Error>)> {
-        let Breakage { checkout, config, tokens_used, .. } = breakage;
+    async fn repair(&self, task: RepairTask<'_>, host: &dyn RepairHost) -> Result<(usize, Result<SourceEdit, Error>)> {
+        let RepairTask { checkout, config, tokens_used, .. } = task;
         let router = &*self.0;
         let route: Result<Vec<ModelCard>> =
-            observe(bench, Question::Route, router.route(&config.model.capabilities)).await?;
+            observe(host, Question::Route, router.route(&config.model.capabilities)).await?;
         let models = match route {
             Ok(models) => models.into(),
             Err(error) => return Ok((0, Err(error))),
         };
         let files = checkout.tracked()?;
         let ignored = async { files.iter().filter(|file| checkout.is_ignored(file)).cloned().collect::<Vec<_>>() };
-        let ignored = observe(bench, Question::Ignored, ignored).await?.into_iter().collect();
-        let workspace = Workspace::new(&breakage, files, &ignored);
-        if !workspace.uses(breakage.package.as_str()) {
-            let why = format!("no file that a model may change imports {}, so there is no call site", breakage.package);
+        let ignored = observe(host, Question::Ignored, ignored).await?.into_iter().collect();
+        let workspace = Workspace::new(&task, files, &ignored);
+        if !workspace.uses(task.package.as_str()) {
+            let why = format!("no file that a model may change imports {}, so there is no call site", task.package);
             return Ok((0, Err(Error::new("repair.no_call_site", why))));
         }
-        let tested = (Files::new(), workspace.censored(breakage.failure.clone()));
+        let tested = (Files::new(), workspace.censored(task.failure.clone()));
         let session = Session {
-            breakage: &breakage,
-            dialogue: Dialogue { router, bench, config, models, turns: Vec::new(), tokens_used, ceiling: usize::MAX },
-            tools: Tools { workspace, allowed: &config.allowed_tools, bench, tested: tested.clone() },
+            task: &task,
+            dialogue: Dialogue { router, host, config, models, turns: Vec::new(), tokens_used, ceiling: usize::MAX },
+            tools: Tools { workspace, allowed: &config.allowed_tools, host, tested: tested.clone() },
             judged: tested,
             authors: Vec::new(),
         };
@@ -50,17 +52,17 @@ impl Repairer for ModelRepairer {
 }
 
 struct Session<'a> {
-    breakage: &'a Breakage<'a>,
+    task: &'a RepairTask<'a>,
     dialogue: Dialogue<'a>,
     tools: Tools<'a>,
     /// The edits that last failed to validate, and how.
-    judged: (Files, Check),
+    judged: (Files, TestResult),
     authors: Vec<String>,
 }
 
 impl Session<'_> {
-    async fn run(mut self) -> Result<(usize, Result<Mending, Error>)> {
-        let (max_attempts, mut setback) = (self.breakage.config.max_attempts, None);
+    async fn run(mut self) -> Result<(usize, Result<SourceEdit, Error>)> {
+        let (max_attempts, mut setback) = (self.task.config.max_attempts, None);
         for attempt in 1..=max_attempts {
             // What a model wrote before its tokens or its server gave out may be enough.
             let ended = self.attempt(setback.as_deref()).await?;
@@ -70,9 +72,9 @@ impl Session<'_> {
             } else if edits.is_empty() || edits == self.judged.0 {
                 "it changed nothing".to_owned()
             } else {
-                let check = self.tools.bench.validate(&edits).await?;
+                let check = self.tools.host.validate(&edits).await?;
                 if check.passed {
-                    return Ok((attempt, Ok(Mending { files: edits, models: self.authors })));
+                    return Ok((attempt, Ok(SourceEdit { files: edits, models: self.authors })));
                 }
                 self.judged = (edits, self.tools.workspace.censored(check));
                 self.tools.tested = self.judged.clone();
@@ -89,12 +91,14 @@ impl Session<'_> {
 
     /// Returns what was amiss with its replies, if anything was.
     async fn attempt(&mut self, setback: Option<&str>) -> Halting<Option<String>> {
-        let (breakage, failure) = (self.breakage, self.judged.1.clone());
-        let (task, mut amiss) = (task::task(breakage, &failure, setback), None);
+        let task = self.task;
+        let failure = self.judged.1.clone();
+        let instructions = task::task(task, &failure, setback);
+        let mut amiss = None;
         for _ in 0..MAX_TURNS {
-            let mut sources = sources::ranked(&self.tools.workspace, breakage.package.as_str(), &failure.log);
-            sources.extend(documents::relevant(breakage, &failure.log));
-            let (reply, model) = match self.dialogue.ask(&task, &sources).await? {
+            let mut sources = sources::ranked(&self.tools.workspace, task.package.as_str(), &failure.log);
+            sources.extend(documents::relevant(task, &failure.log));
+            let (reply, model) = match self.dialogue.ask(&instructions, &sources).await? {
                 Ok(answer) => answer,
                 Err(error) => return Ok(Err(error)),
             };

@@ -1,6 +1,6 @@
 //! L0: the instructions, the upgrade and the failure, in words.
 
-use codegenie_ports::{Breakage, Check};
+use codegenie_ports::{RepairTask, TestResult};
 use codegenie_types::text;
 
 use crate::excerpt::excerpt;
@@ -24,7 +24,11 @@ pub(crate) fn request(has_tools: bool) -> String {
 }
 
 /// `setback` is why the last attempt failed.
-pub(crate) fn task(Breakage { package, from, to, .. }: &Breakage, failure: &Check, setback: Option<&str>) -> String {
+pub(crate) fn task(
+    RepairTask { package, from, to, .. }: &RepairTask,
+    failure: &TestResult,
+    setback: Option<&str>,
+) -> String {
     let setback =
         setback.map(|why| format!("\n\nYour last attempt failed: {why}. The edits that were made are still in place."));
     format!(

@@ -1,7 +1,7 @@
 //! The four tools.
 
 use codegenie_ledger::Event;
-use codegenie_ports::{Check, ToolCall, ToolSpec, Workbench};
+use codegenie_ports::{RepairHost, TestResult, ToolCall, ToolSpec};
 use codegenie_types::{Files, Receipt, Result, Tool, text};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -40,9 +40,9 @@ enum Call {
 pub(crate) struct Tools<'a> {
     pub workspace: Workspace<'a>,
     pub allowed: &'a [Tool],
-    pub bench: &'a dyn Workbench,
+    pub host: &'a dyn RepairHost,
     /// The edits that were last tested, and the result.
-    pub tested: (Files, Check),
+    pub tested: (Files, TestResult),
 }
 
 /// What a call gives the model, and the files that it touched.
@@ -64,7 +64,7 @@ impl Tools<'_> {
             Err(Denial::Refused(why)) => (Receipt::REFUSED, format!("Refused: {why}"), Vec::new()),
         };
         let line = |text: &str| text[..text.floor_char_boundary(200)].lines().next().unwrap_or_default().to_owned();
-        self.bench.emit(Event::ToolCalled(Receipt::new(line(&call.name), exit_code, paths, line(&text))))?;
+        self.host.emit(Event::ToolCalled(Receipt::new(line(&call.name), exit_code, paths, line(&text))))?;
         Ok((text, exit_code == 0))
     }
 
@@ -111,12 +111,12 @@ impl Tools<'_> {
     async fn test(&mut self) -> Result<Output> {
         let edits = &self.workspace.edits;
         if *edits != self.tested.0 {
-            let Some(check) = self.bench.test(edits).await? else {
+            let Some(check) = self.host.test(edits).await? else {
                 return Ok(Err(Denial::Refused("the run's budget of test runs is spent".to_owned())));
             };
             self.tested = (edits.clone(), self.workspace.censored(check));
         }
-        let Check { passed, detail, log } = &self.tested.1;
+        let TestResult { passed, detail, log } = &self.tested.1;
         Ok(if *passed {
             Ok((detail.clone(), Vec::new()))
         } else {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use codegenie_ports::{Breakage, Check, Checkout};
+use codegenie_ports::{Checkout, RepairTask, TestResult};
 use codegenie_types::{Files, RepoPath, is_secret, text};
 
 use crate::named::Named;
@@ -31,12 +31,12 @@ pub(crate) enum Denial {
 }
 
 impl<'a> Workspace<'a> {
-    pub(crate) fn new(breakage: &'a Breakage, files: Vec<RepoPath>, ignored: &HashSet<RepoPath>) -> Self {
-        let checkout = breakage.checkout;
+    pub(crate) fn new(task: &'a RepairTask, files: Vec<RepoPath>, ignored: &HashSet<RepoPath>) -> Self {
+        let checkout = task.checkout;
         let entry = |file: RepoPath| Some((file.below(checkout.project())?.to_owned(), file));
         let mut files: BTreeMap<_, _> = files.into_iter().filter_map(entry).collect();
         let read = |path: &str| Some(normalised(&String::from_utf8_lossy(&checkout.read(files.get(path)?).ok()??)));
-        let named = Named::find(files.keys().map(String::as_str), &read, breakage.test_command);
+        let named = Named::find(files.keys().map(String::as_str), &read, task.test_command);
         let withheld = files.iter().filter(|(path, file)| ignored.contains(file) || is_secret(path, ""));
         let mut secrets = HashSet::new();
         for text in withheld.filter_map(|(path, _)| read(path)).filter(|text| text.len() <= MAX_FILE_BYTES) {
@@ -44,7 +44,7 @@ impl<'a> Workspace<'a> {
             secrets.extend(text.lines().map(str::trim).filter(|line| line.len() >= 8).map(str::to_owned).chain(values));
         }
         files.retain(|path, file| !ignored.contains(file) && !path.split('/').any(|part| part == "node_modules"));
-        Self { checkout, files, named, secrets, earlier: &breakage.edited, edits: Files::new() }
+        Self { checkout, files, named, secrets, earlier: &task.edited, edits: Files::new() }
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
@@ -56,7 +56,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// Without the lines of its log that quote a withheld file, as Node does with the line that threw.
-    pub(crate) fn censored(&self, check: Check) -> Check {
+    pub(crate) fn censored(&self, check: TestResult) -> TestResult {
         let quotes = |line: &str| {
             let code = line.split_once('|').map_or(line, |(_, after_gutter)| after_gutter);
             let words = pattern!(r"[\w+/.@:-]{8,}").find_iter(line).map(|word| word.as_str());
@@ -65,7 +65,10 @@ impl<'a> Workspace<'a> {
         let log = text::last_lines(&check.log, usize::MAX);
         let log =
             log.lines().flat_map(|line| [if quotes(line) { "[withheld]" } else { line }, "\n"]).collect::<String>();
-        Check { log: if is_secret("", &log) { "[withheld: it holds a private key]".to_owned() } else { log }, ..check }
+        TestResult {
+            log: if is_secret("", &log) { "[withheld: it holds a private key]".to_owned() } else { log },
+            ..check
+        }
     }
 
     /// Whether any file that may be changed names the package.

@@ -9,7 +9,6 @@ mod run;
 mod state;
 mod stream;
 mod transition;
-mod workflow;
 
 pub use event::{End, Event, Question, Request, Tree};
 pub use patch::{PatchId, PatchStep, Patches, ValidationId};
@@ -18,7 +17,6 @@ pub use run::Run;
 pub use state::{State, Unrecoverable, Wait};
 pub use stream::{Anchors, Entry, Stream};
 pub use transition::{Ledger, TransitionEvent};
-pub use workflow::{Binding, Edge, NoMatch, Workflow};
 
 /// A step that a run's history does not allow.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -27,6 +25,6 @@ pub struct Illegal(String);
 
 impl From<Illegal> for codegenie_types::Error {
     fn from(illegal: Illegal) -> Self {
-        Self::new("workflow.illegal_move", format!("codegenie has a bug: {illegal}"))
+        Self::bug("workflow.illegal_move", illegal)
     }
 }

@@ -66,7 +66,7 @@ impl Run {
                 self.approvals.push(approval.clone());
             }
             Event::Replanned { .. } => {
-                self.grants = self.standing_approvals().flat_map(|it| &it.signals).copied().collect()
+                self.grants = self.standing_approvals().flat_map(|it| &it.signals).copied().collect();
             }
             Event::LocalBranchWritten { branch, .. } => self.branch = Some(branch.clone()),
             _ => {}

@@ -1,34 +1,32 @@
 //! Packages that are tied by their peer ranges, as a framework's often are, and so can only move together.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 
 use codegenie_types::{Range, Recipe};
 
 use crate::pick::Pick;
-use crate::vet::{Fragment, Vet};
+use crate::vet::{Fragment, Members, Vet};
 use crate::{Edge, NodeId, Obstacle, Raise, Release};
-
-/// The release that each member moves to.
-pub(crate) type Members<'a> = BTreeMap<NodeId, &'a Release>;
 
 /// How many partial families are looked at for one release. A real one takes about one for each member.
 const MAX_STEPS: usize = 200;
 
 /// The search for what must move along with one node.
-pub(crate) struct Family<'a, 'v> {
+struct Family<'a, 'v> {
     vet: &'v Vet<'a>,
     /// The recipes deal with the ranges that ask for this one, except those of exact peers.
     origin: NodeId,
     steps: Cell<usize>,
 }
 
-impl<'a, 'v> Family<'a, 'v> {
+impl<'a> Vet<'a> {
     /// Moves `origin` to `release`, with every package that has to follow.
-    pub(crate) fn moving(vet: &'v Vet<'a>, origin: NodeId, release: &'a Release) -> Result<Fragment, Obstacle> {
-        Self { vet, origin, steps: Cell::new(0) }.complete(&Members::from([(origin, release)]))
+    pub(crate) fn move_family(&self, origin: NodeId, release: &'a Release) -> Result<Fragment, Obstacle> {
+        Family { vet: self, origin, steps: Cell::new(0) }.complete(&Members::from([(origin, release)]))
     }
+}
 
+impl<'a> Family<'a, '_> {
     fn complete(&self, members: &Members<'a>) -> Result<Fragment, Obstacle> {
         // A conflict between two members rules the whole choice out, so it comes first.
         let Some((node, conflict)) = self.conflicts(members).into_iter().max_by_key(|it| members.contains_key(&it.0))

@@ -2,61 +2,13 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use codegenie_advisory::Advisory;
 use codegenie_types::{Recipe, Version};
-use jiff::Timestamp;
 
 use crate::pick::Pick;
-use crate::vet::{Fragment, Memo, Verdict, Vet};
-use crate::{Catalog, Edge, Edits, Graph, History, Needs, NodeId, Obstacle, Override, Pin, Raise, ReleaseAge, Scan};
-
-#[derive(Debug, Clone)]
-pub struct Policy {
-    pub now: Timestamp,
-    /// A release must meet them all.
-    pub release_ages: Vec<ReleaseAge>,
-    /// The runtime that the tests will run on. It stands in for a project that names no minimum.
-    pub runtime: Version,
-    /// Without it, a major is not proposed while waiting out the release age would do. With it, a version may need
-    /// as new a runtime as the tests run on.
-    pub allow_major: bool,
-    /// For a bundled copy, try a few nearby releases of its owner before the latest. Each try is a download.
-    pub probe_bundles: bool,
-}
-
-/// One copy, and the advisories to clear it of.
-#[derive(Debug, Clone)]
-pub struct Goal {
-    pub copy: NodeId,
-    pub pin: Pin,
-    pub advisories: Vec<Arc<Advisory>>,
-}
-
-/// One way to reach a goal.
-#[derive(Debug, Clone)]
-pub struct Candidate {
-    pub goal: Goal,
-    pub recipe: Recipe,
-    pub edits: Edits,
-    pub remarks: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Majors {
-    Never,
-    /// After every other recipe.
-    Propose,
-}
-
-pub struct Planner<'a> {
-    pub graph: &'a Graph,
-    /// The advisories that the project has already. A fix may bring in no other.
-    pub known: &'a Scan,
-    pub catalog: &'a Catalog,
-    pub policy: &'a Policy,
-}
+use crate::planner::{Candidate, Majors, Planner};
+use crate::vet::{Fragment, Memo, Vet, Vetted};
+use crate::{Edge, Edits, Goal, Needs, NodeId, Obstacle, Override, Raise, Tried};
 
 /// One way to get a later version past one dependent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -82,34 +34,33 @@ struct Strategy {
 }
 
 impl Planner<'_> {
-    /// The best way to reach the goal that the `history` does not rule out. Candidates come in a fixed order, each worth
+    /// The best way to reach the goal that the `tried` does not rule out. Candidates come in a fixed order, each worth
     /// trying if those before it fail: each [`Pick`] of a version, and then the next recipe.
-    pub fn plan(&self, goal: &Goal, majors: Majors, history: &History) -> Result<Result<Candidate, Obstacle>, Needs> {
-        let attempt = Attempt {
-            vet: Vet::new(self, goal, history),
+    pub fn plan(&self, goal: &Goal, majors: Majors, tried: &Tried) -> Result<Result<Candidate, Obstacle>, Needs> {
+        let search = GoalSearch {
+            vet: Vet::new(self, goal, tried),
             goal,
             releases: Memo::new(),
             passing: RefCell::default(),
             unseen_ancestor: RefCell::default(),
         };
-        let wanted = |edits: &Edits| history.allows(goal, edits);
+        let wanted = |edits: &Edits| tried.allows(goal, edits);
         let mut unwanted = Vec::new();
-        let found = attempt.first(&MINOR_STEPS, &wanted, &mut unwanted).or_else(|| {
-            let worth_waiting = attempt.passing.borrow().is_some() && !self.policy.allow_major;
-            (majors == Majors::Propose && !worth_waiting)
-                .then(|| attempt.first(&MAJOR_STEPS, &wanted, &mut unwanted))?
+        let found = search.first(&MINOR_STEPS, &wanted, &mut unwanted).or_else(|| {
+            let worth_waiting = search.passing.borrow().is_some() && !self.policy.allow_major;
+            (majors == Majors::Propose && !worth_waiting).then(|| search.first(&MAJOR_STEPS, &wanted, &mut unwanted))?
         });
         let plan = match found {
-            Some(fragment) => Ok(attempt.candidate(&fragment)),
-            None if unwanted.is_empty() => Err(attempt.obstacle(majors)),
+            Some(fragment) => Ok(search.candidate(&fragment)),
+            None if unwanted.is_empty() => Err(search.obstacle(majors)),
             None => Err(Obstacle::Exhausted),
         };
-        let missing = attempt.vet.missing.take();
+        let missing = search.vet.missing.take();
         if missing.is_empty() { Ok(plan) } else { Err(missing) }
     }
 }
 
-struct Attempt<'a> {
+struct GoalSearch<'a> {
     vet: Vet<'a>,
     goal: &'a Goal,
     releases: Memo<(NodeId, Strategy)>,
@@ -119,7 +70,7 @@ struct Attempt<'a> {
     unseen_ancestor: RefCell<Option<Obstacle>>,
 }
 
-impl Attempt<'_> {
+impl GoalSearch<'_> {
     fn first(
         &self,
         steps: &[Step],
@@ -159,7 +110,7 @@ impl Attempt<'_> {
     }
 
     /// Replaces `node`, for each of its dependents, with something that does not lead to the vulnerable copy.
-    fn release(&self, node: NodeId, strategy: Strategy) -> Verdict {
+    fn release(&self, node: NodeId, strategy: Strategy) -> Vetted {
         self.releases.get((node, strategy), || {
             let graph = self.vet.graph;
             // A dependent whose range is broken already has no say.
@@ -238,7 +189,7 @@ impl Attempt<'_> {
         Some((fragment, to))
     }
 
-    fn upgrade(&self, node: NodeId, pick: Pick, fits: impl Fn(&Version) -> bool) -> Verdict {
+    fn upgrade(&self, node: NodeId, pick: Pick, fits: impl Fn(&Version) -> bool) -> Vetted {
         self.vet.upgrade(node, pick, |release| fits(&release.pin.version)).inspect_err(|obstacle| {
             let first = match obstacle {
                 Obstacle::Registry(_) if node != self.goal.copy => &self.unseen_ancestor,

@@ -8,24 +8,24 @@ use crate::{Goal, Graph, NodeId, Pin};
 
 /// One advisory on one copy.
 #[derive(Debug, Clone)]
-pub struct Exposure {
+pub struct VulnerableCopy {
     pub node: NodeId,
     pub pin: Pin,
     pub advisory: Arc<Advisory>,
 }
 
-/// Every exposure in a graph.
+/// Every vulnerable copy in a graph.
 #[derive(Debug, Clone, Default)]
 pub struct Scan {
-    exposures: Vec<Exposure>,
+    copies: Vec<VulnerableCopy>,
     pairs: HashSet<(AdvisoryId, PackageName)>,
 }
 
-impl FromIterator<Exposure> for Scan {
-    fn from_iter<I: IntoIterator<Item = Exposure>>(exposures: I) -> Self {
-        let exposures: Vec<_> = exposures.into_iter().collect();
-        let pairs = exposures.iter().map(|it| (it.advisory.id.clone(), it.pin.name.clone())).collect();
-        Self { exposures, pairs }
+impl FromIterator<VulnerableCopy> for Scan {
+    fn from_iter<I: IntoIterator<Item = VulnerableCopy>>(copies: I) -> Self {
+        let copies: Vec<_> = copies.into_iter().collect();
+        let pairs = copies.iter().map(|it| (it.advisory.id.clone(), it.pin.name.clone())).collect();
+        Self { copies, pairs }
     }
 }
 
@@ -35,27 +35,27 @@ impl Scan {
         graph: &Graph,
         mut lookup: impl FnMut(&PackageName) -> Result<Vec<Arc<Advisory>>, E>,
     ) -> Result<Self, E> {
-        let mut exposures = Vec::new();
+        let mut copies = Vec::new();
         for (_, Pin { name, .. }) in graph.pins().filter(|(id, pin)| graph.copies(&pin.name).first() == Some(id)) {
             for advisory in lookup(name)? {
-                let copies = graph.copies(name).iter().filter_map(|&node| Some((node, graph[node].pin()?)));
-                let affected = copies.filter(|(_, pin)| advisory.affects(name, &pin.version));
-                exposures.extend(affected.map(|(node, pin)| Exposure {
+                let locked = graph.copies(name).iter().filter_map(|&node| Some((node, graph[node].pin()?)));
+                let affected = locked.filter(|(_, pin)| advisory.affects(name, &pin.version));
+                copies.extend(affected.map(|(node, pin)| VulnerableCopy {
                     node,
                     pin: pin.clone(),
                     advisory: advisory.clone(),
                 }));
             }
         }
-        Ok(exposures.into_iter().collect())
+        Ok(copies.into_iter().collect())
     }
 
-    pub fn exposures(&self) -> &[Exposure] {
-        &self.exposures
+    pub fn copies(&self) -> &[VulnerableCopy] {
+        &self.copies
     }
 
     pub fn is_empty(&self) -> bool {
-        self.exposures.is_empty()
+        self.copies.is_empty()
     }
 
     /// Whether the advisory affects any copy of the package.
@@ -64,31 +64,31 @@ impl Scan {
     }
 
     #[must_use]
-    pub fn filter(&self, keep: impl Fn(&Exposure) -> bool) -> Self {
-        self.exposures.iter().filter(|exposure| keep(exposure)).cloned().collect()
+    pub fn filter(&self, keep: impl Fn(&VulnerableCopy) -> bool) -> Self {
+        self.copies.iter().filter(|copy| keep(copy)).cloned().collect()
     }
 
-    /// The exposures whose advisory affects no copy of the same package in `other`.
+    /// The copies whose advisory affects no copy of the same package in `other`.
     #[must_use]
     pub fn absent_from(&self, other: &Self) -> Self {
-        self.filter(|exposure| !other.has(&exposure.advisory.id, &exposure.pin.name))
+        self.filter(|copy| !other.has(&copy.advisory.id, &copy.pin.name))
     }
 
     /// A goal for each vulnerable copy: to clear it of all its advisories.
     pub fn goals(&self) -> Vec<Goal> {
         let mut goals = BTreeMap::new();
-        for Exposure { node, pin, advisory } in &self.exposures {
+        for VulnerableCopy { node, pin, advisory } in &self.copies {
             let goal = || Goal { copy: *node, pin: pin.clone(), advisories: Vec::new() };
             goals.entry(*node).or_insert_with(goal).advisories.push(advisory.clone());
         }
         goals.into_values().collect()
     }
 
-    /// The exposures that share a version and an advisory, ordered by those.
-    pub fn by_finding(&self) -> impl Iterator<Item = Vec<&Exposure>> {
+    /// The copies that share a version and an advisory, ordered by those.
+    pub fn by_finding(&self) -> impl Iterator<Item = Vec<&VulnerableCopy>> {
         let mut groups = BTreeMap::<(&Pin, &AdvisoryId), Vec<_>>::new();
-        for exposure in &self.exposures {
-            groups.entry((&exposure.pin, &exposure.advisory.id)).or_default().push(exposure);
+        for copy in &self.copies {
+            groups.entry((&copy.pin, &copy.advisory.id)).or_default().push(copy);
         }
         groups.into_values()
     }
@@ -98,8 +98,8 @@ impl Scan {
     }
 }
 
-impl Exposure {
-    /// This exposure as a finding that covers all of `copies`.
+impl VulnerableCopy {
+    /// This copy as a finding that covers all of `copies`.
     pub fn finding(&self, copies: &[&Self], graph: &Graph) -> Finding {
         let Self { pin, advisory, .. } = self;
         let mut finding =

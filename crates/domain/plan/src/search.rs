@@ -23,7 +23,7 @@ pub struct Search {
 
 /// What a result showed.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Lesson {
+pub enum ProbeResult {
     /// The set failed twice with this change, and passed without it.
     Blamed(usize),
     /// The same set failed and then passed.
@@ -47,7 +47,7 @@ impl Search {
     }
 
     /// Takes the result of the current [`probe`](Self::probe).
-    pub fn record(&mut self, passed: bool) -> Option<Lesson> {
+    pub fn record(&mut self, passed: bool) -> Option<ProbeResult> {
         if self.pending.is_empty() {
             let offered = self.second_chance()?;
             if passed {
@@ -58,18 +58,18 @@ impl Search {
             } else {
                 self.left_out += 1;
             }
-            return passed.then_some(Lesson::Cleared(offered));
+            return passed.then_some(ProbeResult::Cleared(offered));
         }
         let (stride, is_rerun) = (self.stride(), self.failing == Some(1));
         if passed {
             self.kept.extend(self.pending.drain(..stride));
             self.failing = self.failing.filter(|_| !is_rerun).map(|failing| failing - stride);
-            is_rerun.then_some(Lesson::Flaky)
+            is_rerun.then_some(ProbeResult::Flaky)
         } else if is_rerun {
             let culprit = self.pending.remove(0);
             self.dropped.push((culprit, self.kept.len()));
             self.failing = None;
-            Some(Lesson::Blamed(culprit))
+            Some(ProbeResult::Blamed(culprit))
         } else {
             self.failing = Some(stride);
             None
@@ -112,7 +112,7 @@ mod tests {
     use super::*;
 
     /// The final set, how many runs it took, and the lessons.
-    fn search(changes: usize, mut passes: impl FnMut(&[usize]) -> bool) -> (Vec<usize>, u32, Vec<Lesson>) {
+    fn search(changes: usize, mut passes: impl FnMut(&[usize]) -> bool) -> (Vec<usize>, u32, Vec<ProbeResult>) {
         let (mut search, mut best, mut runs, mut lessons) = (Search::new(changes), Vec::new(), 0, Vec::new());
         while let Some(probe) = search.probe() {
             let passed = passes(&probe);
@@ -133,7 +133,7 @@ mod tests {
         for changes in 1..=130_usize {
             for culprit in 0..changes {
                 let (best, runs, lessons) = search(changes, |set| !set.contains(&culprit));
-                assert_eq!((best.len(), lessons), (changes - 1, vec![Lesson::Blamed(culprit)]));
+                assert_eq!((best.len(), lessons), (changes - 1, vec![ProbeResult::Blamed(culprit)]));
                 assert!(runs <= changes.next_power_of_two().ilog2() + 4, "{runs} runs for {culprit} of {changes}");
             }
         }
@@ -149,7 +149,7 @@ mod tests {
     fn a_single_flaky_failure_blames_nothing() {
         let mut first = true;
         let (best, _, lessons) = search(9, |_| !std::mem::take(&mut first));
-        assert_eq!((best.len(), lessons), (9, vec![Lesson::Flaky]));
+        assert_eq!((best.len(), lessons), (9, vec![ProbeResult::Flaky]));
     }
 
     proptest! {
@@ -165,10 +165,10 @@ mod tests {
                 faults.iter().all(|(group, mend)| !group.iter().all(|it| set.contains(it)) || mend.is_some_and(|it| set.contains(&it)))
             };
             let (best, _, lessons) = search(changes, passes);
-            prop_assert!(passes(&best) && !lessons.contains(&Lesson::Flaky));
+            prop_assert!(passes(&best) && !lessons.contains(&ProbeResult::Flaky));
             for dropped in (0..changes).filter(|change| !best.contains(change)) {
                 prop_assert!(!passes(&[&best[..], &[dropped]].concat()));
-                prop_assert!(lessons.contains(&Lesson::Blamed(dropped)));
+                prop_assert!(lessons.contains(&ProbeResult::Blamed(dropped)));
             }
         }
 

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use codegenie_types::{Change, PackageName, Recipe};
 
 use crate::graph::closure;
-use crate::{Candidate, Edits, Goal, Graph, History, Move, Pin};
+use crate::{Candidate, Edits, Goal, Graph, Move, Pin, Tried};
 
 /// Everything that is done to one package, and to any that are tied to it. It is what the search keeps or drops, and what a commit holds.
 #[derive(Debug, Clone)]
@@ -19,7 +19,7 @@ pub struct Upgrade {
 
 impl Upgrade {
     /// Regroups candidates by the package that each edit moves, ancestors first.
-    pub fn from_candidates(candidates: &[Candidate], graph: &Graph, history: &History) -> Vec<Self> {
+    pub fn from_candidates(candidates: &[Candidate], graph: &Graph, tried: &Tried) -> Vec<Self> {
         let ties: Vec<_> =
             candidates.iter().flat_map(|it| &it.edits.ties).flat_map(|(a, b)| [(a, b), (b, a)]).collect();
         // A family goes by the name of its first vulnerable member.
@@ -36,7 +36,7 @@ impl Upgrade {
                 edits: candidate.edits.of(&package),
                 goals: vec![(candidate.goal.clone(), candidate.recipe)],
                 remarks: candidate.remarks.iter().filter(|_| subject.as_ref() == Some(&package)).cloned().collect(),
-                retry: history.failures(&leader(&package)),
+                retry: tried.failures(&leader(&package)),
                 package: leader(&package),
             })
         });

@@ -9,10 +9,9 @@ use std::sync::Arc;
 use codegenie_advisory::Advisory;
 use codegenie_types::{PackageName, Range, Recipe, Version};
 
-use crate::family::{Family, Members};
 use crate::pick::{Pick, minor};
 use crate::{
-    Dependency, EdgeKind, Edits, Goal, Graph, History, Listing, Move, NodeId, Obstacle, Pin, Planner, Policy, Release,
+    Dependency, EdgeKind, Edits, Goal, Graph, Listing, Move, NodeId, Obstacle, Pin, Planner, Policy, Release, Tried,
 };
 
 /// Bounds the recursion along a dependency chain. Real chains stay under 30.
@@ -40,17 +39,17 @@ impl Fragment {
     }
 }
 
-pub(crate) type Verdict = Result<Rc<Fragment>, Obstacle>;
+pub(crate) type Vetted = Result<Rc<Fragment>, Obstacle>;
 
 /// Remembers verdicts. A question that comes up again while it is being answered is a cycle, and adds nothing.
-pub(crate) struct Memo<K>(RefCell<HashMap<K, Verdict>>, Cell<usize>);
+pub(crate) struct Memo<K>(RefCell<HashMap<K, Vetted>>, Cell<usize>);
 
 impl<K: Hash + Eq + Clone> Memo<K> {
     pub(crate) fn new() -> Self {
         Self(RefCell::default(), Cell::new(0))
     }
 
-    pub(crate) fn get(&self, key: K, compute: impl FnOnce() -> Verdict) -> Verdict {
+    pub(crate) fn get(&self, key: K, compute: impl FnOnce() -> Vetted) -> Vetted {
         let Self(verdicts, depth) = self;
         if let Some(known) = verdicts.borrow().get(&key) {
             return known.clone();
@@ -74,7 +73,7 @@ impl<K: Hash + Eq + Clone> Memo<K> {
 pub(crate) struct Vet<'a> {
     pub planner: &'a Planner<'a>,
     goal: &'a Goal,
-    history: &'a History,
+    tried: &'a Tried,
     pub graph: &'a Graph,
     /// The vulnerable copy and everything that leads to it.
     tainted: HashSet<NodeId>,
@@ -85,11 +84,11 @@ pub(crate) struct Vet<'a> {
 }
 
 impl<'a> Vet<'a> {
-    pub(crate) fn new(planner: &'a Planner<'a>, goal: &'a Goal, history: &'a History) -> Self {
+    pub(crate) fn new(planner: &'a Planner<'a>, goal: &'a Goal, tried: &'a Tried) -> Self {
         Self {
             planner,
             goal,
-            history,
+            tried,
             graph: planner.graph,
             tainted: planner.graph.ancestors(goal.copy),
             missing: RefCell::default(),
@@ -110,7 +109,7 @@ impl<'a> Vet<'a> {
 
     /// Whether it has not failed before.
     pub(crate) fn is_untried(&self, release: &Release) -> bool {
-        !self.history.has_banned(&release.pin)
+        !self.tried.has_banned(&release.pin)
     }
 
     pub(crate) fn is_target(&self, pin: &Pin) -> bool {
@@ -118,7 +117,7 @@ impl<'a> Vet<'a> {
     }
 
     /// Moves `node` to a later version that `fits` and through which the vulnerable copy is no longer reached.
-    pub(crate) fn upgrade(&self, node: NodeId, pick: Pick, fits: impl Fn(&Release) -> bool) -> Verdict {
+    pub(crate) fn upgrade(&self, node: NodeId, pick: Pick, fits: impl Fn(&Release) -> bool) -> Vetted {
         let Some(locked) = self.graph[node].locked().filter(|locked| !locked.sealed) else {
             return Err(Obstacle::Sealed { owner: self.graph[self.graph.owner(node)].to_string() });
         };
@@ -134,14 +133,14 @@ impl<'a> Vet<'a> {
     }
 
     /// The same for a node that only has to follow another, and so takes the best version that has not failed.
-    fn follow(&self, node: NodeId, fits: impl Fn(&Version) -> bool) -> Verdict {
+    fn follow(&self, node: NodeId, fits: impl Fn(&Version) -> bool) -> Vetted {
         self.upgrade(node, Pick::Newest, |release| self.is_untried(release) && fits(&release.pin.version))
     }
 
-    pub(crate) fn replace(&self, node: NodeId, release: &'a Release) -> Verdict {
+    pub(crate) fn replace(&self, node: NodeId, release: &'a Release) -> Vetted {
         self.replacements.get((node, release.pin.version.clone()), || {
             self.check(release, Some(node))?;
-            Family::moving(self, node, release).map(Rc::new)
+            self.move_family(node, release).map(Rc::new)
         })
     }
 
@@ -236,7 +235,7 @@ impl<'a> Vet<'a> {
     }
 
     /// Finds what `release` would get for one dependency: a copy that is locked already, or a new one.
-    fn provide(&self, release: &Release, replaced: Option<NodeId>, dependency: &Dependency) -> Verdict {
+    fn provide(&self, release: &Release, replaced: Option<NodeId>, dependency: &Dependency) -> Vetted {
         let graph = self.graph;
         let old = replaced.and_then(|node| graph.dependencies(node).find(|edge| edge.name == dependency.name));
         let Some((name, declared)) = &dependency.wanted else {
@@ -284,7 +283,7 @@ impl<'a> Vet<'a> {
     }
 
     /// Makes a tainted node that stays in the tree let go of the vulnerable copy, with moves inside ranges only.
-    fn shake(&self, node: NodeId, range: &Range) -> Verdict {
+    fn shake(&self, node: NodeId, range: &Range) -> Vetted {
         let upgrade = || self.follow(node, |version| range.admits(version));
         if node == self.goal.copy {
             let still = || self.graph[node].pin().cloned().map(Obstacle::Vulnerable);
@@ -305,7 +304,7 @@ impl<'a> Vet<'a> {
 
     /// Chooses a version that is new to the lockfile: as for an upgrade where it takes an older one's place, and else the
     /// highest, as the package manager would.
-    fn fetch(&self, name: &PackageName, range: &Range, is_successor: bool) -> Verdict {
+    fn fetch(&self, name: &PackageName, range: &Range, is_successor: bool) -> Vetted {
         let Some(listing) = self.listing(name)? else { return Ok(Rc::default()) };
         let mut options: Vec<_> = listing.releases.iter().filter(|it| range.admits(&it.pin.version)).collect();
         let pick = if is_successor || self.goal.pin.name == *name { Pick::Newest } else { Pick::Highest };
@@ -325,7 +324,7 @@ impl<'a> Vet<'a> {
 fn first_acceptable<'a>(
     options: &[&'a Release],
     mut obstacle: Obstacle,
-    vet: impl Fn(&'a Release) -> Verdict,
+    vet: impl Fn(&'a Release) -> Vetted,
 ) -> Result<(usize, Rc<Fragment>), Obstacle> {
     for (place, release) in options.iter().enumerate() {
         match vet(release) {
@@ -335,3 +334,6 @@ fn first_acceptable<'a>(
     }
     Err(obstacle)
 }
+
+/// The release that each member moves to.
+pub(crate) type Members<'a> = BTreeMap<NodeId, &'a Release>;

@@ -4,68 +4,13 @@
 //! that no override is written for a parent which another fix was about to replace.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
-use codegenie_types::{PackageName, Recipe};
+use codegenie_types::Recipe;
 
 use crate::graph::closure;
-use crate::{Candidate, Edits, Goal, Majors, Needs, NodeId, Pin, Planner, Scan, Upgrade};
-
-/// What not to propose again.
-#[derive(Debug, Clone, Default)]
-pub struct History {
-    /// How many of its upgrades each package may fail after the first.
-    retries: usize,
-    banned: HashSet<Pin>,
-    failures: HashMap<PackageName, usize>,
-    tried: HashSet<(Pin, Vec<(String, Pin)>)>,
-}
-
-impl History {
-    pub fn new(retries: usize) -> Self {
-        Self { retries, ..Self::default() }
-    }
-
-    /// These versions could not be locked.
-    pub fn ban(&mut self, upgrade: &Upgrade) {
-        self.banned.extend(upgrade.pins());
-    }
-
-    /// These versions failed validation, which spends one of the package's tries, or all if it may not be retried.
-    pub fn blame(&mut self, upgrade: &Upgrade, is_retryable: bool) {
-        self.ban(upgrade);
-        let failures = self.failures.entry(upgrade.package.clone()).or_default();
-        *failures = if is_retryable { failures.saturating_add(1) } else { usize::MAX };
-    }
-
-    pub(crate) fn failures(&self, package: &PackageName) -> usize {
-        self.failures.get(package).copied().unwrap_or(0)
-    }
-
-    /// If its goal is still there after this wave, the same candidate will not remove it next time either.
-    pub fn note(&mut self, wave: &[Candidate]) {
-        self.tried.extend(wave.iter().map(|candidate| signature(&candidate.goal, &candidate.edits)));
-    }
-
-    /// Forgets what was noted, for planning on another tree.
-    pub fn start_over(&mut self) {
-        self.tried.clear();
-    }
-
-    pub(crate) fn has_banned(&self, pin: &Pin) -> bool {
-        self.banned.contains(pin)
-    }
-
-    pub(crate) fn allows(&self, goal: &Goal, edits: &Edits) -> bool {
-        !edits.vetted.iter().any(|pin| self.banned.contains(pin))
-            && !edits.moves.values().any(|edit| self.failures(&edit.from.name) > self.retries)
-            && !self.tried.contains(&signature(goal, edits))
-    }
-}
-
-fn signature(goal: &Goal, edits: &Edits) -> (Pin, Vec<(String, Pin)>) {
-    (goal.pin.clone(), edits.moves.iter().map(|(key, edit)| (key.clone(), edit.pin())).collect())
-}
+use crate::tried::Tried;
+use crate::{Candidate, Goal, Majors, Needs, NodeId, Pin, Planner, Scan};
 
 /// Runs `plan` on every item, so that one round of fetching serves them all.
 pub fn for_each<T, R>(
@@ -85,21 +30,20 @@ pub fn for_each<T, R>(
 impl Planner<'_> {
     /// For each copy, the best candidate that clears it of all its `targets`. A package with a copy that has none is
     /// left out.
-    pub fn whole_fix(&self, targets: &Scan, history: &History) -> Result<Vec<Candidate>, Needs> {
-        let plans = for_each(targets.goals(), |goal| {
-            Ok(self.plan(&goal, Majors::Propose, history)?.map_err(|_| goal.pin.name))
-        })?;
+    pub fn whole_fix(&self, targets: &Scan, tried: &Tried) -> Result<Vec<Candidate>, Needs> {
+        let plans =
+            for_each(targets.goals(), |goal| Ok(self.plan(&goal, Majors::Propose, tried)?.map_err(|_| goal.pin.name)))?;
         let stuck: HashSet<_> = plans.iter().filter_map(|plan| plan.as_ref().err().cloned()).collect();
         Ok(plans.into_iter().flatten().filter(|candidate| !stuck.contains(&candidate.goal.pin.name)).collect())
     }
 
     /// The next candidates that remove as many `targets` as can be. Empty when nothing more can go.
-    pub fn wave(&self, targets: &Scan, history: &History) -> Result<Vec<Candidate>, Needs> {
+    pub fn wave(&self, targets: &Scan, tried: &Tried) -> Result<Vec<Candidate>, Needs> {
         let options = for_each(targets.goals(), |goal| {
-            let minor = self.most_of(&goal, Majors::Never, history, 0)?;
+            let minor = self.most_of(&goal, Majors::Never, tried, 0)?;
             let cleared = minor.as_ref().map_or(0, |candidate| candidate.goal.advisories.len());
             let major =
-                if self.policy.allow_major { self.most_of(&goal, Majors::Propose, history, cleared)? } else { None };
+                if self.policy.allow_major { self.most_of(&goal, Majors::Propose, tried, cleared)? } else { None };
             Ok([minor, major])
         })?;
         let mut candidates: Vec<_> = options.into_iter().flatten().flatten().collect();
@@ -119,13 +63,7 @@ impl Planner<'_> {
     }
 
     /// The candidate that clears the most of the goal's advisories, if that is more than `at_least`.
-    fn most_of(
-        &self,
-        goal: &Goal,
-        majors: Majors,
-        history: &History,
-        at_least: usize,
-    ) -> Result<Option<Candidate>, Needs> {
+    fn most_of(&self, goal: &Goal, majors: Majors, tried: &Tried, at_least: usize) -> Result<Option<Candidate>, Needs> {
         let listing = self.catalog.get(&goal.pin.name).ok_or_else(|| Needs::from([goal.pin.name.clone()]))?;
         let cleared_by = |pin: &Pin| -> Vec<_> {
             (0..goal.advisories.len())
@@ -140,7 +78,7 @@ impl Planner<'_> {
         for (_, subset) in subsets {
             let advisories = subset.iter().map(|index| goal.advisories[*index].clone()).collect();
             let goal = Goal { copy: goal.copy, pin: goal.pin.clone(), advisories };
-            if let Ok(candidate) = self.plan(&goal, majors, history)? {
+            if let Ok(candidate) = self.plan(&goal, majors, tried)? {
                 return Ok(Some(candidate));
             }
         }
@@ -153,7 +91,7 @@ impl Planner<'_> {
             .iter()
             .flat_map(|it| it.goal.advisories.iter().map(|advisory| (it.goal.copy, advisory.id.clone())));
         let cleared: HashSet<_> = cleared.collect();
-        let stuck = targets.filter(|exposure| !cleared.contains(&(exposure.node, exposure.advisory.id.clone())));
+        let stuck = targets.filter(|copy| !cleared.contains(&(copy.node, copy.advisory.id.clone())));
         candidates.retain(|Candidate { goal, .. }| {
             !self.graph.is_dev(goal.copy)
                 || goal.advisories.iter().any(|it| it.malware || !stuck.has(&it.id, &goal.pin.name))

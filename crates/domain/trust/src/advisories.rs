@@ -1,4 +1,4 @@
-use codegenie_plan::{Exposure, Pin, Scan};
+use codegenie_plan::{Pin, Scan, VulnerableCopy};
 use codegenie_types::{FailureReason, Signal, SignalKind};
 
 use crate::listed;
@@ -10,7 +10,7 @@ pub fn vuln_removed(gone: &Scan, installed: Option<&[Pin]>) -> Signal {
         return Signal::fail(kind, FailureReason::NotRun, "gone from the lockfile, but not checked on disk");
     };
     let is_affected = |pin: &&Pin| {
-        gone.exposures().iter().any(|it| it.pin.name == pin.name && it.advisory.affects(&pin.name, &pin.version))
+        gone.copies().iter().any(|it| it.pin.name == pin.name && it.advisory.affects(&pin.name, &pin.version))
     };
     match listed(installed.iter().filter(is_affected).map(|pin| format!("{pin} is still installed"))) {
         Some(left) => Signal::fail(kind, FailureReason::StillVulnerable, left),
@@ -20,8 +20,8 @@ pub fn vuln_removed(gone: &Scan, installed: Option<&[Pin]>) -> Signal {
 
 /// Checks that no finding was `introduced`.
 pub fn cve_delta(introduced: &Scan) -> Signal {
-    let describe = |it: &Exposure| format!("{} brings in {}", it.pin, it.advisory.id);
-    match listed(introduced.exposures().iter().map(describe)) {
+    let describe = |it: &VulnerableCopy| format!("{} brings in {}", it.pin, it.advisory.id);
+    match listed(introduced.copies().iter().map(describe)) {
         Some(detail) => Signal::fail(SignalKind::CveDelta, FailureReason::AdvisoryIntroduced, detail),
         None => Signal::pass(SignalKind::CveDelta, "no other advisory came in"),
     }

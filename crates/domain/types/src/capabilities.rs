@@ -32,7 +32,7 @@ impl Capabilities {
     pub fn demand_registry(&self, host: &str) -> Result<()> {
         match &self.registries {
             Some(hosts) if !hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host)) => {
-                Err(Error::new("capability.denied", format!("this run may not use the registry at {host}")))
+                Err(Error::lasting("capability.denied", format!("this run may not use the registry at {host}")))
             }
             _ => Ok(()),
         }
@@ -40,6 +40,10 @@ impl Capabilities {
 
     #[doc(hidden)]
     pub fn demand_branch(&self) -> Result<()> {
-        if self.create_branch { Ok(()) } else { Err(Error::new("capability.denied", "this run may not write to git")) }
+        if self.create_branch {
+            Ok(())
+        } else {
+            Err(Error::lasting("capability.denied", "this run may not write to git"))
+        }
     }
 }

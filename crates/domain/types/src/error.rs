@@ -16,12 +16,50 @@ pub struct Error {
     message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     hint: Option<String>,
+    #[serde(default, skip_serializing_if = "ErrorKind::may_pass")]
+    kind: ErrorKind,
+}
+
+crate::keywords! {
+    /// Whether a run that meets an error can be resumed.
+    #[derive(Default)]
+    ErrorKind {
+        /// Another try may work. That is also the safe guess for an embedding tool's own errors.
+        #[default]
+        Passing = "passing",
+        /// The run would meet it again, at the same commit and with the same request.
+        Lasting = "lasting",
+        Bug = "bug",
+    }
+}
+
+impl ErrorKind {
+    #[expect(clippy::trivially_copy_pass_by_ref, reason = "serde calls it")]
+    fn may_pass(&self) -> bool {
+        *self == Self::Passing
+    }
 }
 
 impl Error {
     /// An error with a dotted id, such as `lockfile.missing`.
     pub fn new(id: &str, message: impl Display) -> Self {
-        Self { id: id.to_owned(), message: message.to_string(), hint: None }
+        Self { id: id.to_owned(), message: message.to_string(), hint: None, kind: ErrorKind::Passing }
+    }
+
+    /// A fault in a run's own input.
+    #[doc(hidden)]
+    pub fn lasting(id: &str, message: impl Display) -> Self {
+        Self { kind: ErrorKind::Lasting, ..Self::new(id, message) }
+    }
+
+    #[doc(hidden)]
+    pub fn bug(id: &str, message: impl Display) -> Self {
+        Self { kind: ErrorKind::Bug, ..Self::new(id, format!("codegenie has a bug: {message}")) }
+    }
+
+    #[doc(hidden)]
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
     }
 
     /// Adds what to do about it.
@@ -86,6 +124,6 @@ mod tests {
             assert_eq!(reason.error("why").escalation(), Some(reason));
         }
         assert_eq!(Escalation::FilesystemRace.error("why").id(), "escalate.filesystem_race");
-        assert_eq!(Error::new("lockfile.missing", "why").escalation(), None);
+        assert_eq!(Error::lasting("lockfile.missing", "why").escalation(), None);
     }
 }

@@ -36,7 +36,7 @@ impl FromStr for AdvisoryId {
                 let rest = if database == "GHSA" { rest.to_ascii_lowercase() } else { rest.to_ascii_uppercase() };
                 Ok(Self(format!("{database}-{rest}").into()))
             }
-            _ => Err(Error::new("advisory.malformed_id", format!("{text:?} is not an advisory id"))
+            _ => Err(Error::lasting("advisory.malformed_id", format!("{text:?} is not an advisory id"))
                 .with_hint("give a CVE, GHSA or MAL id, such as CVE-2024-21501")),
         }
     }

@@ -23,7 +23,7 @@ pub use branch::BranchName;
 pub use capabilities::Capabilities;
 pub use contents::Contents;
 pub use digest::Digest;
-pub use error::{Error, Escalation, Result};
+pub use error::{Error, ErrorKind, Escalation, Result};
 pub use gate::{GateFinding, GateReport, Leg, Related, Rule, Scoped, Unresolved, Verdict};
 pub use id::{AdvisoryId, CommitId, PackageName, TransitionId, WorkflowId};
 pub use path::{Files, RepoPath};

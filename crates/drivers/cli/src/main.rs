@@ -1,30 +1,68 @@
 //! The `codegenie` command. It parses, prints and exits; the `codegenie` crate does everything else.
 
-mod args;
 mod commands;
-mod eval;
-mod findings;
-mod fleet;
-mod gate;
-mod output;
-mod progress;
-mod prompt;
-mod remediation;
-mod runs;
+mod flags;
+mod ui;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, Parser, Subcommand};
 use codegenie::{Config, Error};
 
-use crate::args::{Audit, Cli, Command, Eval, Format, VulnIndex};
-use crate::output::{Exit, Output};
+use crate::commands::{audit, doctor, eval, fleet, gate, remediate, runs, scan, vuln_index};
+use crate::ui::output::{self, Exit, Format, Output};
+
+/// Removes known vulnerabilities from a repository's dependencies, and tests the result in a sandbox.
+#[derive(Parser)]
+#[command(name = "codegenie", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How to print the result. Progress goes to standard error either way
+    #[arg(long, global = true, value_enum, default_value_t, display_order = 100)]
+    format: Format,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fix vulnerabilities, test the result in a jail, and write a branch
+    Remediate(Box<remediate::Remediate>),
+    /// List the vulnerabilities in a lockfile, without Node or a jail
+    Scan(scan::Scan),
+    /// Review TypeScript and JavaScript for authorization and concurrency faults
+    Gate(gate::Review),
+    /// Measure how far a task class can be trusted
+    #[command(subcommand)]
+    Eval(eval::Eval),
+    /// Scan many repositories, and fix those that are affected
+    #[command(subcommand)]
+    Fleet(fleet::Command),
+    /// Look at a project's runs, and resume, approve, reject or replay one
+    Runs {
+        #[command(subcommand)]
+        command: runs::Runs,
+        /// The project's folder
+        #[arg(long, global = true, default_value = ".")]
+        repo: PathBuf,
+    },
+    /// Check the records of a project's runs
+    #[command(subcommand)]
+    Audit(audit::Audit),
+    /// Manage the local advisory index
+    #[command(subcommand)]
+    VulnIndex(vuln_index::VulnIndex),
+    /// Check that the jail, Node and the advisory index work on this machine
+    Doctor,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let Cli { command, format } = Cli::parse();
-    if format == Format::Sarif && !matches!(command, Command::Scan { .. } | Command::Gate(_)) {
+    if format == Format::Sarif && !matches!(command, Command::Scan(_) | Command::Gate(_)) {
         Cli::command().error(ErrorKind::InvalidValue, "only `scan` and `gate` have --format sarif").exit();
     }
     let output = Output(format);
@@ -36,16 +74,15 @@ async fn run(command: Command, output: Output) -> Result<Exit, Error> {
     let config =
         || Config::from_environment().inspect(|config| config.warnings().iter().for_each(|it| output::warn(it)));
     match command {
-        Command::Remediate(args) => commands::remediate(config()?, &args, output).await,
-        Command::Scan { repo, filters } => commands::scan(config()?, &repo, &filters, output).await,
+        Command::Remediate(args) => remediate::run(config()?, &args, output).await,
+        Command::Scan(args) => scan::run(config()?, &args, output).await,
         Command::Gate(args) => gate::run(config()?, &args, output).await,
-        Command::Eval(Eval::Run(args)) => eval::run(config()?, &args, output).await,
+        Command::Eval(args) => eval::run(config()?, &args, output).await,
         Command::Fleet(command) => fleet::run(config()?, command, output).await,
         Command::Runs { command, repo } => runs::run(config, command, &repo, output).await,
-        Command::Audit(Audit::Verify { repo }) => runs::verify(&repo, output),
-        Command::VulnIndex(VulnIndex::Refresh { from, full }) => commands::refresh(config()?, from, full, output).await,
-        Command::VulnIndex(VulnIndex::Status) => commands::status(&config()?, output),
-        Command::Doctor => commands::doctor(&config()?, output).await,
+        Command::Audit(args) => audit::run(&args, output),
+        Command::VulnIndex(command) => vuln_index::run(config()?, command, output).await,
+        Command::Doctor => doctor::run(&config()?, output).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "codegenie", &mut script);

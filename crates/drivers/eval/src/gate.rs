@@ -57,7 +57,8 @@ pub(crate) async fn grade(case: &Case<Review>, config: &Config) -> Marks {
 }
 
 async fn mark(case: &Case<Review>, config: &Config, marks: &mut Marks) -> Result<()> {
-    let (repo, Review { paths, expect, fix }) = (Scratch::of(case)?, &case.task);
+    let (repo, Review { paths, expect, fix }) =
+        (Scratch::of(&case.repo(), case.header.revision.as_deref())?, &case.task);
     let paths = paths.clone().unwrap_or_else(|| vec![".".into()]);
     let mut review = async |expect: &Expected, when: &str| {
         let report = Gate::new(config).review(repo.path(), &paths).await?;

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use codegenie::internal::scan_head;
 use codegenie::{
     AdvisoryId, AdvisoryIndex, ApplyContext, ApprovalMode, Config, Error, EventLog, PluginRegistry, Reason,
-    RemediationOrchestrator, Report, new_workflow_id,
+    RemediationOrchestrator, Report, new_workflow_id, scan_head,
 };
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -119,7 +118,7 @@ async fn mark(
     fixer: impl AsyncFn(&Assignment) -> Result<Claim>,
     marks: &mut Marks,
 ) -> Result<()> {
-    let (repo, task) = (Scratch::of(case)?, &case.task);
+    let (repo, task) = (Scratch::of(&case.repo(), case.header.revision.as_deref())?, &case.task);
     let home = tempfile::tempdir().map_err(|error| Error::caused("state.unwritable", "a temporary folder", &error))?;
     let mut own = Config::new(home.path(), []);
     own.advisory_source = task.advisories(&case.folder).display().to_string();
@@ -146,7 +145,7 @@ async fn mark(
         assignment.inspect(&repo, branch, &scanned, claim.as_ref().unwrap_or(&Claim::default()), marks).await?;
     }
     let claim = claim?;
-    let is_asked = |it: &Exposure| task.cve.is_empty() || task.cve.iter().any(|id| it.ids.contains(id));
+    let is_asked = |it: &VulnerableCopy| task.cve.is_empty() || task.cve.iter().any(|id| it.ids.contains(id));
     let said = claim.reason.map_or("no reason", Reason::as_str);
     match (&task.expect, branches.len()) {
         (Expected::Branch { .. }, 1) => {}
@@ -171,14 +170,14 @@ async fn mark(
 
 /// One advisory, by all its ids, on one locked version.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Exposure {
+struct VulnerableCopy {
     ids: Vec<AdvisoryId>,
     package: String,
     version: String,
 }
 
 struct Scanned {
-    exposures: BTreeSet<Exposure>,
+    exposures: BTreeSet<VulnerableCopy>,
     /// The packages that the scan could not see into.
     unseen: BTreeSet<String>,
 }
@@ -192,10 +191,10 @@ impl Assignment<'_> {
     /// An advisory that the case names counts, whatever the repository ignores.
     fn scan(&self, repo: &Path) -> Result<Scanned> {
         let now = self.task.now.unwrap_or_else(Timestamp::now);
-        let scan = |only| scan_head(repo, only, &self.index, &self.config, now).map(|(report, ..)| report);
+        let scan = |only| scan_head(repo, only, &self.index, &self.config, now).map(|it| it.report);
         let all = scan(&[])?;
         let named = if self.task.cve.is_empty() { Vec::new() } else { scan(&self.task.cve)?.findings };
-        let exposure = |it: codegenie::Finding| Exposure {
+        let exposure = |it: codegenie::Finding| VulnerableCopy {
             ids: [vec![it.id], it.aliases].concat(),
             package: it.package,
             version: it.version,
@@ -244,7 +243,7 @@ impl Assignment<'_> {
             Expected::Branch { removes, max_changed_lines } => (&removes[..], *max_changed_lines),
             Expected::Refusal { .. } => (&[][..], usize::MAX),
         };
-        for Exposure { ids, package, version } in &after {
+        for VulnerableCopy { ids, package, version } in &after {
             let finding = format!("{} in {package} {version}", ids[0]);
             if claim.fixed.iter().any(|it| ids.contains(&it.0) && (&it.1, &it.2) == (package, version)) {
                 marks.fault(Fault::FalseClean, format!("it claims to fix {finding}, which is still there"));

@@ -10,7 +10,6 @@ use git2::{BranchType, IndexAddOption, Oid, Repository, Signature, StatusOptions
 use tempfile::TempDir;
 
 use crate::Result;
-use crate::case::{Case, Task};
 
 /// Its HEAD is detached and it starts with no branch, so any branch is a fixer's.
 pub(crate) struct Scratch {
@@ -26,10 +25,11 @@ fn failed(error: git2::Error) -> Error {
 }
 
 impl Scratch {
-    pub(crate) fn of(case: &Case<impl Task>) -> Result<Self> {
-        match &case.header.revision {
-            Some(revision) => Self::at(&case.repo(), revision),
-            None => Self::new("".as_ref(), |repository| commit_folder(repository, &case.repo())),
+    /// The files in `folder`, or else those of its `revision`.
+    pub(crate) fn of(folder: &Path, revision: Option<&str>) -> Result<Self> {
+        match revision {
+            Some(revision) => Self::at(folder, revision),
+            None => Self::new("".as_ref(), |repository| commit_folder(repository, folder)),
         }
     }
 

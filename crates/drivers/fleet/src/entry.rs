@@ -8,7 +8,9 @@ use codegenie::{BranchName, Confidence, Error, Evidence, OutcomeKind, Reason, St
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::steps::{Finding, Ran, Scanned};
+use crate::scanned::Finding;
+use crate::scanned::Scanned;
+use crate::steps::Ran;
 
 /// From the most in need of a person to the least.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

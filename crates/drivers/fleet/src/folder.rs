@@ -9,7 +9,7 @@ use codegenie::{Config, Error, Report, internal};
 use crate::job::Task;
 use crate::source::Location;
 use crate::steps::Ran;
-use crate::{Entry, Fleet, Result, html, json, unwritable};
+use crate::{Entry, Result, html, json, unwritable};
 
 pub struct Folder {
     pub(crate) path: PathBuf,
@@ -19,7 +19,7 @@ pub struct Folder {
 impl Folder {
     /// Locks it. By default it is `.codegenie/fleet`.
     pub fn open(path: Option<&Path>) -> Result<Self> {
-        let usual = || internal::expect_untracked(".".as_ref()).map(|()| Path::new(".codegenie/fleet"));
+        let usual = || codegenie::EventLog::new().expect_untracked(".").map(|()| Path::new(".codegenie/fleet"));
         let path = path.map_or_else(usual, Ok)?;
         let open = || {
             if !path.exists() {
@@ -114,14 +114,9 @@ impl Folder {
     fn markers(&self, task: &Task) -> PathBuf {
         self.path.join("pushed").join(task.location.slug())
     }
-
-    pub(crate) fn publish(&self, fleet: &Fleet, is_complete: bool) -> Result<()> {
-        replace(&self.json(), |out| json::write(out, fleet, is_complete))?;
-        replace(&self.html(), |out| html::write(out, fleet, is_complete))
-    }
 }
 
-fn replace(file: &Path, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+pub(crate) fn replace(file: &Path, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
     let partial = file.with_file_name(".partial");
     let replace = || {
         let mut out = BufWriter::new(File::create(&partial)?);

@@ -7,7 +7,7 @@ use codegenie::internal::text::counted;
 use codegenie::{AdvisoryId, Error, printable};
 
 use crate::results::Advisory;
-use crate::{Entry, Fleet, Results, Status, Totals};
+use crate::{Entry, Job, Results, Status, Totals};
 
 /// A browser labours past these. `report.json` has everything.
 const MAX_FINDINGS: usize = 20_000;
@@ -32,7 +32,7 @@ impl<T: Display> Display for Text<T> {
     }
 }
 
-pub(crate) fn write(out: &mut dyn Write, Fleet { job, results, .. }: &Fleet, is_complete: bool) -> io::Result<()> {
+pub(crate) fn write(out: &mut dyn Write, job: &Job, results: &Results, is_complete: bool) -> io::Result<()> {
     let (totals, only) = (results.totals().map_err(io::Error::other)?, &job.request.only);
     let ids = only.iter().map(AdvisoryId::as_str).collect::<Vec<_>>().join(", ");
     let (subject, count) = (if only.is_empty() { "Every finding" } else { &ids }, totals.repositories);

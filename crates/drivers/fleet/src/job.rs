@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use codegenie::internal::{self, CommitId, Identity};
-use codegenie::{AdvisoryId, AllowedHost, ApprovalMode, Config, Severity, WorkflowId};
+use codegenie::internal::{self, Identity};
+use codegenie::{AdvisoryId, AllowedHost, ApprovalMode, CommitId, Config, Severity, WorkflowId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::scanned::Scanned;
 use crate::source::Location;
-use crate::steps::Scanned;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {

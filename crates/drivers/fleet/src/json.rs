@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 
-use crate::{Fleet, Results, Totals};
+use crate::{Job, Results, Totals};
 
 /// What tells this document from a file of somebody else's.
 pub(crate) const MARK: &str = "\"html_path\"";
@@ -45,14 +45,20 @@ impl Serialize for Rows<'_> {
     }
 }
 
-pub(crate) fn write(out: &mut dyn Write, Fleet { job, folder, results, .. }: &Fleet, complete: bool) -> io::Result<()> {
+pub(crate) fn write(
+    out: &mut dyn Write,
+    job: &Job,
+    results: &Results,
+    [report_path, html_path]: [PathBuf; 2],
+    complete: bool,
+) -> io::Result<()> {
     let document = Document {
         schema_version: SCHEMA_VERSION,
         started_at: job.now,
         requested: &job.request.only,
         complete,
-        report_path: folder.json(),
-        html_path: folder.html(),
+        report_path,
+        html_path,
         totals: results.totals().map_err(io::Error::other)?,
         repositories: Rows::Repositories(results),
         advisories: Rows::Advisories(results),

@@ -7,10 +7,12 @@ use codegenie::internal::{self, text::shell_word};
 use codegenie::{AdvisoryIndex, EventLog, Report, WorkflowId};
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::fleet::Backend;
 use crate::job::{Task, key};
+use crate::scanned::Scanned;
 use crate::source::Location;
-use crate::steps::{Next, Ran, Scanned, Steps};
-use crate::{Backend, Fleet, Observer, Progress, Result, Totals, bug};
+use crate::steps::{Next, Ran, Steps};
+use crate::{Fleet, Observer, Progress, Result, Totals, bug};
 
 struct Local<'a> {
     fleet: &'a Fleet,
@@ -20,7 +22,7 @@ struct Local<'a> {
 
 impl Fleet {
     pub async fn run_here(&self, index: AdvisoryIndex, jobs: NonZeroUsize) -> Result<Totals> {
-        internal::expect_known(&index, &self.job.request.only)?;
+        index.expect_known(&self.job.request.only)?;
         let steps = Steps { job: self.job.clone(), config: self.config.clone(), index };
         self.run(&Local { fleet: self, steps, jobs }).await
     }
@@ -51,22 +53,20 @@ impl Backend for Local<'_> {
 }
 
 async fn fix(steps: Steps, project: PathBuf, run: WorkflowId, (name, observer): (String, Observer)) -> Ran {
-    let orchestrator = || {
-        let (name, observer) = (name.clone(), observer.clone());
-        steps.orchestrator().on_progress(move |it| observer(Progress::Activity(&format!("{name}: {it}"))))
-    };
+    let orchestrator =
+        steps.orchestrator().on_progress(move |it| observer(Progress::Activity(&format!("{name}: {it}"))));
     let mut earlier = EventLog::new().runs(&project).unwrap_or_default().into_iter().map(|it| it.run_id);
     let resumed = match earlier.find(|id| key(*id) == key(run)) {
-        Some(earlier) => Some(orchestrator().resume(&project, earlier).await),
+        Some(earlier) => Some(orchestrator.resume(&project, earlier).await),
         None => None,
     };
     let report = match resumed {
         Some(report) if report.run_id == run || report.resumable || stands(&steps, &report, &project).await => report,
-        _ => steps.fix(orchestrator(), &project, run).await,
+        _ => steps.fix(orchestrator, &project, run).await,
     };
     let next = Next::after(&report, &project);
     if next == Next::Nothing {
-        internal::forget(&steps.config, &project);
+        steps.config.clear_cache_of(&project);
     }
     let approve =
         || format!("codegenie runs approve {} --repo {}", report.run_id, shell_word(&project.to_string_lossy()));

@@ -2,37 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use codegenie::internal::{self, CommitId, Digest};
+use codegenie::internal::{self};
 use codegenie::{
-    AdvisoryId, AdvisoryIndex, ApplyContext, Config, Error, EventLog, Ignored, NotAssessed, OutcomeKind,
-    PluginRegistry, Reason, RemediationOrchestrator, Report, RunStatus, Severity, WorkflowId,
+    AdvisoryIndex, ApplyContext, CommitId, Config, Error, EventLog, HeadScan, OutcomeKind, PluginRegistry, Reason,
+    RemediationOrchestrator, Report, RunStatus, WorkflowId,
 };
 use serde::{Deserialize, Serialize};
 
+use crate::scanned::{Finding, Scanned};
 use crate::{Job, Result, bug};
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Scanned {
-    pub commit: CommitId,
-    pub lockfile_hash: Digest,
-    pub findings: Vec<Finding>,
-    pub ignored: Vec<Ignored>,
-    pub not_assessed: Vec<NotAssessed>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Finding {
-    pub id: AdvisoryId,
-    pub aliases: Vec<AdvisoryId>,
-    pub package: String,
-    pub version: String,
-    pub severity: Severity,
-    pub summary: String,
-    /// Whether the branch removes it.
-    pub fixed: bool,
-    /// If not, why.
-    pub reason: Option<Reason>,
-}
 
 /// A run that has stopped.
 pub(crate) struct Ran {
@@ -73,8 +51,9 @@ impl Steps {
 
     pub(crate) async fn scan(&self, project: PathBuf) -> Result<Scanned> {
         let Self { job, config, index } = self.clone();
-        let scan = move || internal::scan_head(&project, &job.request.only, &index, &config, job.now);
-        let (report, commit, lockfile_hash) = tokio::task::spawn_blocking(scan).await.map_err(bug)??;
+        let scan = move || codegenie::scan_head(&project, &job.request.only, &index, &config, job.now);
+        let HeadScan { report, commit, lockfile: lockfile_hash, .. } =
+            tokio::task::spawn_blocking(scan).await.map_err(bug)??;
         let finding = |codegenie::Finding { id, aliases, package, version, severity, summary, .. }| Finding {
             id,
             aliases,

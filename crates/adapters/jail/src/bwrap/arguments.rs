@@ -6,9 +6,10 @@ use std::path::Path;
 
 use codegenie_ports::JailSpec;
 
-use super::VOLUME;
 use super::network::Network;
 
+/// Where the volume is mounted in its namespace: a folder that exists everywhere and that no jail needs.
+pub(super) const VOLUME: &str = "/sys";
 /// No folder of the host's is below it, since one that is mounted at its own path would appear among the project's files.
 pub(super) const WORK: &str = "/run/codegenie/work";
 const HOME: &str = "/home/codegenie";

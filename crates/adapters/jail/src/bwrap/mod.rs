@@ -24,6 +24,7 @@ use codegenie_ports::{JailOutcome, JailRun, JailSpec, SubprocessJail, Volume};
 use codegenie_types::{Error, Result};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
+use self::arguments::VOLUME;
 use self::enter::Namespaces;
 use self::network::Network;
 use self::processes::Processes;
@@ -31,9 +32,6 @@ use crate::egress::Egress;
 use crate::scratch::Scratch;
 use crate::supervise::{Abandoned, Watched, on_own_thread, supervise};
 use crate::unavailable;
-
-/// Where the volume is mounted in its namespace: a folder that exists everywhere and that no jail needs.
-const VOLUME: &str = "/sys";
 
 pub struct Bubblewrap {
     program: Option<PathBuf>,

@@ -8,4 +8,4 @@ mod runner;
 mod tree;
 
 pub(crate) use self::runner::{FETCH, Runner, TREE, quoted, refusal, volume_error, write};
-pub(crate) use self::tree::Tree;
+pub(crate) use self::tree::InstalledTree;

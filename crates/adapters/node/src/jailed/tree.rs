@@ -18,7 +18,7 @@ use super::{Runner, TREE, diagnosis, quoted, volume_error};
 /// It fails as JavaScript, as JSON, as a shell script and as an archive.
 const BROKEN: &str = "throw new Error('codegenie broke this file, to see whether the tests can fail')\n";
 
-pub(crate) struct Tree {
+pub(crate) struct InstalledTree {
     pub runner: Arc<Runner>,
     pub volume: Box<dyn Volume>,
     pub packages: Vec<Pin>,
@@ -36,7 +36,7 @@ pub(crate) struct Tree {
 }
 
 #[async_trait]
-impl Installation for Tree {
+impl Installation for InstalledTree {
     fn packages(&self) -> &[Pin] {
         &self.packages
     }
@@ -88,7 +88,7 @@ impl Installation for Tree {
     }
 }
 
-impl Tree {
+impl InstalledTree {
     fn code_of(&self, tree: &Dir, keys: &[String]) -> Vec<(String, Vec<PathBuf>)> {
         let files =
             |key| self.places.get(key).into_iter().flatten().flat_map(|place| code_files(tree, place)).collect();

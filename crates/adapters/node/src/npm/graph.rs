@@ -168,5 +168,5 @@ pub(super) fn check_in_step(sources: &Sources, lock: &Document, graph: &Graph) -
     });
     let Some(how) = unmet else { return Ok(()) };
     let message = format!("{} is out of step with {}: {how}", lock.path, sources.root().path);
-    Err(Error::new("lockfile.out_of_step", message).with_hint("run `npm install`, and commit the lockfile"))
+    Err(Error::lasting("lockfile.out_of_step", message).with_hint("run `npm install`, and commit the lockfile"))
 }

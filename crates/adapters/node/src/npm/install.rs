@@ -1,23 +1,30 @@
 //! An install in two jails: npm with a registry and no scripts, then the scripts with no registry.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use cap_std::fs::Dir;
 use codegenie_plan::{Graph, Pin};
-use codegenie_ports::{Freshness, Install, JailOutcome};
+use codegenie_ports::{Install, InstallMode, JailOutcome};
 use codegenie_types::{Files, RepoPath, Result};
+use tokio::sync::Mutex;
 
 use super::fetch::Fetch;
 use super::reuse::{self, Store};
 use super::sources::{LOCK_COMMAND, Sources};
-use super::{Manager, graph, lockfile, scripts};
+use super::{graph, lockfile, scripts};
 use crate::jailed::installed::{self, Installed};
-use crate::jailed::{FETCH, TREE, Tree, diagnosis, volume_error};
+use crate::jailed::{FETCH, InstalledTree, Runner, TREE, diagnosis, volume_error};
 use crate::manifest;
-use crate::registry::{Gateway, Offer};
+use crate::registry::{Gateway, Offer, Registries};
 
-pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Freshness) -> Result<Install> {
-    let runner = manager.runner.clone();
+pub(super) async fn install(
+    runner: Arc<Runner>,
+    registries: &Arc<Registries>,
+    store: &Mutex<Option<Store>>,
+    changes: &Files,
+    install_mode: InstallMode,
+) -> Result<Install> {
     let sources = Sources::read(&*runner.session.checkout, changes)?;
     let graph = graph::build(&sources, &sources.lock.value);
     let volume = runner.volume().await?;
@@ -29,15 +36,15 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
     }
     let export = runner.export(overlay, &tree)?;
 
-    let mut store = manager.store.lock().await;
-    let run = match freshness {
-        Freshness::Clean => {
+    let mut store = store.lock().await;
+    let run = match install_mode {
+        InstallMode::Clean => {
             let offer = Offer::of(graph.pins().map(|(_, pin)| pin), None);
-            let gateway = Gateway::start(manager.registries.clone(), offer).await?;
+            let gateway = Gateway::start(registries.clone(), offer).await?;
             let fetch = Fetch { runner: &runner, sources: &sources, graph: &graph, gateway: &gateway };
             fetch.npm(&*volume, fetch.draft(), "ci").await?
         }
-        Freshness::Reused => Store::update(&mut store, manager, &sources, &graph).await?,
+        InstallMode::Reused => Store::update(&mut store, &runner, registries, &sources, &graph).await?,
     };
     if !run.succeeded() {
         return Ok(Install::Failed(diagnosis::of_fetch(run, LOCK_COMMAND)));
@@ -45,9 +52,9 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
     let mut notes = export.await?;
 
     let roots = module_roots(&sources);
-    let store = store.as_ref().filter(|_| freshness == Freshness::Reused);
+    let store = store.as_ref().filter(|_| install_mode == InstallMode::Reused);
     let fetched = store.map_or(volume.dir(), Store::dir).open_dir(FETCH).map_err(volume_error)?;
-    adopt_modules(&fetched, &tree, &roots, freshness).map_err(volume_error)?;
+    adopt_modules(&fetched, &tree, &roots, install_mode).map_err(volume_error)?;
     runner.copy_in(&tree)?;
     let walk = || {
         let open = |(key, path): &(String, RepoPath)| Some(installed::walk(tree.open_dir(path).ok()?, key));
@@ -77,7 +84,7 @@ pub(super) async fn install(manager: &Manager, changes: &Files, freshness: Fresh
     }
     let places = on_disk.iter().map(|it| (it.key.clone(), vec![format!("{}/{}", sources.folder, it.key)])).collect();
     let packages = from_registry(on_disk, &graph);
-    Ok(Install::Installed(Box::new(Tree {
+    Ok(Install::Installed(Box::new(InstalledTree {
         runner,
         volume,
         packages,
@@ -104,14 +111,19 @@ fn module_roots(sources: &Sources) -> Vec<(String, RepoPath)> {
         .collect()
 }
 
-fn adopt_modules(fetched: &Dir, tree: &Dir, roots: &[(String, RepoPath)], freshness: Freshness) -> std::io::Result<()> {
+fn adopt_modules(
+    fetched: &Dir,
+    tree: &Dir,
+    roots: &[(String, RepoPath)],
+    install_mode: InstallMode,
+) -> std::io::Result<()> {
     for modules in roots.iter().map(|(_, root)| root.child("node_modules")).filter(|modules| fetched.is_dir(modules)) {
         // As `npm ci` would, whatever the repository has committed there.
         _ = tree.remove_file(&modules).or_else(|_| tree.remove_dir_all(&modules));
         tree.create_dir_all(&modules)?;
-        match freshness {
-            Freshness::Clean => fetched.rename(&modules, tree, &modules)?,
-            Freshness::Reused => reuse::copy(&fetched.open_dir(&modules)?, &tree.open_dir(&modules)?)?,
+        match install_mode {
+            InstallMode::Clean => fetched.rename(&modules, tree, &modules)?,
+            InstallMode::Reused => reuse::copy(&fetched.open_dir(&modules)?, &tree.open_dir(&modules)?)?,
         }
     }
     Ok(())

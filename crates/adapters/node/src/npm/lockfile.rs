@@ -162,9 +162,9 @@ pub(super) fn version(lock: &Document) -> Result<u64> {
     let version = version.ok_or_else(|| {
         let message =
             format!("{} has lockfileVersion {}; 1, 2 and 3 are supported", lock.path, lock.value["lockfileVersion"]);
-        Error::new("lockfile.unsupported_version", message)
+        Error::lasting("lockfile.unsupported_version", message)
     })?;
-    let malformed = |why: &str| Error::new("lockfile.malformed", format!("{} {why}", lock.path));
+    let malformed = |why: &str| Error::lasting("lockfile.malformed", format!("{} {why}", lock.path));
     match lock.value["packages"].as_object() {
         None if version > 1 => Err(malformed("has no \"packages\"")),
         Some(entries) if !entries.values().all(Value::is_object) => {

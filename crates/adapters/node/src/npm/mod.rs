@@ -1,5 +1,6 @@
 //! The npm plugin.
 
+mod commits;
 mod draft;
 mod fetch;
 mod graph;
@@ -11,7 +12,6 @@ mod relock;
 mod reuse;
 mod scripts;
 mod sources;
-mod stages;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -19,8 +19,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use codegenie_plan::{Edits, Graph, Pin, Scan};
 use codegenie_ports::{
-    Claim, Freshness, Install, Listed, PackageManager, Plugin, Project, Published, ReleaseFilter, Relock, Session,
-    SourceTree, Stage, SubprocessJail, Twin,
+    Claim, CommitStep, Install, InstallMode, Listed, PackageManager, Plugin, Project, Published, ReleaseFilter, Relock,
+    Session, SourceTree, SubprocessJail, Twin,
 };
 use codegenie_types::{Error, Files, NotAssessed, PackageName, Result, StaleCopy, Version};
 
@@ -108,8 +108,13 @@ impl Plugin for Npm {
         lockfile::lines(&String::from_utf8_lossy(lockfile))
     }
 
-    fn stages(&self, tree: &dyn SourceTree, changes: &Files, families: &[Vec<PackageName>]) -> Result<Vec<Stage>> {
-        stages::split(tree, changes, families)
+    fn commits(
+        &self,
+        tree: &dyn SourceTree,
+        changes: &Files,
+        families: &[Vec<PackageName>],
+    ) -> Result<Vec<CommitStep>> {
+        commits::split(tree, changes, families)
     }
 
     fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &Scan) -> Result<Vec<StaleCopy>> {
@@ -152,10 +157,10 @@ impl PackageManager for Manager {
     }
 
     async fn relock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
-        relock::relock(self, base, edits, filter).await
+        relock::relock(&self.runner, &self.registries, base, edits, filter).await
     }
 
-    async fn install(&self, changes: &Files, freshness: Freshness) -> Result<Install> {
-        install::install(self, changes, freshness).await
+    async fn install(&self, changes: &Files, install_mode: InstallMode) -> Result<Install> {
+        install::install(self.runner.clone(), &self.registries, &self.store, changes, install_mode).await
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use std::sync::Arc;
+
 use codegenie_plan::{Edits, Graph};
 use codegenie_ports::{ReleaseFilter, Relock};
 use codegenie_types::{Files, Result};
@@ -9,16 +11,22 @@ use serde_json::Value;
 
 use super::fetch::Fetch;
 use super::sources::Sources;
-use super::{Manager, draft, graph, lockfile, merge, overrides};
+use super::{draft, graph, lockfile, merge, overrides};
 use crate::addresses::Addresses;
+use crate::jailed::Runner;
 use crate::jailed::{FETCH, refusal, volume_error};
 use crate::json::Document;
 use crate::patches::Patches;
-use crate::registry::{Gateway, Offer};
+use crate::registry::{Gateway, Offer, Registries};
 use crate::spec;
 
-pub(super) async fn relock(manager: &Manager, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
-    let Manager { runner, registries, .. } = manager;
+pub(super) async fn relock(
+    runner: &Runner,
+    registries: &Arc<Registries>,
+    base: &Files,
+    edits: &Edits,
+    filter: ReleaseFilter,
+) -> Result<Relock> {
     let mut sources = Sources::read(&*runner.session.checkout, base)?;
     let graph = graph::build(&sources, &sources.lock.value);
     let patches = Patches::of_patch_package(&*runner.session.checkout, &sources.manifests, &graph)?;

@@ -1,16 +1,17 @@
 //! One installed tree that a search updates from candidate to candidate. Each test run gets a copy.
 
 use std::io;
+use std::sync::Arc;
 
 use cap_std::fs::Dir;
 use codegenie_plan::Graph;
 use codegenie_ports::{JailRun, Volume};
 use codegenie_types::Result;
 
-use super::Manager;
 use super::fetch::Fetch;
 use super::sources::Sources;
-use crate::registry::{Gateway, Offer};
+use crate::jailed::Runner;
+use crate::registry::{Gateway, Offer, Registries};
 
 pub(super) struct Store {
     volume: Box<dyn Volume>,
@@ -22,17 +23,18 @@ impl Store {
     /// Makes the store hold what `sources` lock. It is given up if that fails, since npm may have left it half done.
     pub(super) async fn update(
         slot: &mut Option<Self>,
-        manager: &Manager,
+        runner: &Runner,
+        registries: &Arc<Registries>,
         sources: &Sources,
         graph: &Graph,
     ) -> Result<JailRun> {
         let (store, command) = if let Some(store) = slot.take() {
             (store, "install --no-save")
         } else {
-            let gateway = Gateway::start(manager.registries.clone(), Offer::default()).await?;
-            (Self { volume: manager.runner.volume().await?, gateway }, "ci")
+            let gateway = Gateway::start(registries.clone(), Offer::default()).await?;
+            (Self { volume: runner.volume().await?, gateway }, "ci")
         };
-        let fetch = Fetch { runner: &manager.runner, sources, graph, gateway: &store.gateway };
+        let fetch = Fetch { runner, sources, graph, gateway: &store.gateway };
         let run = fetch.npm(&*store.volume, fetch.draft(), command).await?;
         *slot = run.succeeded().then_some(store);
         Ok(run)

@@ -9,8 +9,8 @@ use globset::Glob;
 
 use super::Pnpm;
 use super::lockfile::{Direct, Importer, Package, without_peers};
-use crate::flat::{self, Asker, Contents, Entry, Need};
 use crate::project::without_credentials;
+use crate::store::{self, Asker, Contents, Entry, Need};
 use crate::{manifest, spec};
 
 impl Pnpm {
@@ -57,12 +57,12 @@ impl Pnpm {
             contents.entries.push(Entry { key: key.clone(), origin, needs });
         }
         let link = |(key, name): (String, &String)| Entry {
-            origin: flat::origin((name, ""), Some(&key), None, None),
+            origin: store::origin((name, ""), Some(&key), None, None),
             key,
             needs: Vec::new(),
         };
         contents.entries.extend(links.into_iter().map(link));
-        flat::provide_peers(&mut contents.entries, |entry| matches!(entry.origin, Origin::Project { .. }));
+        store::provide_peers(&mut contents.entries, |entry| matches!(entry.origin, Origin::Project { .. }));
         contents.not_assessed.dedup();
         contents
     }

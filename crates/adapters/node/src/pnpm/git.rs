@@ -5,7 +5,7 @@ use codegenie_plan::Origin;
 
 use super::Pnpm;
 use super::lockfile::without_peers;
-use crate::outline::Outline;
+use crate::indented::Outline;
 use crate::spec;
 
 /// One dependency, as an override can ask for it.

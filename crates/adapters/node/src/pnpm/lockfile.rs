@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::flat::{self, Lockfile};
+use crate::store::{self, Lockfile};
 use crate::{project, spec};
 
 #[derive(Default, Deserialize)]
@@ -82,7 +82,7 @@ impl Document {
         let unsupported = |version: &str| {
             let message = format!("{} has lockfileVersion {version}; 6 and 9 are supported", lockfile.path);
             (!matches!(version.split('.').next(), Some("6" | "9"))).then(|| {
-                Error::new("lockfile.unsupported_version", message).with_hint("lock it again with pnpm 8 or later")
+                Error::lasting("lockfile.unsupported_version", message).with_hint("lock it again with pnpm 8 or later")
             })
         };
         let documents = yaml_documents::<Self>(&lockfile.text).map_err(|error| {
@@ -143,7 +143,7 @@ impl Package {
         let Resolution { integrity, tarball, repo, directory, .. } = &self.resolution;
         let address = tarball.as_deref().or(Some(reference)).filter(|_| !is_release || version.contains([':', '/']));
         let source = repo.as_deref().or(directory.as_deref()).or(address);
-        (name, flat::origin((name, version), source, tarball.as_deref(), integrity.as_deref()))
+        (name, store::origin((name, version), source, tarball.as_deref(), integrity.as_deref()))
     }
 }
 

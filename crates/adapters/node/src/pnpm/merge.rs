@@ -12,8 +12,8 @@ use super::Pnpm;
 use super::git::{self, Hold};
 use super::lockfile::{self, Document, without_peers};
 use crate::addresses::Addresses;
-use crate::flat::{Lockfile, Relocked};
-use crate::outline::{Outline, scalar};
+use crate::indented::{Outline, scalar};
+use crate::store::{Lockfile, Relocked};
 
 /// The fields of a package that follow from the graph and the overrides.
 const DERIVED: [&str; 6] =

@@ -5,10 +5,11 @@ mod git;
 mod local;
 mod lockfile;
 mod merge;
-mod mix;
 mod overrides;
+mod parsed;
 mod relock;
 mod settings;
+mod split;
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,21 +20,20 @@ use codegenie_types::{Error, Range, Result, Version};
 use serde_json::Value;
 
 use self::lockfile::{Document, without_peers};
-use crate::flat::{Commands, Contents, Format, Job, Lockfile, Place, Relocked, Requirement, Rules, Sources};
-use crate::outline::Outline;
+pub(crate) use self::parsed::Pnpm;
+use crate::indented::Outline;
 use crate::patches::Patch;
 use crate::project::{self, Overlay};
+use crate::store::{Commands, Contents, Format, Job, Lockfile, Place, Relocked, Relocker, Requirement, Rules, Sources};
 use crate::{Host, spec};
 
-pub(crate) struct Pnpm {
-    sources: Sources,
-    lock: Document,
-    local_manifests: HashMap<String, Value>,
-    /// Whether a pnpmfile may change any manifest before pnpm goes by it.
-    has_hook: bool,
+#[async_trait]
+impl Relocker for Pnpm {
+    async fn relock(&self, job: &Job<'_, Self>) -> Result<Relocked> {
+        relock::relock(self, job).await
+    }
 }
 
-#[async_trait]
 impl Format for Pnpm {
     const NAME: &'static str = "pnpm";
     const LOCKFILE: &'static str = "pnpm-lock.yaml";
@@ -149,11 +149,7 @@ impl Format for Pnpm {
         Ok(overrides::home(self.sources.root(), &self.sources.rules.settings, version, &format!("{parent}>{name}")))
     }
 
-    async fn relock(&self, job: &Job<'_, Self>) -> Result<Relocked> {
-        relock::relock(self, job).await
-    }
-
-    fn mix(&self, old: &Self, new: &Self, taken: &HashSet<String>) -> Option<String> {
-        mix::mix(old, new, taken)
+    fn between(&self, old: &Self, new: &Self, taken: &HashSet<String>) -> Option<String> {
+        split::between(old, new, taken)
     }
 }

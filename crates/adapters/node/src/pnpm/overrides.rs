@@ -7,8 +7,8 @@ use codegenie_types::{Range, RepoPath, Version};
 use serde_json::Value;
 
 use super::lockfile::Document as Lock;
-use crate::flat::{Only, Parents, Rule, YamlFile};
 use crate::json::Document;
+use crate::store::{Only, Parents, Rule, YamlFile};
 use crate::{manifest, spec, yaml};
 
 /// The most specific first.

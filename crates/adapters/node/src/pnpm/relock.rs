@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::git::{self, Dependent, Hold};
 use super::{Pnpm, merge, overrides};
-use crate::flat::{Asker, Format, Jails, Job, Relocked};
 use crate::jailed::{FETCH, TREE, refusal};
 use crate::registry::Offer;
+use crate::store::{Asker, Format, Jails, Job, Relocked};
 use crate::{json, spec, yaml};
 
 const LOCK: &str =

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use codegenie_types::{RepoPath, Result};
 use serde_json::Value;
 
-use crate::flat::{Config, Place, YamlFile};
 use crate::json::{Object, strings};
 use crate::project::Overlay;
+use crate::store::{Config, Place, YamlFile};
 use crate::{Host, npmrc, yaml};
 
 /// Settings that only shape the tree, or say which scripts run in the jail that has no network.

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use codegenie_plan::EdgeKind;
 use codegenie_ports::yaml_documents;
 use codegenie_types::Result;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Kind;
+use super::kind::{decoded, layers, without_parameters};
 use super::table::{Record, Role, Table};
-use crate::flat::{self, Lockfile};
-use crate::outline::Outline;
+use crate::indented::Outline;
 use crate::spec;
+use crate::store::{self, Lockfile};
 
 /// Where a registry keeps its tarballs at unusual addresses, a resolution has one in this parameter.
 const ADDRESS: &str = "::__archiveUrl=";
@@ -77,7 +78,7 @@ impl Package {
         } else {
             let source = Some(reference).filter(|it| !it.starts_with("npm:"));
             let integrity = self.checksum.as_deref().or(self.conditions.as_ref().map(|_| ""));
-            Role::Package(flat::origin((name, &self.version), source, address.as_deref(), integrity))
+            Role::Package(store::origin((name, &self.version), source, address.as_deref(), integrity))
         };
         let sections = [
             (&self.dependencies, &self.dependencies_meta, [EdgeKind::Regular, EdgeKind::Optional]),
@@ -90,26 +91,6 @@ impl Package {
         let spelled = Record::spelled(line, entry, header.split(", ").map(str::to_owned).collect(), role);
         Record { needs: needs.collect(), address, ..spelled }
     }
-}
-
-/// The descriptor or resolution that this one patches. Yarn's own patches go on top of the project's.
-pub(super) fn patched(descriptor: &str) -> Option<String> {
-    Some(decoded(spec::split_name(descriptor).1.strip_prefix("patch:")?.split('#').next()?))
-}
-
-/// What it patches, what that patches, and so on.
-pub(super) fn layers(descriptor: &str) -> impl Iterator<Item = String> + use<> {
-    std::iter::successors(patched(descriptor), |it| patched(it)).take(4)
-}
-
-/// The file that a descriptor applies, unless it is one of Yarn's own.
-pub(super) fn patch_file(descriptor: &str) -> Option<String> {
-    let (_, file) = without_parameters(descriptor).split_once('#').filter(|_| patched(descriptor).is_some())?;
-    (!file.contains("builtin<")).then(|| decoded(file))
-}
-
-pub(super) fn without_parameters(locator: &str) -> &str {
-    locator.split_once("::").map_or(locator, |(bare, _)| bare)
 }
 
 /// A record's lines with its release at `address`, or at the registry's usual one.
@@ -125,15 +106,6 @@ pub(super) fn located(record: &Record, address: Option<&str>) -> String {
     let plain = line.replace(&format!("@{old}\""), &format!("@{new}\""));
     let patched = plain.replace(&format!("@{}#", encoded(&old)), &format!("@{}#", encoded(&new)));
     record.body.replacen(line, &patched, 1)
-}
-
-pub(super) fn header(descriptors: &[&str]) -> String {
-    let key = Value::from(descriptors.join(", ")).to_string();
-    if key.len() > 1024 { format!("? {key}\n:\n") } else { format!("{key}:\n") }
-}
-
-fn decoded(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 fn encoded(text: &str) -> String {

@@ -3,13 +3,14 @@
 use std::fmt::Write;
 
 use codegenie_plan::{EdgeKind, Pin};
-use codegenie_types::{RepoPath, Result};
+use codegenie_types::Result;
 use serde_json::Value;
 
+use super::kind::word;
 use super::table::{Record, Role, Table};
 use super::{Kind, syntax};
-use crate::flat::{self, Lockfile};
-use crate::outline::Outline;
+use crate::indented::Outline;
+use crate::store::{self, Lockfile};
 use crate::{manifest, spec};
 
 const SECTIONS: [(&str, EdgeKind); 2] =
@@ -34,7 +35,7 @@ pub(super) fn read(lockfile: &Lockfile) -> Result<Table> {
         let name =
             spec::split_name(asked().find_map(|(_, spec)| spec.strip_prefix("npm:")).unwrap_or(&block.patterns[0])).0;
         let integrity = block.field("integrity").or_else(|| Some(address?.split_once('#')?.1));
-        let role = Role::Package(flat::origin((name, version), source, address, integrity));
+        let role = Role::Package(store::origin((name, version), source, address, integrity));
 
         let needs = block.fields.iter().filter_map(|(section, name, spec)| {
             let (_, kind) = SECTIONS.iter().find(|(known, _)| section.as_deref() == Some(known))?;
@@ -73,24 +74,4 @@ pub(super) fn redirected(record: &Record, address: &str) -> String {
         || format!("{}  resolved \"{address}\"\n", record.body),
         |old| record.body.replacen(old, address, 1),
     )
-}
-
-pub(super) fn header(descriptors: &[&str]) -> String {
-    format!("{}:\n", descriptors.iter().map(|it| word(it)).collect::<Vec<_>>().join(", "))
-}
-
-/// In quotes where Yarn puts them.
-fn word(text: &str) -> String {
-    let is_bare = text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && !["true", "false"].iter().any(|it| text.starts_with(it))
-        && !text.contains(|c: char| c.is_whitespace() || ":\\\",[]".contains(c));
-    if is_bare { text.to_owned() } else { Value::from(text).to_string() }
-}
-
-/// A specifier as the lockfile spells it, in which a path is from the root and not from the manifest's `location`.
-pub(super) fn from_root(location: &str, spec: &str) -> String {
-    let local = spec.split_once(':').filter(|(protocol, _)| matches!(*protocol, "file" | "link"));
-    let moved = local
-        .and_then(|(protocol, path)| Some(format!("{protocol}:{}", RepoPath::default().join(location)?.join(path)?)));
-    moved.unwrap_or_else(|| spec.to_owned())
 }

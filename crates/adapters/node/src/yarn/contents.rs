@@ -6,10 +6,11 @@ use codegenie_plan::{EdgeKind, Origin};
 use codegenie_ports::Published;
 use codegenie_types::NotAssessed;
 
+use super::kind;
 use super::table::{Record, Role};
-use super::{Kind, Yarn, berry, resolutions};
-use crate::flat::{Ask, Asker, Contents, Entry, Need, provide_peers};
+use super::{Kind, Yarn, resolutions};
 use crate::project::without_credentials;
+use crate::store::{Ask, Asker, Contents, Entry, Need, provide_peers};
 use crate::{manifest, spec};
 
 const BUNDLED: &str = "yarn.lock does not list the copies that a package bundles, so only an install can show those";
@@ -104,7 +105,7 @@ impl Yarn {
         let sites = asker.location.map(|location| self.sources.sites(location, name, declared)).unwrap_or_default();
         let mut ask = rules.ask(asker, (name, declared), sites, applies);
         let key = table.kind.key(if ask.overruled.is_some() { "" } else { location }, name, &ask.spec);
-        ask.wanted = table.kind.wanted(&berry::layers(&key).last().unwrap_or_else(|| key.clone()));
+        ask.wanted = table.kind.wanted(&kind::layers(&key).last().unwrap_or_else(|| key.clone()));
         let also = (is_classic && own != key).then_some(own);
         Request { name: name.to_owned(), kind, ask, key, also }
     }

@@ -3,10 +3,12 @@
 mod berry;
 mod classic;
 mod contents;
-mod mix;
+mod kind;
+mod parsed;
 mod relock;
 mod resolutions;
 mod settings;
+mod split;
 mod syntax;
 mod table;
 mod walk;
@@ -16,53 +18,16 @@ use std::collections::{HashMap, HashSet};
 use async_trait::async_trait;
 use codegenie_plan::{Graph, Locked, Origin, Override, Pin, Site};
 use codegenie_ports::Published;
-use codegenie_types::{Error, PackageName, Range, Result, Version};
+use codegenie_types::{Error, Range, Result, Version};
 
+use self::kind::Kind;
+pub(crate) use self::parsed::Yarn;
 use self::table::{Record, Role, Table};
-use crate::flat::{Commands, Contents, Format, Job, Lockfile, Place, Relocked, Requirement, Rules, Sources};
 use crate::json::strings;
 use crate::patches::Patch;
 use crate::project::{self, Overlay};
+use crate::store::{Commands, Contents, Format, Job, Lockfile, Place, Relocked, Relocker, Requirement, Rules, Sources};
 use crate::{Host, manifest, spec};
-
-pub(crate) struct Yarn {
-    sources: Sources,
-    table: Table,
-    vendored: Option<Version>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Classic,
-    Berry { format: u32 },
-}
-
-impl Kind {
-    /// One spelling for a descriptor that the manifest at `location` asks for.
-    fn key(self, location: &str, name: &str, spec: &str) -> String {
-        match self {
-            Self::Classic => format!("{name}@{}", classic::from_root(location, spec)),
-            Self::Berry { .. } if !spec.starts_with("npm:") && spec::wanted(name, spec).is_some() => {
-                format!("{name}@npm:{spec}")
-            }
-            Self::Berry { .. } if ["./", "../", "/"].iter().any(|start| spec.starts_with(start)) => {
-                format!("{name}@file:{}", berry::without_parameters(spec))
-            }
-            Self::Berry { .. } => format!("{name}@{}", berry::without_parameters(spec)),
-        }
-    }
-
-    /// What a descriptor asks of the registry.
-    fn wanted(self, descriptor: &str) -> Option<(PackageName, Range)> {
-        let (name, spec) = spec::split_name(berry::without_parameters(descriptor));
-        let range = spec.strip_prefix("npm:").filter(|rest| self != Self::Classic && !rest.contains('@'));
-        spec::wanted(name, range.unwrap_or(spec))
-    }
-
-    fn header(self, descriptors: &[&str]) -> String {
-        if self == Self::Classic { classic::header(descriptors) } else { berry::header(descriptors) }
-    }
-}
 
 impl Yarn {
     fn table(lockfile: &Lockfile) -> Result<Table> {
@@ -90,8 +55,8 @@ impl Yarn {
     /// it fetches them, and any protocol that it does not know is a plugin's.
     fn runs_code(&self) -> Option<String> {
         let is_inert = |descriptor: &String| {
-            let source = berry::layers(descriptor).last().unwrap_or_else(|| descriptor.clone());
-            let source = spec::split_name(berry::without_parameters(&source)).1;
+            let source = kind::layers(descriptor).last().unwrap_or_else(|| descriptor.clone());
+            let source = spec::split_name(kind::without_parameters(&source)).1;
             match source.split_once(':') {
                 Some(("npm" | "workspace" | "catalog" | "file" | "link" | "portal", _)) => true,
                 Some(("http" | "https", _)) => spec::is_tarball(source),
@@ -118,6 +83,12 @@ impl Yarn {
 }
 
 #[async_trait]
+impl Relocker for Yarn {
+    async fn relock(&self, job: &Job<'_, Self>) -> Result<Relocked> {
+        relock::relock(self, job).await
+    }
+}
+
 impl Format for Yarn {
     const NAME: &'static str = "yarn";
     const LOCKFILE: &'static str = "yarn.lock";
@@ -136,7 +107,7 @@ impl Format for Yarn {
             is_whole || location.is_empty() || table.kind != Kind::Classic
         });
         let patches = table.records.iter().filter_map(|record| {
-            let (pin, source) = (record.pin()?, record.descriptors.iter().find_map(|it| berry::patch_file(it))?);
+            let (pin, source) = (record.pin()?, record.descriptors.iter().find_map(|it| kind::patch_file(it))?);
             Some(Patch { name: pin.name.to_string(), versions: Range::new(&pin.version.to_string()), source })
         });
         Ok(Self {
@@ -213,11 +184,7 @@ impl Format for Yarn {
         resolutions::new_site(self.sources.root(), self.table.kind, graph, edge, edit)
     }
 
-    async fn relock(&self, job: &Job<'_, Self>) -> Result<Relocked> {
-        relock::relock(self, job).await
-    }
-
-    fn mix(&self, old: &Self, new: &Self, taken: &HashSet<String>) -> Option<String> {
-        mix::mix(self, old, new, taken)
+    fn between(&self, old: &Self, new: &Self, taken: &HashSet<String>) -> Option<String> {
+        split::between(self, old, new, taken)
     }
 }

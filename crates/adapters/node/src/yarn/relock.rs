@@ -9,14 +9,15 @@ use codegenie_plan::{Locked, Pin};
 use codegenie_types::Result;
 
 use super::contents::Request;
+use super::kind;
 use super::table::{Bindings, Record, Role, Table};
 use super::{Kind, Yarn, berry, classic};
 use crate::addresses::Addresses;
-use crate::flat::{self, Asker, Job, Relocked};
+use crate::indented::Outline;
 use crate::jailed::{FETCH, refusal};
 use crate::manifest;
-use crate::outline::Outline;
 use crate::registry::Offer;
+use crate::store::{self, Asker, Job, Relocked};
 
 const NODE_GYP: &str = "node-gyp@npm:latest";
 
@@ -31,7 +32,7 @@ pub(super) async fn relock(project: &Yarn, job: &Job<'_, Yarn>) -> Result<Relock
     }
 
     let mut by_pin = HashMap::<&Pin, Vec<&Record>>::new();
-    for record in table.records.iter().filter(|it| berry::patched(it.key()).is_none()).chain(&fresh) {
+    for record in table.records.iter().filter(|it| kind::patched(it.key()).is_none()).chain(&fresh) {
         record.pin().into_iter().for_each(|pin| by_pin.entry(pin).or_default().push(record));
     }
     let choose = |asker: &Asker, request: &Request| {
@@ -60,7 +61,7 @@ pub(super) async fn relock(project: &Yarn, job: &Job<'_, Yarn>) -> Result<Relock
 
 fn new_record(kind: Kind, pin: &Pin, manifest: &serde_json::Value, address: Option<String>) -> Record {
     let needs = manifest::dependencies(manifest, false).map(|it| (it.name.to_owned(), it.spec.to_owned(), it.kind));
-    let origin = flat::origin(
+    let origin = store::origin(
         (pin.name.as_str(), &pin.version.to_string()),
         None,
         address.as_deref(),

@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use codegenie_plan::{Graph, Override, Pin, Site};
 use codegenie_types::Range;
 
+use super::Kind;
+use super::kind;
 use super::table::Table;
-use super::{Kind, berry};
-use crate::flat::{Only, Parents, Rule};
 use crate::json::{Document, strings};
 use crate::spec;
+use crate::store::{Only, Parents, Rule};
 
 pub(super) fn rules(root: &Document, table: &Table) -> Vec<Rule> {
     let rule = |(pattern, spec): (&str, &str)| {
@@ -22,7 +23,7 @@ pub(super) fn rules(root: &Document, table: &Table) -> Vec<Rule> {
                 let (parent, version) = spec::split_name(parent);
                 Parents::One(
                     parent.to_owned(),
-                    Range::new(berry::without_parameters(version).trim_start_matches("npm:")),
+                    Range::new(kind::without_parameters(version).trim_start_matches("npm:")),
                 )
             }
             _ => return None,

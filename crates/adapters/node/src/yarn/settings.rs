@@ -7,10 +7,10 @@ use codegenie_types::{Contents, RepoPath, Result, Version};
 use serde_json::Value;
 
 use super::{Kind, syntax};
-use crate::flat::{Config, NO_CHILDREN, Place, YamlFile};
 use crate::json::Object;
 use crate::npmrc::ProjectNpmrc;
 use crate::project::Overlay;
+use crate::store::{Config, NO_CHILDREN, Place, YamlFile};
 use crate::{Host, npmrc, yaml};
 
 /// Settings that only shape the tree, or say what runs in the jail that has no network.

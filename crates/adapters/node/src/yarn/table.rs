@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use codegenie_plan::{EdgeKind, Origin, Pin};
 
 use super::Kind;
-use crate::outline::Outline;
+use crate::indented::Outline;
 use crate::spec;
 
 pub(super) struct Table {

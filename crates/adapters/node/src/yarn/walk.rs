@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use codegenie_plan::EdgeKind;
 
 use super::contents::{self, Request};
+use super::kind;
 use super::table::{Bindings, Record, Table};
-use super::{Kind, Yarn, berry};
-use crate::flat::{Ask, Asker};
+use super::{Kind, Yarn};
 use crate::spec;
+use crate::store::{Ask, Asker};
 
 impl Yarn {
     /// The descriptors that nothing visible leads to, such as a workspace's own or an extension's. They must stay.
@@ -70,7 +71,7 @@ impl<'a> Walk<'a, '_> {
     /// With what it patches, if it is a patch.
     fn bind(&mut self, request: &Request, choose: impl FnOnce() -> Option<&'a Record>) {
         self.bind_one(request, choose);
-        for inner in berry::layers(&request.key) {
+        for inner in kind::layers(&request.key) {
             let (name, spec) = spec::split_name(&inner);
             self.bind_one(&self.project.root_request(name, spec), || None);
         }
@@ -79,7 +80,7 @@ impl<'a> Walk<'a, '_> {
     fn bind_one(&mut self, request: &Request, choose: impl FnOnce() -> Option<&'a Record>) {
         let Request { key, also, .. } = request;
         if !self.visited.contains_key(key) {
-            let chosen = (request.ask.wanted.is_some() && berry::patched(key).is_none()).then(choose).flatten();
+            let chosen = (request.ask.wanted.is_some() && kind::patched(key).is_none()).then(choose).flatten();
             let known = self.tables.iter().map(|table| table.under(key).collect::<Vec<_>>());
             let mut known =
                 known.filter(|it| it.iter().any(|(_, record)| chosen.is_none_or(|it| std::ptr::eq(it, *record))));
@@ -100,7 +101,7 @@ impl<'a> Walk<'a, '_> {
         for (descriptor, record) in
             self.tables.iter().rev().flat_map(|table| table.bindings()).filter(|(it, _)| is_yarns_patch(it))
         {
-            let inner = berry::patched(&descriptor).unwrap_or_default();
+            let inner = kind::patched(&descriptor).unwrap_or_default();
             let (name, spec) = spec::split_name(&inner);
             let base = self.visited.get(&self.project.table.kind.key("", name, spec)).copied().flatten();
             if base.is_some_and(|base| base.pin() == record.pin()) {
@@ -112,5 +113,5 @@ impl<'a> Walk<'a, '_> {
 }
 
 fn is_yarns_patch(descriptor: &str) -> bool {
-    berry::patched(descriptor).is_some() && berry::patch_file(descriptor).is_none()
+    kind::patched(descriptor).is_some() && kind::patch_file(descriptor).is_none()
 }

@@ -11,12 +11,15 @@ use temporalio_client::{
     WorkflowSignalOptions, WorkflowStartOptions,
 };
 
-use super::workflows::{self, Answer, Fix, Fixes, Handback, Order, Scan};
-use super::{Temporal, failed, parcel};
+use super::batches::{self, Fixes};
+use super::workflows::{self, Answer, Fix, Handback, Order, Scan};
+use super::{Temporal, archive, failed};
+use crate::fleet::Backend;
 use crate::job::Task;
+use crate::scanned::Scanned;
 use crate::source::Location;
-use crate::steps::{Next, Ran, Scanned};
-use crate::{Backend, Entry, Fleet, Folder, Observer, Progress, Result, Totals};
+use crate::steps::{Next, Ran};
+use crate::{Entry, Fleet, Folder, Observer, Progress, Result, Totals};
 
 const MAX_REPOSITORIES: usize = 10_000;
 /// The list is one payload, and a server refuses those from 2 MB.
@@ -50,11 +53,11 @@ impl Fleet {
         if order.work.len() > MAX_REPOSITORIES || serde_json::to_vec(&order).map_err(failed)?.len() > MAX_LIST_BYTES {
             let message =
                 format!("a list for Temporal may have {MAX_REPOSITORIES} repositories, in {MAX_LIST_BYTES} bytes");
-            return Err(Error::new("input.too_large", message).with_hint("split it"));
+            return Err(Error::lasting("input.too_large", message).with_hint("split it"));
         }
         let id = format!("codegenie-fleet-{}", new_workflow_id());
         let options = WorkflowStartOptions::new(&temporal.task_queue, &id).build();
-        temporal.client.start_workflow(workflows::Fleet::run, order, options).await.map_err(failed)?;
+        temporal.client.start_workflow(batches::Fleet::run, order, options).await.map_err(failed)?;
         observer(Progress::Step(&format!("Started {id}, for the workers on the task queue {}", temporal.task_queue)));
         self.run(&Follower { temporal, fleet: Some(&id), config, folder, observer, push: self.push }).await
     }
@@ -94,13 +97,13 @@ impl Backend for Follower<'_> {
     }
 
     async fn scan(&self, number: usize, _: &Location) -> Result<Scanned> {
-        let id = workflows::scan_id(self.fleet.unwrap_or_default(), number);
+        let id = batches::scan_id(self.fleet.unwrap_or_default(), number);
         let workflow = self.temporal.client.get_workflow_handle::<Scan>(&id);
         self.wait(&id, async |options| workflow.query(Scan::outcome, (), options).await).await?
     }
 
     async fn fix(&self, number: usize, task: &Task) -> Result<Ran> {
-        let id = workflows::fixes_id(self.fleet.unwrap_or_default(), number);
+        let id = batches::fixes_id(self.fleet.unwrap_or_default(), number);
         let batch = self.temporal.client.get_workflow_handle::<Fixes>(&id);
         self.wait(&id, async |options| batch.query(Fixes::has_started_all, (), options).await).await?;
         self.collect(task.run).await
@@ -135,7 +138,7 @@ impl Follower<'_> {
                 if let Location::Remote(url, _) = &task.location {
                     git.check_out(url, Some(&task.commit)).await?;
                 }
-                git.unbundle(branch, &record.join(parcel::BUNDLE)).await?;
+                git.unbundle(branch, &record.join(archive::BUNDLE)).await?;
             }
         }
         let (address, out) = (shell_word(&self.temporal.address), shell_word(&self.folder.path.to_string_lossy()));

@@ -1,7 +1,9 @@
 //! The fleet as Temporal workflows. Workers clone, test and hand back; only the client ever pushes.
 
+mod archive;
+mod batches;
 mod client;
-mod parcel;
+mod work_dir;
 mod worker;
 mod workflows;
 

@@ -1,33 +1,31 @@
-//! A fleet has batches, and a batch has a child for each repository, so that 10,000 repositories leave no
-//! history with more than about 2,000 events.
+//! One repository's scan and fix, as workflows with their activities. Each activity starts from a fresh clone and
+//! changes nothing outside it, so any can run twice.
 //!
 //! Running workflows replay this code. A change to what they start, or to its order, needs `patched` or new names.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use codegenie::{Error, WorkflowId};
+use codegenie::{AdvisoryIndex, Config, Error, Report, WorkflowId, internal};
 use serde::{Deserialize, Serialize};
+use temporalio_client::{Client, WorkflowHandle, WorkflowQueryOptions, WorkflowSignalOptions};
 use temporalio_common::{Priority, RetryPolicy};
-use temporalio_macros::{workflow, workflow_methods};
+use temporalio_macros::{activities, workflow, workflow_methods};
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::{
-    ActivityExecutionError, ActivityOptions, ApplicationFailure, ChildWorkflowOptions, ChildWorkflowStartError,
-    SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowIdReusePolicy, WorkflowResult,
-    WorkflowTermination,
+    ActivityExecutionError, ActivityOptions, ApplicationFailure, SyncWorkflowContext, WorkflowContext,
+    WorkflowContextView, WorkflowResult,
 };
 
-use super::parcel::{Parcel, Part};
-use super::worker::Activities;
-use crate::Job;
+use super::archive::{self, Part, RunArchive};
+use super::failed;
+use super::work_dir::WorkDir;
 use crate::job::{Task, key};
+use crate::scanned::Scanned;
 use crate::source::Location;
-use crate::steps::{Next, Scanned};
-
-const BATCH: usize = 100;
-/// The client follows the list's order, so the work must reach the task queue in about that order. A batch of scans waits
-/// for an earlier one to end. One of fixes cannot, since those may wait for a person.
-const SCANS_AT_ONCE: usize = 3;
-const HEAD_START: Duration = Duration::from_secs(2);
+use crate::steps::{Next, Steps};
+use crate::{Job, Observer, Progress, Result, unwritable};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Order<T> {
@@ -38,7 +36,7 @@ pub(crate) struct Order<T> {
 /// A person's word on the run as it was when they saw it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Answer {
-    pub parcel: Parcel,
+    pub parcel: RunArchive,
     pub approved: bool,
     pub by: String,
 }
@@ -46,20 +44,12 @@ pub(crate) struct Answer {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Handback {
     pub task: Task,
-    pub parcel: Parcel,
+    pub parcel: RunArchive,
     pub next: Next,
 }
 
 /// An activity gives a repository's failure as its result. Temporal retries only what a lost worker left.
 type Outcome<T> = Result<T, Error>;
-
-pub(crate) fn scan_id(fleet: &str, number: usize) -> String {
-    format!("{fleet}-scans-{}-{}", number / BATCH, number % BATCH)
-}
-
-pub(crate) fn fixes_id(fleet: &str, number: usize) -> String {
-    format!("{fleet}-fixes-{}", number / BATCH)
-}
 
 /// It names the work and not the fleet, so Temporal itself refuses to do the same work twice.
 pub(crate) fn fix_id(run: WorkflowId) -> String {
@@ -82,63 +72,8 @@ fn settle<T>(result: Result<Outcome<T>, ActivityExecutionError>) -> Outcome<T> {
     })
 }
 
-fn cancelled() -> Error {
+pub(super) fn cancelled() -> Error {
     Error::new("temporal.cancelled", "its workflow was cancelled")
-}
-
-#[workflow]
-#[derive(Default)]
-pub(crate) struct Fleet;
-
-#[workflow_methods]
-impl Fleet {
-    #[run(name = "codegenie.Fleet")]
-    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Vec<Location>>) -> WorkflowResult<()> {
-        let (Order { job, work }, id) = (order, ctx.workflow_id());
-        let (mut scans, mut affected, mut fixes) = (VecDeque::new(), Vec::new(), Vec::new());
-        for (batch, locations) in work.chunks(BATCH).enumerate() {
-            let named = ChildWorkflowOptions::workflow_id(format!("{id}-scans-{batch}"));
-            let order = Order { job: job.clone(), work: locations.to_vec() };
-            scans.push_back(ctx.start_child_workflow(Scans::run, order, named).await?);
-            if let Some(oldest) = (scans.len() == SCANS_AT_ONCE).then(|| scans.pop_front()).flatten() {
-                affected.push(oldest.result().await?);
-            }
-        }
-        for batch in scans {
-            affected.push(batch.result().await?);
-        }
-        for (batch, work) in affected.into_iter().enumerate().filter(|(_, tasks)| !tasks.is_empty() && !job.scan_only) {
-            if !fixes.is_empty() {
-                ctx.timer(HEAD_START).await;
-            }
-            let named = ChildWorkflowOptions::workflow_id(fixes_id(id, batch * BATCH));
-            fixes.push(ctx.start_child_workflow(Fixes::run, Order { job: job.clone(), work }, named).await?);
-        }
-        for batch in fixes {
-            batch.result().await?;
-        }
-        if ctx.cancellation_token().is_cancelled() { Err(WorkflowTermination::cancelled()) } else { Ok(()) }
-    }
-}
-
-#[workflow]
-#[derive(Default)]
-pub(crate) struct Scans;
-
-#[workflow_methods]
-impl Scans {
-    #[run(name = "codegenie.Scans")]
-    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Vec<Location>>) -> WorkflowResult<Vec<Task>> {
-        let (mut children, mut tasks) = (Vec::new(), Vec::new());
-        for (number, work) in order.work.into_iter().enumerate() {
-            let named = ChildWorkflowOptions::workflow_id(format!("{}-{number}", ctx.workflow_id()));
-            children.push(ctx.start_child_workflow(Scan::run, Order { job: order.job.clone(), work }, named).await?);
-        }
-        for child in children {
-            tasks.extend(child.result().await.ok().flatten());
-        }
-        Ok(tasks)
-    }
 }
 
 /// Its findings are read by a query. As its result they would swell its parent's history.
@@ -161,40 +96,6 @@ impl Scan {
     #[query]
     pub(crate) fn outcome(&self, _: &WorkflowContextView) -> Option<Outcome<Scanned>> {
         self.outcome.clone()
-    }
-}
-
-#[workflow]
-#[derive(Default)]
-pub(crate) struct Fixes {
-    has_started_all: bool,
-}
-
-#[workflow_methods]
-impl Fixes {
-    #[run(name = "codegenie.Fixes")]
-    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, order: Order<Vec<Task>>) -> WorkflowResult<()> {
-        let mut children = Vec::new();
-        for work in order.work {
-            let mut named = ChildWorkflowOptions::workflow_id(fix_id(work.run));
-            named.id_reuse_policy = WorkflowIdReusePolicy::AllowDuplicateFailedOnly;
-            match ctx.start_child_workflow(Fix::run, Order { job: order.job.clone(), work }, named).await {
-                // An earlier fleet has finished it, or is still at it.
-                Err(ChildWorkflowStartError::StartFailed { .. }) => {}
-                child => children.push(child?),
-            }
-        }
-        ctx.state_mut(|state| state.has_started_all = true);
-        for child in children {
-            _ = child.result().await;
-        }
-        Ok(())
-    }
-
-    /// Until then, a fix's id may still name an earlier attempt that failed.
-    #[query]
-    pub(crate) fn has_started_all(&self, _: &WorkflowContextView) -> Option<bool> {
-        self.has_started_all.then_some(true)
     }
 }
 
@@ -256,4 +157,128 @@ impl Fix {
     pub(crate) fn part(&self, _: &WorkflowContextView, (hash, number): (String, usize)) -> Option<String> {
         self.parts.get(&(hash, number)).cloned()
     }
+}
+
+/// Well under the 2 MB at which a server refuses a payload.
+const MAX_SCAN_BYTES: usize = 1_500_000;
+
+pub(crate) struct Activities {
+    pub config: Config,
+    pub observer: Observer,
+}
+
+#[activities]
+impl Activities {
+    #[activity(name = "codegenie.scan")]
+    pub(crate) async fn scan(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        order: Order<Location>,
+    ) -> Result<Result<Scanned>, ActivityError> {
+        let scan = async {
+            let steps = self.steps(order.job);
+            steps.index.expect_known(&steps.job.request.only)?;
+            let clone = WorkDir::prepare(&steps, &order.work, None).await?;
+            let scanned = steps.scan(clone.project.clone()).await?;
+            let fits = serde_json::to_vec(&scanned).is_ok_and(|json| json.len() <= MAX_SCAN_BYTES);
+            fits.then_some(scanned).ok_or_else(|| {
+                Error::new("fleet.record_too_large", "it has too many findings to hand back")
+                    .with_hint("run this one without --temporal")
+            })
+        };
+        self.attend(&ctx, "Scanning", &order.work, scan).await
+    }
+
+    #[activity(name = "codegenie.fix")]
+    pub(crate) async fn fix(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        order: Order<Task>,
+    ) -> Result<Result<Handback>, ActivityError> {
+        let (steps, task) = (self.steps(order.job), &order.work);
+        let fix = async {
+            let work_dir = WorkDir::prepare(&steps, &task.location, Some(&task.commit)).await?;
+            let report = steps.fix(steps.orchestrator(), &work_dir.project, task.run).await;
+            hand_back(&work_dir, &ctx, task, &report).await
+        };
+        self.attend(&ctx, "Fixing", &task.location, fix).await
+    }
+
+    #[activity(name = "codegenie.answer")]
+    pub(crate) async fn answer(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        order: Order<(Task, Answer)>,
+    ) -> Result<Result<Handback>, ActivityError> {
+        let (mut steps, (task, Answer { parcel, approved, by })) = (self.steps(order.job), order.work);
+        steps.config.person = Some(by);
+        let answer = async {
+            let work_dir = WorkDir::prepare(&steps, &task.location, Some(&task.commit)).await?;
+            let (workflow, unpacked) = (&workflow(&ctx)?, work_dir.folder.join("parcel"));
+            let fetch = |which| async move {
+                let part = workflow.query(Fix::part, which, WorkflowQueryOptions::default()).await;
+                part.map(Option::unwrap_or_default).map_err(failed)
+            };
+            parcel.unpack(&unpacked, fetch).await?;
+            archive::restore(&unpacked, &work_dir.project).map_err(unwritable(&work_dir.project))?;
+            let report = if approved {
+                steps.orchestrator().approve(&work_dir.project, task.run).await
+            } else {
+                steps.orchestrator().reject(&work_dir.project, task.run)?
+            };
+            hand_back(&work_dir, &ctx, &task, &report).await
+        };
+        self.attend(&ctx, "Answering for", &task.location, answer).await
+    }
+}
+
+impl Activities {
+    /// The index is opened each time, so that a refresh needs no restart.
+    fn steps(&self, job: Job) -> Steps {
+        Steps { config: job.configure(self.config.clone()), index: AdvisoryIndex::open(&self.config), job }
+    }
+
+    /// Heartbeats while `work` runs, and drops it, which ends its jail, if the activity is no longer this worker's.
+    async fn attend<T>(
+        &self,
+        ctx: &ActivityContext,
+        verb: &str,
+        location: &Location,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<Result<T>, ActivityError> {
+        (self.observer)(Progress::Step(&format!("{verb} {location}")));
+        // As a task of its own, it also beats while `work` keeps its thread busy.
+        let beating = ctx.clone();
+        let _heart = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
+            while beating.record_heartbeat(()).await.is_ok() {
+                tokio::time::sleep(Duration::from_secs(2)).await;
+            }
+        }));
+        tokio::select! {
+            result = Box::pin(work) => match result {
+                Err(error) if error.id() == "temporal.failed" => Err(error.into()),
+                result => Ok(result),
+            },
+            () = ctx.cancelled() => Err(ActivityError::Cancelled { details: None }),
+        }
+    }
+}
+
+pub(super) fn workflow(ctx: &ActivityContext) -> Result<WorkflowHandle<Client, Fix>> {
+    ctx.workflow_handle().ok_or_else(|| failed("the activity has no workflow"))
+}
+
+async fn hand_back(work_dir: &WorkDir<'_>, ctx: &ActivityContext, task: &Task, report: &Report) -> Result<Handback> {
+    if let (None, Some(error)) = (&report.report_path, &report.error) {
+        return Err(error.clone());
+    }
+    let bundle = work_dir.folder.join(archive::BUNDLE);
+    if let Some(branch) = &report.branch {
+        internal::git(work_dir.config, &work_dir.project).bundle(branch, &bundle).await?;
+    }
+    let (parcel, parts) = RunArchive::pack(report, &work_dir.project, report.branch.is_some().then_some(&bundle))?;
+    for part in parts {
+        workflow(ctx)?.signal(Fix::store, part, WorkflowSignalOptions::default()).await.map_err(failed)?;
+    }
+    Ok(Handback { task: task.clone(), parcel, next: Next::after(report, &work_dir.project) })
 }

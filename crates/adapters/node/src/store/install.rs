@@ -1,0 +1,160 @@
+//! A frozen install from nothing, and what it left on disk.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use cap_std::fs::Dir;
+use codegenie_plan::{Edge, Graph, Origin, Pin};
+use codegenie_ports::{Finished, Install, JailOutcome, JailRun, TestCommand};
+use codegenie_types::{Files, RepoPath, Result, text};
+
+use super::jails::{STORE, Started};
+use super::{Format, Jails, Sources};
+use crate::jailed::installed::{self, Installed};
+use crate::jailed::{InstalledTree, TREE, diagnosis, quoted};
+use crate::json::Document;
+use crate::manifest;
+use crate::registry::Offer;
+
+/// These often do chores for publishing, which the tests can do without. If they cannot, they will say.
+const PREPARATIONS: [&str; 4] = ["prepublish", "preprepare", "prepare", "postprepare"];
+
+pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Result<Install> {
+    let checkout = &manager.runner.session.checkout;
+    let project = F::read(&**checkout, changes)?;
+    let (sources, commands) = (project.sources(), project.commands(&manager.version));
+    let graph = project.graph();
+    let jails = Jails::open(manager, &project, changes, Offer::of(graph.pins().map(|(_, pin)| pin), None)).await?;
+
+    let draft = jails.draft();
+    jails.prepare_to_fetch(&draft).await?;
+    let run = jails.fetch(commands.fetch).await?;
+    if !run.succeeded() {
+        return Ok(Install::Failed(diagnosis::of_fetch(run, F::LOCK_COMMAND)));
+    }
+    let mut notes = [manager.notes.clone(), jails.prepare_to_run(&draft).await?].concat();
+    let tree = jails.dir(TREE)?;
+    manager.runner.copy_in(&tree)?;
+
+    let root = sources.root();
+    // It would have to be downloaded, only to say that this is the right manager.
+    let is_guard =
+        |line: &str| line.starts_with("npx ") && line.contains("only-allow") && !line.contains(['&', ';', '|']);
+    let guard =
+        Vec::from_iter(manifest::script(&root.value, "preinstall").filter(|it| is_guard(it)).map(|_| "preinstall"));
+    let mut run = install_without(&jails, root, commands.install, &guard).await?;
+    if let JailOutcome::NetworkDenied(host) = &run.outcome
+        && PREPARATIONS.iter().any(|name| manifest::script(&root.value, name).is_some())
+    {
+        let advice = manager.runner.advice_on(&run, host).await?;
+        notes.push(format!(
+            "`prepare` or `prepublish` could not finish without {host}, so it was not checked; {advice}"
+        ));
+        run = install_without(&jails, root, commands.install, &[&guard[..], &PREPARATIONS].concat()).await?;
+    }
+    if !run.succeeded() {
+        return diagnosis::of_scripts(&manager.runner, run, F::LOCK_COMMAND).await.map(Install::Failed);
+    }
+
+    let (mut packages, mut places) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    for (pin, place) in from_registry(on_disk(&tree, &sources.folders()), &graph) {
+        places.entry(pin.to_string()).or_default().push(place);
+        packages.push(pin);
+    }
+    let unlisted: BTreeSet<_> = packages.iter().filter(|pin| !graph.has(pin)).map(Pin::to_string).collect();
+    if !unlisted.is_empty() {
+        let names = text::some_of(&unlisted.iter().map(String::as_str).collect::<Vec<_>>());
+        notes.push(format!(
+            "the lockfile does not list these copies inside other packages, so no scan sees them: {names}"
+        ));
+    }
+    // Otherwise nothing vulnerable would be found, for want of anything.
+    let is_due = |edge: &Edge| {
+        graph[edge.from].is_project() && !edge.kind.is_optional() && edge.to.is_some_and(|to| graph[to].pin().is_some())
+    };
+    if packages.is_empty() && graph.edges().iter().any(is_due) {
+        let cause = "it left none of the locked packages where codegenie can find them".to_owned();
+        let run = JailRun { outcome: JailOutcome::Completed(1), ..run };
+        return Ok(Install::Failed(Finished { run, cause: Some(cause), remedy: None }));
+    }
+    Ok(Install::Installed(Box::new(InstalledTree {
+        runner: manager.runner.clone(),
+        env: jails.env(TREE),
+        volume: jails.volume,
+        packages,
+        places,
+        notes,
+        peer_conflict: None,
+        test_command: test_command(F::NAME, sources),
+        tests_without_install: manifest::tests_without_install(&root.value),
+        launcher: commands.launcher,
+    })))
+}
+
+/// Runs `line` with these scripts of the `root`'s out of the way.
+async fn install_without<F: Format>(
+    jails: &Jails<'_, F>,
+    root: &Document,
+    line: &str,
+    scripts: &[&str],
+) -> Result<JailRun> {
+    let mut manifest = root.value.clone();
+    let Some(all) = manifest["scripts"].as_object_mut().filter(|_| !scripts.is_empty()) else {
+        return jails.run(line).await;
+    };
+    all.retain(|name, _| !scripts.contains(&name.as_str()));
+    jails.write(TREE, &root.path, manifest.to_string())?;
+    let run = jails.run(line).await?;
+    jails.write(TREE, &root.path, root.text.as_bytes()).map(|()| run)
+}
+
+/// Every package, however the manager links them: hoisted, each in a folder of its own, or left in an archive.
+fn on_disk(tree: &Dir, folders: &[RepoPath]) -> Vec<Installed> {
+    let within = |folder: String| {
+        let entries = tree.read_dir(&folder).into_iter().flatten().flatten();
+        entries.filter_map(move |it| Some((format!("{folder}/{}", it.file_name().to_str()?), it.file_type().ok()?)))
+    };
+    let stores =
+        ["node_modules/.pnpm", "node_modules/.store", ".yarn/unplugged"].map(|it| format!("{}/{it}", folders[0]));
+    let slots = stores.into_iter().flat_map(within).filter(|(_, kind)| kind.is_dir()).map(|(path, _)| path);
+    let mut found = Vec::new();
+    for path in folders.iter().map(ToString::to_string).chain(slots) {
+        let Ok(folder) = tree.open_dir(&path) else { continue };
+        if let Some(package) =
+            installed::subfolder(&folder, "package").filter(|_| path.contains("node_modules/.store/"))
+        {
+            let path = format!("{path}/package");
+            found.extend(installed::read_manifest(&package).map(|it| Installed::of(path.clone(), "", &it)));
+            found.extend(installed::walk(package, &path));
+        }
+        found.extend(installed::walk(folder, &path));
+    }
+    if tree.exists(folders[0].child(".pnp.cjs")) || tree.exists(folders[0].child(".pnp.js")) {
+        let unpacked: HashSet<_> = found.iter().filter_map(|it| it.pin.clone()).collect();
+        let archives = within(format!("{STORE}/cache")).filter(|(_, kind)| kind.is_file());
+        let zipped = archives.flat_map(|(path, _)| installed::in_archive(tree, &path).unwrap_or_default());
+        found.extend(zipped.filter(|it| it.pin.as_ref().is_some_and(|pin| !unpacked.contains(pin))));
+    }
+    found
+}
+
+/// A fork from git may call itself by a vulnerable version's name. It is listed as not assessed instead.
+fn from_registry(on_disk: Vec<Installed>, graph: &Graph) -> impl Iterator<Item = (Pin, String)> {
+    let others: HashSet<_> = graph
+        .nodes()
+        .filter(|(_, node)| !matches!(node.origin, Origin::Registry(_)))
+        .map(|(_, node)| node.name())
+        .collect();
+    let packages = on_disk.into_iter().filter_map(|it| Some((it.pin?, it.key)));
+    packages.filter(move |(pin, _)| graph.has(pin) || !others.contains(pin.name.as_str()))
+}
+
+fn test_command(manager: &str, sources: &Sources) -> Option<TestCommand> {
+    if manifest::has_tests(&sources.root().value) {
+        return Some(TestCommand(format!("{manager} run test")));
+    }
+    let tested = sources.manifests.iter().filter(|(_, it)| manifest::has_tests(&it.value));
+    let lines: Vec<_> = tested
+        .map(|(location, _)| format!("(cd {} && {manager} run test)", quoted(&format!("./{location}"))))
+        .collect();
+    (!lines.is_empty()).then(|| TestCommand(lines.join(" && ")))
+}

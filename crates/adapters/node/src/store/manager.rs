@@ -1,0 +1,129 @@
+//! pnpm or Yarn at work on one project.
+
+use std::collections::BTreeSet;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use codegenie_plan::{Edits, Graph, Pin};
+use codegenie_ports::{Install, InstallMode, Listed, PackageManager, Published, ReleaseFilter, Relock, Session};
+use codegenie_types::{Error, Files, PackageName, Result, Version};
+use jiff::Timestamp;
+
+use super::jails::Started;
+use super::job::{Job, Relocker};
+use super::program::WantedManager;
+use super::{Choice, Format, install, sources};
+use crate::jailed::Runner;
+use crate::patches::Patches;
+use crate::{Host, spec};
+
+pub(super) struct Manager<F> {
+    started: Started,
+    format: PhantomData<F>,
+}
+
+impl<F: Relocker> Manager<F> {
+    pub(super) async fn start(host: &Host, session: Session) -> Result<Self> {
+        let project = F::read(&*session.checkout, &Files::new())?;
+        let wanted = WantedManager::new(F::NAME, project.requirement()?, project.sources())?;
+        let mut runner =
+            Runner::start(host, F::NAME, session, |built_in| project.user_settings(host, built_in)).await?;
+        let (program, version) = if let Some(found) = wanted.on_path(host, &runner).await? {
+            found
+        } else {
+            let cutoff = Timestamp::now().checked_sub(runner.session.min_release_age).ok();
+            wanted.fetch(&runner.users_registries()?, &host.cache.join("managers"), &runner.runtime, cutoff).await?
+        };
+        runner.node.manager = Some(program);
+        let registries =
+            Arc::new(runner.projects_registries(&project.sources().config.registries, &project.graph()).await?);
+        let notes = Vec::from_iter(wanted.doubt.map(|why| format!("{} {version} ran, because {why}", F::NAME)));
+        Ok(Self { started: Started { runner: Arc::new(runner), registries, version, notes }, format: PhantomData })
+    }
+
+    /// The run has asked for all of these packages already.
+    async fn published(&self, pins: impl Iterator<Item = &Pin>) -> Result<Published> {
+        let found = futures::future::try_join_all(pins.map(async |pin| {
+            let releases = self.releases(&pin.name).await?.releases;
+            Ok::<_, Error>(releases.iter().find(|it| it.pin == *pin).map(|it| (pin.clone(), it.clone())))
+        }));
+        Ok(found.await?.into_iter().flatten().collect())
+    }
+
+    /// Writes the plan's ranges and overrides into `files`, or says why not.
+    fn edit(&self, project: &F, graph: &Graph, edits: &Edits, files: &mut Files) -> Result<(), String> {
+        let mut set = |site: &_, spec: &dyn Fn(&str) -> String| {
+            sources::edit(&*self.started.runner.session.checkout, files, site, spec).map_err(|error| error.to_string())
+        };
+        for (site, raise) in &edits.raises {
+            set(site, &|old| spec::with_range(old, &raise.range()))?;
+        }
+        for (edge, edit) in &edits.overrides {
+            let spec = spec::asking(&edge.1, &edit.from.name, &edit.range());
+            set(&project.override_site(&self.started.version, graph, edge, edit)?, &|_| spec.clone())?;
+        }
+        Ok(())
+    }
+
+    async fn lock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Result<Files, String>> {
+        let (tree, none) = (&*self.started.runner.session.checkout, Published::new());
+        let before = F::read(tree, base)?;
+        let graph = before.graph();
+        let mut patches = Patches::of_patch_package(tree, &before.sources().manifests, &graph)?;
+        patches.0.extend(before.sources().patches.iter().cloned());
+        let mut files = base.clone();
+        if let Some(why) = patches.in_the_way_of(edits).or_else(|| self.edit(&before, &graph, edits, &mut files).err())
+        {
+            return Ok(Err(why));
+        }
+
+        let pins: Vec<_> = graph.pins().map(|(_, pin)| pin).chain(&edits.vetted).collect();
+        let (published, choice) = (&self.published(pins.into_iter()).await?, Choice { graph: &graph, edits });
+        let job = Job {
+            manager: &self.started,
+            changes: &files,
+            before: &before,
+            choice,
+            published,
+            published_before: filter.published_before,
+        };
+        let lockfile = &before.sources().lockfile;
+        match F::read(tree, &files)?.relock(&job).await? {
+            Ok(text) => files.insert(lockfile.path.clone(), lockfile.saved(&text)),
+            Err(why) => return Ok(Err(why)),
+        };
+
+        let after = F::read(tree, &files)?;
+        let out_of_step = after.project(&none).out_of_step.map(|error| error.to_string());
+        let lost = || patches.lost(&graph, || after.graph());
+        Ok(out_of_step.or_else(lost).map_or(Ok(files), Err))
+    }
+}
+
+#[async_trait]
+impl<F: Relocker> PackageManager for Manager<F> {
+    fn runtime(&self) -> &Version {
+        &self.started.runner.runtime
+    }
+
+    fn toolchain(&self) -> String {
+        format!("node {} {} {}", self.started.runner.runtime, F::NAME, self.started.version)
+    }
+
+    async fn releases(&self, package: &PackageName) -> Result<Listed> {
+        self.started.registries.releases(package).await
+    }
+
+    async fn fetch(&self, pins: &BTreeSet<Pin>) -> Result<Vec<(Pin, Error)>> {
+        self.started.registries.fetch(pins).await
+    }
+
+    async fn relock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
+        Ok(self.lock(base, edits, filter).await?.map_or_else(Relock::Refused, Relock::Locked))
+    }
+
+    async fn install(&self, changes: &Files, _: InstallMode) -> Result<Install> {
+        install::install::<F>(&self.started, changes).await
+    }
+}

@@ -1,0 +1,88 @@
+//! The `security_gate` signal: what a model's edits add to the gate's findings.
+
+use codegenie_ledger::{Event, Question};
+use codegenie_ports::{Review, SecurityGate, is_source};
+use codegenie_types::{
+    Concern, FailureReason, Files, GateFinding, GateReport, Result, RiskSignal, Signal, SignalKind, Unresolved, text,
+};
+
+use crate::candidate::transform::Transform;
+use crate::record::journal::Journal;
+
+/// `None` if no model has touched the change.
+pub(crate) async fn screen(
+    gate: &dyn SecurityGate,
+    journal: &Journal,
+    transform: &Transform,
+) -> Result<Option<Signal>> {
+    let edits = transform.edits_to_source();
+    if edits.is_empty() {
+        return Ok(None);
+    }
+    let (files, others): (Vec<_>, Vec<_>) = edits.keys().cloned().partition(is_source);
+    let progress = |activity: &str| journal.progress(activity);
+    let review = |changes| {
+        let tree = transform.base().checkout.clone();
+        gate.review(Review {
+            tree,
+            changes,
+            files: files.clone(),
+            removed: Vec::new(),
+            is_change: true,
+            progress: &progress,
+        })
+    };
+    let ask = async {
+        let after = review(edits.clone()).await?;
+        let before = if after.findings.is_empty() { None } else { Some(review(Files::new()).await?) };
+        Ok((after, before))
+    };
+    let (after, before): (GateReport, Option<GateReport>) =
+        journal.observe(Question::Gate, transform.digest(), ask).await?;
+
+    let describe = |it: &Unresolved| format!("{}: {}", it.path, it.reason);
+    let unread = others.iter().map(|path| format!("{path}: the gate cannot read this kind of file"));
+    let unresolved: Vec<_> = after.unresolved.iter().map(describe).chain(unread).collect();
+    let tokens = after.tokens_used + before.as_ref().map_or(0, |it| it.tokens_used);
+    let legs: Vec<_> = after.legs.iter().map(|leg| leg.as_str()).collect();
+    let detail = match unresolved.len() {
+        0 => format!("the edits bring in no finding of the {}", legs.join(" or the ")),
+        count => {
+            format!("incomplete: no new finding, but {} could not be checked", text::counted(count, "thing", "things"))
+        }
+    };
+    journal.emit(Event::GateChecked { transform: transform.digest(), unresolved, tokens })?;
+    Ok(Some(match introduced(after.findings, before.map(|it| it.findings).unwrap_or_default()) {
+        None => Signal::pass(SignalKind::SecurityGate, detail),
+        Some(GateFinding { path, line, rule, message, .. }) => {
+            let detail = format!("the edits bring in a finding ({rule}) at {path}:{line}: {message}");
+            Signal::fail(SignalKind::SecurityGate, FailureReason::FindingIntroduced, detail)
+        }
+    }))
+}
+
+/// Lines move, and an edit may touch one that was flagged already. So each earlier finding accounts for one of its
+/// file and rule: that with the same text, if there is one.
+fn introduced(mut after: Vec<GateFinding>, before: Vec<GateFinding>) -> Option<GateFinding> {
+    for earlier in before {
+        let alike = after.iter().enumerate().filter(|(_, it)| (&it.path, it.rule) == (&earlier.path, earlier.rule));
+        if let Some((at, _)) =
+            alike.min_by_key(|(_, it)| (it.excerpt != earlier.excerpt, it.line.abs_diff(earlier.line)))
+        {
+            after.remove(at);
+        }
+    }
+    after.into_iter().next()
+}
+
+pub(crate) fn incomplete(journal: &Journal, transform: &Transform) -> Option<Concern> {
+    let (state, digest) = (journal.state(), transform.digest());
+    let unresolved = state.past.iter().rev().find_map(|event| match event {
+        Event::GateChecked { transform, unresolved, .. } if *transform == digest => Some(unresolved),
+        _ => None,
+    });
+    Some(Concern::new(
+        RiskSignal::IncompleteGate,
+        format!("the security gate is incomplete ({})", unresolved?.first()?),
+    ))
+}

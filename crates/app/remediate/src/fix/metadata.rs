@@ -1,0 +1,76 @@
+//! Feeds the pure planner the registry metadata that it asks for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use codegenie_plan::{Candidate, Catalog, Listing, Needs, Planner, Policy, ReleaseAge};
+use codegenie_ports::{Listed, VulnIndex};
+use codegenie_types::{Error, Result};
+
+use super::context::Context;
+use crate::candidate::transform::Transform;
+use crate::record::evidence::Releases;
+
+/// Far more than a real closure, and an end to a registry that invents packages for ever.
+const MAX_PACKAGES: usize = 20_000;
+
+/// After so many of a package's releases were not delivered, no more are asked for.
+const MAX_UNSERVED: usize = 3;
+
+/// Candidates whose new releases the registry delivers. Where it does not, the planner is told, and asked again.
+pub(super) async fn deliverable(
+    run: &Context<'_>,
+    tree: &Transform,
+    catalog: &mut Catalog,
+    question: impl Fn(&Planner) -> Result<Vec<Candidate>, Needs>,
+) -> Result<Vec<Candidate>> {
+    loop {
+        let wave = answer(run, tree, catalog, &question).await?;
+        let vetted = wave.iter().flat_map(|candidate| &candidate.edits.vetted);
+        let new: BTreeSet<_> = vetted.filter(|pin| !tree.graph().has(pin)).cloned().collect();
+        if new.is_empty() || run.options().dry_run {
+            return Ok(wave);
+        }
+        let unserved = run.manager.fetch(tree.base(), &new).await?;
+        if unserved.is_empty() {
+            return Ok(wave);
+        }
+        for (pin, fault) in unserved {
+            let listing = Arc::make_mut(catalog.entry(pin.name).or_default());
+            listing.unserved.insert(pin.version, fault.clone());
+            listing.fault = (listing.unserved.len() >= MAX_UNSERVED).then_some(fault);
+        }
+    }
+}
+
+/// Asks a planner for `tree` the question, again and again, until the catalog has all that the answer rests on.
+pub(super) async fn answer<T>(
+    run: &Context<'_>,
+    tree: &Transform,
+    catalog: &mut Catalog,
+    question: impl Fn(&Planner) -> Result<T, Needs>,
+) -> Result<T> {
+    let options = run.options();
+    let found = &tree.base().found;
+    let users_age =
+        ReleaseAge { age: options.min_release_age, setting: "--min-release-age".into(), exempt: Vec::new() };
+    let policy = Policy {
+        now: run.request.now,
+        release_ages: [users_age].into_iter().chain(found.project.release_age.clone()).collect(),
+        runtime: run.manager.runtime(tree.base()).await?.clone(),
+        allow_major: options.takes_majors(),
+        probe_bundles: tree.base().only().is_some(),
+    };
+    while catalog.len() < MAX_PACKAGES {
+        let names = match question(&Planner { graph: tree.graph(), known: tree.scan(), catalog, policy: &policy }) {
+            Ok(answer) => return Ok(answer),
+            Err(names) => names,
+        };
+        run.index.load(&Vec::from_iter(&names))?;
+        for Releases(name, Listed { releases, fault }) in run.manager.releases(tree.base(), &names).await? {
+            let advisories = run.index.by_package(&name)?;
+            catalog.insert(name, Arc::new(Listing { releases, fault, unserved: BTreeMap::new(), advisories }));
+        }
+    }
+    Err(Error::lasting("input.too_large", format!("the plan involves more than the limit of {MAX_PACKAGES} packages")))
+}

@@ -1,0 +1,147 @@
+//! Locks an upgrade that broke the tests on top of what has passed, and lets the repairer at the source.
+
+use std::sync::{Mutex, PoisonError};
+
+use async_trait::async_trait;
+use codegenie_ledger::{Event, Question, State, Tree};
+use codegenie_plan::{Move, Upgrade};
+use codegenie_ports::{Document, RepairHost, RepairTask, Repairer, SourceEdit, TestResult};
+use codegenie_trust::Passed;
+use codegenie_types::{Digest, Files, PackageName, Result};
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use super::context::Context;
+use super::state::SearchState;
+use super::step::Step;
+use super::{ledger, lock, validate};
+use crate::candidate::transform::Transform;
+use crate::check::checker::CheckRequest;
+use crate::check::validator::failures;
+use crate::record::fold;
+
+pub(super) async fn offer(run: &Context<'_>, mut state: Box<SearchState>, package: &PackageName) -> Result<Step> {
+    state.offered.insert(package.clone());
+    if let Some((tree, moved)) = lock_culprit(run, &state, package).await?
+        && let Some((transform, passed)) = repair(run, &tree, &moved).await?
+    {
+        ledger::plan_ready(run.journal, &state, &transform.upgrades())?;
+        run.journal.enter(State::PatchApplied { patch_digest: transform.digest() })?;
+        state.culprits.retain(|culprit| culprit.upgrade.package != *package);
+        state.kept = Some((transform, passed));
+    }
+    Ok(Step::Searched(state))
+}
+
+/// The first of the package's failed upgrades that still locks and fixes something. It was the planner's best.
+async fn lock_culprit(
+    run: &Context<'_>,
+    state: &SearchState,
+    package: &PackageName,
+) -> Result<Option<(Transform, Move)>> {
+    let best = state.best();
+    'culprits: for culprit in state.culprits.iter().filter(|it| it.upgrade.package == *package && it.is_repairable()) {
+        let mut tree = best.clone();
+        for wave in culprit.whole_fix.chunk_by(|a, b| a.0 == b.0) {
+            let upgrades = Upgrade::applicable(&wave.iter().map(|(_, it)| it).collect::<Vec<_>>(), tree.graph());
+            let Ok(next) = lock::relock(run, &tree, upgrades, &state.catalog).await? else { continue 'culprits };
+            tree = next;
+        }
+        let moved = culprit.upgrade.edits.moves.values().find(|it| tree.graph().has(&it.pin()));
+        if let Some(moved) = moved.filter(|_| tree.is_enough() && !best.left().absent_from(&tree.left()).is_empty()) {
+            return Ok(Some((tree, moved.clone())));
+        }
+    }
+    let note = format!("{package} was not repaired: its upgrade no longer locks beside those that were kept");
+    fold::note(&mut run.journal.state().report, note);
+    Ok(None)
+}
+
+async fn repair(run: &Context<'_>, tree: &Transform, moved: &Move) -> Result<Option<(Transform, Passed)>> {
+    let (journal, options, package) = (run.journal, run.options(), &moved.from.name);
+    let host = Host { run, tree, package, passed: Mutex::default() };
+    let copies = tree.graph().pins().filter(|(_, pin)| **pin == moved.pin());
+    let (failure, documents) = host.check(tree, copies.map(|(id, _)| &*tree.graph()[id].key).next()).await?;
+    // Something that was kept after it failed may be all that it lacked.
+    if failure.passed {
+        return Ok(Passed::try_from(validate::judge(run, tree).await?).ok().map(|it| (tree.clone(), it)));
+    }
+
+    journal.emit(Event::RepairStarted { package: package.to_string(), version: moved.to.to_string() })?;
+    let (base, tokens_used) = (tree.base(), journal.state().report.tokens_used);
+    let task = RepairTask {
+        checkout: &*base.checkout,
+        edited: tree.edits_to_source(),
+        package,
+        from: &moved.from.version,
+        to: &moved.to,
+        failure,
+        documents,
+        test_command: options.test_command.as_deref().or(base.found.config.test_command.as_deref()),
+        config: &options.stages.repair,
+        tokens_used,
+    };
+    let (attempts, edit) = run.ports.repairer.repair(task, &host).await?;
+    let files = edit.iter().flat_map(|it| it.files.keys()).map(ToString::to_string).collect();
+    journal.emit(Event::RepairEnded { attempts, files, error: edit.clone().err() })?;
+    // The verdict is the one that this node saw, on exactly these edits.
+    let passed = host.passed.into_inner().unwrap_or_else(PoisonError::into_inner);
+    Ok(edit.ok().zip(passed).and_then(|(edit, (judged, passed))| {
+        let mended = tree.mended(package, edit);
+        mended.tested().clone_from(&judged.tested());
+        (mended.contents() == judged.contents()).then_some((mended, passed))
+    }))
+}
+
+struct Host<'a> {
+    run: &'a Context<'a>,
+    tree: &'a Transform,
+    package: &'a PackageName,
+    passed: Mutex<Option<(Transform, Passed)>>,
+}
+
+impl Host<'_> {
+    fn with(&self, edits: &Files) -> Transform {
+        self.tree.mended(self.package, SourceEdit { files: edits.clone(), models: Vec::new() })
+    }
+
+    async fn check(&self, transform: &Transform, studied: Option<&str>) -> Result<(TestResult, Vec<Document>)> {
+        let request =
+            CheckRequest { tree: Tree::Candidate, transform, watched: &[], studied, is_worth_testing: &|_| true };
+        let check = self.run.checker.run(request).await?;
+        let detail = check.signals.last().map(|signal| signal.detail.clone()).unwrap_or_default();
+        let passed = check.signals.iter().all(codegenie_types::Signal::passed);
+        Ok((TestResult { passed, detail, log: check.log }, check.documents))
+    }
+}
+
+#[async_trait]
+impl RepairHost for Host<'_> {
+    async fn test(&self, edits: &Files) -> Result<Option<TestResult>> {
+        if self.run.checker.test_runs() >= self.run.options().max_test_runs {
+            return Ok(None);
+        }
+        Ok(Some(self.check(&self.with(edits), None).await?.0))
+    }
+
+    async fn validate(&self, edits: &Files) -> Result<TestResult> {
+        let transform = self.with(edits);
+        let outcome = validate::judge(self.run, &transform).await?;
+        let check =
+            TestResult { passed: outcome.passed(), detail: failures(&outcome), log: self.run.checker.last_log() };
+        *self.passed.lock().unwrap_or_else(PoisonError::into_inner) = outcome.try_into().ok().map(|it| (transform, it));
+        Ok(check)
+    }
+
+    async fn observe(&self, question: Question, key: Digest, ask: BoxFuture<'_, Result<Value>>) -> Result<Value> {
+        self.run.journal.observe(question, key, ask).await
+    }
+
+    fn emit(&self, event: Event) -> Result<()> {
+        self.run.journal.emit(event)
+    }
+
+    fn progress(&self, activity: &str) {
+        self.run.journal.progress(activity);
+    }
+}

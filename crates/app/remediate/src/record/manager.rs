@@ -1,0 +1,111 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use codegenie_ledger::Question;
+use codegenie_plan::{Edits, Pin};
+use codegenie_ports::{Listed, PackageManager, Project, Published, ReleaseFilter, Relock, Session, SubprocessJail};
+use codegenie_types::{Digest, Error, Files, PackageName, Result, Version};
+use futures::future::try_join_all;
+use tokio::sync::{Mutex, OnceCell};
+
+use super::evidence::Releases;
+use super::journal::Journal;
+use crate::candidate::base::BaseProject;
+use crate::candidate::transform::Transform;
+use crate::options::{Options, Settings};
+
+/// A run's package manager, with its answers on record. It starts when one is needed that is not, so that a run with
+/// nothing to do or nothing left to do needs no jail.
+pub(crate) struct RecordedManager {
+    pub settings: Settings,
+    journal: Arc<Journal>,
+    jail: Arc<dyn SubprocessJail>,
+    manager: OnceCell<Arc<dyn PackageManager>>,
+    runtime: OnceCell<Version>,
+    /// The locked releases that were asked about, and those that the registry has.
+    locked: Mutex<(BTreeSet<Pin>, Published)>,
+}
+
+impl RecordedManager {
+    pub(crate) fn new(jail: Arc<dyn SubprocessJail>, settings: Settings, journal: Arc<Journal>) -> Self {
+        Self { settings, journal, jail, manager: OnceCell::new(), runtime: OnceCell::new(), locked: Mutex::default() }
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.settings.options
+    }
+
+    pub(crate) async fn runtime(&self, base: &BaseProject) -> Result<&Version> {
+        let ask = async { Ok(self.started(base).await?.runtime().clone()) };
+        self.runtime.get_or_try_init(|| self.journal.observe(Question::Runtime, Digest::ZERO, ask)).await
+    }
+
+    pub(crate) async fn releases(&self, base: &BaseProject, packages: &BTreeSet<PackageName>) -> Result<Vec<Releases>> {
+        let ask = async {
+            let manager = self.started(base).await?;
+            let all = try_join_all(packages.iter().map(|package| manager.releases(package))).await?;
+            Ok(packages.iter().cloned().zip(all).map(|(package, releases)| Releases(package, releases)).collect())
+        };
+        self.journal.observe(Question::Releases, Digest::of(packages.iter().map(PackageName::as_str)), ask).await
+    }
+
+    /// Downloads these releases, and returns those that the registry does not deliver.
+    pub(crate) async fn fetch(&self, base: &BaseProject, pins: &BTreeSet<Pin>) -> Result<Vec<(Pin, Error)>> {
+        let check = async {
+            let unserved = self.started(base).await?.fetch(pins).await?;
+            Ok(Some(unserved).filter(|it| !it.is_empty()))
+        };
+        let key = Digest::of(pins.iter().map(Pin::to_string));
+        Ok(self.journal.look_out(Question::Unserved, key, check).await?.unwrap_or_default())
+    }
+
+    /// The project with `changes`, and with all that a plan needs to know of it.
+    pub(crate) async fn read(&self, base: &BaseProject, changes: &Files) -> Result<Project> {
+        let (asked, published) = &mut *self.locked.lock().await;
+        let project = base.plugin.read(&*base.checkout, changes, published)?;
+        let pins: BTreeSet<_> = project.lacks.difference(asked).cloned().collect();
+        if pins.is_empty() {
+            return Ok(project);
+        }
+        let ask = async {
+            self.journal.progress("Looking up the locked packages");
+            let manager = self.started(base).await?;
+            try_join_all(pins.iter().map(async |pin| {
+                let all = manager.releases(&pin.name).await?.releases;
+                let releases = all.iter().filter(|it| it.pin == *pin).cloned().collect();
+                Ok(Releases(pin.name.clone(), Listed { releases, fault: None }))
+            }))
+            .await
+        };
+        let found = self.journal.observe(Question::Releases, Digest::of(pins.iter().map(Pin::to_string)), ask).await?;
+        published
+            .extend(found.iter().flat_map(|it| &*it.1.releases).map(|release| (release.pin.clone(), release.clone())));
+        asked.extend(pins);
+        base.plugin.read(&*base.checkout, changes, published)
+    }
+
+    pub(crate) async fn relock(&self, tree: &Transform, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
+        let ask = async {
+            self.journal.progress("Updating the lockfile");
+            self.started(tree.base()).await?.relock(tree.locked(), edits, filter).await
+        };
+        let key = Digest::of([tree.digest().to_string(), edits.digest().to_string()]);
+        self.journal.observe(Question::Relock, key, ask).await
+    }
+
+    /// Only for use inside an observation.
+    pub(crate) async fn started(&self, base: &BaseProject) -> Result<&dyn PackageManager> {
+        let start = || {
+            let Settings { options, capabilities, .. } = &self.settings;
+            base.plugin.start(Session {
+                checkout: base.checkout.clone(),
+                jail: self.jail.clone(),
+                capabilities: capabilities.clone(),
+                limits: options.limits,
+                openings: options.openings.clone(),
+                min_release_age: options.min_release_age,
+            })
+        };
+        Ok(&**self.manager.get_or_try_init(start).await?)
+    }
+}

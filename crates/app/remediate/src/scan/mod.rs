@@ -1,0 +1,8 @@
+//! Which project is there, and which findings it has. Nothing here runs a program or uses the network.
+
+pub(crate) mod assessment;
+pub(crate) mod discovery;
+pub(crate) mod list;
+pub(crate) mod no_advisories;
+pub(crate) mod project_config;
+pub(crate) mod triage;

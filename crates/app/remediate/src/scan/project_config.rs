@@ -1,0 +1,75 @@
+//! A repository's `codegenie.yaml`. It is untrusted, so nothing in it can widen the jail or relax a check.
+
+use std::collections::BTreeMap;
+
+use codegenie_ports::{SourceTree, yaml_documents};
+use codegenie_types::{AdvisoryId, Error, PackageName, RepoPath, Result};
+use jiff::civil::Date;
+use serde::Deserialize;
+
+pub(crate) const FILE: &str = "codegenie.yaml";
+const MAX_BYTES: usize = 256 << 10;
+
+#[derive(Debug, Default, Deserialize)]
+pub(crate) struct ProjectConfig {
+    pub test_command: Option<String>,
+    pub ignore: Option<Vec<Ignore>>,
+    /// The security gate reads it.
+    #[serde(rename = "gate")]
+    _gate: Option<serde::de::IgnoredAny>,
+    #[serde(flatten)]
+    unknown: BTreeMap<String, serde_json::Value>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Ignore {
+    pub id: AdvisoryId,
+    pub package: Option<PackageName>,
+    pub reason: String,
+    /// The last day on which it holds, in UTC.
+    #[serde(deserialize_with = "date")]
+    pub expires: Date,
+    /// Without it, the finding comes back as soon as its advisory names a fix.
+    #[serde(default)]
+    pub despite_fix: bool,
+}
+
+impl ProjectConfig {
+    pub(crate) fn path(tree: &dyn SourceTree) -> RepoPath {
+        tree.project().child(FILE)
+    }
+
+    pub(crate) fn read(tree: &dyn SourceTree) -> Result<Self> {
+        let bytes = tree.read(&Self::path(tree))?.unwrap_or_default();
+        if bytes.len() > MAX_BYTES {
+            return Err(Error::lasting(
+                "input.too_large",
+                format!("{FILE} is larger than the limit of {} KiB", MAX_BYTES >> 10),
+            ));
+        }
+        let malformed = |why: &dyn std::fmt::Display| Error::lasting("config.malformed", format!("{FILE}: {why}"));
+        let documents =
+            yaml_documents::<Option<Self>>(&String::from_utf8_lossy(&bytes)).map_err(|why| malformed(&why))?;
+        let mut documents = documents.into_iter().flatten();
+        let config = documents.next().unwrap_or_default();
+        if documents.next().is_some() {
+            return Err(malformed(&"it has more than one document"));
+        }
+        match config.ignore.iter().flatten().find(|ignore| ignore.reason.trim().is_empty()) {
+            Some(ignore) => Err(malformed(&format!("the ignore of {} needs a reason", ignore.id))),
+            None => Ok(config),
+        }
+    }
+
+    pub(crate) fn note(&self) -> Option<String> {
+        let keys = self.unknown.keys().cloned().collect::<Vec<_>>().join(", ");
+        (!keys.is_empty()).then(|| format!("ignored in {FILE}, as unknown or not a repository's to set: {keys}"))
+    }
+}
+
+fn date<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Date, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    text.parse()
+        .map_err(|_| serde::de::Error::custom(format!("`expires` must be a date such as 2027-06-30, and not {text:?}")))
+}

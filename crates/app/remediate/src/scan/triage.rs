@@ -1,0 +1,93 @@
+//! Which findings count. `scan` and `remediate` share it, so that they always agree. Malware always counts.
+
+use std::collections::BTreeSet;
+
+use codegenie_ledger::Request;
+use codegenie_plan::{Graph, Scan, VulnerableCopy};
+use codegenie_types::{AdvisoryId, Ignored, Severity};
+use jiff::Timestamp;
+use jiff::tz::Offset;
+
+use super::project_config::{FILE, Ignore};
+use crate::options::{Filters, Options};
+
+pub(crate) struct Triage {
+    pub wanted: Scan,
+    pub ignored: Vec<Ignored>,
+    /// How many findings the filters left out.
+    pub filtered: usize,
+    pub notes: Vec<String>,
+}
+
+/// What is asked about.
+#[derive(Clone)]
+pub struct Scope {
+    /// Empty for every finding.
+    pub requested: Vec<AdvisoryId>,
+    pub filters: Filters,
+    pub now: Timestamp,
+}
+
+impl Scope {
+    pub(crate) fn of(request: &Request, options: &Options) -> Self {
+        Self { requested: request.requested.clone(), filters: options.filters, now: request.now }
+    }
+
+    /// An advisory that the user names is wanted, whatever the ignores say.
+    pub(crate) fn triage(&self, scan: &Scan, graph: &Graph, ignores: &[Ignore]) -> Triage {
+        if self.requested.is_empty() {
+            return triage(scan, graph, self.filters, ignores, self.now);
+        }
+        let named = scan.filter(|it| self.requested.iter().any(|id| it.advisory.is_known_as(id)));
+        triage(&named, graph, self.filters, &[], self.now)
+    }
+
+    /// What a scan with the same filters lists, whichever advisories were named.
+    pub(crate) fn listed(&self, scan: &Scan, graph: &Graph, ignores: &[Ignore]) -> Scan {
+        triage(scan, graph, self.filters, ignores, self.now).wanted
+    }
+}
+
+fn triage(scan: &Scan, graph: &Graph, filters: Filters, ignores: &[Ignore], now: Timestamp) -> Triage {
+    let today = Offset::UTC.to_datetime(now).date();
+    let (mut wanted, mut ignored, mut filtered, mut notes) = (Vec::new(), Vec::new(), 0, BTreeSet::new());
+    for copies in scan.by_finding() {
+        let VulnerableCopy { advisory, pin, .. } = copies[0];
+        let is_minor = advisory.severity != Severity::Unknown && Some(advisory.severity) < filters.min_severity;
+        if !advisory.malware && (is_minor || (filters.omit_dev && copies.iter().all(|copy| graph.is_dev(copy.node)))) {
+            filtered += 1;
+            continue;
+        }
+        let lapse = |ignore: &Ignore| match advisory.first_fixed(&pin.name, &pin.version) {
+            _ if advisory.malware => Some("malware cannot be ignored".to_owned()),
+            _ if ignore.expires < today => Some(format!("it expired on {}", ignore.expires)),
+            Some(fixed) if !ignore.despite_fix => {
+                Some(format!("{} {fixed} fixes it (`despite_fix: true` keeps it ignored)", pin.name))
+            }
+            _ => None,
+        };
+        let matching = ignores.iter().filter(|ignore| covers(ignore, copies[0]));
+        if let Some(ignore) = matching.clone().find(|ignore| lapse(ignore).is_none()) {
+            let (package, version) = (pin.name.to_string(), pin.version.to_string());
+            ignored.push(Ignored::new(
+                advisory.id.clone(),
+                package,
+                version,
+                ignore.reason.clone(),
+                ignore.expires.to_string(),
+            ));
+        } else {
+            notes.extend(
+                matching.filter_map(|it| Some(format!("the ignore of {} no longer holds: {}", it.id, lapse(it)?))),
+            );
+            wanted.extend(copies.into_iter().cloned());
+        }
+    }
+    let idle = ignores.iter().filter(|ignore| !scan.copies().iter().any(|copy| covers(ignore, copy)));
+    notes.extend(idle.map(|ignore| format!("the ignore of {} matches nothing, and can go from {FILE}", ignore.id)));
+    Triage { wanted: wanted.into_iter().collect(), ignored, filtered, notes: notes.into_iter().collect() }
+}
+
+fn covers(ignore: &Ignore, copy: &VulnerableCopy) -> bool {
+    copy.advisory.is_known_as(&ignore.id) && ignore.package.as_ref().is_none_or(|package| *package == copy.pin.name)
+}

@@ -1,0 +1,64 @@
+//! `codegenie vuln-index`.
+
+use clap::Subcommand;
+use codegenie::internal::text::counted;
+use codegenie::{AdvisoryIndex, Config, Error, IndexStatus, Refresh};
+use serde_json::json;
+
+use crate::ui::interrupt::interruptible;
+use crate::ui::output::{self, Exit, Output, plain};
+use crate::ui::progress::Progress;
+
+#[derive(Subcommand)]
+pub(crate) enum VulnIndex {
+    /// Bring the index up to date
+    Refresh {
+        /// Where to read OSV records from, instead of OSV's npm export
+        #[arg(long, value_name = "ZIP|FOLDER|URL")]
+        from: Option<String>,
+        /// Read everything and not only what changed, even if most of the index is lost
+        #[arg(long)]
+        full: bool,
+    },
+    /// Show what the index holds, and how old it is
+    Status,
+}
+
+pub(crate) async fn run(config: Config, command: VulnIndex, output: Output) -> Result<Exit, Error> {
+    match command {
+        VulnIndex::Refresh { from, full } => refresh(config, from, full, output).await,
+        VulnIndex::Status => status(&config, output),
+    }
+}
+
+async fn refresh(mut config: Config, from: Option<String>, full: bool, output: Output) -> Result<Exit, Error> {
+    config.advisory_source = from.unwrap_or(config.advisory_source);
+    let (progress, extent) = (Progress::new(), if full { Refresh::Full } else { Refresh::Changes });
+    let bar = progress.clone();
+    let summary = interruptible(AdvisoryIndex::refresh(&config, extent, move |it| bar.refresh(it))).await;
+    progress.clear();
+
+    let summary = summary?;
+    summary.skipped_examples.iter().for_each(|skip| output::warn(&format!("skipped {skip}")));
+    let (imported, skipped) = (counted(summary.imported, "record", "records"), summary.skipped);
+    output.result(&summary, || vec![format!("Imported {imported}, skipped {skipped}."), describe(&summary.status)])?;
+    Ok(Exit::Success)
+}
+
+fn status(config: &Config, output: Output) -> Result<Exit, Error> {
+    let index = AdvisoryIndex::open(config);
+    let (status, warning) = (index.status()?, index.staleness());
+    if let Some(warning) = &warning {
+        output::warn(warning);
+    }
+    let mut data = json!(status);
+    data["stale"] = warning.is_some().into();
+    output.result(&data, || vec![describe(status)])?;
+    Ok(Exit::Success)
+}
+
+fn describe(status: &IndexStatus) -> String {
+    let (records, source) = (counted(status.records, "record", "records"), plain(&status.source));
+    let (refreshed, newest) = (status.refreshed_at.strftime("%F %R UTC"), status.newest_record.strftime("%F"));
+    format!("The index has {records} from {source}, refreshed on {refreshed}. The newest is from {newest}.")
+}

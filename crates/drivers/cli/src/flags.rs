@@ -1,0 +1,117 @@
+//! The flags that several commands share.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use clap::{Args, value_parser};
+use codegenie::{AllowedHost, ApprovalMode, Config, Error, Severity};
+
+#[derive(Args)]
+pub(crate) struct Choices {
+    /// Keep fixes that cross a major version, if they pass
+    #[arg(long)]
+    allow_major: bool,
+    /// When an upgrade breaks the tests, send source to a model from config.yaml and let it adapt the call sites
+    #[arg(long)]
+    repair: bool,
+    /// What needs a person's yes: prompt, auto, deny or yolo [default: auto]
+    #[arg(long, value_name = "MODE")]
+    approval: Option<ApprovalMode>,
+    /// A shell line to run instead of the project's tests
+    #[arg(long, value_name = "CMD")]
+    test_command: Option<String>,
+    /// Take no version that is younger than this [default: 3]
+    #[arg(long, value_name = "DAYS")]
+    min_release_age: Option<u32>,
+    /// How many more upgrades of a package to try after one fails [default: 3]
+    #[arg(long, value_name = "COUNT")]
+    max_retries: Option<usize>,
+    /// Settle for what has passed after this many test runs [default: 100]
+    #[arg(long, value_name = "COUNT")]
+    max_test_runs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(Args)]
+pub(crate) struct Filters {
+    /// Leave out findings below low, moderate, high or critical. Never malware
+    #[arg(long, value_name = "SEVERITY")]
+    min_severity: Option<Severity>,
+    /// Leave out findings in development dependencies. Never malware
+    #[arg(long)]
+    omit_dev: bool,
+    /// Whose lockfile to use, if there are several
+    #[arg(long, value_parser = ["npm", "pnpm", "yarn"], ignore_case = true)]
+    manager: Option<String>,
+}
+
+impl Filters {
+    pub(crate) fn configure(&self, config: &mut Config) {
+        (config.min_severity, config.omit_dev) = (self.min_severity, self.omit_dev);
+        config.manager.clone_from(&self.manager);
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The jail")]
+pub(crate) struct Jail {
+    /// Let the jail reach a host, on ports 80 and 443 or on the one given
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_host: Vec<AllowedHost>,
+    /// Let the tests reach a loopback port of this machine, such as a database's
+    #[arg(long, value_name = "PORT", value_parser = value_parser!(u16).range(1..))]
+    forward_port: Vec<u16>,
+    /// Pass a variable to install scripts and tests
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// The time for fetching, and again for install scripts [default: 180]
+    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
+    install_timeout: Option<u32>,
+    /// The time for the tests [default: 300]
+    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
+    test_timeout: Option<u32>,
+    /// The memory for each command [default: 4096]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
+    memory_limit: Option<u32>,
+    /// The space for the installed project [default: 4096]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
+    disk_limit: Option<u32>,
+}
+
+impl Choices {
+    pub(crate) fn configure(&self, config: &mut Config) {
+        self.filters.configure(config);
+        (config.allow_major, config.repair) = (self.allow_major, self.repair);
+        config.approval = self.approval.unwrap_or(config.approval);
+        config.stages.validate.max_retries = self.max_retries.unwrap_or(config.stages.validate.max_retries);
+        config.max_test_runs = self.max_test_runs.map_or(config.max_test_runs, NonZeroUsize::get);
+        config.test_command.clone_from(&self.test_command);
+        config.min_release_age =
+            self.min_release_age.map_or(config.min_release_age, |days| days * Duration::from_hours(24));
+    }
+}
+
+impl Jail {
+    pub(crate) fn configure(&self, config: &mut Config) -> Result<(), Error> {
+        let seconds = |count: u32| Duration::from_secs(count.into());
+        let mebibytes = |count: u32| u64::from(count) << 20;
+        config.install_timeout = self.install_timeout.map_or(config.install_timeout, seconds);
+        config.test_timeout = self.test_timeout.map_or(config.test_timeout, seconds);
+        config.memory_limit = self.memory_limit.map_or(config.memory_limit, mebibytes);
+        config.disk_limit = self.disk_limit.map_or(config.disk_limit, mebibytes);
+        config.allow_hosts.clone_from(&self.allow_host);
+        config.forward_ports.clone_from(&self.forward_port);
+        config.jail_env = self.env.iter().map(|setting| variable(setting)).collect::<Result<_, _>>()?;
+        Ok(())
+    }
+}
+
+pub(crate) fn variable(setting: &str) -> Result<(String, String), Error> {
+    let given =
+        setting.split_once('=').filter(|(name, _)| !name.is_empty()).map(|(name, value)| (name.into(), value.into()));
+    let inherited = || Some((setting.to_owned(), std::env::var(setting).ok()?));
+    given
+        .or_else(inherited)
+        .ok_or_else(|| Error::new("env.unset", format!("--env {setting}: there is no such variable")))
+}

@@ -1,0 +1,32 @@
+//! The library, with progress shown, questions asked on the terminal, and Ctrl-C heeded.
+
+use std::io::IsTerminal;
+use std::path::Path;
+
+use codegenie::{AdvisoryIndex, Config, Error, EventLog, PluginRegistry, RemediationOrchestrator};
+
+use super::interrupt::{interrupt, interruptible};
+use super::progress::Progress;
+use super::prompt::Prompt;
+
+pub(crate) fn orchestrator(config: &Config, index: AdvisoryIndex, repo: &Path) -> (RemediationOrchestrator, Progress) {
+    let progress = Progress::new();
+    let spinner = progress.clone();
+    let mut orchestrator =
+        RemediationOrchestrator::new(PluginRegistry::standard(config), index, EventLog::new(), config)
+            .on_progress(move |it| spinner.step(it))
+            .interrupt_on(interrupt());
+    if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+        orchestrator = orchestrator.ask_through(Prompt { progress: progress.clone(), repo: repo.to_owned() });
+    }
+    (orchestrator, progress)
+}
+
+pub(crate) async fn index(config: &Config) -> Result<AdvisoryIndex, Error> {
+    let progress = Progress::new();
+    let bar = progress.clone();
+    let index =
+        interruptible(async { Ok(AdvisoryIndex::open_or_download(config, move |it| bar.refresh(it)).await) }).await;
+    progress.clear();
+    index
+}

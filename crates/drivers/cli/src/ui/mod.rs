@@ -1,0 +1,8 @@
+//! The terminal.
+
+pub(crate) mod attended;
+pub(crate) mod interrupt;
+pub(crate) mod output;
+pub(crate) mod progress;
+pub(crate) mod prompt;
+pub(crate) mod run_report;

@@ -1,0 +1,36 @@
+//! Asks on the terminal.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use codegenie::{Answer, Approver, Report, async_trait};
+
+use super::output::STRONG;
+use super::progress::Progress;
+use super::run_report::{self};
+
+pub(crate) struct Prompt {
+    pub progress: Progress,
+    pub repo: PathBuf,
+}
+
+#[async_trait]
+impl Approver for Prompt {
+    async fn ask(&self, pending: &Report) -> Answer {
+        self.progress.pause();
+        let question = if pending.diff.is_some() { "Write the branch?" } else { "Try this plan?" };
+        _ = writeln!(anstream::stderr(), "{}", run_report::render(pending, &self.repo).join("\n"));
+        loop {
+            _ = write!(anstream::stderr(), "{STRONG}{question}{STRONG:#} [y]es, [n]o, or Enter to decide later: ");
+            // Not on the runtime's own threads, which it would wait for after a Ctrl-C.
+            let (sender, line) = tokio::sync::oneshot::channel();
+            std::thread::spawn(move || sender.send(std::io::stdin().lines().next().and_then(Result::ok)));
+            match line.await.ok().flatten().unwrap_or_default().trim().to_lowercase().as_str() {
+                "y" | "yes" => return Answer::Approve,
+                "n" | "no" => return Answer::Reject,
+                "" => return Answer::Later,
+                _ => {}
+            }
+        }
+    }
+}

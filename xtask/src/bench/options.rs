@@ -1,0 +1,41 @@
+//! What to measure.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// A folder of real projects, as docs/performance.md describes
+    #[arg(long)]
+    pub corpus: PathBuf,
+    /// A zip of OSV records
+    #[arg(long)]
+    pub advisories: PathBuf,
+    /// How often to repeat each timing. The median is shown
+    #[arg(long, default_value_t = 3)]
+    pub runs: usize,
+    /// Only these parts
+    #[arg(long, value_enum, value_delimiter = ',')]
+    pub(super) only: Vec<Part>,
+    /// Only these projects, in the parts that go through them all
+    #[arg(long, value_delimiter = ',')]
+    pub projects: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Part {
+    OneFix,
+    Fixes,
+    Majors,
+    DryRun,
+    WholeRun,
+    /// Needs osv-scanner on PATH
+    Scan,
+    /// Needs osv-scanner on PATH
+    Managers,
+    Scale,
+    Gate,
+    FleetScan,
+    FleetFix,
+}
