@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use codegenie::EventLog;
+use codegenie_ledger::Stream;
 
 use crate::world::*;
 
@@ -108,4 +109,29 @@ fn runs_of_format_1_open_verify_replay_and_go_on() {
 
     world.repo.write(&format!(".codegenie/runs/{}/format-version", runs[0]), "2\n");
     world.json(&["runs", "show", &runs[0]]).fails("run.too_new");
+    let statuses = column(&world.json(&["runs", "list"]).exits(0).json["runs"], "status");
+    assert_eq!(statuses.iter().filter(|it| *it == "too_new").count(), 1);
+    assert_eq!(world.audit().exits(0).json["too_new"], json!([runs[0]]));
+}
+
+#[test]
+fn an_event_of_a_later_release_is_checked_in_its_chain_and_is_no_damage() {
+    let world = World::major();
+    let waiting = world.fix(&[]);
+    let own = format!(".codegenie/runs/{}/events.jsonl", waiting.id());
+    for file in [&own, ".codegenie/events.jsonl"] {
+        let stream = world.repo.read(file);
+        let mut event = json!({"event": "Novel", "why": "soon", "schema_version": 1, "workflow_id": waiting.id(), "at": "2030-01-01T00:00:00Z"});
+        event["head"] = json!(Stream::read(file, stream.as_bytes()).head().chain(event.clone()));
+        world.repo.write(file, format!("{stream}{event}\n"));
+    }
+    assert_eq!(world.statuses(), ["too_new"]);
+    assert_eq!(world.audit().exits(0).json["too_new"], json!([waiting.id()]));
+    world.runs("approve", &waiting, &[]).fails("run.too_new");
+
+    let untouched = world.repo.read(&own);
+    world.fix(&["--allow-major"]).branch();
+    assert_eq!((world.repo.read(&own), &world.audit().exits(0).json["runs"]), (untouched.clone(), &json!(1)));
+    world.repo.write(&own, untouched.replace("soon", "late"));
+    world.audit().exits(4);
 }

@@ -1,20 +1,43 @@
 //! The `codegenie` crate, as another tool would use it.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use codegenie::{
-    AdvisoryIndex, ApplyContext, Capabilities, Config, EventLog, FailureReason, PluginRegistry,
-    RemediationOrchestrator, RemediationOutcome, Signal, SignalKind, Stage6Validator, StageOutcome, Transform,
-    async_trait, new_workflow_id,
+    ApplyContext, Capabilities, Config, FailureReason, RemediationOrchestrator, RemediationOutcome, Signal, SignalKind,
+    Stage6Validator, StageOutcome, Transform, async_trait, new_workflow_id,
 };
 
 use crate::world::*;
 
 async fn orchestrator(world: &World) -> RemediationOrchestrator {
+    RemediationOrchestrator::open(&config(world)).await
+}
+
+fn config(world: &World) -> Config {
     let mut config = Config::new(world.path("codegenie"), world.env.borrow().clone());
     config.advisory_source = world.path("osv").display().to_string();
-    let index = AdvisoryIndex::open_or_download(&config, |_| {}).await;
-    RemediationOrchestrator::new(PluginRegistry::standard(&config), index, EventLog::new(), &config)
+    config
+}
+
+#[tokio::test]
+async fn reading_and_writing_can_time_out_and_the_run_goes_on_later() {
+    for stage in ["ingest", "write"] {
+        // Reading it must outlast the timer's resolution of a millisecond.
+        let world = World::around(&app("lib@^1.0.0").with("padding", json!(vec![0; 100_000])));
+        let mut hasty = config(&world);
+        let limits = hasty.stages.named(stage).unwrap();
+        limits.timeout = Some(Duration::ZERO);
+        limits.max_retries = 1;
+        let outcome = run(RemediationOrchestrator::open(&hasty).await, &world, None).await;
+        let report = outcome.report();
+        let error = report.error.as_ref().unwrap();
+        assert!(error.id() == "stage.timed_out" && error.to_string().contains(stage), "{error}");
+        assert_eq!(world.branches(), [""; 0]);
+
+        let resumed = orchestrator(&world).await.resume(world.repo.path(), report.run_id).await;
+        assert_eq!(world.branches(), [resumed.branch.unwrap().as_str()]);
+    }
 }
 
 /// On another task, since a server needs the future to be `Send`.
@@ -23,7 +46,7 @@ async fn run(
     world: &World,
     context: Option<ApplyContext>,
 ) -> RemediationOutcome {
-    tokio::spawn(orchestrator.run(world.repo.path().to_owned(), CVE.parse().unwrap(), context)).await.unwrap()
+    tokio::spawn(orchestrator.run(world.repo.path(), CVE.parse().unwrap(), context)).await.unwrap()
 }
 
 #[tokio::test]
@@ -132,6 +155,6 @@ async fn the_validator_decides_what_is_retried_and_its_run_does_not_go_on_withou
 
     let bare = orchestrator(&world).await.approve(world.repo.path(), id).await;
     assert_eq!(bare.error.unwrap().id(), "run.other_validator");
-    let approved = tokio::spawn(wrapped().await.approve(world.repo.path().to_owned(), id)).await.unwrap();
+    let approved = tokio::spawn(wrapped().await.approve(world.repo.path(), id)).await.unwrap();
     assert!(approved.branch.is_none() && approved.hint.unwrap().contains("nothing to approve"));
 }

@@ -8,6 +8,7 @@ mod approval;
 mod audit;
 mod broken_input;
 mod claims;
+mod contracts;
 mod crashes;
 mod eval;
 mod fleet;
@@ -18,6 +19,7 @@ mod library;
 mod lockfiles;
 mod managers;
 mod projects;
+#[expect(clippy::unnecessary_to_owned, reason = "it is written as programs for the first release were")]
 mod promises;
 mod recipes;
 mod repair;

@@ -52,6 +52,19 @@ fn goes_from_red_to_an_approved_branch(world: &World, model: &Model) -> String {
 }
 
 #[test]
+fn a_repair_that_throws_most_of_a_file_away_is_named_as_destructive() {
+    let (world, untested) =
+        (World::renaming(), "module.exports.a = 1;\nmodule.exports.b = 2;\nmodule.exports.c = 3;\n");
+    world.repo.write(USE, world.repo.read(USE) + untested);
+    world.repo.commit();
+    let model = Model::scripted([Step::edit(USE, &format!("lib.old();\n{untested}"), "lib.renamed();\n")]);
+    world.employ(&model);
+    let ran = world.fix(&["--repair"]);
+    assert!(ran.stops(7, "needs_approval").risk().contains("destructive_tool"));
+    ran.says("cut src/use.js from 5 lines to 2");
+}
+
+#[test]
 fn js_yaml_3_to_4_with_tools() {
     let calls = vec![("search", json!({"text": "safeLoad"})), ("read_file", json!({"path": "./index.js"}))];
     let script =

@@ -31,7 +31,13 @@ impl Dice {
 
     /// About half of the `names`, each with a range.
     fn dependencies(&mut self, names: &[&str], ranges: &[&str]) -> Value {
-        names.iter().filter_map(|name| self.pick(&[true, false]).then(|| (*name, self.pick(ranges)))).collect()
+        let mut dependencies = json!({});
+        for name in names {
+            if self.pick(&[true, false]) {
+                dependencies[name] = self.pick(ranges).into();
+            }
+        }
+        dependencies
     }
 
     /// A package depends only on those after it.

@@ -9,6 +9,8 @@ mod model;
 mod setup;
 mod shell;
 
+use std::process::Command;
+
 use anyhow::Result;
 use clap::Parser;
 
@@ -30,6 +32,8 @@ enum Task {
     },
     /// Check the rules of the architecture
     Fence,
+    /// Check the dependencies' licences, sources and duplicates, by deny.toml
+    Deny,
     /// Run the contract suite and one repair against a real model
     Model(model::Options),
     /// Measure the release binary on real projects
@@ -42,7 +46,7 @@ fn main() -> Result<()> {
         Task::Test { temporal, arguments } => {
             setup::ensure(&[setup::FOR_RUNS, setup::FOR_TESTS].concat())?;
             setup::packages("managers").and_then(|_| setup::packages("packages"))?;
-            temporal.then(setup::temporal).transpose()?;
+            temporal.then(|| setup::from_conda("temporal", "temporalio-cli")).transpose()?;
             cargo()
                 .args(["test", "--workspace", "--locked"])
                 .args(temporal.then_some("--all-features"))
@@ -51,6 +55,10 @@ fn main() -> Result<()> {
         }
         Task::Model(options) => setup::ensure(setup::FOR_RUNS).and_then(|()| model::run(&options)),
         Task::Fence => fence::run(),
+        Task::Deny => Command::new(setup::from_conda("cargo-deny", "cargo-deny")?)
+            .current_dir(shell::root())
+            .args(["--locked", "check", "licenses", "bans", "sources"])
+            .run(),
         Task::Bench(options) => {
             setup::ensure(&[setup::FOR_RUNS, setup::FOR_BENCH].concat()).and_then(|()| bench::run(&options))
         }

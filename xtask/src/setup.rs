@@ -64,15 +64,15 @@ pub(crate) fn packages(fixture: &str) -> Result<PathBuf> {
     Ok(into.join("node_modules"))
 }
 
-/// Temporal's CLI, which has the dev server.
-pub(crate) fn temporal() -> Result<PathBuf> {
-    let prefix = root().join("target/temporal");
-    let installed = prefix.join("bin/temporal");
-    if let Ok(found) = which::which(&installed).or_else(|_| which::which("temporal")) {
+/// The `program` on `PATH`, or else that of conda-forge's `package`, in `target/PROGRAM/bin`.
+pub(crate) fn from_conda(program: &str, package: &str) -> Result<PathBuf> {
+    let prefix = root().join("target").join(program);
+    let installed = prefix.join("bin").join(program);
+    if let Ok(found) = which::which(&installed).or_else(|_| which::which(program)) {
         return Ok(found);
     }
-    let micromamba = which::which("micromamba").context("install Temporal's CLI, or micromamba to fetch it")?;
-    let flags = ["create", "--quiet", "--yes", "--channel=conda-forge", "temporalio-cli", "--prefix"];
+    let micromamba = which::which("micromamba").with_context(|| format!("install {program}, or micromamba to fetch it"))?;
+    let flags = ["create", "--quiet", "--yes", "--channel=conda-forge", package, "--prefix"];
     Command::new(micromamba).args(flags).arg(prefix).run().map(|()| installed)
 }
 

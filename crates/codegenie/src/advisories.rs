@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use codegenie_advisory::Advisory;
-use codegenie_osv::{IndexStatus, Progress, RefreshSummary, SqliteIndex};
+use codegenie_node::Settings;
+use codegenie_osv::{IndexStatus, Progress, RefreshSummary, Source, SqliteIndex};
 use codegenie_ports::VulnIndex;
 use codegenie_types::{AdvisoryId, PackageName, Result};
 use jiff::Timestamp;
@@ -49,10 +50,13 @@ impl AdvisoryIndex {
         extent: Refresh,
         progress: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Result<RefreshSummary> {
-        let (index, source) = (config.index_file.clone(), config.advisory_source.as_str().into());
-        codegenie_osv::Refresh { index, source, full: extent == Refresh::Full, progress: Arc::new(progress) }
-            .run()
-            .await
+        let source = Source::from(config.advisory_source.as_str());
+        let proxy = match &source {
+            Source::Url(url) => url.host_str().and_then(|host| Settings::load(&config.host).proxy_for(host)),
+            Source::Path(_) => None,
+        };
+        let (index, full) = (config.index_file.clone(), extent == Refresh::Full);
+        codegenie_osv::Refresh { index, source, full, proxy, progress: Arc::new(progress) }.run().await
     }
 
     /// What it holds, or why it cannot be used.

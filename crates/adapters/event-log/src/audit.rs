@@ -12,7 +12,8 @@ pub(crate) fn audit(store: &Store, committed: &[(WorkflowId, Digest)]) -> Result
 
     let mut audit = Audit::default();
     let is_busy = runs.iter().any(|run| run.is_running);
-    let mut entries = (1..).zip(&spanning.entries).filter(|(_, it)| !matches!(it.event, Event::Evaluated { .. }));
+    let mut entries =
+        (1..).zip(&spanning.entries).filter(|(_, it)| !matches!(it.event, Event::Evaluated { .. } | Event::Unknown));
     let orphan = entries.find(|(_, entry)| !runs.iter().any(|run| run.record.id == entry.workflow_id));
     let orphan = orphan.map(|(line, entry)| {
         damage(format!("runs/{}", entry.workflow_id), &format!("is missing: line {line} of {EVENTS} knows that run"))
@@ -27,6 +28,11 @@ pub(crate) fn audit(store: &Store, committed: &[(WorkflowId, Digest)]) -> Result
     for StoredRun { mut record, is_running } in runs {
         if is_running {
             audit.running.push(record.id);
+            continue;
+        }
+        if record.is_too_new {
+            audit.too_new.push(record.id);
+            audit.damage.extend(record.damage);
             continue;
         }
         for (_, head) in committed.iter().filter(|(run, _)| *run == record.id).collect::<Vec<_>>() {

@@ -106,8 +106,7 @@ impl Store {
         let read = |name| self.read(&format!("runs/{run}/{name}"));
         let format = String::from_utf8_lossy(&read(FORMAT_FILE)?).trim().parse::<u32>().ok();
         if format > Some(FORMAT) {
-            return Err(Error::new("run.too_new", format!("a later codegenie wrote the run {run}"))
-                .with_hint("upgrade codegenie"));
+            return Ok(Record::of_later_format(run));
         }
         let mut record = Record::read(run, &read(EVENTS)?, &read(LEDGER)?, spanning);
         record.note(

@@ -61,6 +61,7 @@ impl Writer {
     pub(crate) fn reopen(store: Store, id: WorkflowId) -> Result<(Self, Record)> {
         let (lock, spanning) = (store.lock()?, store.spanning()?);
         let mut record = store.record(id, &spanning)?;
+        record.expect_known()?;
         store.check_files(&mut record);
         let mut spanning = Chain::spanning(&store, &spanning)?;
         if let Some(error) = record.broken().map(corrupted) {
@@ -130,7 +131,7 @@ fn mend_crashes(store: &Store) -> Result<()> {
     for id in store.runs()?.into_iter().filter(|run| !store.ended_in_order(*run)) {
         let Ok(mut record) = store.record(id, &spanning) else { continue };
         store.check_files(&mut record);
-        if record.damage.as_ref().is_some_and(|damage| damage.torn) {
+        if !record.is_too_new && record.damage.as_ref().is_some_and(|damage| damage.torn) {
             let mend = || open_mended(store, &record)?.0.append(id, &Event::CrashMended, Anchors::default());
             mend().map_err(|error| unwritable(&store.path, &error))?;
         }

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use reqwest::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, Method, Proxy, RequestBuilder, Response, StatusCode, redirect};
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
 use crate::MAX_REPLY_BYTES;
 
@@ -66,12 +66,7 @@ impl Endpoint {
         });
         // A redirect would take the key and the source to a host that the user did not name.
         let mut client = Client::builder().redirect(redirect::Policy::none()).no_proxy();
-        let is_local = match base_url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
-        if let Some(proxy) = base_url.host_str().filter(|_| !is_local).and_then(around.proxy) {
+        if let Some(proxy) = base_url.host_str().and_then(around.proxy) {
             client = client.proxy(Proxy::all(proxy).map_err(described)?);
         }
         let client = client.connect_timeout(Duration::from_secs(15)).build().map_err(described)?;

@@ -7,11 +7,11 @@
 mod indented;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let outline = outline::Outline::parse(text);
+    let outline = indented::Outline::parse(text);
     assert_eq!(outline.to_string(), text);
     for (number, node) in outline.numbered() {
         assert!(text.split_inclusive('\n').nth(number - 1).is_none_or(|line| node.line.is_empty() || line == node.line));
-        let mut line = outline::Outline { line: node.line.clone(), ..Default::default() };
+        let mut line = indented::Outline { line: node.line.clone(), ..Default::default() };
         line.set_value(&(node.key() + node.value()));
     }
 });

@@ -9,7 +9,7 @@ use std::time::Duration;
 use codegenie_types::AdvisoryId;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use reqwest::{Client, Response, StatusCode};
+use reqwest::{Client, Proxy, Response, StatusCode};
 use url::Url;
 
 use crate::Progress;
@@ -28,8 +28,13 @@ pub(crate) struct Export<'a> {
 }
 
 impl<'a> Export<'a> {
-    pub(crate) fn at(zip: &'a Url, progress: &'a (dyn Fn(Progress) + Send + Sync)) -> io::Result<Self> {
+    pub(crate) fn at(
+        zip: &'a Url,
+        proxy: Option<Url>,
+        progress: &'a (dyn Fn(Progress) + Send + Sync),
+    ) -> io::Result<Self> {
         let client = Client::builder().connect_timeout(Duration::from_secs(15)).read_timeout(Duration::from_mins(1));
+        let client = client.proxy(Proxy::custom(move |_| proxy.clone()));
         Ok(Self { client: client.build().map_err(http)?, zip, progress })
     }
 

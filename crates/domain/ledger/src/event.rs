@@ -256,6 +256,10 @@ pub enum Event {
         recorded: String,
         derived: String,
     },
+
+    /// One that a later codegenie wrote. It is never written.
+    #[serde(skip)]
+    Unknown,
 }
 
 impl Event {
@@ -272,7 +276,7 @@ impl Event {
     }
 
     pub fn name(&self) -> String {
-        json!(self)["event"].as_str().unwrap_or_default().to_owned()
+        serde_json::to_value(self).unwrap_or_default()["event"].as_str().unwrap_or("Unknown").to_owned()
     }
 
     /// What was decided, without wording, times or paths. A run that is derived again must give the same gists in the
@@ -333,6 +337,7 @@ impl Event {
             | Self::LocalBranchWritten { .. }
             | Self::StageTimedOut { .. }
             | Self::NoMatch { .. }
+            | Self::Unknown
             | Self::StageFailed { .. }
             | Self::ReplayDiverged { .. } => return None,
         };

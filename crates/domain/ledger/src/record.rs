@@ -1,6 +1,6 @@
 //! Checks a run's two files against each other, and against the heads that are kept elsewhere.
 
-use codegenie_types::{Damage, Digest, WorkflowId};
+use codegenie_types::{Damage, Digest, Error, WorkflowId};
 
 use crate::stream::{bad_line, torn_line};
 use crate::{Entry, Event, Run, Stream, TransitionEvent};
@@ -18,12 +18,24 @@ pub struct Record {
     pub ledger_lines: usize,
     /// The first line that is broken or, if none is, the first that is torn.
     pub damage: Option<Damage>,
+    /// A later codegenie wrote it, so nothing more than its chain of events can be checked.
+    pub is_too_new: bool,
 }
 
 impl Record {
     pub fn read(id: WorkflowId, events: &[u8], ledger: &[u8], spanning: &Stream) -> Self {
         let events = Stream::read(&format!("runs/{id}/{EVENTS}"), events);
-        let mut record = Self { id, damage: events.damage.clone(), events, run: Run::new(id), ledger_lines: 0 };
+        let mut record = Self {
+            id,
+            damage: events.damage.clone(),
+            is_too_new: events.entries.iter().any(|entry| entry.event == Event::Unknown),
+            events,
+            run: Run::new(id),
+            ledger_lines: 0,
+        };
+        if record.is_too_new {
+            return record;
+        }
         for damage in [record.fold(), record.compare(ledger)] {
             record.note(damage);
         }
@@ -41,6 +53,17 @@ impl Record {
             record.note(Some(torn_line(&format!("runs/{id}/{EVENTS}"), record.events.entries.len() + 1)));
         }
         record
+    }
+
+    /// A run in a later format, of which nothing can be read.
+    pub fn of_later_format(id: WorkflowId) -> Self {
+        Self { id, events: Stream::default(), run: Run::new(id), ledger_lines: 0, damage: None, is_too_new: true }
+    }
+
+    /// Fails if it is too new to be understood, unless it is damaged too.
+    pub fn expect_known(&self) -> Result<(), Error> {
+        let error = || Error::new("run.too_new", format!("a later codegenie wrote the run {}", self.id));
+        if self.is_too_new && self.broken().is_none() { Err(error().with_hint("upgrade codegenie")) } else { Ok(()) }
     }
 
     /// Notes as damage that the ledger never had a head that `witness` gives for it.

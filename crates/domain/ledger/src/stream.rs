@@ -82,8 +82,20 @@ impl Stream {
 fn verify(previous: Digest, line: &[u8]) -> Option<(Entry, Digest)> {
     let mut fields: Map<_, _> = serde_json::from_slice(line).ok()?;
     fields.shift_remove("head")?;
-    let (entry, (expected, head)) = (Entry::deserialize(&fields).ok()?, link(previous, fields.into()));
+    let entry = Entry::deserialize(&fields).ok().or_else(|| of_later_release(&fields))?;
+    let (expected, head) = link(previous, fields.into());
     (expected.as_bytes() == line).then_some((entry, head))
+}
+
+/// All but the event, which has a name or a value that this release does not know.
+fn of_later_release(fields: &Map<String, Value>) -> Option<Entry> {
+    Some(Entry {
+        event: Event::Unknown,
+        schema_version: u32::deserialize(fields.get("schema_version")?).ok()?,
+        workflow_id: WorkflowId::deserialize(fields.get("workflow_id")?).ok()?,
+        at: Timestamp::deserialize(fields.get("at")?).ok()?,
+        anchors: Anchors::deserialize(fields).ok()?,
+    })
 }
 
 pub(crate) fn bad_line(file: &str, number: usize, line: &[u8], otherwise: &str) -> Damage {

@@ -41,6 +41,8 @@ crate::keywords! {
         Failed = "failed",
         /// It is a finished replay of another run.
         Replayed = "replayed",
+        /// A later codegenie wrote it.
+        TooNew = "too_new",
     }
 }
 
@@ -179,6 +181,8 @@ record! {
     } .. {
         /// How many reports of `codegenie eval` were checked.
         evaluations: usize,
+        /// The runs that a later codegenie wrote. At most their chains of events were checked.
+        too_new: Vec<WorkflowId>,
     }
 }
 

@@ -1,4 +1,4 @@
-//! Leaves a verdict for a person. Nothing reads one back, which the fence checks.
+//! Leaves a verdict for a person. Nothing reads one back.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};

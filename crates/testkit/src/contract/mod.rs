@@ -1,7 +1,15 @@
-//! One suite for each port.
+//! One suite for each port. Every adapter must pass its port's.
 
+mod event_log;
+mod git;
 mod inference;
 mod jail;
+mod plugin;
+mod vuln_index;
 
+pub use event_log::event_log;
+pub use git::git;
 pub use inference::{ENDLESS, inference};
 pub use jail::{QUOTA, jail, run, shell};
+pub use plugin::plugin;
+pub use vuln_index::vuln_index;

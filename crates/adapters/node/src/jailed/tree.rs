@@ -1,7 +1,7 @@
 //! An installed project, ready for its tests.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -79,13 +79,20 @@ impl Installation for InstalledTree {
         let tree = self.volume.dir().open_dir(TREE).map_err(volume_error)?;
         let code = self.code_of(&tree, keys);
         for file in code.iter().flat_map(|(_, files)| files) {
-            // A new file, since the old one may be a hard link that other packages share.
-            _ = tree.remove_file(file).and_then(|()| tree.write(file, BROKEN));
+            _ = break_file(&tree, file);
         }
         let watch = Watch::begin(&tree, code);
         let run = self.runner.run(&*self.volume, JailSpec { timeout, ..self.spec(command) }).await?;
         Ok((!watch.loaded(&tree).is_empty()).then_some(run.succeeded()))
     }
+}
+
+/// Writes a new file, since the old one may be a hard link that other packages share. A program stays executable.
+fn break_file(tree: &Dir, file: &Path) -> std::io::Result<()> {
+    let mode = tree.metadata(file)?.permissions();
+    tree.remove_file(file)?;
+    tree.write(file, BROKEN)?;
+    tree.set_permissions(file, mode)
 }
 
 impl InstalledTree {

@@ -293,3 +293,69 @@ fn decode<T: DeserializeOwned>(digest: Digest, evidence: &[u8]) -> Result<T> {
     serde_json::from_slice(evidence)
         .map_err(|error| Error::caused("run.unreadable", format!("the evidence {digest} cannot be read"), &error))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decision(plugin: &str) -> Event {
+        Event::PluginResolved { plugin: plugin.into() }
+    }
+
+    fn taking_over(mode: Mode, tape: &[Event]) -> Journal {
+        let journal = Journal::new(1.into(), mode, Arc::new(|_| {}));
+        journal.load(tape.iter().cloned(), 0).unwrap();
+        journal
+    }
+
+    #[test]
+    fn it_writes_nothing_while_the_tape_lasts_and_then_says_that_it_took_over() {
+        let tape = [decision("a"), Event::CrashMended, decision("b")];
+        let journal = taking_over(Mode::Record, &tape);
+        journal.emit(decision("a")).unwrap();
+        assert!(journal.is_behind());
+        journal.emit(decision("b")).unwrap();
+        assert_eq!(journal.state().past, tape);
+        journal.emit(decision("c")).unwrap();
+        assert_eq!(journal.state().past[3..], [Event::RunResumed, Event::WorkflowResumed, decision("c")]);
+    }
+
+    #[test]
+    fn another_decision_or_question_diverges_before_anything_is_asked() {
+        let journal = taking_over(Mode::Record, &[decision("a")]);
+        assert_eq!(journal.emit(decision("b")).unwrap_err().id(), "run.diverged");
+        let asked = journal.observe_now::<u8>(Question::Runtime, Digest::ZERO, || unreachable!());
+        assert_eq!(asked.unwrap_err().id(), "run.diverged");
+        assert_eq!(journal.state().past, []);
+    }
+
+    #[test]
+    fn after_a_new_plan_only_what_follows_it_is_a_tape() {
+        let journal = taking_over(Mode::Record, &[decision("a"), decision("b")]);
+        journal.emit(decision("c")).unwrap_err();
+        journal.replan("it differs".into()).unwrap();
+        journal.emit(decision("c")).unwrap();
+
+        let next = taking_over(Mode::Record, &journal.state().past);
+        next.emit(decision("c")).unwrap();
+        assert_eq!(next.state().past, journal.state().past);
+    }
+
+    #[test]
+    fn a_rewind_makes_a_tape_of_the_past() {
+        let journal = Journal::new(1.into(), Mode::Record, Arc::new(|_| {}));
+        journal.emit(decision("a")).unwrap();
+        journal.rewind().unwrap();
+        journal.emit(decision("b")).unwrap_err();
+        journal.emit(decision("a")).unwrap();
+        assert_eq!(journal.state().past, [decision("a")]);
+    }
+
+    #[test]
+    fn a_replay_ends_with_its_tape() {
+        let journal = taking_over(Mode::Replay(2.into(), Validation::Skip), &[Event::CrashMended, decision("a")]);
+        journal.emit(decision("a")).unwrap();
+        assert_eq!(journal.emit(decision("b")).unwrap_err().id(), "run.end_of_record");
+        assert_eq!(journal.state().past, [decision("a")]);
+    }
+}

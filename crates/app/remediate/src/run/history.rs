@@ -24,7 +24,9 @@ impl RunHistory<'_> {
     pub fn show(&self, run: WorkflowId) -> Result<RunDetails> {
         let moment = |Entry { at, event, .. }: &Entry| Moment::new(*at, event.name(), timeline::moment(event));
         let stored = open(self.git, self.repo).and_then(|_| self.events.run(self.repo, run))?;
-        let (run, timeline) = (&stored.record.run, stored.record.events.entries.iter().map(moment).collect());
+        stored.record.expect_known()?;
+        let run = &stored.record.run;
+        let timeline = stored.record.events.entries.iter().map(moment).collect();
         Ok(RunDetails::new(
             summary(&stored),
             run.ledger.head().to_string(),
@@ -53,12 +55,16 @@ fn summary(StoredRun { record, is_running }: &StoredRun) -> RunSummary {
     let (status, state) = match record.broken() {
         _ if *is_running => (RunStatus::Running, run.state()),
         Some(_) => (RunStatus::Failed, StateId::FailedUnrecoverable),
+        None if record.is_too_new => (RunStatus::TooNew, run.state()),
         None => (run.status(), run.state()),
     };
     let mut summary = RunSummary::new(record.id, status, state);
     summary.started_at = record.events.entries.first().map(|entry| entry.at);
     summary.requested = run.request.iter().flat_map(|request| &request.requested).cloned().collect();
-    (summary.branch, summary.replay_of, summary.damage) = (run.branch.clone(), run.replay_of(), record.damage.clone());
-    (summary.reason, summary.diverged) = (run.end.and_then(|end| end.reason), run.has_diverged);
+    summary.branch.clone_from(&run.branch);
+    summary.replay_of = run.replay_of();
+    summary.damage.clone_from(&record.damage);
+    summary.reason = run.end.and_then(|end| end.reason);
+    summary.diverged = run.has_diverged;
     summary
 }

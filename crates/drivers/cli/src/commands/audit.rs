@@ -26,6 +26,9 @@ pub(crate) fn run(Audit::Verify { repo }: &Audit, output: Output) -> Result<Exit
         .absent
         .iter()
         .for_each(|run| output::warn(&format!("a branch comes from the run {run}, which is not kept here")));
+    for run in &audit.too_new {
+        output::warn(&format!("a later codegenie wrote {run}, so only that one can check it in full"));
+    }
     let error = audit.damage.first().map(|first| {
         let error = Error::new("escalate.audit_chain_corrupted", format!("in .codegenie, {first}"));
         if first.torn {

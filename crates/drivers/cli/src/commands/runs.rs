@@ -121,6 +121,7 @@ fn line(run: &RunSummary) -> String {
     let goal = if requested.is_empty() { "every finding" } else { &requested };
     let about = match run {
         RunSummary { damage: Some(damage), .. } => damage.to_string(),
+        RunSummary { status: RunStatus::TooNew, .. } => "a later codegenie wrote it".to_owned(),
         RunSummary { replay_of: Some(original), diverged: true, .. } => format!("diverged from {original}"),
         RunSummary { replay_of: Some(original), .. } => format!("replay of {original}"),
         RunSummary { branch: Some(branch), .. } => branch.to_string(),

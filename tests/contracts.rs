@@ -1,0 +1,66 @@
+//! The adapters against their ports' suites. Those of the jail and the models are with their crates.
+
+use std::sync::Arc;
+
+use codegenie_event_log::JsonLines;
+use codegenie_git::Libgit2;
+use codegenie_node::Host;
+use codegenie_osv::{Refresh, Source, SqliteIndex};
+use codegenie_ports::GitOps;
+use codegenie_testkit::contract;
+
+use crate::managers::rig::*;
+use crate::world::*;
+
+#[test]
+fn json_lines() {
+    contract::event_log(&JsonLines, tempfile::tempdir().unwrap().path());
+}
+
+#[test]
+fn libgit2() {
+    contract::git(&Libgit2, tempfile::tempdir().unwrap().path());
+}
+
+#[tokio::test]
+async fn sqlite() {
+    let world = World::new();
+    contract::vuln_index(async |records| {
+        for record in &records {
+            world.advise(record);
+        }
+        let (index, source) = (world.path("index.sqlite"), Source::Path(world.path("osv")));
+        Refresh { index: index.clone(), source, full: true, proxy: None, progress: Arc::new(|_| {}) }
+            .run()
+            .await
+            .unwrap();
+        SqliteIndex::open(&index).unwrap()
+    })
+    .await;
+}
+
+fn plugin(name: &str, world: &World, lock: impl Fn(&Package)) {
+    let [before, after] = ["1.0.0", "1.0.1"].map(|version| {
+        world.registry.publish([&*format!("lib@{version}")]);
+        for stale in [LOCK, "pnpm-lock.yaml", "yarn.lock"] {
+            _ = std::fs::remove_file(world.repo.path().join(stale));
+        }
+        lock(&app("lib@^1.0.0"));
+        Libgit2.open(world.repo.path()).unwrap()
+    });
+    let plugins = codegenie_node::plugins(&Host { env: [].into(), cache: world.path("cache") });
+    contract::plugin(&**plugins.iter().find(|it| it.name() == name).unwrap(), &*before, &*after);
+}
+
+#[test]
+fn npm() {
+    let world = World::new();
+    plugin("npm", &world, |app| world.lock(app));
+}
+
+#[test]
+fn pnpm_and_yarn() {
+    for project in [Pnpm10, Yarn1, Yarn4].map(Project::new) {
+        plugin(project.manager.command(), &project, |app| project.lock(app));
+    }
+}
