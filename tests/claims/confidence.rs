@@ -41,6 +41,18 @@ fn and_tests_whose_second_run_fails_before_it_shows_anything() {
 }
 
 #[test]
+fn a_changed_package_may_be_the_program_that_runs_the_tests() {
+    let runner =
+        |spec| Package::from(spec).with("bin", json!({"lib": "cli.js"})).file("cli.js", "#!/usr/bin/env node\n");
+    let world = World::new();
+    world.registry.publish([runner("lib@1.0.0")]);
+    world.lock(&app("lib@^1.0.0").with("scripts", json!({"test": "lib && node index.js"})));
+    world.registry.publish([runner("lib@1.0.1")]);
+    world.advise(&advisory(1, "lib", "0..1.0.1"));
+    assert_eq!(verdict(world.fix(&[]).exits(0)), ["high", "tests"]);
+}
+
+#[test]
 fn tests_that_were_red_before_are_no_evidence() {
     let world = World::around(&app("lib@^1.0.0").file("index.js", "require('lib'); process.exit(1)"));
     assert_eq!(verdict(world.fix(&[]).stops(7, "baseline_failing")), ["degraded", "install"]);

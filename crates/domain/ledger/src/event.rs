@@ -27,8 +27,8 @@ keywords! {
         Runtime = "runtime",
         Releases = "releases",
         /// The releases of a plan that the registry did not deliver.
-Unserved = "unserved",
-Relock = "relock",
+        Unserved = "unserved",
+        Relock = "relock",
         /// An install, and the tests on it.
         Trial = "trial",
         /// The malware in a change that was about to be written, as far as was known by then.

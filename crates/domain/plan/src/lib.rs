@@ -30,7 +30,7 @@ pub use edits::{Edits, Move, Override, Raise};
 pub use goal::Goal;
 pub use graph::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Pin, Site};
 pub use obstacle::Obstacle;
-pub use planner::{Candidate, Majors, Planner, Policy};
+pub use planner::{Candidate, Majors, Plan, Planner, Policy};
 pub use scan::{Scan, VulnerableCopy};
 pub use search::{ProbeResult, Search};
 pub use tried::Tried;

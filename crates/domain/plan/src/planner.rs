@@ -4,7 +4,7 @@ use codegenie_types::{Recipe, Version};
 use jiff::Timestamp;
 
 use crate::goal::Goal;
-use crate::{Catalog, Edits, Graph, ReleaseAge, Scan};
+use crate::{Catalog, Edits, Graph, Obstacle, ReleaseAge, Scan};
 
 #[derive(Debug, Clone)]
 pub struct Policy {
@@ -19,6 +19,9 @@ pub struct Policy {
     /// For a bundled copy, try a few nearby releases of its owner before the latest. Each try is a download.
     pub probe_bundles: bool,
 }
+
+/// The planner's answer for one goal.
+pub type Plan = Result<Candidate, Obstacle>;
 
 /// One way to reach a goal.
 #[derive(Debug, Clone)]

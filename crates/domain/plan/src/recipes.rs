@@ -6,7 +6,7 @@ use std::rc::Rc;
 use codegenie_types::{Recipe, Version};
 
 use crate::pick::Pick;
-use crate::planner::{Candidate, Majors, Planner};
+use crate::planner::{Candidate, Majors, Plan, Planner};
 use crate::vet::{Fragment, Memo, Vet, Vetted};
 use crate::{Edge, Edits, Goal, Needs, NodeId, Obstacle, Override, Raise, Tried};
 
@@ -36,7 +36,7 @@ struct Strategy {
 impl Planner<'_> {
     /// The best way to reach the goal that the `tried` does not rule out. Candidates come in a fixed order, each worth
     /// trying if those before it fail: each [`Pick`] of a version, and then the next recipe.
-    pub fn plan(&self, goal: &Goal, majors: Majors, tried: &Tried) -> Result<Result<Candidate, Obstacle>, Needs> {
+    pub fn plan(&self, goal: &Goal, majors: Majors, tried: &Tried) -> Result<Plan, Needs> {
         let search = GoalSearch {
             vet: Vet::new(self, goal, tried),
             goal,

@@ -5,7 +5,8 @@ use codegenie_types::{Change, PackageName, Recipe};
 use crate::graph::closure;
 use crate::{Candidate, Edits, Goal, Graph, Move, Pin, Tried};
 
-/// Everything that is done to one package, and to any that are tied to it. It is what the search keeps or drops, and what a commit holds.
+/// Everything that is done to one package, and to any that are tied to it. It is what the search keeps or drops, and
+/// what a commit holds.
 #[derive(Debug, Clone)]
 pub struct Upgrade {
     pub package: PackageName,

@@ -41,9 +41,9 @@ crate::keywords! {
         /// The fix, or something that it needs, is younger than the minimum release age.
         TooFresh = "too_fresh",
         /// The registry did not deliver the fix, or something that it needs.
-RegistryFault = "registry_fault",
-/// The fix crosses a major version.
-NeedsMajor = "needs_major",
+        RegistryFault = "registry_fault",
+        /// The fix crosses a major version.
+        NeedsMajor = "needs_major",
         /// The fix is riskier than the approval mode lets through.
         NeedsApproval = "needs_approval",
         /// The fix breaks the lockfile policy or brings in malware, which nobody can approve.
@@ -63,10 +63,10 @@ NeedsMajor = "needs_major",
         /// The advisory hits several different installed packages.
         MultiPackageCve = "multi_package_cve",
         /// The branch removes it from the lockfile, but no install showed that it is gone.
-Unverified = "unverified",
-/// The run failed or was interrupted first.
-Unfinished = "unfinished",
-/// No plugin serves this kind of project.
+        Unverified = "unverified",
+        /// The run failed or was interrupted first.
+        Unfinished = "unfinished",
+        /// No plugin serves this kind of project.
         NoConcreteMatch = "no_concrete_match",
     }
 }
@@ -142,8 +142,8 @@ record! {
         /// For each copy, its line in the lockfile. Only a scan fills this in.
         lines: Vec<usize>,
         /// The second lockfile, if only that one has it.
-lockfile: Option<String>,
-/// Whether only development dependencies lead to it.
+        lockfile: Option<String>,
+        /// Whether only development dependencies lead to it.
         dev: bool,
         /// For each copy, the shortest chain of `name@version` from a direct dependency to it.
         paths: Vec<Vec<String>>,
@@ -189,38 +189,38 @@ record! {
         /// The kind of obstacle.
         reason: Reason,
         /// The obstacle and the next step, in words.
-detail: String,
-} .. {
-/// The version that was locked before the change, if that one is gone and `version` has the same advisory.
-was: Option<String>,
-}
+        detail: String,
+    } .. {
+        /// The version that was locked before the change, if that one is gone and `version` has the same advisory.
+        was: Option<String>,
+    }
 }
 
 record! {
     /// A dependency, or a whole lockfile, that was not checked against the advisories.
-NotAssessed {
-/// The dependency's name, or the lockfile's path from the repository's root.
-package: String,
-/// Why not.
-reason: String,
-} .. {
-/// Which of the two it is.
-is_lockfile: bool,
-}
-}
-
-record! {
-/// Committed files that still hold the code of a version which the branch removes from the lockfile.
-StaleCopy {
-/// A file or a folder, from the repository's root.
-path: String,
-/// What renews it, when it is run in the project's folder on the branch.
-command: String,
-}
+    NotAssessed {
+        /// The dependency's name, or the lockfile's path from the repository's root.
+        package: String,
+        /// Why not.
+        reason: String,
+    } .. {
+        /// Which of the two it is.
+        is_lockfile: bool,
+    }
 }
 
 record! {
-/// The edits that move one package.
+    /// Committed files that still hold the code of a version which the branch removes from the lockfile.
+    StaleCopy {
+        /// A file or a folder, from the repository's root.
+        path: String,
+        /// What renews it, when it is run in the project's folder on the branch.
+        command: String,
+    }
+}
+
+record! {
+    /// The edits that move one package.
     Change {
         /// The package: a vulnerable one, or an ancestor that held it.
         package: String,
@@ -315,10 +315,10 @@ record! {
         failing: Vec<SignalKind>,
         /// Whether tests stand behind `passed`. `None` when nothing was validated.
         confidence: Option<Confidence>,
-/// Why a change that passed has only degraded confidence.
-doubt: Option<String>,
-/// The strongest check that could judge the change. `None` when none could.
-evidence: Option<Evidence>,
+        /// Why a change that passed has only degraded confidence.
+        doubt: Option<String>,
+        /// The strongest check that could judge the change. `None` when none could.
+        evidence: Option<Evidence>,
         /// The branch that holds the fix.
         branch: Option<BranchName>,
         /// Why there is no branch.
@@ -341,13 +341,13 @@ evidence: Option<Evidence>,
         /// How often the tests were started.
         test_runs: usize,
         /// How many findings the run was asked to fix, as a scan counts them. Each is in `fixed` or in `remaining`; in a
-/// dry run, in `would_fix` or in `remaining`. `None` when the project could not be read.
-findings_before: Option<usize>,
-/// The findings that the branch removes.
-fixed: Vec<Fixed>,
-/// What the branch leaves as it is, although it holds a version that is gone from the lockfile.
-stale_copies: Vec<StaleCopy>,
-/// The findings that a change's lockfile no longer has, while it is only planned, waits or did not install.
+        /// dry run, in `would_fix` or in `remaining`. `None` when the project could not be read.
+        findings_before: Option<usize>,
+        /// The findings that the branch removes.
+        fixed: Vec<Fixed>,
+        /// What the branch leaves as it is, although it holds a version that is gone from the lockfile.
+        stale_copies: Vec<StaleCopy>,
+        /// The findings that a change's lockfile no longer has, while it is only planned, waits or did not install.
         would_fix: Vec<Fixed>,
         /// Findings that `codegenie.yaml` sets aside.
         ignored: Vec<Ignored>,

@@ -53,21 +53,21 @@ crate::keywords! {
     #[non_exhaustive]
     Confidence {
         /// Tests passed that loaded a changed package, and that fail when it is broken.
-High = "high",
-/// Anything less.
-Degraded = "degraded",
-}
+        High = "high",
+        /// Anything less.
+        Degraded = "degraded",
+    }
 }
 
 crate::keywords! {
-/// The strongest check that ran, and could have shown that a change breaks the project.
-#[non_exhaustive]
-Evidence {
-/// The install.
-Install = "install",
-/// The project's tests.
-Tests = "tests",
-}
+    /// The strongest check that ran, and could have shown that a change breaks the project.
+    #[non_exhaustive]
+    Evidence {
+        /// The install.
+        Install = "install",
+        /// The project's tests.
+        Tests = "tests",
+    }
 }
 
 /// What one check found.

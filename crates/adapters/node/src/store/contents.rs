@@ -188,7 +188,10 @@ impl Contents {
         let needs = || self.entries.iter().flat_map(|entry| &entry.needs);
         let is_unexplained = |rule: &Rule| {
             let is_alias = |need: &Need| need.ask.wanted.as_ref().is_some_and(|(it, _)| it.as_str() != need.name);
-            let is_below_alias = matches!(&rule.parents, Parents::One(parent, _) if needs().any(|it| it.name == *parent && is_alias(it)));
+            let is_below_alias = match &rule.parents {
+                Parents::One(parent, _) => needs().any(|it| it.name == *parent && is_alias(it)),
+                _ => false,
+            };
             is_below_alias || self.has_stray(&rule.name)
         };
         let rules = sources.rules.all.iter().enumerate().filter(|(_, it)| spec::wanted(&it.name, &it.spec).is_some());

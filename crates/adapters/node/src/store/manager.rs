@@ -66,7 +66,7 @@ impl<F: Relocker> Manager<F> {
         Ok(())
     }
 
-    async fn lock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Result<Files, String>> {
+    async fn lock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
         let (tree, none) = (&*self.started.runner.session.checkout, Published::new());
         let before = F::read(tree, base)?;
         let graph = before.graph();
@@ -75,7 +75,7 @@ impl<F: Relocker> Manager<F> {
         let mut files = base.clone();
         if let Some(why) = patches.in_the_way_of(edits).or_else(|| self.edit(&before, &graph, edits, &mut files).err())
         {
-            return Ok(Err(why));
+            return Ok(Relock::Refused(why));
         }
 
         let pins: Vec<_> = graph.pins().map(|(_, pin)| pin).chain(&edits.vetted).collect();
@@ -91,13 +91,13 @@ impl<F: Relocker> Manager<F> {
         let lockfile = &before.sources().lockfile;
         match F::read(tree, &files)?.relock(&job).await? {
             Ok(text) => files.insert(lockfile.path.clone(), lockfile.saved(&text)),
-            Err(why) => return Ok(Err(why)),
+            Err(why) => return Ok(Relock::Refused(why)),
         };
 
         let after = F::read(tree, &files)?;
         let out_of_step = after.project(&none).out_of_step.map(|error| error.to_string());
         let lost = || patches.lost(&graph, || after.graph());
-        Ok(out_of_step.or_else(lost).map_or(Ok(files), Err))
+        Ok(out_of_step.or_else(lost).map_or(Relock::Locked(files), Relock::Refused))
     }
 }
 
@@ -120,7 +120,7 @@ impl<F: Relocker> PackageManager for Manager<F> {
     }
 
     async fn relock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
-        Ok(self.lock(base, edits, filter).await?.map_or_else(Relock::Refused, Relock::Locked))
+        self.lock(base, edits, filter).await
     }
 
     async fn install(&self, changes: &Files, _: InstallMode) -> Result<Install> {

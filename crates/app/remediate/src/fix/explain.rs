@@ -1,6 +1,6 @@
 //! Why each finding that is left is left, and what to do next.
 
-use codegenie_plan::{Candidate, Goal, Majors, Obstacle, Tried, Upgrade, VulnerableCopy, for_each};
+use codegenie_plan::{Candidate, Goal, Majors, Obstacle, Plan, Tried, Upgrade, VulnerableCopy, for_each};
 use codegenie_types::{Error, Reason, Remaining, Result, RiskSignal, SignalKind, text};
 
 use super::context::Context;
@@ -30,7 +30,7 @@ pub(super) async fn explain(run: &Context<'_>, state: &mut SearchState, tree: &T
     });
     let plans = plans.await?;
 
-    let own_reason = |(copy, plan): (&VulnerableCopy, &Result<Candidate, Obstacle>)| match plan {
+    let own_reason = |(copy, plan): (&VulnerableCopy, &Plan)| match plan {
         Ok(candidate) => setback(state, candidate, run.options().stages.validate.max_retries).or_else(|| {
             let owner = tree.graph()[tree.graph().owner(copy.node)].to_string();
             tree.graph()[copy.node].is_sealed().then(|| (Reason::FixBlocked, Obstacle::Sealed { owner }.to_string()))

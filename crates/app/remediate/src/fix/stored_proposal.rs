@@ -30,7 +30,10 @@ impl StoredProposal {
     pub(crate) fn find(record: &Record, log: &dyn RunLog, checkout: &dyn Checkout) -> Result<Option<(Self, usize)>> {
         let events: Vec<_> = record.events.entries.iter().map(|entry| &entry.event).collect();
         let latest = events.iter().enumerate().rev().take_while(|(_, it)| !matches!(it, Event::Replanned { .. }));
-        let is_question = |event: &Event| matches!(event, Event::Moved { to: State::AwaitingHumanReview { reason, .. } } if *reason != Wait::MultiPackageCve);
+        let is_question = |event: &Event| match event {
+            Event::Moved { to: State::AwaitingHumanReview { reason, .. } } => *reason != Wait::MultiPackageCve,
+            _ => false,
+        };
         let mut before_question = latest.skip_while(|(_, event)| !is_question(event));
         let mut is_stored = false;
         let assessed = before_question.find(|(_, event)| {
@@ -44,8 +47,10 @@ impl StoredProposal {
         }
         let was_checked = |files: &Files| {
             let digest = digest(checkout.commit(), files);
-            let created = |it: &&Event| matches!(it, Event::PatchMoved { step: PatchStep::Created { digest: own, .. }, .. } if *own == digest);
-            events.iter().any(created)
+            events.iter().any(|event| match event {
+                Event::PatchMoved { step: PatchStep::Created { digest: own, .. }, .. } => *own == digest,
+                _ => false,
+            })
         };
         let files = log.attachment(PATCH).and_then(|patch| checkout.apply(&patch)).ok().filter(was_checked);
         let report = log.attachment(REPORT).ok().and_then(|yaml| serde_yaml::from_slice(&yaml).ok());

@@ -18,7 +18,8 @@ impl Orchestrator {
     pub async fn replay(
         &self,
         repo: &Path,
-        (original, id): (WorkflowId, WorkflowId),
+        original: WorkflowId,
+        id: WorkflowId,
         validation: Validation,
         interrupt: impl Future<Output = ()>,
     ) -> Result<Replay> {
