@@ -111,7 +111,7 @@ fn runs_of_format_1_open_verify_replay_and_go_on() {
     world.json(&["runs", "show", &runs[0]]).fails("run.too_new");
     let statuses = column(&world.json(&["runs", "list"]).exits(0).json["runs"], "status");
     assert_eq!(statuses.iter().filter(|it| *it == "too_new").count(), 1);
-    assert_eq!(world.audit().exits(0).json["too_new"], json!([runs[0]]));
+    assert_eq!(world.audit().fails("run.too_new").json["too_new"], json!([runs[0]]));
 }
 
 #[test]
@@ -126,12 +126,13 @@ fn an_event_of_a_later_release_is_checked_in_its_chain_and_is_no_damage() {
         world.repo.write(file, format!("{stream}{event}\n"));
     }
     assert_eq!(world.statuses(), ["too_new"]);
-    assert_eq!(world.audit().exits(0).json["too_new"], json!([waiting.id()]));
+    let audit = world.audit().fails("run.too_new").json.clone();
+    assert_eq!([&audit["too_new"], &audit["damage"]], [&json!([waiting.id()]), &json!([])]);
     world.runs("approve", &waiting, &[]).fails("run.too_new");
 
     let untouched = world.repo.read(&own);
     world.fix(&["--allow-major"]).branch();
-    assert_eq!((world.repo.read(&own), &world.audit().exits(0).json["runs"]), (untouched.clone(), &json!(1)));
+    assert_eq!((world.repo.read(&own), &world.audit().json["runs"]), (untouched.clone(), &json!(1)));
     world.repo.write(&own, untouched.replace("soon", "late"));
-    world.audit().exits(4);
+    world.audit().fails("escalate.audit_chain_corrupted");
 }

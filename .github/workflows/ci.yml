@@ -11,7 +11,7 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
         with:
@@ -20,6 +20,7 @@ jobs:
         with:
           node-version: 20
       - uses: temporalio/setup-temporal@v0
+      - uses: taiki-e/install-action@cargo-deny
       - name: Allow the jail on this throwaway runner
         run: |
           sudo apt-get update && sudo apt-get install -y bubblewrap

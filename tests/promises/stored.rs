@@ -79,6 +79,25 @@ fn berry() {
     majors(Manager::Yarn4, "berry");
 }
 
+/// The killed run had chosen `lib` 2.0.0 and `other` 1.0.1, which today's planner does not.
+#[test]
+fn a_run_that_is_decided_otherwise_plans_afresh_and_a_failed_yes_keeps_its_patch() {
+    let project = Project::new(Manager::Yarn1);
+    project.registry.publish(["lib@1.0.0", "lib@2.0.0", "lib@2.0.1", "other@1.0.0", "other@1.0.1", "other@1.0.2"]);
+    project.advise(&advisory(1, "lib", "0..2.0.0"));
+    project.advise(&advisory(2, "other", "0..1.0.1"));
+    let [waiting, killed] = restore(&project, "yarn");
+
+    // No branch can be below this one.
+    project.repo.git(&["branch", "codegenie"]);
+    assert_eq!(project.json(&["runs", "approve", &waiting]).exits(4).json["resumable"], true);
+    project.repo.git(&["branch", "-D", "codegenie"]);
+    assert_eq!(project.json(&["runs", "resume", &waiting]).exits(0).fixed(), ["lib 1.0.0 2.0.0 major"]);
+
+    let resumed = finish(&project, &killed);
+    assert_eq!(column(&resumed.says("an earlier plan was given up").json["fixed"], "to"), ["2.0.1", "1.0.2"]);
+}
+
 #[test]
 fn a_repair() {
     let world = World::new();

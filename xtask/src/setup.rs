@@ -71,7 +71,8 @@ pub(crate) fn from_conda(program: &str, package: &str) -> Result<PathBuf> {
     if let Ok(found) = which::which(&installed).or_else(|_| which::which(program)) {
         return Ok(found);
     }
-    let micromamba = which::which("micromamba").with_context(|| format!("install {program}, or micromamba to fetch it"))?;
+    let micromamba =
+        which::which("micromamba").with_context(|| format!("install {program}, or micromamba to fetch it"))?;
     let flags = ["create", "--quiet", "--yes", "--channel=conda-forge", package, "--prefix"];
     Command::new(micromamba).args(flags).arg(prefix).run().map(|()| installed)
 }

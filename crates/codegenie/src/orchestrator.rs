@@ -30,7 +30,7 @@ pub fn new_workflow_id() -> WorkflowId {
     ulid::Ulid::generate().0.into()
 }
 
-/// Starts runs, and goes on with stored ones. The futures that it returns borrow nothing, so they can be spawned.
+/// Starts runs, and goes on with stored ones. The futures of those calls borrow nothing, so they can be spawned.
 #[derive(Clone)]
 pub struct RemediationOrchestrator {
     inner: Orchestrator,
@@ -81,6 +81,7 @@ impl RemediationOrchestrator {
     }
 
     /// Ends each run when `signal` completes: its jail is killed, and it fails with `orchestrator.interrupted`.
+    /// That holds for later runs too, so give a new signal before you resume one.
     #[must_use]
     pub fn interrupt_on(self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
         Self { interrupt: signal.boxed().shared(), ..self }

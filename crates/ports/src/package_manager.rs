@@ -99,7 +99,7 @@ pub trait PackageManager: Send + Sync {
     /// The version of the runtime that the tests run on.
     fn runtime(&self) -> &Version;
 
-    /// The versions of all the programs that an install and the tests depend on.
+    /// The versions of all the programs that an install and the tests depend on, and the commands that install.
     fn toolchain(&self) -> String;
 
     async fn releases(&self, package: &PackageName) -> Result<Listed>;

@@ -224,6 +224,9 @@ pub enum Event {
     RiskAssessed(Risk),
     Granted {
         approval: Approval,
+        /// The digest of the patch that the person saw. `None` if there was none yet, and in the runs of 0.1.0.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        patch: Option<Digest>,
     },
     Declined {
         by: String,
@@ -317,7 +320,7 @@ impl Event {
             Self::RiskAssessed(risk) => {
                 ("RiskAssessed", json!([risk.level, risk.concerns.iter().map(|it| it.signal).collect::<Vec<_>>()]))
             }
-            Self::Granted { approval } => ("Granted", json!([approval.by, approval.signals])),
+            Self::Granted { approval, .. } => ("Granted", json!([approval.by, approval.signals])),
             Self::Declined { by } => ("Declined", json!(by)),
             Self::ApprovalBypassed { signals } => ("ApprovalBypassed", json!(signals)),
             Self::WorkflowStarted { .. }

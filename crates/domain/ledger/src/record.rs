@@ -33,23 +33,24 @@ impl Record {
             run: Run::new(id),
             ledger_lines: 0,
         };
-        if record.is_too_new {
-            return record;
-        }
-        for damage in [record.fold(), record.compare(ledger)] {
-            record.note(damage);
+        if !record.is_too_new {
+            for damage in [record.fold(), record.compare(ledger)] {
+                record.note(damage);
+            }
         }
         for anchors in spanning.entries.iter().filter(|entry| entry.workflow_id == id).map(|entry| entry.anchors) {
             if anchors.events_head.is_some_and(|head| !record.events.passed_through(head)) {
                 record.note(Some(record.cut(EVENTS, record.events.entries.len(), "the stream that spans runs")));
             }
-            anchors.ledger_head.into_iter().for_each(|head| record.expect_head(head, "the stream that spans runs"));
+            if let Some(head) = anchors.ledger_head.filter(|_| !record.is_too_new) {
+                record.expect_head(head, "the stream that spans runs");
+            }
         }
         // A run's last event comes after its last anchor. A replay cannot be resumed, so nothing could mend its own.
         let has_ended = |it: &Entry| {
             matches!(it.event, Event::WorkflowCompleted { .. }) && it.anchors.events_head == Some(record.events.head())
         };
-        if record.run.replay_of().is_none() && spanning.entries.iter().any(has_ended) {
+        if !record.is_too_new && record.run.replay_of().is_none() && spanning.entries.iter().any(has_ended) {
             record.note(Some(torn_line(&format!("runs/{id}/{EVENTS}"), record.events.entries.len() + 1)));
         }
         record

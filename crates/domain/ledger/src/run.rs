@@ -61,7 +61,7 @@ impl Run {
             Event::ReplayDiverged { .. } => self.has_diverged = true,
             Event::Observed { evidence, .. } => self.evidence.push(*evidence),
             Event::FileStored { name, digest } => _ = self.files.insert(name.clone(), *digest),
-            Event::Granted { approval } => {
+            Event::Granted { approval, .. } => {
                 self.grants.extend(&approval.signals);
                 self.approvals.push(approval.clone());
             }

@@ -12,7 +12,7 @@ use crate::{Edge, Edits, Goal, Needs, NodeId, Obstacle, Override, Raise, Tried};
 
 /// One way to get a later version past one dependent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Step {
+enum Tactic {
     InRange,
     Raise,
     Ancestor,
@@ -21,14 +21,14 @@ enum Step {
     MajorOverride,
 }
 
-const MINOR_STEPS: [Step; 4] = [Step::InRange, Step::Raise, Step::Ancestor, Step::Override];
-const MAJOR_STEPS: [Step; 2] = [Step::Major, Step::MajorOverride];
+const MINOR_TACTICS: [Tactic; 4] = [Tactic::InRange, Tactic::Raise, Tactic::Ancestor, Tactic::Override];
+const MAJOR_TACTICS: [Tactic; 2] = [Tactic::Major, Tactic::MajorOverride];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 struct Strategy {
-    /// The furthest step that any edge may take.
-    reach: Step,
-    /// Take that step even where a smaller one would do: the smaller one has been proposed already.
+    /// The furthest tactic that any edge may take.
+    reach: Tactic,
+    /// Take that tactic even where a smaller one would do: the smaller one has been proposed already.
     insist: bool,
     pick: Pick,
 }
@@ -46,9 +46,10 @@ impl Planner<'_> {
         };
         let wanted = |edits: &Edits| tried.allows(goal, edits);
         let mut unwanted = Vec::new();
-        let found = search.first(&MINOR_STEPS, &wanted, &mut unwanted).or_else(|| {
+        let found = search.first(&MINOR_TACTICS, &wanted, &mut unwanted).or_else(|| {
             let worth_waiting = search.passing.borrow().is_some() && !self.policy.allow_major;
-            (majors == Majors::Propose && !worth_waiting).then(|| search.first(&MAJOR_STEPS, &wanted, &mut unwanted))?
+            (majors == Majors::Propose && !worth_waiting)
+                .then(|| search.first(&MAJOR_TACTICS, &wanted, &mut unwanted))?
         });
         let plan = match found {
             Some(fragment) => Ok(search.candidate(&fragment)),
@@ -73,14 +74,14 @@ struct GoalSearch<'a> {
 impl GoalSearch<'_> {
     fn first(
         &self,
-        steps: &[Step],
+        tactics: &[Tactic],
         wanted: &dyn Fn(&Edits) -> bool,
         unwanted: &mut Vec<Rc<Fragment>>,
     ) -> Option<Rc<Fragment>> {
         // Metadata does not say what a release bundles, so only trying one tells whether it lets go.
         let is_blind = self.vet.graph[self.goal.copy].is_sealed() && !self.vet.planner.policy.probe_bundles;
         let picks: &[_] = if is_blind { &[Pick::Highest] } else { &Pick::IN_ORDER };
-        let strategies = steps.iter().flat_map(|&reach| {
+        let strategies = tactics.iter().flat_map(|&reach| {
             [false, true]
                 .into_iter()
                 .flat_map(move |insist| picks.iter().map(move |&pick| Strategy { reach, insist, pick }))
@@ -99,8 +100,8 @@ impl GoalSearch<'_> {
         let mut last_resorts = Vec::new();
         for strategy in strategies.take_while(|_| self.vet.missing.borrow().is_empty()) {
             match self.release(self.goal.copy, strategy) {
-                // A family may take a range across a major that no step asked for.
-                Ok(fragment) if strategy.reach < Step::Major && fragment.edits.crosses_major() => {}
+                // A family may take a range across a major that no tactic asked for.
+                Ok(fragment) if strategy.reach < Tactic::Major && fragment.edits.crosses_major() => {}
                 Ok(fragment) if fragment.last_resort => last_resorts.push(fragment),
                 Ok(fragment) if let Some(found) = offer(fragment.clone()) => return Some(found),
                 _ => {}
@@ -128,28 +129,28 @@ impl GoalSearch<'_> {
                 if edge.kind.is_peer() && fragment.edits.moves.contains_key(&graph[edge.from].key) {
                     continue;
                 }
-                let ladder = MINOR_STEPS.into_iter().chain(MAJOR_STEPS).filter(|step| *step <= strategy.reach);
-                let mut steps = strategy.insist.then_some(strategy.reach).into_iter().chain(ladder);
-                let taken = steps.find_map(|step| self.take(step, edge, node, strategy.pick));
+                let ladder = MINOR_TACTICS.into_iter().chain(MAJOR_TACTICS).filter(|tactic| *tactic <= strategy.reach);
+                let mut tactics = strategy.insist.then_some(strategy.reach).into_iter().chain(ladder);
+                let taken = tactics.find_map(|tactic| self.take(tactic, edge, node, strategy.pick));
                 fragment.merge(&taken.ok_or_else(|| Obstacle::Edge(graph.describe(edge)))?);
             }
             Ok(Rc::new(fragment))
         })
     }
 
-    fn take(&self, step: Step, edge: &Edge, node: NodeId, pick: Pick) -> Option<Fragment> {
+    fn take(&self, tactic: Tactic, edge: &Edge, node: NodeId, pick: Pick) -> Option<Fragment> {
         let ancestor = |reach| {
             self.vet.graph[edge.from].locked()?;
             let fragment = self.release(edge.from, Strategy { reach, insist: false, pick }).ok()?;
             Some(Fragment { recipe: fragment.recipe.max(Some(Recipe::Ancestor)), ..Fragment::clone(&fragment) })
         };
-        let mut fragment = match step {
-            Step::InRange => return self.upgrade(node, pick, |it| edge.admits(it)).ok().map(Rc::unwrap_or_clone),
-            Step::Raise => self.raise(edge, node, pick, Recipe::Range),
-            Step::Ancestor => ancestor(step),
-            Step::Override => self.add_override(edge, node, pick, Recipe::Override).or_else(|| ancestor(step)),
-            Step::Major => self.raise(edge, node, pick, Recipe::Major).or_else(|| ancestor(step)),
-            Step::MajorOverride => self.add_override(edge, node, pick, Recipe::Major),
+        let mut fragment = match tactic {
+            Tactic::InRange => return self.upgrade(node, pick, |it| edge.admits(it)).ok().map(Rc::unwrap_or_clone),
+            Tactic::Raise => self.raise(edge, node, pick, Recipe::Range),
+            Tactic::Ancestor => ancestor(tactic),
+            Tactic::Override => self.add_override(edge, node, pick, Recipe::Override).or_else(|| ancestor(tactic)),
+            Tactic::Major => self.raise(edge, node, pick, Recipe::Major).or_else(|| ancestor(tactic)),
+            Tactic::MajorOverride => self.add_override(edge, node, pick, Recipe::Major),
         }?;
         if edge.sites.is_empty() && self.upgrade(node, Pick::Lowest, |version| edge.admits(version)).is_err() {
             fragment.blockers.insert(self.vet.graph.describe(edge));
@@ -227,7 +228,7 @@ impl GoalSearch<'_> {
         if let Some(fault) = self.unseen_ancestor.take() {
             return fault;
         }
-        let reach = if majors == Majors::Never { Step::Override } else { Step::MajorOverride };
+        let reach = if majors == Majors::Never { Tactic::Override } else { Tactic::MajorOverride };
         let fits = |version: &Version| majors == Majors::Propose || major.is_some() || version.same_major(&pin.version);
         let blocked = (self.upgrade(*copy, Pick::Lowest, fits))
             .and_then(|_| self.release(*copy, Strategy { reach, insist: false, pick: Pick::Lowest }));

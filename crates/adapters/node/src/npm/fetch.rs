@@ -12,6 +12,9 @@ use crate::jailed::{FETCH, Runner, volume_error, write};
 use crate::project::MANIFEST;
 use crate::registry::Gateway;
 
+/// npm 10 ran a `file:` dependency's `prepare` despite --ignore-scripts. A shell that does nothing stops that.
+pub(super) const FLAGS: &str = "--ignore-scripts --script-shell=/usr/bin/true --loglevel=error";
+
 pub(super) struct Fetch<'a> {
     pub runner: &'a Runner,
     pub sources: &'a Sources,
@@ -35,9 +38,7 @@ impl Fetch<'_> {
         write(&folder, &sources.lock.path, draft.into_json())?;
         write(&folder, &sources.folder.child(".npmrc"), sources.harmless_npmrc() + &gateway.npmrc())?;
 
-        // npm 10 ran a `file:` dependency's `prepare` despite --ignore-scripts. A shell that does nothing stops that.
-        let flags = "--ignore-scripts --script-shell=/usr/bin/true --loglevel=error";
-        let mut spec = runner.fetching(&format!("exec npm {arguments} {} {flags}", self.peer_mode()), gateway);
+        let mut spec = runner.fetching(&format!("exec npm {arguments} {} {FLAGS}", self.peer_mode()), gateway);
         spec.env.insert("npm_config_cache".into(), runner.cache.display().to_string());
         gateway.account_for(runner.run(volume, spec).await?)
     }

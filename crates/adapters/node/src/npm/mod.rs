@@ -145,7 +145,7 @@ impl PackageManager for Manager {
     }
 
     fn toolchain(&self) -> String {
-        format!("node {} npm {}", self.runner.runtime, self.runner.node.npm_version)
+        format!("node {} npm {} ci {}", self.runner.runtime, self.runner.node.npm_version, fetch::FLAGS)
     }
 
     async fn releases(&self, package: &PackageName) -> Result<Listed> {

@@ -10,6 +10,7 @@ use codegenie_ports::{Install, InstallMode, Listed, PackageManager, Published, R
 use codegenie_types::{Error, Files, PackageName, Result, Version};
 use jiff::Timestamp;
 
+use super::format::Commands;
 use super::jails::Started;
 use super::job::{Job, Relocker};
 use super::program::WantedManager;
@@ -20,6 +21,7 @@ use crate::{Host, spec};
 
 pub(super) struct Manager<F> {
     started: Started,
+    commands: Commands,
     format: PhantomData<F>,
 }
 
@@ -39,7 +41,12 @@ impl<F: Relocker> Manager<F> {
         let registries =
             Arc::new(runner.projects_registries(&project.sources().config.registries, &project.graph()).await?);
         let notes = Vec::from_iter(wanted.doubt.map(|why| format!("{} {version} ran, because {why}", F::NAME)));
-        Ok(Self { started: Started { runner: Arc::new(runner), registries, version, notes }, format: PhantomData })
+        let commands = project.commands(&version);
+        Ok(Self {
+            started: Started { runner: Arc::new(runner), registries, version, notes },
+            commands,
+            format: PhantomData,
+        })
     }
 
     /// The run has asked for all of these packages already.
@@ -108,7 +115,8 @@ impl<F: Relocker> PackageManager for Manager<F> {
     }
 
     fn toolchain(&self) -> String {
-        format!("node {} {} {}", self.started.runner.runtime, F::NAME, self.started.version)
+        let Commands { fetch, install, .. } = self.commands;
+        format!("node {} {} {}; {fetch}; {install}", self.started.runner.runtime, F::NAME, self.started.version)
     }
 
     async fn releases(&self, package: &PackageName) -> Result<Listed> {

@@ -61,7 +61,7 @@ impl Checker {
         })
     }
 
-    /// How many finished checker ran the tests.
+    /// How many finished checks ran the tests.
     pub(crate) fn test_runs(&self) -> usize {
         self.test_runs.load(Ordering::Relaxed)
     }

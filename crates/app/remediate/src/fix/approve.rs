@@ -8,6 +8,7 @@ use codegenie_ports::VulnIndex;
 use codegenie_trust::{Action, Clearance, assess, decide};
 use codegenie_types::{Approval, ApprovalMode, Concern, Error, OutcomeKind, Reason, Result, Risk, RiskSignal};
 use jiff::Timestamp;
+use serde_json::json;
 
 use super::approver::Answer;
 use super::context::{Consent, Context};
@@ -39,10 +40,15 @@ pub(super) async fn weigh(
         Action::Proceed(signals) if signals.is_empty() => {}
         Action::Proceed(signals) => journal.emit(Event::ApprovalBypassed { signals })?,
         Action::Prompt(signals) => {
-            if let Subject::Change(CheckedChange { fix, .. }) = &subject {
-                store(run, &StoredProposal { fix: fix.clone(), concerns: own_concerns, stop: stop.clone() })?;
-            }
+            let unstored = match &subject {
+                Subject::Change(CheckedChange { fix, .. }) => {
+                    store(run, StoredProposal { fix: fix.clone(), concerns: own_concerns, stop: stop.clone() })?
+                }
+                _ => None,
+            };
             wait(run, &subject, &mut stop, &risk, &signals)?;
+            // 0.1.0 asked without storing one, and the report that stood in for it is about to be replaced.
+            unstored.map(|proposal| store(run, proposal)).transpose()?;
             match answer(run, &subject, &stop, signals).await? {
                 Some(Event::Declined { by }) => {
                     stop.reason = Reason::ManifestRejected;
@@ -71,12 +77,13 @@ pub(super) async fn weigh(
     Ok(Step::Cleared(Box::new(change), clearance))
 }
 
-fn store(run: &Context, proposal: &StoredProposal) -> Result<()> {
+/// Gives the proposal back if nothing may be written yet.
+fn store(run: &Context, proposal: StoredProposal) -> Result<Option<StoredProposal>> {
     if run.journal.is_replay() || run.journal.state().has_tape() {
-        return Ok(());
+        return Ok(Some(proposal));
     }
-    let json = serde_json::to_vec(proposal).map_err(|error| Error::caused("state.unwritable", PROPOSAL, &error))?;
-    run.journal.attach(PROPOSAL, &json)
+    let json = serde_json::to_vec(&proposal).map_err(|error| Error::caused("state.unwritable", PROPOSAL, &error))?;
+    run.journal.attach(PROPOSAL, &json).map(|()| None)
 }
 
 /// Uses up the yes that came with the command, if it is one to this subject.
@@ -138,7 +145,11 @@ fn wait(run: &Context, subject: &Subject, stop: &mut Stop, risk: &Risk, held: &[
 
 /// `Granted` or `Declined`: from the record, from the command that took the run over, or from the approver.
 async fn answer(run: &Context<'_>, subject: &Subject, stop: &Stop, signals: Vec<RiskSignal>) -> Result<Option<Event>> {
+    let patch = subject.change().map(|change| change.transform.digest());
     let answer = match (run.journal.recorded_answer(), &run.person.approver) {
+        (Some(Event::Granted { patch: Some(seen), .. }), _) if Some(seen) != patch => {
+            return Err(run.journal.state().diverge(&json!({"Granted": patch})));
+        }
         (Some(recorded), _) => return Ok(Some(recorded)),
         _ if run.journal.is_replay() || run.journal.state().has_tape() => Answer::Later,
         _ if matches!(subject, Subject::Stuck(_)) => {
@@ -168,7 +179,9 @@ async fn answer(run: &Context<'_>, subject: &Subject, stop: &Stop, signals: Vec<
     };
     let by = run.person.name.clone();
     Ok(match answer {
-        Answer::Approve => Some(Event::Granted { approval: Approval::new(by, Timestamp::now(), signals, false) }),
+        Answer::Approve => {
+            Some(Event::Granted { approval: Approval::new(by, Timestamp::now(), signals, false), patch })
+        }
         Answer::Reject => Some(Event::Declined { by }),
         Answer::Later => None,
     })

@@ -5,8 +5,9 @@ use codegenie_types::Concern;
 use super::state::SearchState;
 use crate::report::ending::{CheckedChange, Stop};
 
-pub(crate) struct Proposal {
-    pub subject: Subject,
+#[derive(Clone)]
+pub(crate) struct Proposal<S = Subject> {
+    pub subject: S,
     pub concerns: Vec<Concern>,
     /// What the report says if the run goes no further.
     pub stop: Stop,

@@ -35,13 +35,10 @@ impl StoredProposal {
             _ => false,
         };
         let mut before_question = latest.skip_while(|(_, event)| !is_question(event));
-        let mut is_stored = false;
-        let assessed = before_question.find(|(_, event)| {
-            is_stored |= matches!(event, Event::FileStored { name, .. } if name == PROPOSAL);
-            matches!(event, Event::RiskAssessed(_))
-        });
-        let Some((position, _)) = assessed else { return Ok(None) };
-        if is_stored {
+        let Some((position, _)) = before_question.find(|(_, event)| matches!(event, Event::RiskAssessed(_))) else {
+            return Ok(None);
+        };
+        if events[position..].iter().any(|event| matches!(event, Event::FileStored { name, .. } if name == PROPOSAL)) {
             let proposal = serde_json::from_slice(&log.attachment(PROPOSAL)?);
             return Ok(Some((proposal.map_err(|error| Error::caused("run.unreadable", PROPOSAL, &error))?, position)));
         }

@@ -17,7 +17,7 @@ use crate::options::Settings;
 use crate::ports::Ports;
 use crate::record::evidence::RecordedIndex;
 use crate::record::journal::Journal;
-use crate::report::ending::Ending;
+use crate::report::ending::{CheckedChange, Ending};
 use crate::stages::{Stage, Stages};
 
 /// One process's work on one run.
@@ -51,18 +51,20 @@ impl Walk<'_> {
     /// Starts from the beginning or, with a stored `proposal`, from its approval.
     ///
     /// A cancelled stage takes its input along, so it is retried the way a killed run is resumed: from the record.
-    pub(crate) async fn run(self, mut proposal: Option<Proposal>) -> Result<Ending> {
+    pub(crate) async fn run(self, mut proposal: Option<Proposal<CheckedChange>>) -> Result<Ending> {
         let mut timeouts = Vec::new();
         let mut was_outdated = false;
         loop {
-            let pass = self.pass(proposal.take()).await;
+            let pass = self.pass(proposal.clone()).await;
             match pass {
                 Ok(Pass::Outdated(why)) if was_outdated => return Err(Error::new("fix.outdated", why)),
                 Ok(Pass::Outdated(why)) => {
                     was_outdated = true;
+                    proposal = None;
                     self.replan(why)?;
                 }
                 _ if self.has_left_the_record(&pass) => {
+                    proposal = None;
                     self.replan("this codegenie decides otherwise than the one that began the run".into())?;
                 }
                 Ok(Pass::TimedOut(stage, seconds)) => {
@@ -101,12 +103,12 @@ impl Walk<'_> {
         self.journal.replan(why)
     }
 
-    async fn pass(&self, proposal: Option<Proposal>) -> Result<Pass> {
+    async fn pass(&self, proposal: Option<Proposal<CheckedChange>>) -> Result<Pass> {
         let journal = &**self.journal;
         if self.start.settings.options.allow_major && !journal.state().run.grants.contains(&RiskSignal::Major) {
             let approval =
                 Approval::new(self.start.settings.by.clone(), self.start.request.now, vec![RiskSignal::Major], true);
-            journal.emit(Event::Granted { approval })?;
+            journal.emit(Event::Granted { approval, patch: None })?;
         }
         let context = self.context();
         let mut call = workflow::start(&context, proposal);

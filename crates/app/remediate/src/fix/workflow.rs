@@ -5,10 +5,11 @@ use codegenie_types::{Error, Result};
 use futures::future::BoxFuture;
 
 use super::context::Context;
-use super::proposal::Proposal;
+use super::proposal::{Proposal, Subject};
 use super::step::Step;
 use super::{approve, commit, load, lock, plan, repair, search, settle, validate};
 use crate::record::journal::Journal;
+use crate::report::ending::CheckedChange;
 use crate::stages::Stage;
 
 /// Real projects settle in two or three.
@@ -83,10 +84,13 @@ graph! { run;
 }
 
 /// Where a new run begins, or one that has a stored `proposal`.
-pub(crate) fn start<'a>(run: &'a Context<'a>, proposal: Option<Proposal>) -> Call<'a> {
+pub(crate) fn start<'a>(run: &'a Context<'a>, proposal: Option<Proposal<CheckedChange>>) -> Call<'a> {
     match proposal {
         None => Call { node: Node::Load, work: Box::pin(load::project(run)) },
-        Some(proposal) => Call { node: Node::Approve, work: Box::pin(approve::weigh(run, proposal)) },
+        Some(Proposal { subject, concerns, stop }) => {
+            let proposal = Proposal { subject: Subject::Change(subject), concerns, stop };
+            Call { node: Node::Approve, work: Box::pin(approve::weigh(run, proposal)) }
+        }
     }
 }
 

@@ -64,7 +64,7 @@ pub(crate) fn fold(report: &mut Report, event: Event, run: &Run) {
             report.approvals = run.approvals.iter().filter(is_own).filter(is_used).cloned().collect();
             report.risk = Some(risk);
         }
-        Event::Granted { approval } if !approval.beforehand => report.approvals.push(approval),
+        Event::Granted { approval, .. } if !approval.beforehand => report.approvals.push(approval),
         Event::ApprovalBypassed { signals } => {
             let signals = signals.iter().map(|signal| signal.as_str()).collect::<Vec<_>>().join(", ");
             note(report, format!("--approval yolo let through what nobody approved: {signals}"));

@@ -67,6 +67,7 @@ impl Journal {
             events.filter(|it| !self.is_replay() || it.gist().is_some() || matches!(it, Event::StageTimedOut { .. }));
         let mut state = self.state();
         *state = RunState::new(self.id, tape.collect(), !self.is_replay());
+        state.settled = settled;
         state.skip(settled)
     }
 
@@ -74,8 +75,9 @@ impl Journal {
     pub(crate) fn rewind(&self) -> Result<()> {
         let mut state = self.state();
         let tape = std::mem::take(&mut state.past).into_iter().chain(state.tape.drain(..)).collect();
-        *state = RunState::new(self.id, tape, state.is_catching_up);
-        state.skip(0)
+        let settled = state.settled;
+        *state = RunState { settled, ..RunState::new(self.id, tape, state.is_catching_up) };
+        state.skip(settled)
     }
 
     /// Takes the rest of the tape as it is, without deriving it.

@@ -19,14 +19,25 @@ pub(crate) struct RunState {
     pub past: Vec<Event>,
     /// It starts with a decision, or is empty.
     pub(super) tape: VecDeque<Event>,
+    /// How many events at its start were taken as they are.
+    pub(super) settled: usize,
     /// Whether this process took the run over, and has written nothing yet.
     pub(super) is_catching_up: bool,
 }
 
 impl RunState {
     pub(super) fn new(id: WorkflowId, tape: VecDeque<Event>, is_catching_up: bool) -> Self {
-        let (run, report) = (Run::new(id), Report::new(SCHEMA_VERSION, id, OutcomeKind::Failed));
-        Self { run, report, has_timed_out: false, divergence: None, matched: 0, past: Vec::new(), tape, is_catching_up }
+        Self {
+            run: Run::new(id),
+            report: Report::new(SCHEMA_VERSION, id, OutcomeKind::Failed),
+            settled: 0,
+            has_timed_out: false,
+            divergence: None,
+            matched: 0,
+            past: Vec::new(),
+            tape,
+            is_catching_up,
+        }
     }
 
     pub(super) fn take(&mut self, event: Event) -> Result<()> {

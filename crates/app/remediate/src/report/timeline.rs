@@ -55,7 +55,7 @@ pub(crate) fn moment(event: &Event) -> String {
             let signals = listed(risk.concerns.iter().map(|it| it.signal));
             format!("risk {} ({}) {signals}", risk.level, risk.tier).trim_end().to_owned()
         }
-        Event::Granted { approval } => approval.to_string(),
+        Event::Granted { approval, .. } => approval.to_string(),
         Event::Declined { by } => format!("rejected by {by}"),
         Event::ApprovalBypassed { signals } => format!("yolo let through {}", listed(signals)),
         Event::LocalBranchWritten { branch, reused, .. } => {

@@ -17,7 +17,7 @@ use crate::candidate::base::BaseProject;
 use crate::candidate::transform::Transform;
 use crate::fix::approve::decline;
 use crate::fix::context::{Consent, Person};
-use crate::fix::proposal::{Proposal, Subject};
+use crate::fix::proposal::Proposal;
 use crate::fix::stored_proposal::StoredProposal;
 use crate::fix::walk::Start;
 use crate::options::Settings;
@@ -84,7 +84,7 @@ impl Orchestrator {
             && let Some(base) = self.base(&reopened.record, &start, index)?
         {
             let transform = Transform::of_files(base, fix.locked.clone(), fix.source_edits.clone(), index)?;
-            proposal = Some(Proposal { subject: Subject::Change(CheckedChange { transform, fix }), concerns, stop });
+            proposal = Some(Proposal { subject: CheckedChange { transform, fix }, concerns, stop });
         }
         let mode = if start.settings.options.dry_run { Mode::DryRun } else { Mode::Record };
         let journal = self.journal(&reopened, mode, settled.unwrap_or(0))?;

@@ -26,10 +26,11 @@ pub(crate) fn run(Audit::Verify { repo }: &Audit, output: Output) -> Result<Exit
         .absent
         .iter()
         .for_each(|run| output::warn(&format!("a branch comes from the run {run}, which is not kept here")));
-    for run in &audit.too_new {
-        output::warn(&format!("a later codegenie wrote {run}, so only that one can check it in full"));
-    }
-    let error = audit.damage.first().map(|first| {
+    let too_new = audit.too_new.first().map(|run| {
+        Error::new("run.too_new", format!("a later codegenie wrote the run {run}, so this one cannot verify it"))
+            .with_hint("upgrade codegenie")
+    });
+    let damaged = audit.damage.first().map(|first| {
         let error = Error::new("escalate.audit_chain_corrupted", format!("in .codegenie, {first}"));
         if first.torn {
             error.with_hint("a crash can do that; `codegenie runs resume` mends it, or for a bench its next run")
@@ -37,10 +38,12 @@ pub(crate) fn run(Audit::Verify { repo }: &Audit, output: Output) -> Result<Exit
             error
         }
     });
+    let error = damaged.or(too_new);
     let mut data = json!(audit);
     data["verified"] = error.is_none().into();
     let reports = counted(audit.evaluations, "report of a bench", "reports of benches");
     output.result_or_failure(&data, error.as_ref(), || match (&audit.damage[..], audit.runs, audit.evaluations) {
+        ([], ..) if error.is_some() => Vec::new(),
         ([], 0, 0) => vec!["There is no finished run to verify.".to_owned()],
         ([], 0, _) => vec![format!("{} {reports}.", styled(GOOD, &"Verified"))],
         ([], runs, evaluations) => {
