@@ -55,7 +55,8 @@ impl AdvisoryIndex {
             Source::Url(url) => url.host_str().and_then(|host| Settings::load(&config.host).proxy_for(host)),
             Source::Path(_) => None,
         };
-        let (index, full) = (config.index_file.clone(), extent == Refresh::Full);
+        let index = config.index_file.clone();
+        let full = extent == Refresh::Full;
         codegenie_osv::Refresh { index, source, full, proxy, progress: Arc::new(progress) }.run().await
     }
 

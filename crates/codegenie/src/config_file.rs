@@ -114,7 +114,8 @@ impl Config {
 
     /// Returns the keys that it does not know.
     fn set_stages(&mut self, Stages { repair, gate, others }: Stages) -> Vec<String> {
-        let (own, repair) = (&mut self.stages.repair, repair.unwrap_or_default());
+        let own = &mut self.stages.repair;
+        let repair = repair.unwrap_or_default();
         set(&mut own.max_attempts, repair.max_attempts.map(NonZeroUsize::get));
         set(&mut own.max_tokens, repair.max_tokens.map(NonZeroUsize::get));
         set(&mut own.keep_last, repair.keep_last);

@@ -47,10 +47,11 @@ impl Gate {
                 .canonicalize()
                 .map_err(|error| Error::caused("input.unreadable", path.display(), &error))
         };
-        let (here, paths) =
-            (real("".as_ref())?, paths.iter().map(|path| real(path.as_ref())).collect::<Result<Vec<_>>>()?);
+        let here = real("".as_ref())?;
+        let paths = paths.iter().map(|path| real(path.as_ref())).collect::<Result<Vec<_>>>()?;
         let tree = Worktree::around(paths.first().unwrap_or(&here), &here)?;
-        let (mut files, mut removed) = (select(&tree, &paths)?, Vec::new());
+        let mut files = select(&tree, &paths)?;
+        let mut removed = Vec::new();
         if let Some(revision) = &self.since {
             [files, removed] = tree.changed_since(revision, files)?;
             removed.retain(is_source);
@@ -60,7 +61,8 @@ impl Gate {
                 "there is no TypeScript or JavaScript there that git does not ignore",
             ));
         }
-        let (tree, is_change) = (Arc::new(tree), self.since.is_some());
+        let tree = Arc::new(tree);
+        let is_change = self.since.is_some();
         let review = Review { tree, changes: [].into(), files, removed, is_change, progress: &self.observer };
         let mut report = self.inner.review(review).await?;
         let is_other = |path: &&PathBuf| {
@@ -81,7 +83,8 @@ pub(crate) fn wired(config: &Config) -> codegenie_gate::Gate {
 
 /// A folder stands for its source, without what git ignores or what is minified.
 fn select(tree: &Worktree, paths: &[PathBuf]) -> Result<Vec<RepoPath>> {
-    let (all, mut files) = (tree.paths()?, BTreeSet::new());
+    let all = tree.paths()?;
+    let mut files = BTreeSet::new();
     for path in paths {
         let inside = path.strip_prefix(tree.location()).ok().and_then(|it| tree.project().join(it.to_str()?));
         let inside = inside.ok_or_else(|| {

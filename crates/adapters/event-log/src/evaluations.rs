@@ -57,7 +57,8 @@ impl EvaluationLog {
         sufficient_for: Option<&str>,
         report: &str,
     ) -> Result<(PathBuf, String)> {
-        let (store, file) = (&self.store, format!("{REPORTS}/{id}.json"));
+        let store = &self.store;
+        let file = format!("{REPORTS}/{id}.json");
         let event = Event::Evaluated {
             task_class: class.to_owned(),
             report: Digest::of_file(report.as_bytes()),

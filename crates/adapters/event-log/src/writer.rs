@@ -36,7 +36,9 @@ struct Files {
 
 impl Writer {
     pub(crate) fn begin(store: Store, id: WorkflowId, request: Request) -> Result<Self> {
-        let (lock, dir, staging) = (store.lock()?, &store.dir, format!("runs/{STAGING}"));
+        let lock = store.lock()?;
+        let dir = &store.dir;
+        let staging = format!("runs/{STAGING}");
         if dir.exists(format!("runs/{id}")) {
             return Err(Error::new("run.exists", format!("there is a run {id} already"))
                 .with_hint("resume it, or give a new id"));
@@ -54,7 +56,8 @@ impl Writer {
         };
         create().inspect_err(|_| _ = dir.remove_dir_all(&staging)).map_err(|error| unwritable(&store.path, &error))?;
         let spanning = store.spanning()?;
-        let (record, spanning) = (store.record(id, &Stream::default())?, Chain::spanning(&store, &spanning));
+        let record = store.record(id, &Stream::default())?;
+        let spanning = Chain::spanning(&store, &spanning);
         Self::open(store, lock, &record, spanning)
     }
 

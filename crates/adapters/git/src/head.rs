@@ -22,7 +22,8 @@ impl GitOps for Libgit2 {
     }
 
     fn open_at(&self, project: &Path, commit: &CommitId) -> Result<Arc<dyn Checkout>> {
-        let (head, base) = (Head::open(project)?, commit.to_string().parse().map_err(failed)?);
+        let head = Head::open(project)?;
+        let base = commit.to_string().parse().map_err(failed)?;
         if !branch::is_reachable(&head.repository(), base) {
             return Err(Error::new("git.base_gone", format!("the run began at the commit {commit}, which is gone"))
                 .with_hint("its history was rewritten or its branch deleted, so start a new run"));
@@ -164,7 +165,8 @@ impl Checkout for Head {
     fn diff(&self, changes: &Files) -> Result<Contents> {
         let mut diff = Vec::new();
         for (path, new) in changes {
-            let (old, name) = (self.read(path)?, Some(path.as_ref()));
+            let old = self.read(path)?;
+            let name = Some(path.as_ref());
             let patch = Patch::from_buffers(old.as_deref().unwrap_or_default(), name, new.as_bytes(), name, None);
             let patch = patch.and_then(|mut patch| patch.to_buf()).map_err(failed)?;
             if old.is_some() {

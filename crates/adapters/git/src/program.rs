@@ -111,7 +111,8 @@ impl GitProgram<'_> {
             return Ok(());
         }
         // Tracking references may be stale, and lead to commits that were purged on purpose.
-        let (tips, base) = (heads.values().map(String::as_str), base.to_string());
+        let tips = heads.values().map(String::as_str);
+        let base = base.to_string();
         let unpushed =
             || self.run(["rev-list", "-1", "--ignore-missing", &base, "--not"].into_iter().chain(tips.clone()));
         if !unpushed().await?.is_empty() && !heads.is_empty() {

@@ -83,7 +83,8 @@ impl SourceTree for Worktree {
     }
 
     fn paths(&self) -> Result<Vec<RepoPath>> {
-        let (mut files, mut folders) = (Vec::new(), vec![self.project.clone()]);
+        let mut files = Vec::new();
+        let mut folders = vec![self.project.clone()];
         while let Some(folder) = folders.pop() {
             for entry in self.root.read_dir(&folder).into_iter().flatten().flatten() {
                 let name = entry.file_name().into_string().ok().filter(|name| name != "node_modules" && name != ".git");

@@ -99,7 +99,8 @@ pub(crate) fn supervise<W: Watched>(
 }
 
 fn drain(mut output: PipeReader) -> String {
-    let (mut tail, mut chunk) = (VecDeque::new(), [0; 16 << 10]);
+    let mut tail = VecDeque::new();
+    let mut chunk = [0; 16 << 10];
     while let Ok(count @ 1..) = output.read(&mut chunk) {
         tail.extend(&chunk[..count]);
         tail.drain(..tail.len().saturating_sub(TAIL_BYTES));

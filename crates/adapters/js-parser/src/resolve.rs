@@ -35,8 +35,8 @@ impl Disk {
         let (packages, stubs, aliases) = Default::default();
         let mut disk = Self { tree, changes, files, folders, packages, stubs, aliases };
         for file in disk.files.clone() {
-            let (folder, name) =
-                (file.parent().unwrap_or_default(), file.as_str().rsplit('/').next().unwrap_or_default());
+            let folder = file.parent().unwrap_or_default();
+            let name = file.as_str().rsplit('/').next().unwrap_or_default();
             if name == "package.json" && !disk.tree.is_ignored(&file) {
                 let name = disk.json(&file)["name"].as_str().map(str::to_owned);
                 // Of two with one name, the deeper is more likely a fixture.

@@ -87,7 +87,9 @@ struct Blocks {
 
 impl Assembly for Blocks {
     fn take(&mut self, event: &Value) -> bool {
-        let (index, block, delta) = (event["index"].as_u64().unwrap_or(0), &event["content_block"], &event["delta"]);
+        let index = event["index"].as_u64().unwrap_or(0);
+        let block = &event["content_block"];
+        let delta = &event["delta"];
         let string = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         for usage in [&event["message"]["usage"], &event["usage"]] {
             self.usage.extend(COUNTS.into_iter().filter_map(|name| Some((name, count(&usage[name])?))));
@@ -110,7 +112,8 @@ impl Assembly for Blocks {
     }
 
     fn finish(self) -> (Reply, Option<String>) {
-        let (calls, tokens) = (self.calls.into_values().collect(), self.usage.into_values().reduce(|a, b| a + b));
+        let calls = self.calls.into_values().collect();
+        let tokens = self.usage.into_values().reduce(|a, b| a + b);
         (Reply { text: self.text, calls, is_truncated: false, tokens }, self.stop_reason)
     }
 }

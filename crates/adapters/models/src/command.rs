@@ -30,7 +30,8 @@ pub(crate) struct Command {
 #[async_trait]
 impl InferenceProvider for Command {
     async fn health(&self) -> Result<(), String> {
-        let (program, path) = (&self.argv[0], self.env.get("PATH").map(String::as_str).unwrap_or_default());
+        let program = &self.argv[0];
+        let path = self.env.get("PATH").map(String::as_str).unwrap_or_default();
         let folders = if program.contains('/') { vec![FOLDER] } else { path.split(':').collect() };
         let is_there = folders.into_iter().any(|folder| {
             let file = Path::new(FOLDER).join(folder).join(program).metadata();

@@ -129,7 +129,8 @@ impl Endpoint {
             let may_pass = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
             return Err(self.setback(status.as_str(), &body(response).await, may_pass, pause));
         }
-        let (mut assembly, mut events) = (A::default(), pin!(bounded(response).eventsource()));
+        let mut assembly = A::default();
+        let mut events = pin!(bounded(response).eventsource());
         while let Some(Ok(event)) = events.next().await {
             let Ok(data) = serde_json::from_str::<Value>(&event.data) else {
                 if event.data.trim().is_empty() {
@@ -165,7 +166,8 @@ impl Endpoint {
     }
 
     fn setback(&self, status: &str, body: &str, may_pass: bool, pause: Option<Duration>) -> Setback {
-        let (why, lowercase) = (self.complaint(status, body), body.to_ascii_lowercase());
+        let why = self.complaint(status, body);
+        let lowercase = body.to_ascii_lowercase();
         if status == "413" || TOO_LONG.iter().any(|words| lowercase.contains(words)) {
             Setback::Lasting(InferenceError::PromptTooLong(why))
         } else if may_pass && !lowercase.contains("insufficient_quota") {
@@ -205,7 +207,8 @@ fn bounded(response: Response) -> impl Stream<Item = reqwest::Result<impl AsRef<
 }
 
 async fn body(response: Response) -> String {
-    let (mut bytes, mut chunks) = (Vec::new(), pin!(bounded(response)));
+    let mut bytes = Vec::new();
+    let mut chunks = pin!(bounded(response));
     while let Some(Ok(chunk)) = chunks.next().await {
         bytes.extend_from_slice(chunk.as_ref());
     }

@@ -83,7 +83,8 @@ struct Chunks {
 
 impl Assembly for Chunks {
     fn take(&mut self, chunk: &Value) -> bool {
-        let (choice, usage) = (&chunk["choices"][0], &chunk["usage"]);
+        let choice = &chunk["choices"][0];
+        let usage = &chunk["usage"];
         self.reply.text += choice["delta"]["content"].as_str().unwrap_or_default();
         for piece in choice["delta"]["tool_calls"].as_array().into_iter().flatten() {
             self.take_call(piece);
@@ -105,7 +106,8 @@ impl Assembly for Chunks {
 impl Chunks {
     /// Some servers give every call the index 0, and then only a new id tells that another has begun.
     fn take_call(&mut self, piece: &Value) {
-        let (index, id) = (piece["index"].as_u64().unwrap_or(0), piece["id"].as_str().unwrap_or_default());
+        let index = piece["index"].as_u64().unwrap_or(0);
+        let id = piece["id"].as_str().unwrap_or_default();
         let calls = &mut self.reply.calls;
         let open = self.places.get(&index).copied().filter(|place| id.is_empty() || calls[*place].id == id);
         let place = open.unwrap_or_else(|| {

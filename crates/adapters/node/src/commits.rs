@@ -11,7 +11,9 @@ pub(crate) fn sequence(
     last: (Files, Graph),
     mut advance: impl FnMut(&PackageName) -> Option<(Files, Graph)>,
 ) -> Vec<CommitStep> {
-    let (mut commits, mut waiting, mut last) = (Vec::<CommitStep>::new(), Vec::new(), Some(last));
+    let mut commits = Vec::<CommitStep>::new();
+    let mut waiting = Vec::new();
+    let mut last = Some(last);
     for (number, family) in (1..).zip(families) {
         waiting.extend(family.iter().cloned());
         let moved = if number == families.len() { last.take() } else { family.iter().fold(None, |_, it| advance(it)) };
@@ -28,7 +30,8 @@ pub(crate) fn sequence(
 
 /// Each string that is new or different in `after`, with the keys that lead to it.
 pub(crate) fn differences<'a>(before: &'a Value, after: &'a Value) -> Vec<(Vec<String>, &'a str)> {
-    let (mut found, mut pending) = (Vec::new(), vec![(Vec::new(), before, after)]);
+    let mut found = Vec::new();
+    let mut pending = vec![(Vec::new(), before, after)];
     while let Some((field, old, new)) = pending.pop() {
         match new {
             _ if old == new => {}

@@ -110,7 +110,8 @@ fn split(line: &str) -> (&str, &str) {
     let Some(colon) = colons.find(|at| line[at + 1..].chars().next().is_none_or(char::is_whitespace)) else {
         return (line, &line[line.len()..]);
     };
-    let (rest, value) = (&line[colon + 1..], line[colon + 1..].trim_start());
+    let rest = &line[colon + 1..];
+    let value = line[colon + 1..].trim_start();
     let start = rest.len() - value.len();
     let skip = if value.starts_with('#') { 0 } else { start + quoted_length(value) };
     let end = rest[skip..].find(" #").map_or(rest.len(), |at| skip + at);

@@ -94,7 +94,8 @@ impl Style<'_> {
         let line_start = lead.rfind("\r\n").or_else(|| lead.rfind('\n')).map(|at| &lead[at..]);
 
         // Each new key goes after the old key that precedes it in `new`.
-        let (mut additions, mut anchor) = (HashMap::<_, Vec<_>>::new(), None);
+        let mut additions = HashMap::<_, Vec<_>>::new();
+        let mut anchor = None;
         for (name, value) in new_object {
             if old.get(name).is_some() {
                 anchor = Some(name.as_str());

@@ -52,7 +52,8 @@ impl Settings {
         let bytes = file.and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
         let mut layer = BTreeMap::<_, String>::new();
         for (key, value) in npmrc::parse(&String::from_utf8_lossy(&bytes)) {
-            let (key, value) = (npmrc::expand(key.trim_end_matches("[]"), &self.env), npmrc::expand(&value, &self.env));
+            let key = npmrc::expand(key.trim_end_matches("[]"), &self.env);
+            let value = npmrc::expand(&value, &self.env);
             let earlier = layer.remove(&key).filter(|_| key == "ca");
             layer.insert(key, earlier.map_or_else(|| value.clone(), |earlier| format!("{earlier}\n{value}")));
         }

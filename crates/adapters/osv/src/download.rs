@@ -67,7 +67,9 @@ impl<'a> Export<'a> {
     }
 
     async fn save(&self, mut response: Response, folder: &Path) -> io::Result<File> {
-        let (mut file, mut done, total) = (tempfile::tempfile_in(folder)?, 0, response.content_length());
+        let mut file = tempfile::tempfile_in(folder)?;
+        let mut done = 0;
+        let total = response.content_length();
         while let Some(chunk) = response.chunk().await.map_err(http)? {
             done += chunk.len() as u64;
             if done.max(total.unwrap_or(0)) > MAX_ARCHIVE_BYTES {

@@ -61,7 +61,8 @@ impl Records {
         if !path.is_dir() {
             return Self::zip(File::open(path)?);
         }
-        let (mut files, mut folders) = (Vec::new(), vec![path.to_owned()]);
+        let mut files = Vec::new();
+        let mut folders = vec![path.to_owned()];
         while let Some(folder) = folders.pop() {
             for entry in folder.read_dir()? {
                 let entry = entry?;

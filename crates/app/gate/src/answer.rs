@@ -32,12 +32,14 @@ pub(crate) fn read(reply: &str, shown: &[RepoPath]) -> Option<Answer> {
     };
     let finding = |item: &Value| {
         let digits = || item["line"].as_str()?.split(|c: char| !c.is_ascii_digit()).find_map(|it| it.parse().ok());
-        let (line, message) = (item["line"].as_u64().or_else(digits)?, words(item, ["message", "description"])?);
+        let line = item["line"].as_u64().or_else(digits)?;
+        let message = words(item, ["message", "description"])?;
         let path = words(item, ["path", "file"])
             .or_else(|| shown.first().filter(|_| shown.len() == 1).map(ToString::to_string))?;
         let kind = words(item, ["kind", "rule"]).unwrap_or_default().to_lowercase();
         let severity = item["severity"].as_str().and_then(|it| it.parse().ok()).unwrap_or(Severity::Moderate);
-        let (path, line) = (file(&path).unwrap_or_default().to_string(), line.try_into().unwrap_or(0));
+        let path = file(&path).unwrap_or_default().to_string();
+        let line = line.try_into().unwrap_or(0);
         let mut finding = GateFinding::new(path, line, rule(&kind), severity, Leg::Model, message);
         finding.fix = words(item, ["fix", "suggestion"]).filter(|fix| !fix.is_empty());
         Some((is_advice(&kind, &finding.message), finding))

@@ -42,7 +42,8 @@ pub(crate) fn merge(
     let mut groups: Vec<_> =
         proven.into_iter().map(|finding| Group { finding, rolls: BTreeSet::new(), replies: Vec::new() }).collect();
     for Sighting { finding, roll, reply } in sightings {
-        let (own, distance) = (function(&finding), |group: &Group| group.finding.line.abs_diff(finding.line));
+        let own = function(&finding);
+        let distance = |group: &Group| group.finding.line.abs_diff(finding.line);
         let is_same = |group: &&mut Group| {
             let theirs = function(&group.finding);
             let is_within = own.is_some() && own == theirs;

@@ -31,7 +31,9 @@ struct Roll {
 
 impl ModelLeg<'_> {
     pub(crate) async fn run(mut self, scope: &mut Scope<'_>, report: &mut GateReport) -> Vec<Sighting> {
-        let (mut sightings, mut next, rolls) = (Vec::new(), 0, self.config.rolls);
+        let mut sightings = Vec::new();
+        let mut next = 0;
+        let rolls = self.config.rolls;
         report.rolls = rolls;
         while let Some(file) = scope.files.get(next).cloned() {
             next += 1;
@@ -124,7 +126,8 @@ impl ModelLeg<'_> {
                     shown.push(path.clone());
                 }
             }
-            let (system, messages) = (INSTRUCTIONS.to_owned(), vec![Message::User { text }]);
+            let system = INSTRUCTIONS.to_owned();
+            let messages = vec![Message::User { text }];
             let prompt =
                 Prompt { system, messages, tools: Vec::new(), max_reply_tokens, temperature: stage.temperature };
             let reply = self.router.ask(&card.id, &prompt, stage.timeout).await?;

@@ -25,7 +25,8 @@ const OVERLAP: usize = 40;
 /// A file with numbered lines, in parts of at most `room` bytes. `None` if one line alone is longer.
 pub(crate) fn parts(path: &RepoPath, text: &str, room: usize) -> Option<Vec<String>> {
     let lines: Vec<_> = (1..).zip(text.lines()).map(|(number, line)| format!("{number}| {line}\n")).collect();
-    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
     while start < lines.len() {
         let heading = format!("\n# {path}\n");
         let sizes = lines[start..].iter().scan(heading.len(), |size, line| {

@@ -50,8 +50,8 @@ impl SecurityGate for Gate {
             }
         }
 
-        let (modules, neighbours) =
-            (scope.modules(), if is_change && !scope.files.is_empty() { scope.neighbours(&*tree) } else { Vec::new() });
+        let modules = scope.modules();
+        let neighbours = if is_change && !scope.files.is_empty() { scope.neighbours(&*tree) } else { Vec::new() };
         let examined = std::thread::scope(|threads| {
             let thread = std::thread::Builder::new().stack_size(256 << 20);
             thread.spawn_scoped(threads, || codegenie_authz::examine(&modules, &neighbours, sources)).ok()?.join().ok()

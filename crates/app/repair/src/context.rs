@@ -67,7 +67,8 @@ pub(crate) fn pack(
 
     let wanted: usize = sources.iter().map(|source| section(source, &source.text).len()).sum();
     let share = (room / 2).max(room.saturating_sub(wanted));
-    let (mut kept, mut used) = (Vec::new(), 0);
+    let mut kept = Vec::new();
+    let mut used = 0;
     for turn in turns.iter().rev().take(keep_last) {
         // Without the results of its last calls, a model would only make them again.
         let (turn, limit) = if kept.is_empty() { (shrunk(turn, share), room) } else { (turn.clone(), share) };
@@ -78,7 +79,8 @@ pub(crate) fn pack(
         kept.push(turn);
     }
 
-    let (mut left, mut titles) = (room - used, Vec::new());
+    let mut left = room - used;
+    let mut titles = Vec::new();
     for (rank, source) in sources.iter().enumerate() {
         // One large file must leave something for the rest.
         let rest: usize = sources[rank + 1..].iter().map(|it| it.text.len()).sum();

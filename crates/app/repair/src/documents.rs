@@ -32,7 +32,9 @@ fn suspects(log: &str) -> Vec<&str> {
 /// The entries for the versions after `from`, up to `to`. A guide without such headings is kept whole.
 fn between(changelog: &str, from: &Version, to: &Version) -> String {
     let heading = pattern!(r"^(?:#+\s.*?|\W{0,3})\bv?(\d+\.\d+\.\d+)");
-    let (mut kept, mut is_within, mut has_headings) = (String::new(), false, false);
+    let mut kept = String::new();
+    let mut is_within = false;
+    let mut has_headings = false;
     for line in changelog.lines() {
         let is_item = line.trim_start().starts_with(['-', '*']);
         if let Some(version) = heading.captures(line).filter(|_| !is_item).and_then(|it| it[1].parse::<Version>().ok())

@@ -14,7 +14,8 @@ pub(crate) fn excerpt(text: &str, focus: &[usize], room: usize) -> String {
     let mut nearest: Vec<_> = (0..lines.len()).collect();
     nearest.sort_by_cached_key(|line| focus.iter().enumerate().map(|(rank, it)| (it.abs_diff(*line), rank)).min());
 
-    let (mut is_kept, mut size) = (vec![false; lines.len()], GAP.len());
+    let mut is_kept = vec![false; lines.len()];
+    let mut size = GAP.len();
     for line in nearest {
         let opens_a_gap = !is_kept[line.saturating_sub(1)] && is_kept.get(line + 1) != Some(&true);
         size += lines[line].len() + 1 + if opens_a_gap { GAP.len() } else { 0 };

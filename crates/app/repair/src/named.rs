@@ -53,8 +53,9 @@ impl Named {
     }
 
     fn follow(&mut self, folder: &RepoPath, line: &str, read: Read) {
-        let (scripts, mut pending, mut seen) =
-            (manifest(folder, read)["scripts"].take(), vec![line.to_owned()], HashSet::new());
+        let scripts = manifest(folder, read)["scripts"].take();
+        let mut pending = vec![line.to_owned()];
+        let mut seen = HashSet::new();
         while let Some(line) = pending.pop() {
             for command in line.split(['&', '|', ';', '\n']) {
                 let mut takes_source = false;

@@ -22,7 +22,8 @@ pub(crate) fn edits(reply: &str) -> Vec<ToolCall> {
         r"(?msx) ^ [\x20\#*]* FILE: ([^\n]+) $
             | ^ <{5,}[^\n]*\n (.*?) \n ={5,}\x20*\n (?: (.*?) \n )?? >{5,}"
     );
-    let (mut calls, mut path) = (Vec::new(), "");
+    let mut calls = Vec::new();
+    let mut path = "";
     for found in piece.captures_iter(&reply) {
         let [file, find, replace] = [1, 2, 3].map(|group| found.get(group).map(|it| it.as_str()));
         path = file.map_or(path, |file| file.trim_matches([' ', '`', '*']));

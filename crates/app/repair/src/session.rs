@@ -62,7 +62,8 @@ struct Session<'a> {
 
 impl Session<'_> {
     async fn run(mut self) -> Result<(usize, Result<SourceEdit, Error>)> {
-        let (max_attempts, mut setback) = (self.task.config.max_attempts, None);
+        let max_attempts = self.task.config.max_attempts;
+        let mut setback = None;
         for attempt in 1..=max_attempts {
             // What a model wrote before its tokens or its server gave out may be enough.
             let ended = self.attempt(setback.as_deref()).await?;
@@ -85,7 +86,8 @@ impl Session<'_> {
                 Err(error) => return Ok((attempt, Err(error))),
             };
         }
-        let (count, why) = (text::counted(max_attempts, "attempt", "attempts"), setback.unwrap_or_default());
+        let count = text::counted(max_attempts, "attempt", "attempts");
+        let why = setback.unwrap_or_default();
         Ok((max_attempts, Err(Error::new("repair.attempts_spent", format!("{count} failed, the last because {why}")))))
     }
 
@@ -105,7 +107,8 @@ impl Session<'_> {
             if reply.is_truncated {
                 return Ok(Ok(Some("the reply was cut off, so none of it was used; keep it shorter".to_owned())));
             }
-            let (before, goes_on) = (self.tools.workspace.edits.clone(), !reply.calls.is_empty());
+            let before = self.tools.workspace.edits.clone();
+            let goes_on = !reply.calls.is_empty();
             amiss = self.act(reply).await?.or(amiss);
             if before != self.tools.workspace.edits && !self.authors.contains(&model) {
                 self.authors.push(model);
@@ -120,7 +123,8 @@ impl Session<'_> {
     /// Makes a reply's calls, or else the edits in its text, and adds the turn. Returns the last complaint.
     async fn act(&mut self, Reply { text, mut calls, .. }: Reply) -> Result<Option<String>> {
         calls.truncate(MAX_CALLS);
-        let (written, mut complaint) = (if calls.is_empty() { plain::edits(&text) } else { Vec::new() }, None);
+        let written = if calls.is_empty() { plain::edits(&text) } else { Vec::new() };
+        let mut complaint = None;
         let mut results = Vec::new();
         for call in calls.iter().chain(written.iter().take(MAX_CALLS)) {
             let (result, worked) = self.tools.call(call).await?;

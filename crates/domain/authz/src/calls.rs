@@ -89,8 +89,12 @@ impl Machine<'_> {
             let name = function.name.as_deref().unwrap_or("a nested function");
             return self.opaque(&Foreign::new(name, Source::Injected), arguments);
         }
-        let (outer, before, line) = (self.frame, self.paths.clone(), self.line);
-        let (exits, site, handler) = (std::mem::take(&mut self.exits), self.site.clone(), self.handler.clone());
+        let outer = self.frame;
+        let before = self.paths.clone();
+        let line = self.line;
+        let exits = std::mem::take(&mut self.exits);
+        let site = self.site.clone();
+        let handler = self.handler.clone();
         self.frame = self.frame_within(*frame);
         if self.stack.is_empty() || arguments.iter().any(|it| matches!(it.kind, Kind::Context)) {
             self.handler = (self.module().path.clone(), function.lines.clone());
@@ -134,7 +138,8 @@ impl Machine<'_> {
     }
 
     fn construct(&mut self, class: usize, arguments: &[Value]) -> Value {
-        let (this, paths) = (Value::from(Kind::Object(class)), self.paths.clone());
+        let this = Value::from(Kind::Object(class));
+        let paths = self.paths.clone();
         if let Kind::Closure(constructor) = self.member(&this, &"constructor".into()).kind {
             let missing = constructor.function.parameters.len().saturating_sub(arguments.len());
             self.invoke(&constructor, &[arguments, &vec![Value::default(); missing]].concat());

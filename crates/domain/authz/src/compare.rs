@@ -48,7 +48,8 @@ impl Machine<'_> {
                 Value::test(a.outcomes()[0].clone(), Paths::any())
             }
             _ if self.is_actor(a) && self.keys(a).is_empty() && self.can_be_party(b, a) => {
-                let (keys, here) = (self.keys(b), self.here());
+                let keys = self.keys(b);
+                let here = self.here();
                 let is = self.knowing(keys.iter().map(|key| Fact::Is(key.clone(), here.clone())));
                 Value::test(is, self.knowing(keys.into_iter().map(|key| Fact::IsNot(key, here.clone()))))
             }
@@ -58,7 +59,9 @@ impl Machine<'_> {
     }
 
     fn two_parties(&mut self, a: &Value, b: &Value) -> Value {
-        let (ours, theirs, here) = (self.keys(a), self.keys(b), self.here());
+        let ours = self.keys(a);
+        let theirs = self.keys(b);
+        let here = self.here();
         let mut same: Vec<_> =
             ours.iter().flat_map(|a| theirs.iter().map(|b| Fact::Linked(a.clone(), b.clone()))).collect();
         let all = || ours.iter().chain(&theirs);

@@ -123,7 +123,8 @@ impl Machine<'_> {
             Some(Kind::Object(id)) => self.objects[id].clone(),
             _ => Vec::new(),
         };
-        let (id, frame) = (self.objects.len(), self.frame_within(self.frame));
+        let id = self.objects.len();
+        let frame = self.frame_within(self.frame);
         let class = self.object(inherited);
         self.set((frame, Symbol::THIS), class.clone());
         for (name, expr) in members {

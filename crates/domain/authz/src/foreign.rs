@@ -50,7 +50,9 @@ impl Machine<'_> {
     }
 
     fn well_known(&mut self, callee: &Foreign, arguments: &[Value]) -> Option<Value> {
-        let (name, owner, is_ours) = (&*callee.name, &*callee.owner, matches!(callee.source, Source::Missing(_)));
+        let name = &*callee.name;
+        let owner = &*callee.owner;
+        let is_ours = matches!(callee.source, Source::Missing(_));
         let is_chosen = |it: &Value| !self.keys(it).is_empty();
         let is_assertion = !is_ours && (owner.ends_with("assert") || owner == "strict");
         Some(match (name, arguments) {
@@ -107,7 +109,8 @@ impl Machine<'_> {
             return self.call_value(wrapped, arguments);
         }
         if let Some(callback) = arguments.iter().rfind(|it| it.is_closure()).filter(|_| self.mode != Mode::Loading) {
-            let (before, handle) = (self.paths.clone(), Value::from(Foreign::new("tx", callee.source.clone())));
+            let before = self.paths.clone();
+            let handle = Value::from(Foreign::new("tx", callee.source.clone()));
             let result = self.call_value(callback, &[handle.clone(), handle]);
             if List("transaction withtransaction").has(&callee.name) {
                 return result;

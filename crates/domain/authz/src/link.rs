@@ -24,7 +24,9 @@ pub enum Target {
 
 /// Where an import is defined, through any re-exports, and every name that it is exported by on the way.
 pub fn origin(modules: &dyn Modules, from: &RepoPath, specifier: &str, name: &Name) -> (Target, Vec<Name>) {
-    let (mut target, mut name, mut names) = (modules.resolve(from, specifier), name.clone(), Vec::new());
+    let mut target = modules.resolve(from, specifier);
+    let mut name = name.clone();
+    let mut names = Vec::new();
     // Re-exports may form a circle.
     for _ in 0..32 {
         names.push(name.clone());
@@ -57,7 +59,8 @@ pub fn origin(modules: &dyn Modules, from: &RepoPath, specifier: &str, name: &Na
 
 /// The module that has this export: `module` itself, or one whose exports it passes on.
 pub(crate) fn exporter(modules: &dyn Modules, module: &Arc<Module>, name: &str) -> Option<Arc<Module>> {
-    let (mut found, mut next) = (vec![module.clone()], 0);
+    let mut found = vec![module.clone()];
+    let mut next = 0;
     while let Some(module) = found.get(next).cloned() {
         if module.export(name).is_some() {
             return Some(module);

@@ -103,7 +103,8 @@ impl Machine<'_> {
                 Kind::Input(name.clone()).into()
             }
             _ => {
-                let (kind, key) = (words::noun(&words::split(name)), Kind::Input(name.clone()).into());
+                let kind = words::noun(&words::split(name));
+                let key = Kind::Input(name.clone()).into();
                 self.access(Verb::Read, kind, None, &[key], &Foreign::new(name, Source::Injected))
             }
         }

@@ -70,7 +70,8 @@ impl Machine<'_> {
     }
 
     fn chain(&mut self, receiver: &Value, name: &str, callback: &Value) -> Value {
-        let (before, mode) = (self.paths.clone(), self.mode);
+        let before = self.paths.clone();
+        let mode = self.mode;
         let mut value = self.awaited(receiver.clone());
         if name == "then" {
             value = self.call_value(callback, &[value]);

@@ -77,7 +77,8 @@ impl Machine<'_> {
     /// The leaves of a filter or of data, each with the column that it is for.
     pub(crate) fn columns(&self, name: &Name, value: &Value) -> Vec<Column> {
         const OPERATORS: List = List("id in equals eq is set connect some data and or");
-        let (mut found, mut pending) = (Vec::new(), vec![(name.clone(), value.clone(), Change::Set)]);
+        let mut found = Vec::new();
+        let mut pending = vec![(name.clone(), value.clone(), Change::Set)];
         // An object may hold itself.
         for _ in 0..200 {
             let Some((name, value, change)) = pending.pop() else { break };
@@ -109,8 +110,8 @@ impl Machine<'_> {
             let is_secret = earlier.map_or_else(|| SECRET.touches(column), |it| it.is_by_secret)
                 || matches!(&value.kind, Kind::Input(key) if SECRET.touches(key));
             let scope = earlier.and_then(|it| it.scope.clone()).unwrap_or_else(|| self.here());
-            let (keys, scope) =
-                (self.keys(value), self.is_actor(value).then_some(scope).filter(|_| *change != Change::Not));
+            let keys = self.keys(value);
+            let scope = self.is_actor(value).then_some(scope).filter(|_| *change != Change::Not);
             let access = &mut self.accesses[access];
             access.is_by_secret |= is_secret && !keys.is_empty();
             access.scope = access.scope.take().or(scope);
@@ -144,7 +145,9 @@ impl Machine<'_> {
     /// Another access of the same record, here and now.
     pub(crate) fn derive(&mut self, access: usize, verb: Verb) -> usize {
         let standing = if self.mode == Mode::Serving { Standing::Real } else { Standing::Void };
-        let (paths, place, record) = (self.paths.clone(), self.site.clone(), Some(access));
+        let paths = self.paths.clone();
+        let place = self.site.clone();
+        let record = Some(access);
         self.steps += 8;
         self.accesses.push(Access { verb, standing, paths, place, record, ..self.accesses[access].clone() });
         self.accesses.len() - 1
@@ -152,7 +155,8 @@ impl Machine<'_> {
 
     /// An object in a `Map` or an array needs no saving.
     pub(crate) fn draft(&mut self, access: usize, column: &Name, value: &Value) {
-        let (draft, writes) = (self.derive(access, Verb::Update), self.columns(column, value));
+        let draft = self.derive(access, Verb::Update);
+        let writes = self.columns(column, value);
         let draft = &mut self.accesses[draft];
         draft.writes = writes;
         if draft.source != Source::Builtin && draft.standing == Standing::Real {

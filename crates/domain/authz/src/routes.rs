@@ -128,7 +128,8 @@ fn before<'a>(
 fn registered(modules: &dyn Modules, module: &Arc<Module>, call: &Call, uses: &[Use]) -> Option<Trace> {
     let Expr::Member(receiver, method) = &call.callee else { return None };
     let mut machine = Machine::new(modules, module, call.line);
-    let (mut steps, mut is_certain) = (Vec::new(), true);
+    let mut steps = Vec::new();
+    let mut is_certain = true;
     let name = if List("mutation query").has(method) {
         let procedure = machine.evaluate(receiver);
         let procedure = procedure.foreign().filter(|_| call.arguments.len() == 1)?;
@@ -136,7 +137,8 @@ fn registered(modules: &dyn Modules, module: &Arc<Module>, call: &Call, uses: &[
         steps.extend(procedure.held.iter().map(|it| (it.clone(), None)));
         format!("the {method} on line {}", call.line)
     } else {
-        let (route, is_computed) = (path(call), call.arguments.len() > 1 && call.arguments[0].text().is_none());
+        let route = path(call);
+        let is_computed = call.arguments.len() > 1 && call.arguments[0].text().is_none();
         is_certain = route.is_some();
         let route =
             route.or(is_computed.then(|| "/…".into())).filter(|_| METHODS.has(method) || &**method == "route")?;
@@ -188,7 +190,8 @@ fn path(call: &Call) -> Option<Name> {
 
 /// The functions in an export: itself, what it wraps, or its methods. Each has a name, its steps, and its own body.
 fn candidates(machine: &mut Machine, name: &Name, expr: &Expr) -> Vec<(Name, Vec<Value>, Arc<Function>)> {
-    let (value, path) = (machine.evaluate(expr), machine.module().path.clone());
+    let value = machine.evaluate(expr);
+    let path = machine.module().path.clone();
     let wrapped = machine.wrapped(expr);
     let members = match value.kind {
         Kind::Object(id) => {

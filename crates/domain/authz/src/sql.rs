@@ -70,7 +70,8 @@ impl Machine<'_> {
     /// With each placeholder replaced by its value.
     fn tokens(&mut self, parts: &[Value], arguments: &[Value]) -> Vec<Token> {
         let values = if let Some(Kind::Array(all)) = arguments.first().map(|it| &it.kind) { all } else { arguments };
-        let (mut tokens, mut positional) = (Vec::new(), values.iter());
+        let mut tokens = Vec::new();
+        let mut positional = values.iter();
         for part in parts {
             let Some(text) = part.text() else {
                 tokens.push(
@@ -124,7 +125,9 @@ fn subject(tokens: &[Token]) -> Option<(Verb, String)> {
 
 /// Each value, with the column before it: `a = $1`, `a = a + $1`, `a <> $1`, `a IN ($1)`.
 fn comparisons(tokens: &[Token]) -> Vec<Column> {
-    let (mut found, mut column, mut change) = (Vec::new(), Name::default(), Change::Set);
+    let mut found = Vec::new();
+    let mut column = Name::default();
+    let mut change = Change::Set;
     for (at, token) in tokens.iter().enumerate() {
         match token {
             Token::Word(word) if word.starts_with(|c: char| c.is_ascii_digit()) && change != Change::Set => {

@@ -110,7 +110,8 @@ impl Machine<'_> {
 
     /// How `keys` are guarded at an access.
     pub(crate) fn guard(&self, access: &Access, keys: &[Name], heeds_doubts: bool) -> Guard {
-        let (paths, mut keys) = (&access.paths, keys.to_vec());
+        let paths = &access.paths;
+        let mut keys = keys.to_vec();
         for (number, fact) in self.facts.iter().enumerate() {
             match fact {
                 Fact::Linked(a, b) if paths.all_have(1 << number) && (keys.contains(a) || keys.contains(b)) => {

@@ -104,7 +104,8 @@ impl From<Foreign> for Value {
 
 impl Foreign {
     pub(crate) fn new(name: &str, source: Source) -> Self {
-        let (name, owner) = (name.into(), "".into());
+        let name = name.into();
+        let owner = "".into();
         Self { name, owner, source, identity: None, held: Vec::new(), knows_actor: false, doubt: None }
     }
 }

@@ -2,7 +2,8 @@
 
 /// `getOrderById` and `GET_ORDER_BY_ID` are both `get order by id`.
 pub fn split(name: &str) -> Vec<String> {
-    let (mut words, letters) = (vec![String::new()], name.chars().collect::<Vec<_>>());
+    let mut words = vec![String::new()];
+    let letters = name.chars().collect::<Vec<_>>();
     for (at, letter) in letters.iter().enumerate() {
         let ends_acronym = || letters.get(at + 1).is_some_and(|next| next.is_lowercase());
         if !letter.is_alphanumeric()

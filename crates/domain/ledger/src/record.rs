@@ -99,10 +99,12 @@ impl Record {
 
     /// The ledger must be the fold of the events. It is written second, so a crash may cost it the last move.
     fn compare(&mut self, ledger: &[u8]) -> Option<Damage> {
-        let (file, moves) = (format!("runs/{}/{LEDGER}", self.id), self.run.ledger.moves());
+        let file = format!("runs/{}/{LEDGER}", self.id);
+        let moves = self.run.ledger.moves();
         let mut lines = ledger.split_inclusive(|byte| *byte == b'\n').peekable();
         self.ledger_lines = moves.iter().map_while(|it| lines.next_if_eq(&it.line().as_bytes())).count();
-        let (number, missing) = (self.ledger_lines + 1, moves.len() - self.ledger_lines);
+        let number = self.ledger_lines + 1;
+        let missing = moves.len() - self.ledger_lines;
         let just_moved = matches!(self.events.entries.last(), Some(Entry { event: Event::Moved { .. }, .. }));
         match (lines.next(), missing) {
             (None, 0) => None,

@@ -133,7 +133,8 @@ impl Edits {
             format!("raise {} in {} from {} to {}", site.field.join("."), site.file, raise.from, raise.range())
         });
         let overrides = (self.overrides.iter()).map(|((parent, name), edit)| {
-            let (range, owner) = (edit.range(), &parent.name);
+            let range = edit.range();
+            let owner = &parent.name;
             format!(
                 "override {name} under {owner} to {range}: {parent} does not allow it, so it can go once {owner} does"
             )

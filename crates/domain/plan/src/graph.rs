@@ -187,7 +187,8 @@ impl Graph {
                 incoming[to.0].push(index);
             }
         }
-        let (mut by_key, mut by_name) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let mut by_key = HashMap::new();
+        let mut by_name = HashMap::<_, Vec<_>>::new();
         for (index, node) in nodes.iter().enumerate() {
             by_key.insert(node.key.clone(), NodeId(index));
             if let Some(pin) = node.pin() {
@@ -315,7 +316,8 @@ where
     T: Copy + Eq + std::hash::Hash,
     Next: IntoIterator<Item = T>,
 {
-    let (mut seen, mut pending) = (HashSet::new(), Vec::from_iter(roots));
+    let mut seen = HashSet::new();
+    let mut pending = Vec::from_iter(roots);
     while let Some(item) = pending.pop() {
         if seen.insert(item) {
             pending.extend(next(item));

@@ -159,7 +159,8 @@ impl GoalSearch<'_> {
     }
 
     fn raise(&self, edge: &Edge, node: NodeId, pick: Pick, recipe: Recipe) -> Option<Fragment> {
-        let (from, locked) = (edge.range.as_ref().filter(|_| !edge.sites.is_empty())?, self.vet.graph[node].pin()?);
+        let from = edge.range.as_ref().filter(|_| !edge.sites.is_empty())?;
+        let locked = self.vet.graph[node].pin()?;
         let (mut fragment, to) = self.beyond(edge, node, pick, recipe)?;
         let raises = edge
             .sites
@@ -181,7 +182,8 @@ impl GoalSearch<'_> {
 
     /// Upgrades `node` past the edge's range: to another major for that recipe, and else within its own.
     fn beyond(&self, edge: &Edge, node: NodeId, pick: Pick, recipe: Recipe) -> Option<(Fragment, Version)> {
-        let (current, range) = (&self.vet.graph[node].pin()?.version, edge.range.as_ref()?);
+        let current = &self.vet.graph[node].pin()?.version;
+        let range = edge.range.as_ref()?;
         let fits =
             |version: &Version| !range.admits(version) && current.same_major(version) != (recipe == Recipe::Major);
         let mut fragment = Rc::unwrap_or_clone(self.upgrade(node, pick, fits).ok()?);

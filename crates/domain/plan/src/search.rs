@@ -60,7 +60,8 @@ impl Search {
             }
             return passed.then_some(ProbeResult::Cleared(offered));
         }
-        let (stride, is_rerun) = (self.stride(), self.failing == Some(1));
+        let stride = self.stride();
+        let is_rerun = self.failing == Some(1);
         if passed {
             self.kept.extend(self.pending.drain(..stride));
             self.failing = self.failing.filter(|_| !is_rerun).map(|failing| failing - stride);

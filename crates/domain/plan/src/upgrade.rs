@@ -51,7 +51,8 @@ impl Upgrade {
 
     /// One for each package, in the order of their first appearance.
     pub fn by_package(upgrades: impl IntoIterator<Item = Self>) -> Vec<Self> {
-        let (mut merged, mut places) = (Vec::<Self>::new(), BTreeMap::new());
+        let mut merged = Vec::<Self>::new();
+        let mut places = BTreeMap::new();
         for upgrade in upgrades {
             let place = *places.entry(upgrade.package.clone()).or_insert(merged.len());
             match merged.get_mut(place) {

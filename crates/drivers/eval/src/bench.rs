@@ -58,7 +58,9 @@ impl Bench<'_> {
         let cases = Case::read_all(own.as_deref().unwrap_or(self.cases))?;
         let log =
             codegenie::EventLog::new().expect_untracked(self.folder).and_then(|()| EvaluationLog::open(self.folder))?;
-        let (run_id, started_at, mut results) = (new_workflow_id(), Timestamp::now(), Vec::new());
+        let run_id = new_workflow_id();
+        let started_at = Timestamp::now();
+        let mut results = Vec::new();
 
         let at_once = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
         let graded = cases.iter().map(async |case| CaseResult::new(case, grade(case).await));

@@ -58,7 +58,8 @@ impl<'a> PromotionGate<'a> {
             let damage = chain.damage.clone().map(|detail| Shortfall { reason: "chain_broken", detail });
             shortfalls(report, tier).chain(damage).collect::<Vec<_>>()
         };
-        let (mut reasons, for_current) = (against(self.target), self.current.map(against).unwrap_or_default());
+        let mut reasons = against(self.target);
+        let for_current = self.current.map(against).unwrap_or_default();
         let recommendation = match self.current {
             Some(_) if !for_current.is_empty() => Recommendation::ReviewCurrentTier,
             Some(current) if current.name == self.target.name => Recommendation::Hold,

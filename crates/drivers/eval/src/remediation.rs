@@ -118,7 +118,8 @@ async fn mark(
     fixer: impl AsyncFn(&Assignment) -> Result<Claim>,
     marks: &mut Marks,
 ) -> Result<()> {
-    let (repo, task) = (Scratch::of(&case.repo(), case.header.revision.as_deref())?, &case.task);
+    let repo = Scratch::of(&case.repo(), case.header.revision.as_deref())?;
+    let task = &case.task;
     let home = tempfile::tempdir().map_err(|error| Error::caused("state.unwritable", "a temporary folder", &error))?;
     let mut own = Config::new(home.path(), []);
     own.advisory_source = task.advisories(&case.folder).display().to_string();

@@ -65,7 +65,8 @@ pub struct CaseResult {
 
 impl CaseResult {
     pub(crate) fn new<T>(case: &Case<T>, marks: Marks) -> Self {
-        let (name, about) = (case.name.clone(), case.header.about.clone());
+        let name = case.name.clone();
+        let about = case.header.about.clone();
         Self { name, about, passed: marks.faults.is_empty(), known_failure: case.header.known_failure.clone(), marks }
     }
 
@@ -99,7 +100,9 @@ impl EvalReport {
         started_at: Timestamp,
         cases: Vec<CaseResult>,
     ) -> Self {
-        let (passed, total, mut sums) = (cases.iter().filter(|it| it.passed).count(), cases.len(), Marks::default());
+        let passed = cases.iter().filter(|it| it.passed).count();
+        let total = cases.len();
+        let mut sums = Marks::default();
         cases.iter().flat_map(|case| &case.marks.measures).for_each(|(name, amount)| sums.count(name, *amount));
         let (pass_rate, lower_bound_95) = rate_and_bound(passed, total);
         Self {
@@ -125,7 +128,8 @@ fn rate_and_bound(passed: usize, total: usize) -> (f64, f64) {
     if passed == 0 {
         return (0.0, 0.0);
     }
-    let (p, n) = (passed as f64 / total as f64, total as f64);
+    let p = passed as f64 / total as f64;
+    let n = total as f64;
     let margin = Z * (p * (1.0 - p) / n + Z * Z / (4.0 * n * n)).sqrt();
     (p, (p + Z * Z / (2.0 * n) - margin) / (1.0 + Z * Z / n))
 }

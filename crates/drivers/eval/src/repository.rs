@@ -36,7 +36,8 @@ impl Scratch {
     pub(crate) fn at(source: &Path, revision: &str) -> Result<Self> {
         let (source, project) = enclosing(source).map_err(failed)?;
         Self::new(&project, |repository| {
-            let (commit, mut pack) = (source.revparse_single(revision)?.peel_to_commit()?, source.packbuilder()?);
+            let commit = source.revparse_single(revision)?.peel_to_commit()?;
+            let mut pack = source.packbuilder()?;
             pack.insert_tree(commit.tree_id())?;
             pack.write(&repository.path().join("objects/pack"), 0)?;
             commit_tree(repository, commit.tree_id())
@@ -86,9 +87,11 @@ impl Scratch {
     /// The files that a branch changes, and how many lines it adds and removes.
     pub(crate) fn diff(&self, branch: &str) -> Result<(Vec<PathBuf>, usize)> {
         let diff = || {
-            let (old, new) = (self.repository.find_commit(self.base)?, self.repository.revparse_single(branch)?);
+            let old = self.repository.find_commit(self.base)?;
+            let new = self.repository.revparse_single(branch)?;
             let diff = self.repository.diff_tree_to_tree(Some(&old.tree()?), Some(&new.peel_to_tree()?), None)?;
-            let (files, stats) = (diff.deltas().filter_map(|it| it.new_file().path().map(Into::into)), diff.stats()?);
+            let files = diff.deltas().filter_map(|it| it.new_file().path().map(Into::into));
+            let stats = diff.stats()?;
             Ok((files.collect(), stats.insertions() + stats.deletions()))
         };
         diff().map_err(failed)

@@ -79,7 +79,8 @@ impl TierConfig {
             Ok(Tier { name, threshold: *threshold, min_passed })
         };
         let named = self.current_tiers.values().chain(self.min_passed.keys()).chain(self.thresholds.keys());
-        let (all, entry) = (named.map(|name| tier(name)).collect::<Result<Vec<_>, _>>()?, tier(entry)?);
+        let all = named.map(|name| tier(name)).collect::<Result<Vec<_>, _>>()?;
+        let entry = tier(entry)?;
         let Some(current) = self.current_tiers.get(&class).map(|name| tier(name)).transpose()? else {
             return Ok((None, entry));
         };

@@ -48,7 +48,8 @@ impl Fleet {
         (self.observer)(Progress::Step(&format!("{} of {} are affected", totals.affected, totals.repositories)));
 
         let fix = async |number| {
-            let (location, mut entry) = (results.source(number)?.location, results.entry(number)?);
+            let location = results.source(number)?.location;
+            let mut entry = results.entry(number)?;
             if let Some(task) = entry.scanned.as_ref().and_then(|scanned| self.job.task(&location, scanned)) {
                 let (ran, push) = match self.folder.pushed(&task) {
                     Some(earlier) => (Ok(earlier), true),
@@ -78,7 +79,8 @@ impl Fleet {
         work: impl AsyncFn(usize) -> Result<Entry>,
     ) -> Result<Totals> {
         let entries = futures::stream::iter(numbers).map(async |number| Ok::<_, Error>((number, work(number).await?)));
-        let (mut entries, mut done) = (entries.buffer_unordered(width), 0);
+        let mut entries = entries.buffer_unordered(width);
+        let mut done = 0;
         while let Some((number, entry)) = entries.try_next().await? {
             done += 1;
             (self.observer)(Progress::Step(&format!("{verb} [{done}/{count}] {}: {}", entry.name, entry.status)));

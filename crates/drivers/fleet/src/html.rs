@@ -33,9 +33,11 @@ impl<T: Display> Display for Text<T> {
 }
 
 pub(crate) fn write(out: &mut dyn Write, job: &Job, results: &Results, is_complete: bool) -> io::Result<()> {
-    let (totals, only) = (results.totals().map_err(io::Error::other)?, &job.request.only);
+    let totals = results.totals().map_err(io::Error::other)?;
+    let only = &job.request.only;
     let ids = only.iter().map(AdvisoryId::as_str).collect::<Vec<_>>().join(", ");
-    let (subject, count) = (if only.is_empty() { "Every finding" } else { &ids }, totals.repositories);
+    let subject = if only.is_empty() { "Every finding" } else { &ids };
+    let count = totals.repositories;
     let state = if is_complete { "" } else { ". Only scanned so far: the fixes have not finished" };
     writeln!(out, "{HEAD}<h1>{} in {}</h1>", Text(subject), counted(count, "repository", "repositories"))?;
     writeln!(out, "<p class=faint>Started on {}{state}.</p><ul class=tiles>", job.now.strftime("%F at %R UTC"))?;
@@ -87,7 +89,9 @@ fn next(out: &mut dyn Write, entry: &Entry) -> io::Result<()> {
 
 fn repository(out: &mut dyn Write, entry: &Entry, room: &mut usize) -> io::Result<()> {
     let [before, after] = entry.counts();
-    let (name, status, outcome) = (Text(&entry.name), entry.status, Text(entry.outcome()));
+    let name = Text(&entry.name);
+    let status = entry.status;
+    let outcome = Text(entry.outcome());
     write!(out, "<tr><th>{name}<td class={status}>{status}<td class=n>{before}<td class=n>{after}<td>{outcome}")?;
     if entry.is_quiet() {
         return writeln!(out);
@@ -99,7 +103,9 @@ fn repository(out: &mut dyn Write, entry: &Entry, room: &mut usize) -> io::Resul
     write!(out, "<ul>")?;
     for it in shown {
         let fate = if it.fixed { "<span class=fixed>fixed</span>" } else { it.reason.map_or("", |it| it.as_str()) };
-        let (id, package, version) = (Text(it.id.usual(&it.aliases)), Text(&it.package), Text(&it.version));
+        let id = Text(it.id.usual(&it.aliases));
+        let package = Text(&it.package);
+        let version = Text(&it.version);
         writeln!(out, "<li>{id} ({}) in <code>{package} {version}</code> {fate}", it.severity)?;
     }
     for it in entry.scanned.iter().flat_map(|scanned| &scanned.not_assessed).take(MAX_NAMES) {
@@ -114,7 +120,8 @@ fn repository(out: &mut dyn Write, entry: &Entry, room: &mut usize) -> io::Resul
 
 fn advisory(out: &mut dyn Write, it: &Advisory, results: &Results) -> io::Result<()> {
     let Advisory { severity, repositories_before: before, repositories_after: after, .. } = it;
-    let (id, summary) = (Text(it.id.usual(&it.aliases)), Text(&it.summary));
+    let id = Text(it.id.usual(&it.aliases));
+    let summary = Text(&it.summary);
     write!(out, "<tr><th class=id>{id}<td class={severity}>{severity}<td class=n>{before}<td class=n>{after}")?;
     write!(out, "<td>{summary}<details><summary>Repositories</summary><ul>")?;
     let exposed = results.exposed_to(&it.id, MAX_NAMES).map_err(io::Error::other)?;

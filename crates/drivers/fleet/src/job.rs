@@ -90,9 +90,10 @@ impl Job {
     pub(crate) fn task(&self, location: &Location, scanned: &Scanned) -> Option<Task> {
         let findings: Vec<_> = scanned.findings.iter().map(|it| (&it.id, &it.package, &it.version)).collect();
         let subject = json!([location, self.request, scanned.lockfile_hash, findings]).to_string();
-        let (subject, commit) = (blake3::hash(subject.as_bytes()).to_hex()[..20].to_owned(), scanned.commit.clone());
-        let (hash, time) =
-            (blake3::hash(format!("{subject}{commit}").as_bytes()), self.now.as_millisecond().unsigned_abs());
+        let subject = blake3::hash(subject.as_bytes()).to_hex()[..20].to_owned();
+        let commit = scanned.commit.clone();
+        let hash = blake3::hash(format!("{subject}{commit}").as_bytes());
+        let time = self.now.as_millisecond().unsigned_abs();
         let run = hash.as_bytes()[..10].iter().fold(u128::from(time), |bits, byte| bits << 8 | u128::from(*byte));
         (!findings.is_empty()).then(|| Task { location: location.clone(), commit, run: run.into(), subject })
     }

@@ -34,8 +34,8 @@ enum Rows<'a> {
 
 impl Serialize for Rows<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (mut rows, failed) =
-            (serializer.serialize_seq(None)?, |error| codegenie::Error::new("state.unwritable", error));
+        let mut rows = serializer.serialize_seq(None)?;
+        let failed = |error| codegenie::Error::new("state.unwritable", error);
         match self {
             Self::Repositories(results) => results.entries(|it| rows.serialize_element(&it).map_err(failed)),
             Self::Advisories(results) => results.advisories(|it| rows.serialize_element(&it).map_err(failed)),

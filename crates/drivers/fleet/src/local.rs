@@ -45,7 +45,8 @@ impl Backend for Local<'_> {
 
     async fn fix(&self, number: usize, task: &Task) -> Result<Ran> {
         let Fleet { folder, results, observer, .. } = self.fleet;
-        let (project, name) = (folder.checkout(&task.location), results.source(number)?.name);
+        let project = folder.checkout(&task.location);
+        let name = results.source(number)?.name;
         // As a task of its own, one repository's planning holds up no other's jail.
         let work = fix(self.steps.clone(), project, task.run, (name, observer.clone()));
         AbortOnDropHandle::new(tokio::spawn(work)).await.map_err(bug)

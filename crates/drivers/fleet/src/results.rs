@@ -94,14 +94,16 @@ impl Results {
     }
 
     pub(crate) fn affected(&self) -> Result<Vec<usize>> {
-        let (sql, mut numbers) = ("SELECT number FROM entries WHERE status = ? ORDER BY number", Vec::new());
+        let sql = "SELECT number FROM entries WHERE status = ? ORDER BY number";
+        let mut numbers = Vec::new();
         self.each(sql, [Status::Affected as u8], |row| count(row, 0).map(|number| numbers.push(number)))?;
         Ok(numbers)
     }
 
     pub(crate) fn put(&self, number: usize, entry: &Entry) -> Result<()> {
         let [before, after] = [entry.findings_before, entry.findings_after].map(|it| signed(it.unwrap_or(0)));
-        let (number, json) = (signed(number), serde_json::to_string(entry).map_err(failed)?);
+        let number = signed(number);
+        let json = serde_json::to_string(entry).map_err(failed)?;
         self.execute(
             "REPLACE INTO entries VALUES (?, ?, ?, ?, ?)",
             params![number, entry.status as u8, before, after, json],

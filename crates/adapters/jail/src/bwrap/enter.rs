@@ -105,7 +105,8 @@ fn raise_loopback(socket: BorrowedFd) -> io::Result<()> {
 }
 
 fn send(channel: &UnixDatagram, fd: BorrowedFd) -> io::Result<()> {
-    let (fds, mut space) = ([fd], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let fds = [fd];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&fds));
     // The parent reads only after the exec, so a full queue must fail instead of waiting.

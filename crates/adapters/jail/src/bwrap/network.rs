@@ -92,7 +92,8 @@ async fn deny_names(socket: UdpSocket, denial: Denial) {
 
 /// The name that a DNS query asks for, and the NXDOMAIN that answers it (RFC 1035, section 4.1).
 fn no_such_name(query: &[u8]) -> Option<(String, Vec<u8>)> {
-    let (mut labels, mut at) = (Vec::new(), 12);
+    let mut labels = Vec::new();
+    let mut at = 12;
     while let length @ 1.. = usize::from(*query.get(at)?) {
         labels.push(String::from_utf8_lossy(query.get(at + 1..=at + length)?));
         at += 1 + length;

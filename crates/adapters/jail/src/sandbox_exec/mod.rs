@@ -88,7 +88,9 @@ impl Volume for Folder {
     async fn run(&self, spec: JailSpec) -> Result<JailRun> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(unavailable)?;
         let proxy_url = format!("http://{}", listener.local_addr().map_err(unavailable)?);
-        let (inner, denial, mut serving) = (self.0.clone(), Denial::default(), JoinSet::new());
+        let inner = self.0.clone();
+        let denial = Denial::default();
+        let mut serving = JoinSet::new();
         let proxy = Proxy { hosts: spec.hosts.clone(), egress: inner.egress.clone(), denial: denial.clone() };
         serving.spawn(Arc::new(proxy).serve(listener));
 
@@ -106,7 +108,8 @@ impl Volume for Folder {
 impl Inner {
     fn run(&self, spec: &JailSpec, proxy: &str, denial: &Denial, abandoned: &Abandoned) -> io::Result<JailRun> {
         let scratch = Scratch::create(&self.dir, spec)?;
-        let (own, root) = (self.path.join(&scratch.name), self.path.join(spec.root));
+        let own = self.path.join(&scratch.name);
+        let root = self.path.join(spec.root);
         let real = |paths: &[PathBuf]| paths.iter().map(|path| path.canonicalize()).collect::<io::Result<Vec<_>>>();
         let access = Access {
             writable: real(&[own.clone(), root.clone()].into_iter().chain(spec.cache.clone()).collect::<Vec<_>>())?,
@@ -166,7 +169,8 @@ impl Watched for Group<'_> {
 }
 
 fn size_of_tree(root: &Path) -> u64 {
-    let (mut size, mut folders) = (0, vec![root.to_owned()]);
+    let mut size = 0;
+    let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             match entry.metadata() {

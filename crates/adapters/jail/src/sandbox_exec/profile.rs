@@ -36,7 +36,8 @@ pub(super) struct Access {
 impl Access {
     /// The arguments for `sandbox-exec`. Paths go in as parameters, so that none can be read as part of the profile.
     pub(super) fn arguments(&self) -> Vec<OsString> {
-        let (mut profile, mut arguments) = (BASE.to_owned(), Vec::new());
+        let mut profile = BASE.to_owned();
+        let mut arguments = Vec::new();
         let mut rule = |name: &str, action: &str, paths: &[PathBuf]| {
             for (index, path) in paths.iter().enumerate() {
                 _ = writeln!(profile, "({action} (subpath (param \"{name}_{index}\")))");

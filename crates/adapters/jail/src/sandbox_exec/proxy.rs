@@ -28,7 +28,8 @@ impl Proxy {
     async fn answer(self: Arc<Self>, mut client: TcpStream) -> io::Result<()> {
         let head = read_head(&mut client).await?;
         let mut words = head.split(' ');
-        let (tunnel, target) = (words.next() == Some("CONNECT"), words.next().unwrap_or_default());
+        let tunnel = words.next() == Some("CONNECT");
+        let target = words.next().unwrap_or_default();
         let url = Url::parse(&if tunnel { format!("https://{target}") } else { target.to_owned() });
         let url = url.map_err(io::Error::other)?;
         let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());

@@ -103,7 +103,8 @@ impl Lowering<'_> {
             E::CallExpression(it) => self.call(&it.callee, &it.arguments, false),
             E::NewExpression(it) => self.call(&it.callee, &it.arguments, true),
             E::TaggedTemplateExpression(it) => {
-                let (callee, arguments) = (self.expression(&it.tag), vec![self.template(&it.quasi)]);
+                let callee = self.expression(&it.tag);
+                let arguments = vec![self.template(&it.quasi)];
                 Expr::Call(Call { callee, arguments, is_new: false, line: self.line(start) }.into())
             }
             E::ChainExpression(it) => match &it.expression {
@@ -157,7 +158,9 @@ impl Lowering<'_> {
 
     fn operation(&mut self, binary: &ast::BinaryExpression) -> Expr {
         use BinaryOperator as B;
-        let (a, b, at) = (self.expression(&binary.left), self.expression(&binary.right), binary.span.start);
+        let a = self.expression(&binary.left);
+        let b = self.expression(&binary.right);
+        let at = binary.span.start;
         match binary.operator {
             B::Equality | B::StrictEquality => self.binary(Operator::Equal, a, b, at),
             B::Inequality | B::StrictInequality => not(self.binary(Operator::Equal, a, b, at)),
@@ -202,7 +205,8 @@ impl Lowering<'_> {
 
     fn assignment(&mut self, assignment: &ast::AssignmentExpression) -> Expr {
         let target = assignment.left.as_simple_assignment_target().map_or(Expr::UNKNOWN, |it| self.target(it));
-        let (value, at) = (self.expression(&assignment.right), assignment.span.start);
+        let value = self.expression(&assignment.right);
+        let at = assignment.span.start;
         let is_exports = |it: &Expr| matches!(it, Expr::Global(name) if &**name == "exports");
         let value = match (assignment.operator, &target) {
             (AssignmentOperator::Assign, whole) if is_exports(whole) => {
@@ -244,7 +248,8 @@ impl Lowering<'_> {
     }
 
     fn call(&mut self, callee: &E, arguments: &[ast::Argument], is_new: bool) -> Expr {
-        let (line, callee) = (self.line(callee.span().end.saturating_sub(1)), self.expression(callee));
+        let line = self.line(callee.span().end.saturating_sub(1));
+        let callee = self.expression(callee);
         let argument = |argument: &ast::Argument| match argument {
             ast::Argument::SpreadElement(it) => Expr::Spread(self.expression(&it.argument).into()),
             other => other.as_expression().map_or(Expr::UNKNOWN, |it| self.expression(it)),

@@ -31,7 +31,8 @@ impl Lowering<'_> {
         span: Span,
         lower: impl FnOnce(&mut Self) -> Vec<Stmt>,
     ) -> Function {
-        let (outer, mut body) = (std::mem::replace(&mut self.is_in_function, true), Vec::new());
+        let outer = std::mem::replace(&mut self.is_in_function, true);
+        let mut body = Vec::new();
         let parameters = given.items.iter().map(|parameter| self.parameter(parameter, &mut body)).collect();
         let rest =
             given.rest.as_ref().and_then(|it| it.rest.argument.get_binding_identifier()).map(|id| self.symbol(id));
@@ -43,7 +44,8 @@ impl Lowering<'_> {
     }
 
     fn parameter(&mut self, parameter: &ast::FormalParameter, body: &mut Vec<Stmt>) -> Parameter {
-        let (id, line) = (parameter.pattern.get_binding_identifier(), self.line(parameter.span.start));
+        let id = parameter.pattern.get_binding_identifier();
+        let line = self.line(parameter.span.start);
         let symbol = match id {
             Some(id) => self.symbol(id),
             None => self.temporary(),

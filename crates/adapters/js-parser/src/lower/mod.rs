@@ -56,7 +56,8 @@ impl<'s> Lowering<'s> {
     }
 
     fn define(&mut self, symbol: Symbol, name: &str, value: Expr) -> Stmt {
-        let (value, is_top_level) = (Arc::new(value), !self.is_in_function);
+        let value = Arc::new(value);
+        let is_top_level = !self.is_in_function;
         if !matches!(*value, Expr::Constant(Constant::Nothing)) {
             self.module.definitions.entry(symbol).or_insert(Definition {
                 name: name.into(),
@@ -97,7 +98,8 @@ impl<'s> Lowering<'s> {
         let variable = if matches!(value, Expr::Var(..) | Expr::Constant(_)) {
             value
         } else {
-            let (symbol, outer) = (self.temporary(), std::mem::take(&mut self.is_in_function));
+            let symbol = self.temporary();
+            let outer = std::mem::take(&mut self.is_in_function);
             self.define(symbol, name, value);
             self.is_in_function = outer;
             Expr::Var(symbol, name.into())
@@ -171,7 +173,8 @@ impl<'s> Lowering<'s> {
                 S::ImportDefaultSpecifier(_) => Some("default".to_owned()),
                 S::ImportNamespaceSpecifier(_) => None,
             };
-            let (local, mut value) = (item.local(), Expr::Import(specifier.clone()));
+            let local = item.local();
+            let mut value = Expr::Import(specifier.clone());
             if let Some(exported) = exported {
                 self.note_import(specifier.clone(), &exported, &local.name, local.span.start);
                 value = value.member(&exported);

@@ -33,8 +33,8 @@ impl Lowering<'_> {
             Statement::ThrowStatement(it) => Stmt::Throw(self.expression(&it.argument)),
             Statement::BreakStatement(_) | Statement::ContinueStatement(_) => Stmt::Break,
             Statement::TryStatement(it) => {
-                let (block, handler) =
-                    (self.block(&it.block.body), it.handler.as_ref().map(|it| self.block(&it.body.body)));
+                let block = self.block(&it.block.body);
+                let handler = it.handler.as_ref().map(|it| self.block(&it.body.body));
                 out.push(Stmt::Try(block, handler));
                 return out.extend(it.finalizer.iter().flat_map(|it| self.block(&it.body)));
             }
@@ -63,7 +63,8 @@ impl Lowering<'_> {
     }
 
     fn each(&mut self, left: &ast::ForStatementLeft, right: &ast::Expression, body: &Statement) -> Stmt {
-        let (mut out, item) = (Vec::new(), self.expression(right).member("0"));
+        let mut out = Vec::new();
+        let item = self.expression(right).member("0");
         if let ast::ForStatementLeft::VariableDeclaration(variables) = left {
             self.variables(variables, Some(&item), &mut out);
         }
@@ -73,8 +74,10 @@ impl Lowering<'_> {
 
     /// A case that falls through after doing something is taken to end there.
     fn switch(&mut self, switch: &ast::SwitchStatement) -> Stmt {
-        let (symbol, value) = (self.temporary(), self.expression(&switch.discriminant));
-        let (mut out, mut otherwise) = (vec![Stmt::Let(symbol, value.into())], Vec::new());
+        let symbol = self.temporary();
+        let value = self.expression(&switch.discriminant);
+        let mut out = vec![Stmt::Let(symbol, value.into())];
+        let mut otherwise = Vec::new();
         for cases in switch.cases.split_inclusive(|case| !case.consequent.is_empty()) {
             let mut body = cases.last().map(|case| self.block(&case.consequent)).unwrap_or_default();
             body.push(Stmt::Break);

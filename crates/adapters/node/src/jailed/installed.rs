@@ -35,7 +35,8 @@ impl Installed {
 
 /// Every package below the `node_modules` of `folder`, whose location is `key`. It follows no link.
 pub(crate) fn walk(folder: Dir, key: &str) -> Vec<Installed> {
-    let (mut found, mut pending) = (Vec::new(), vec![(folder, key.to_owned())]);
+    let mut found = Vec::new();
+    let mut pending = vec![(folder, key.to_owned())];
     while let Some((folder, parent)) = pending.pop() {
         let Some(modules) = subfolder(&folder, "node_modules") else { continue };
         for name in package_names(&modules) {

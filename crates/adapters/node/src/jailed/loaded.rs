@@ -59,7 +59,8 @@ pub(crate) fn source_files(project: &Dir) -> Vec<PathBuf> {
 }
 
 fn files_below(project: &Dir, top: &str, enters: impl Fn(&str) -> bool, takes: impl Fn(&str) -> bool) -> Vec<PathBuf> {
-    let (mut files, mut folders) = (Vec::new(), vec![PathBuf::from(top)]);
+    let mut files = Vec::new();
+    let mut folders = vec![PathBuf::from(top)];
     while let Some(folder) = folders.pop() {
         for entry in project.read_dir(&folder).into_iter().flatten().flatten() {
             match (entry.file_name().to_str(), entry.file_type()) {

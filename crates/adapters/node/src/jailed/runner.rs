@@ -150,7 +150,8 @@ impl Runner {
         changes: Files,
         into: &Dir,
     ) -> Result<impl Future<Output = Result<Vec<String>>> + use<>> {
-        let (checkout, into) = (self.session.checkout.clone(), into.try_clone().map_err(volume_error)?);
+        let checkout = self.session.checkout.clone();
+        let into = into.try_clone().map_err(volume_error)?;
         let export = tokio::task::spawn_blocking(move || checkout.export(&changes, &into));
         Ok(async { export.await.map_err(|error| Error::new("git.export_failed", error))? })
     }

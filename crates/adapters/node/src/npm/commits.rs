@@ -22,7 +22,8 @@ use crate::{commits, spec};
 const MAX_ROUNDS: usize = 30;
 
 pub(super) fn split(tree: &dyn SourceTree, changes: &Files, families: &[Vec<PackageName>]) -> Result<Vec<CommitStep>> {
-    let (old, new) = (Sources::read(tree, &Files::new())?, Sources::read(tree, changes)?);
+    let old = Sources::read(tree, &Files::new())?;
+    let new = Sources::read(tree, changes)?;
     let (old, new) = (Side::of(&old), Side::of(&new));
     let mut mix = Mix::new(&old, &new, Sources::read(tree, &Files::new())?);
     let last = (changes.clone(), graph::build(new.sources, &new.sources.lock.value));

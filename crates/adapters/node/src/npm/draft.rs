@@ -83,7 +83,8 @@ impl<'a> Draft<'a> {
 
         // npm may overlook a nested package that no longer fits, but never one that is missing.
         for declared in manifest::dependencies(release, false) {
-            let (nested, range) = (lockfile::child(key, declared.name), Range::new(declared.spec));
+            let nested = lockfile::child(key, declared.name);
+            let range = Range::new(declared.spec);
             if self
                 .entries
                 .get(&nested)

@@ -39,7 +39,8 @@ pub(super) fn build_with_notes(sources: &Sources, lock: &Value) -> (Graph, Vec<S
         edges.extend(manifest::dependencies(fields, lockfile::split(key).is_none()).map(|it| {
             let site =
                 |section: &&str| Some(Site { file: own?.path.clone(), field: vec![(*section).into(), it.name.into()] });
-            let (to, range) = (resolve(key, it.name), spec::wanted(it.name, it.spec).map(|(_, range)| range));
+            let to = resolve(key, it.name);
+            let range = spec::wanted(it.name, it.spec).map(|(_, range)| range);
             let sites = it.sections.iter().filter_map(site).collect();
             Edge { from: NodeId(index), to, name: it.name.to_owned(), kind: it.kind, range, sites }
         }));
@@ -156,7 +157,8 @@ pub(super) fn surplus(sources: &Sources) -> Option<String> {
 pub(super) fn check_in_step(sources: &Sources, lock: &Document, graph: &Graph) -> Result<()> {
     let entries = &lock.value["packages"];
     let is_binding = |edge: &&Edge| {
-        let (from, entry) = (&graph[edge.from], &entries[&graph[edge.from].key]);
+        let from = &graph[edge.from];
+        let entry = &entries[&graph[edge.from].key];
         let has_own_copies =
             ["bundleDependencies", "hasShrinkwrap", "optional", "extraneous"].iter().any(|it| entry.get(it).is_some());
         let is_missing = edge.to.is_none() && from.pin().is_some() && !from.is_sealed() && !has_own_copies;

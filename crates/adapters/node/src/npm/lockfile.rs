@@ -141,7 +141,8 @@ pub(super) fn split(key: &str) -> Option<(&str, &str)> {
 
 /// The name and version that an entry of either section states.
 pub(super) fn pin(key: &str, entry: &Value) -> Option<Pin> {
-    let (folder, version) = (split(key)?.1, entry["version"].as_str()?);
+    let folder = split(key)?.1;
+    let version = entry["version"].as_str()?;
     let named = (entry["name"].as_str().unwrap_or(folder), version);
     let (name, version) = version.strip_prefix("npm:").map_or(named, spec::split_name);
     Some(Pin { name: name.parse().ok()?, version: version.parse().ok()? })

@@ -34,7 +34,8 @@ pub(super) fn merge(sources: &Sources, before: &Graph, npm: &Value, edits: &Edit
 
     let mut merged = old.clone();
     for section in sections {
-        let (old, new) = (section.read(old), section.read(&cleaned));
+        let old = section.read(old);
+        let new = section.read(&cleaned);
         let choose = |key: &String| {
             let entry = match (old.get(key), new.get(key)) {
                 (_, new) if taken.contains(key.as_str()) => new?.clone(),

@@ -47,7 +47,8 @@ impl Npm {
     pub async fn describe(&self, jail: &dyn SubprocessJail) -> Result<String> {
         let node = NodeInstall::find(&self.0)?;
         let (runtime, registry) = node.probe(jail, Settings::load(&self.0).get("registry")).await?;
-        let (npm, registry) = (&node.npm_version, base_url("registry", &registry)?);
+        let npm = &node.npm_version;
+        let registry = base_url("registry", &registry)?;
         Ok(format!("Node {runtime}, npm {npm}, the registry at {}", authority(&registry)))
     }
 

@@ -84,7 +84,8 @@ pub(super) fn add(root: &mut Value, graph: &Graph, parent: &Pin, name: &str, edi
     let parents = graph.copies(&parent.name);
 
     // A rule reaches everything below every copy of the parent. Where that holds other versions, it names its own.
-    let (below, range) = (graph.descendants(parents.iter().copied()), edit.range());
+    let below = graph.descendants(parents.iter().copied());
+    let range = edit.range();
     let mut governed = graph.edges().iter().filter(|edge| edge.name == name && below.contains(&edge.from));
     let is_bystander = |pin: &Pin| *pin != edit.from && !range.admits(&pin.version);
     let has_bystander = governed.any(|edge| edge.to.and_then(|to| graph[to].pin()).is_some_and(is_bystander));

@@ -49,7 +49,8 @@ impl Store {
 pub(super) fn copy(from: &Dir, to: &Dir) -> io::Result<()> {
     for entry in from.entries()? {
         let entry = entry?;
-        let (name, kind) = (entry.file_name(), entry.file_type()?);
+        let name = entry.file_name();
+        let kind = entry.file_type()?;
         if kind.is_dir() {
             to.create_dir(&name)?;
             copy(&entry.open_dir()?, &to.open_dir(&name)?)?;

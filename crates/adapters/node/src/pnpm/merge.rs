@@ -32,7 +32,8 @@ pub(super) fn merge(project: &Pnpm, output: &Lockfile, listed: HashMap<Pin, Url>
     let addresses = Addresses::new(examples, listed);
 
     let (tools, text) = lockfile::split(&project.sources.lockfile.text);
-    let (old, mut new) = (Outline::parse(text), Outline::parse(lockfile::split(&output.text).1));
+    let old = Outline::parse(text);
+    let mut new = Outline::parse(lockfile::split(&output.text).1);
     if let (Some(old), Some(new)) = (old.child("packages"), new.child_mut("packages")) {
         let known: HashMap<_, _> = old.children.iter().map(|it| (without_peers(&it.key()).to_owned(), it)).collect();
         for entry in &mut new.children {

@@ -68,7 +68,8 @@ impl Format for Pnpm {
     }
 
     fn lines(lockfile: &Lockfile) -> HashMap<String, usize> {
-        let (outline, mut lines) = (Outline::parse(&lockfile.text), HashMap::new());
+        let outline = Outline::parse(&lockfile.text);
+        let mut lines = HashMap::new();
         for (number, entry) in outline.numbered().filter(|(_, it)| it.indent().len() == 2) {
             lines.entry(without_peers(entry.key().trim_start_matches('/')).to_owned()).or_insert(number);
         }
@@ -76,7 +77,8 @@ impl Format for Pnpm {
     }
 
     fn requirement(&self) -> Result<Requirement> {
-        let (lock, settings) = (&self.lock, &self.sources.rules.settings.value);
+        let lock = &self.lock;
+        let settings = &self.sources.rules.settings.value;
         let tools = [&settings["configDependencies"], &self.sources.root().value["pnpm"]["configDependencies"]];
         if let Some(engine) =
             ["pacquet", "@pnpm/pacquet"].iter().find(|name| tools.iter().any(|it| it.get(name).is_some()))

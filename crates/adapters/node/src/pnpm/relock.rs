@@ -135,7 +135,8 @@ fn moves_below<'a>(
     let asker = graph[id].pin().map_or_else(|| project.sources.asker(&graph[id].key), Asker::from);
     let mut seen = HashSet::new();
     let moves = graph.dependencies(id).filter_map(|edge| {
-        let (to, range) = (edge.to?, edge.range.clone()?);
+        let to = edge.to?;
+        let range = edge.range.clone()?;
         let current = graph[to].pin().filter(|pin| job.choice.moved(pin).is_some())?;
         // A peer follows whatever provides it, unless pnpm installed it for want of that.
         if edge.kind.is_peer() && graph.dependents(to).any(|other| !other.kind.is_peer()) {

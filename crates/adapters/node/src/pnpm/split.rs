@@ -11,7 +11,8 @@ const ENTRIES: [&str; 2] = ["packages", "snapshots"];
 
 pub(super) fn between(old: &Pnpm, new: &Pnpm, taken: &HashSet<String>) -> Option<String> {
     let (tools, text) = lockfile::split(&old.sources.lockfile.text);
-    let (before, mut mixed) = (Outline::parse(text), Outline::parse(lockfile::split(&new.sources.lockfile.text).1));
+    let before = Outline::parse(text);
+    let mut mixed = Outline::parse(lockfile::split(&new.sources.lockfile.text).1);
     // The releases that this stage must not mention: new ones that have not come yet, and old ones that have gone.
     let only_in = |ours: &Pnpm, theirs: &Pnpm, is_taken: bool| {
         let releases = |it: &Pnpm| it.lock.packages.keys().map(|key| release(key).to_owned()).collect::<HashSet<_>>();

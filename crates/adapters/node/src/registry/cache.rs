@@ -51,7 +51,8 @@ impl Cache {
             let etag = cached.as_ref().and_then(|cached| cached.etag.as_deref());
             retried(|| download(upstream, &url, package, etag)).await?
         };
-        let (name, was_asked) = (package.clone(), newer.is_some() || !is_fresh);
+        let name = package.clone();
+        let was_asked = newer.is_some() || !is_fresh;
         off_thread(move || {
             let trimmed = newer.or(cached).unwrap_or_default();
             if was_asked {

@@ -16,8 +16,11 @@ pub(super) fn split<F: Format>(
 ) -> Result<Vec<CommitStep>> {
     let (old, new, none) = (F::read(tree, &Files::new())?, F::read(tree, changes)?, Published::new());
     let graph = F::graph;
-    let (before, lockfile) = (graph(&old), &old.sources().lockfile);
-    let (mut edits, mut edited, mut taken) = (edits(old.sources(), new.sources()), Files::new(), HashSet::new());
+    let before = graph(&old);
+    let lockfile = &old.sources().lockfile;
+    let mut edits = edits(old.sources(), new.sources());
+    let mut edited = Files::new();
+    let mut taken = HashSet::new();
 
     let advance = |package: &PackageName| -> Option<(Files, Graph)> {
         taken.insert(package.to_string());

@@ -154,7 +154,8 @@ impl Contents {
         let (mut edges, mut seen) = (Vec::new(), HashSet::new());
         for entry in &self.entries {
             for Need { name, kind, ask, target } in &entry.needs {
-                let (from, to) = (ids[entry.key.as_str()], target.as_deref().and_then(|key| ids.get(key).copied()));
+                let from = ids[entry.key.as_str()];
+                let to = target.as_deref().and_then(|key| ids.get(key).copied());
                 if seen.insert((from, to, name, kind)) {
                     let range = ask.wanted.as_ref().map(|(_, range)| range.clone());
                     edges.push(Edge { from, to, name: name.clone(), kind: *kind, range, sites: ask.sites.clone() });

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use codegenie_plan::{Graph, Locked, Override, Pin, Site};
-use codegenie_ports::{Plugin, Project, Published, SourceTree};
+use codegenie_ports::{Project, Published, SourceTree};
 use codegenie_types::{Files, Result, Version};
 
 use super::contents::Contents;

@@ -21,7 +21,8 @@ const PREPARATIONS: [&str; 4] = ["prepublish", "preprepare", "prepare", "postpre
 pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Result<Install> {
     let checkout = &manager.runner.session.checkout;
     let project = F::read(&**checkout, changes)?;
-    let (sources, commands) = (project.sources(), project.commands(&manager.version));
+    let sources = project.sources();
+    let commands = project.commands(&manager.version);
     let graph = project.graph();
     let jails = Jails::open(manager, &project, changes, Offer::of(graph.pins().map(|(_, pin)| pin), None)).await?;
 
@@ -55,7 +56,8 @@ pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Re
         return diagnosis::of_scripts(&manager.runner, run, F::LOCK_COMMAND).await.map(Install::Failed);
     }
 
-    let (mut packages, mut places) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    let mut packages = Vec::new();
+    let mut places = HashMap::<_, Vec<_>>::new();
     for (pin, place) in from_registry(on_disk(&tree, &sources.folders()), &graph) {
         places.entry(pin.to_string()).or_default().push(place);
         packages.push(pin);

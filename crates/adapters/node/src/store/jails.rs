@@ -48,8 +48,8 @@ pub(crate) struct Jails<'a, F> {
 
 impl<'a, F: Format> Jails<'a, F> {
     pub(super) async fn open(manager: &'a Started, project: &'a F, changes: &'a Files, offer: Offer) -> Result<Self> {
-        let (volume, gateway) =
-            (manager.runner.volume().await?, Gateway::start(manager.registries.clone(), offer).await?);
+        let volume = manager.runner.volume().await?;
+        let gateway = Gateway::start(manager.registries.clone(), offer).await?;
         Ok(Self { manager, project, changes, volume, gateway })
     }
 
@@ -81,7 +81,8 @@ impl<'a, F: Format> Jails<'a, F> {
     }
 
     pub(crate) async fn prepare_to_fetch(&self, lockfile: &str) -> Result<()> {
-        let (sources, dir) = (self.project.sources(), self.dir(FETCH)?);
+        let sources = self.project.sources();
+        let dir = self.dir(FETCH)?;
         let folder = self.manager.runner.session.checkout.project();
         // Patches and local dependencies can be anywhere, and Berry hashes even their modes.
         let entries = self.project.contents(&Published::new()).entries;
@@ -122,7 +123,8 @@ impl<'a, F: Format> Jails<'a, F> {
 
     /// Writes the repository, and moves the store there. Returns a note for each thing that it had to leave out.
     pub(crate) async fn prepare_to_run(&self, lockfile: &str) -> Result<Vec<String>> {
-        let (sources, tree) = (self.project.sources(), self.dir(TREE)?);
+        let sources = self.project.sources();
+        let tree = self.dir(TREE)?;
         let mut files = self.changes.clone();
         files.extend(sources.config.harmless.clone());
         files.extend(sources.config.offline.clone().map(|(path, text)| (path, text.into())));
@@ -133,7 +135,8 @@ impl<'a, F: Format> Jails<'a, F> {
         files.iter().try_for_each(|(path, text)| write(&tree, path, text.as_bytes()))?;
 
         // pnpm 10 would download its config dependencies again, whatever the store holds.
-        let (fetched, tools) = (self.dir(FETCH)?, sources.folders()[0].child("node_modules/.pnpm-config"));
+        let fetched = self.dir(FETCH)?;
+        let tools = sources.folders()[0].child("node_modules/.pnpm-config");
         for path in [STORE, tools.as_str()].into_iter().filter(|path| fetched.is_dir(path)) {
             tree.create_dir_all(path).and_then(|()| fetched.rename(path, &tree, path)).map_err(volume_error)?;
         }

@@ -14,7 +14,7 @@ use super::format::Commands;
 use super::jails::Started;
 use super::job::{Job, Relocker};
 use super::program::WantedManager;
-use super::{Choice, Format, install, sources};
+use super::{Choice, install, sources};
 use crate::jailed::Runner;
 use crate::patches::Patches;
 use crate::{Host, spec};
@@ -74,7 +74,8 @@ impl<F: Relocker> Manager<F> {
     }
 
     async fn lock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
-        let (tree, none) = (&*self.started.runner.session.checkout, Published::new());
+        let tree = &*self.started.runner.session.checkout;
+        let none = Published::new();
         let before = F::read(tree, base)?;
         let graph = before.graph();
         let mut patches = Patches::of_patch_package(tree, &before.sources().manifests, &graph)?;
@@ -86,7 +87,8 @@ impl<F: Relocker> Manager<F> {
         }
 
         let pins: Vec<_> = graph.pins().map(|(_, pin)| pin).chain(&edits.vetted).collect();
-        let (published, choice) = (&self.published(pins.into_iter()).await?, Choice { graph: &graph, edits });
+        let published = &self.published(pins.into_iter()).await?;
+        let choice = Choice { graph: &graph, edits };
         let job = Job {
             manager: &self.started,
             changes: &files,

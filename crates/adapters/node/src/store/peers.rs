@@ -25,7 +25,8 @@ pub(crate) fn provide_peers(entries: &mut [Entry], is_open: fn(&Entry) -> bool) 
     let directs: HashMap<_, _> =
         projects.rev().flat_map(|it| &it.needs).filter_map(|it| Some((&*it.name, it.target.as_ref()?))).collect();
     let provider = |entry: &Entry, name: &str| {
-        let (mut pending, mut asked) = (VecDeque::from([entry]), HashSet::new());
+        let mut pending = VecDeque::from([entry]);
+        let mut asked = HashSet::new();
         while let Some(next) = pending.pop_front().filter(|_| asked.len() < MAX_ASKED) {
             if let Some(target) =
                 has(next, name).or_else(|| next.pin().filter(|it| it.name.as_str() == name).map(|_| next.key.clone()))

@@ -46,7 +46,8 @@ pub(super) struct WantedManager {
 
 impl WantedManager {
     pub(super) fn new(command: &'static str, requirement: Requirement, sources: &Sources) -> Result<Self> {
-        let (root, lockfile) = (sources.root(), &sources.lockfile.path);
+        let root = sources.root();
+        let lockfile = &sources.lockfile.path;
         let field = root.value["packageManager"].as_str().map(|it| spec::split_name(it.trim()));
         let field = field.filter(|(name, _)| name.eq_ignore_ascii_case(command)).map(|(_, release)| release);
         let (version, hash) = field.map(|it| it.split_once('+').unwrap_or((it, ""))).unzip();

@@ -106,7 +106,8 @@ pub(super) fn edit(
     } else {
         let spec = spec(&yaml::settings(&site.file, &old)?);
         yaml::with(&old, &site.field, &spec).map(|text| old.edited(&text)).ok_or_else(|| {
-            let (field, file) = (site.field.join("."), &site.file);
+            let field = site.field.join(".");
+            let file = &site.file;
             Error::lasting(
                 "config.uneditable",
                 format!("{field} in {file} must become {spec}, but is not a plain `key: value` line"),

@@ -52,7 +52,8 @@ pub(super) fn read(lockfile: &Lockfile) -> Result<Table> {
     let format = packages.remove("__metadata").and_then(|it| it.version.parse().ok());
     let format = format.ok_or_else(|| lockfile.malformed("__metadata has no version"))?;
 
-    let (outline, mut records) = (Outline::parse(&lockfile.text), Vec::new());
+    let outline = Outline::parse(&lockfile.text);
+    let mut records = Vec::new();
     for (line, entry) in outline.numbered().filter(|(_, it)| it.indent().is_empty()) {
         if let Some((header, package)) = packages.remove_entry(&*entry.key()) {
             if package.resolution.is_empty() {
@@ -99,7 +100,8 @@ pub(super) fn located(record: &Record, address: Option<&str>) -> String {
     let spell = |address: Option<&str>| {
         format!("npm:{}{}", pin.version, address.map(|it| format!("{ADDRESS}{}", encoded(it))).unwrap_or_default())
     };
-    let (old, new) = (spell(record.address.as_deref()), spell(address));
+    let old = spell(record.address.as_deref());
+    let new = spell(address);
     let Some(line) = record.body.lines().find(|line| line.starts_with("  resolution:")) else {
         return record.body.clone();
     };

@@ -29,8 +29,8 @@ pub(super) fn read(lockfile: &Lockfile) -> Result<Table> {
             .ok_or_else(|| lockfile.malformed(format!("the entry at line {} has no version", block.line)))?;
         // A resolution may have put a fork or an alias under patterns that name the package itself.
         let asked = || block.patterns.iter().map(|pattern| spec::split_name(pattern));
-        let (foreign, address) =
-            (asked().find(|(name, spec)| spec::wanted(name, spec).is_none()), block.field("resolved"));
+        let foreign = asked().find(|(name, spec)| spec::wanted(name, spec).is_none());
+        let address = block.field("resolved");
         let source = foreign.map(|(_, spec)| address.unwrap_or(spec));
         let name =
             spec::split_name(asked().find_map(|(_, spec)| spec.strip_prefix("npm:")).unwrap_or(&block.patterns[0])).0;

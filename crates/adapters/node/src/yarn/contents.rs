@@ -92,8 +92,10 @@ impl Yarn {
     }
 
     fn request(&self, asker: &Asker, name: &str, declared: &str, kind: EdgeKind) -> Request {
-        let (table, rules) = (&self.table, &self.sources.rules);
-        let (location, is_classic) = (asker.location.unwrap_or_default(), table.kind == Kind::Classic);
+        let table = &self.table;
+        let rules = &self.sources.rules;
+        let location = asker.location.unwrap_or_default();
+        let is_classic = table.kind == Kind::Classic;
         let own = table.kind.key(location, name, declared);
         let applies = |rule: usize| {
             let is_elsewhere = || {

@@ -95,7 +95,8 @@ impl Format for Yarn {
     const LOCK_COMMAND: &'static str = "yarn install";
 
     fn parse(files: &Overlay, lockfile: Lockfile) -> Result<Self> {
-        let (root, table) = (files.root()?, Self::table(&lockfile)?);
+        let root = files.root()?;
+        let table = Self::table(&lockfile)?;
         let (config, settings, vendored) = settings::of_repository(files, table.kind)?;
         let rules = Rules::new(resolutions::rules(&root, &table), settings);
         let locked =
@@ -107,7 +108,8 @@ impl Format for Yarn {
             is_whole || location.is_empty() || table.kind != Kind::Classic
         });
         let patches = table.records.iter().filter_map(|record| {
-            let (pin, source) = (record.pin()?, record.descriptors.iter().find_map(|it| kind::patch_file(it))?);
+            let pin = record.pin()?;
+            let source = record.descriptors.iter().find_map(|it| kind::patch_file(it))?;
             Some(Patch { name: pin.name.to_string(), versions: Range::new(&pin.version.to_string()), source })
         });
         Ok(Self {

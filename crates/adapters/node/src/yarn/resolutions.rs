@@ -88,7 +88,8 @@ fn site(root: &Document, pattern: &str) -> Site {
 
 /// `**/@s/p@1/a` as `**`, `@s/p@1` and `a`.
 fn steps(pattern: &str) -> Vec<&str> {
-    let (mut steps, mut rest) = (Vec::new(), pattern);
+    let mut steps = Vec::new();
+    let mut rest = pattern;
     while let Some((at, _)) = rest.match_indices('/').nth(usize::from(rest.starts_with('@'))) {
         steps.push(&rest[..at]);
         rest = &rest[at + 1..];
@@ -106,7 +107,8 @@ fn descendants(top: &str, table: &Table) -> HashSet<String> {
             .or_default()
             .extend(record.needs.iter().map(|(name, ..)| name.as_str()));
     }
-    let (mut names, mut pending) = (HashSet::new(), vec![top]);
+    let mut names = HashSet::new();
+    let mut pending = vec![top];
     while let Some(name) = pending.pop() {
         pending.extend(needs.remove(name).into_iter().flatten());
         names.insert(name.to_owned());

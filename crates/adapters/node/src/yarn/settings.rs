@@ -144,8 +144,11 @@ pub(super) fn of_berry_user(host: &Host, built_in: Option<&str>) -> Result<Vec<(
 }
 
 pub(super) fn env(kind: Kind, Place { gateway, store, cache, .. }: &Place) -> Vec<(String, String)> {
-    let (registry, folder, global) = (gateway.url(), format!("{store}/cache"), format!("{store}/global"));
-    let (mirror, is_online) = (cache.map(|it| it.display().to_string()), cache.is_some());
+    let registry = gateway.url();
+    let folder = format!("{store}/cache");
+    let global = format!("{store}/global");
+    let mirror = cache.map(|it| it.display().to_string());
+    let is_online = cache.is_some();
     let mut settings = vec![("IGNORE_PATH", "1"), ("CACHE_FOLDER", &folder)];
     if kind == Kind::Classic {
         settings.extend([("REGISTRY", &*registry), ("DISABLE_SELF_UPDATE_CHECK", "true"), ("PLUGNPLAY_OVERRIDE", "0")]);

@@ -21,9 +21,11 @@ impl Block<'_> {
 
 /// The error is the number of the first line that does not fit.
 pub(crate) fn parse(text: &str) -> Result<Vec<Block<'_>>, usize> {
-    let (mut blocks, mut section) = (Vec::<Block>::new(), None);
+    let mut blocks = Vec::<Block>::new();
+    let mut section = None;
     for (line, whole) in (1..).zip(text.lines()) {
-        let (content, indent) = (whole.trim(), whole.len() - whole.trim_start().len());
+        let content = whole.trim();
+        let indent = whole.len() - whole.trim_start().len();
         if content.is_empty() || content.starts_with('#') {
             continue;
         }

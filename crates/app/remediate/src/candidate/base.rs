@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use codegenie_ports::{Checkout, Plugin, Published, SourceTree, VulnIndex};
+use codegenie_ports::{Checkout, Plugin, Published, VulnIndex};
 use codegenie_types::{AdvisoryId, ApprovalMode, Files, Result};
 
 use crate::options::Options;

@@ -19,7 +19,8 @@ impl Tally {
     /// reasons that it `explained`.
     pub(crate) fn of(tree: &Transform, recipe: impl Fn(&Pin) -> Option<Recipe>, explained: &[Remaining]) -> Self {
         let found = &tree.base().found;
-        let (before, left) = (&found.project.graph, tree.left());
+        let before = &found.project.graph;
+        let left = tree.left();
         let successor =
             |copies: &[&VulnerableCopy]| copies.iter().find_map(|copy| before.successor(copy.node, tree.graph()));
         let fixed = |copies: Vec<&VulnerableCopy>| {
@@ -45,7 +46,8 @@ impl Tally {
         // A finding goes only with the last copy of its package that has the advisory.
         let gone = found.targets.absent_from(&left).absent_from(&found.in_twin);
         let others = found.scan.absent_from(tree.scan()).absent_from(&found.targets);
-        let (stays, twin_only) = (found.targets.absent_from(&gone), found.twin_only());
+        let stays = found.targets.absent_from(&gone);
+        let twin_only = found.twin_only();
         let twins = twin_only.by_finding().map(|copies| in_twin(found, copies[0]));
         Self {
             fixed: gone.by_finding().map(fixed).collect(),

@@ -56,7 +56,8 @@ impl Transform {
 
     /// The project as it is.
     pub(crate) fn unchanged(base: Arc<BaseProject>) -> Self {
-        let (graph, scan) = (base.found.project.graph.clone(), base.found.scan.clone());
+        let graph = base.found.project.graph.clone();
+        let scan = base.found.scan.clone();
         Self::of(base, Vec::new(), Files::new(), Vec::new(), graph, scan)
     }
 
@@ -82,7 +83,8 @@ impl Transform {
         index: &dyn VulnIndex,
     ) -> Result<Self> {
         let base = self.inner.base.clone();
-        let (scan, upgrades) = (match_advisories(&graph, index)?, [self.inner.upgrades.clone(), upgrades].concat());
+        let scan = match_advisories(&graph, index)?;
+        let upgrades = [self.inner.upgrades.clone(), upgrades].concat();
         Ok(Self::of(base, upgrades, files, self.inner.source_edits.clone(), graph, scan))
     }
 
@@ -179,7 +181,8 @@ impl Transform {
 
     /// Whether it is worth a branch.
     pub(crate) fn is_enough(&self) -> bool {
-        let (targets, left) = (&self.base().found.targets, self.left());
+        let targets = &self.base().found.targets;
+        let left = self.left();
         if self.base().only().is_some() {
             let is_cleared = |target: &VulnerableCopy| left.copies().iter().all(|it| it.pin.name != target.pin.name);
             return targets.copies().iter().any(is_cleared);

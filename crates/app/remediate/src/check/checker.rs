@@ -151,7 +151,8 @@ impl Checker {
         if let Ok(finished) = tokio::time::timeout(timeout, self.conduct(number, request, &mut check)).await {
             return finished.map(|()| check);
         }
-        let (tree, seconds) = (request.tree, timeout.as_secs());
+        let tree = request.tree;
+        let seconds = timeout.as_secs();
         self.journal.emit(Event::StageTimedOut { stage: Stage::Validate.to_string(), seconds })?;
         let kind = if check.installed.is_some() { SignalKind::Tests } else { SignalKind::Install };
         let detail = format!("the install and the tests together took more than {seconds} s");
@@ -185,8 +186,8 @@ impl Checker {
         check.signals.push(signal);
         let Some(installation) = installation else { return Ok(()) };
         check.documents = request.studied.map(|key| installation.documents(key)).unwrap_or_default();
-        let (packages, peer_conflict) =
-            (installation.packages().to_vec(), installation.new_peer_conflict().map(Into::into));
+        let packages = installation.packages().to_vec();
+        let peer_conflict = installation.new_peer_conflict().map(Into::into);
         if (request.is_worth_testing)(check.installed.insert(Installed { packages, peer_conflict })) {
             self.test(number, request, &*installation, check).await?;
         }
@@ -222,7 +223,8 @@ impl Checker {
         installation: &dyn Installation,
         check: &mut CheckRun,
     ) -> Result<()> {
-        let (tree, config) = (request.tree, &request.transform.base().found.config);
+        let tree = request.tree;
+        let config = &request.transform.base().found.config;
         let chosen = self.manager.options().test_command.as_ref().or(config.test_command.as_ref());
         let chosen = chosen.filter(|line| !line.trim().is_empty()).cloned().map(TestCommand);
         let Some(command) = chosen.or_else(|| installation.test_command()) else {
@@ -260,7 +262,8 @@ impl Checker {
         mut finished: Finished,
         log: &mut String,
     ) -> Result<Signal> {
-        let (options, project) = (self.manager.options(), request.transform.base().checkout.location());
+        let options = self.manager.options();
+        let project = request.transform.base().checkout.location();
         for text in finished.cause.iter_mut().chain([&mut finished.run.output]) {
             *text = redaction::redact(text, &options.openings, project);
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use codegenie_plan::Pin;
-use codegenie_ports::{Document, Installation};
+use codegenie_ports::Document;
 use codegenie_types::{Digest, Signal};
 use serde::{Deserialize, Serialize};
 

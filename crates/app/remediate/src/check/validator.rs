@@ -52,7 +52,8 @@ impl Stage6Validator for JailValidator {
 
 impl JailValidator {
     async fn check(&self, transform: &Transform) -> Result<TrustOutcome> {
-        let (before, moved) = (&transform.base().found.project.graph, transform.edits().moved());
+        let before = &transform.base().found.project.graph;
+        let moved = transform.edits().moved();
         let (watched, pins): (Vec<_>, Vec<_>) = transform
             .delta()
             .arrivals()

@@ -4,7 +4,6 @@ use std::sync::PoisonError;
 use std::time::Duration;
 
 use codegenie_ledger::{Event, Question, State, Unrecoverable, Wait};
-use codegenie_ports::VulnIndex;
 use codegenie_trust::{Action, Clearance, assess, decide};
 use codegenie_types::{Approval, ApprovalMode, Concern, Error, OutcomeKind, Reason, Result, Risk, RiskSignal};
 use jiff::Timestamp;
@@ -163,14 +162,16 @@ async fn answer(run: &Context<'_>, subject: &Subject, stop: &Stop, signals: Vec<
         }
         _ if has_consent(run, subject) => Answer::Approve,
         (_, Some(approver)) if run.options().approval == ApprovalMode::Prompt => {
-            let (mut pending, change) = (run.journal.state().report.clone(), subject.change());
+            let mut pending = run.journal.state().report.clone();
+            let change = subject.change();
             build::stop(&mut pending, stop.clone(), change);
             (pending.kind, pending.hint) = (OutcomeKind::RequiresHumanReview, None);
             let diff = change.map(|it| it.transform.base().checkout.diff(it.transform.contents())).transpose()?;
             pending.diff = diff.as_deref().map(str::to_owned);
             let timeout = run.person.timeout.unwrap_or(Duration::MAX);
             let Ok(answer) = tokio::time::timeout(timeout, approver.ask(&pending)).await else {
-                let (stage, seconds) = (Stage::Approve.to_string(), timeout.as_secs());
+                let stage = Stage::Approve.to_string();
+                let seconds = timeout.as_secs();
                 return run.journal.emit(Event::StageTimedOut { stage, seconds }).map(|()| None);
             };
             answer
@@ -194,8 +195,8 @@ async fn malware(run: &Context<'_>, transform: &Transform) -> Result<Option<Stri
         if let Some(warning) = run.ports.index.staleness(Timestamp::now()) {
             fold::note(&mut run.journal.state().report, warning);
         }
-        let (scan, before) =
-            (match_advisories(transform.graph(), &*run.ports.index)?, &transform.base().found.project.graph);
+        let scan = match_advisories(transform.graph(), &*run.ports.index)?;
+        let before = &transform.base().found.project.graph;
         let found = scan.copies().iter().find(|it| it.advisory.malware && !before.has(&it.pin));
         Ok(found.map(|it| format!("{} is malware ({})", it.pin, it.advisory.id)))
     };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use codegenie_ledger::{Event, Question, State};
-use codegenie_ports::{Commit, VulnIndex};
+use codegenie_ports::Commit;
 use codegenie_trust::Clearance;
 use codegenie_types::{BranchName, Digest, Error, Files, Result, StaleCopy, text};
 
@@ -33,7 +33,8 @@ pub(super) async fn write(run: &Context<'_>, change: CheckedChange, clearance: C
         journal.emit(Event::GitHooksDisabledForRun)?;
         let written =
             tip.base().checkout.write_branch(&run.manager.settings.capabilities, &branch, &commits, run.request.now)?;
-        let (branch, commit) = (branch.clone(), written.tip.clone());
+        let branch = branch.clone();
+        let commit = written.tip.clone();
         journal.emit(Event::LocalBranchWritten { branch, commit, reused: written.reused }).map(|()| written)
     })?;
 
@@ -90,7 +91,9 @@ fn upgrades(run: &Context, tip: &Transform, fix: &Fix, attestation: Option<&Atte
     }
     let families: Vec<_> = fix.steps.iter().map(|step| step.moved.clone()).collect();
     let stages = base.plugin.commits(&*base.checkout, &fix.locked, &families)?;
-    let (mut commits, mut before, count) = (Vec::new(), base.found.scan.clone(), stages.len());
+    let mut commits = Vec::new();
+    let mut before = base.found.scan.clone();
+    let count = stages.len();
     for (number, stage) in (1..).zip(stages) {
         let after = match_advisories(&stage.graph, &*run.ports.index)?;
         let own: Vec<_> =

@@ -39,7 +39,8 @@ pub(super) fn several_packages(transform: &Transform) -> Option<String> {
 fn deletion(transform: &Transform) -> Option<Concern> {
     transform.edits_to_source().iter().find_map(|(path, after)| {
         let before = transform.base().checkout.read(path).ok()??;
-        let (before, after) = (String::from_utf8_lossy(&before).lines().count(), after.lines().count());
+        let before = String::from_utf8_lossy(&before).lines().count();
+        let after = after.lines().count();
         let detail = format!("a model's edits cut {path} from {before} lines to {after}");
         (2 * after < before).then(|| Concern::new(RiskSignal::DestructiveTool, detail))
     })

@@ -94,7 +94,8 @@ fn setback(state: &SearchState, candidate: &Candidate, max_retries: usize) -> Op
         return Some((Reason::BreaksTests, format!("with {upgrade}, {why}; {next}{output}")));
     }
     let (upgrade, refusal) = state.rejected.iter().find(|(upgrade, _)| moved.contains(&upgrade.package))?;
-    let (upgrade, why) = (named(upgrade), &refusal.detail);
+    let upgrade = named(upgrade);
+    let why = &refusal.detail;
     Some(match refusal.risk {
         None => (Reason::FixBlocked, format!("{upgrade} could not be locked: {why}")),
         Some(RiskSignal::NewInstallScript) => {

@@ -37,7 +37,8 @@ pub(super) async fn probe(run: &Context<'_>, mut state: Box<SearchState>, probe:
 /// Adds the upgrades that lock together and do some good. Where a refusal names no suspect, the search finds one,
 /// with no test as its judge.
 async fn add_wave(run: &Context<'_>, state: &mut SearchState, upgrades: Vec<Upgrade>) -> Result<()> {
-    let (earlier, number) = (state.round.upgrades.len(), state.round.waves);
+    let earlier = state.round.upgrades.len();
+    let number = state.round.waves;
     state.round.waves += 1;
     state.round.upgrades.extend(upgrades.into_iter().map(|upgrade| (number, upgrade)));
     let with_earlier =
@@ -54,8 +55,9 @@ async fn add_wave(run: &Context<'_>, state: &mut SearchState, upgrades: Vec<Upgr
     }
 
     let planned_on = state.round.head.clone();
-    let (mut search, mut chosen, mut head) =
-        (Search::new(state.round.upgrades.len() - earlier), Vec::new(), planned_on.clone());
+    let mut search = Search::new(state.round.upgrades.len() - earlier);
+    let mut chosen = Vec::new();
+    let mut head = planned_on.clone();
     while let Some(probe) = search.probe() {
         let locked = lock(run, state, &with_earlier(&probe)).await?;
         let result = search.record(locked.is_ok());
@@ -102,7 +104,8 @@ async fn lock(
     SearchState { round, catalog, .. }: &mut SearchState,
     set: &[usize],
 ) -> Result<Locked> {
-    let (mut tree, mut done) = (round.base.clone(), Vec::new());
+    let mut tree = round.base.clone();
+    let mut done = Vec::new();
     for wave in set.chunk_by(|a, b| round.upgrades[*a].0 == round.upgrades[*b].0) {
         done.extend(wave);
         if !round.locked.contains_key(&done) {
@@ -140,7 +143,8 @@ pub(super) async fn relock(
             tree.then(upgrades, files, graph, &run.index)?
         }
     };
-    let (graph, step) = (transform.graph(), Delta::between(tree.graph(), transform.graph()));
+    let graph = transform.graph();
+    let step = Delta::between(tree.graph(), transform.graph());
     let signals = transform.inspect(None);
     if let Some(failed) = signals.iter().find(|signal| signal.observed_failure().is_some()) {
         let introduced = transform.introduced();

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use async_trait::async_trait;
 use codegenie_ledger::{Event, Question, State, Tree};
 use codegenie_plan::{Move, Upgrade};
-use codegenie_ports::{Document, RepairHost, RepairTask, Repairer, SourceEdit, TestResult};
+use codegenie_ports::{Document, RepairHost, RepairTask, SourceEdit, TestResult};
 use codegenie_trust::Passed;
 use codegenie_types::{Digest, Files, PackageName, Result};
 use futures::future::BoxFuture;
@@ -58,7 +58,9 @@ async fn lock_culprit(
 }
 
 async fn repair(run: &Context<'_>, tree: &Transform, moved: &Move) -> Result<Option<(Transform, Passed)>> {
-    let (journal, options, package) = (run.journal, run.options(), &moved.from.name);
+    let journal = run.journal;
+    let options = run.options();
+    let package = &moved.from.name;
     let host = Host { run, tree, package, passed: Mutex::default() };
     let copies = tree.graph().pins().filter(|(_, pin)| **pin == moved.pin());
     let (failure, documents) = host.check(tree, copies.map(|(id, _)| &*tree.graph()[id].key).next()).await?;
@@ -68,7 +70,8 @@ async fn repair(run: &Context<'_>, tree: &Transform, moved: &Move) -> Result<Opt
     }
 
     journal.emit(Event::RepairStarted { package: package.to_string(), version: moved.to.to_string() })?;
-    let (base, tokens_used) = (tree.base(), journal.state().report.tokens_used);
+    let base = tree.base();
+    let tokens_used = journal.state().report.tokens_used;
     let task = RepairTask {
         checkout: &*base.checkout,
         edited: tree.edits_to_source(),

@@ -34,7 +34,8 @@ pub(super) async fn probe(run: &Context<'_>, mut state: Box<SearchState>, transf
             run.journal.emit(Event::ChangeBlamed { change: upgrade.change(), failing: failing.cloned().collect() })?;
             state.tried.ban(upgrade.pins());
             state.tried.blame(&upgrade.package, outcome.is_retryable());
-            let (transform, whole_fix) = (transform.clone(), state.round.whole_fix(&upgrade));
+            let transform = transform.clone();
+            let whole_fix = state.round.whole_fix(&upgrade);
             state.culprits.push(Culprit { upgrade, transform, outcome: outcome.clone(), whole_fix });
         }
         (Some(ProbeResult::Cleared(cleared)), _) => {
@@ -78,7 +79,8 @@ pub(super) async fn confirm(run: &Context<'_>, mut state: Box<SearchState>, tran
 
 /// Takes a new patch through its life. If it passes, it takes the place of the one that had passed before.
 pub(super) async fn judge(run: &Context<'_>, transform: &Transform) -> Result<TrustOutcome> {
-    let (journal, synthetic) = (run.journal, run.journal.is_synthetic());
+    let journal = run.journal;
+    let synthetic = run.journal.is_synthetic();
     let step = |patch, step| journal.emit(Event::PatchMoved { patch, step, synthetic });
     let (patch, standing) = {
         let patches = &journal.state().run.patches;
@@ -98,7 +100,8 @@ pub(super) async fn judge(run: &Context<'_>, transform: &Transform) -> Result<Tr
     if let Some(error) = outcome.error() {
         return Err(error.clone());
     }
-    let (report, signals) = (ValidationId::of(patch, transform.digest()), outcome.signals().to_vec());
+    let report = ValidationId::of(patch, transform.digest());
+    let signals = outcome.signals().to_vec();
     journal.emit(Event::StageOutcome { report, signals, confidence: outcome.confidence(), synthetic })?;
     if outcome.passed() {
         step(patch, PatchStep::Validated { report })?;

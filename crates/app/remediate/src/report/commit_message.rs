@@ -58,7 +58,8 @@ pub(crate) fn of_repair(
     attestation: Option<&Attestation>,
 ) -> String {
     let files = joined(files.keys().map(|file| format!("- {}", inert(file.as_str()))), "\n");
-    let (models, ending) = (inert(&models.join(" and ")), ending(attestation));
+    let models = inert(&models.join(" and "));
+    let ending = ending(attestation);
     format!("Adapt the source to the new {package}\n\nWritten by the model {models}:\n{files}\n\n{ending}\n")
 }
 

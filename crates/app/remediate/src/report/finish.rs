@@ -124,8 +124,8 @@ pub(crate) fn store(journal: &Journal, mut report: Report, kind: OutcomeKind, tr
     } else {
         attach_all(journal, &mut report, transform);
     }
-    let (end, branch) =
-        (End { kind: report.kind, reason: report.reason, resumable: report.resumable }, report.branch.clone());
+    let end = End { kind: report.kind, reason: report.reason, resumable: report.resumable };
+    let branch = report.branch.clone();
     for event in
         last_words.into_iter().chain([Event::WorkflowCompleted { kind: end.kind, branch }, Event::RunEnded(end)])
     {

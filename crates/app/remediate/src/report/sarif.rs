@@ -28,8 +28,8 @@ pub fn gate_sarif(report: &GateReport) -> String {
         (it.rule, json!({"id": it.rule, "shortDescription": title, "properties": properties(it.severity)}))
     };
     let place = |path: &str, line: u32, excerpt: &str| {
-        let (uri, region) =
-            (utf8_percent_encode(path, URI_PATH).to_string(), json!({"startLine": line, "snippet": {"text": excerpt}}));
+        let uri = utf8_percent_encode(path, URI_PATH).to_string();
+        let region = json!({"startLine": line, "snippet": {"text": excerpt}});
         json!({"artifactLocation": {"uri": uri}, "region": region})
     };
     let results = all().map(|finding| {

@@ -59,7 +59,8 @@ impl Recheck<'_> {
                     }
                     let seen = std::mem::take(&mut check).signals;
                     let recorded = seen.iter().filter_map(|it| signals.iter().find(|own| own.kind == it.kind));
-                    let (recorded, seen) = (verdicts(recorded), verdicts(seen.iter()));
+                    let recorded = verdicts(recorded);
+                    let seen = verdicts(seen.iter());
                     if recorded != seen {
                         journal.state().divergence = Some(Divergence::new(recorded, seen));
                         return Ok(());

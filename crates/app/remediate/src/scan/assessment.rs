@@ -1,7 +1,7 @@
 //! A project with its findings. `scan`, the start of a run and its last step all read one, so they count alike.
 
 use codegenie_plan::{Graph, Scan};
-use codegenie_ports::{Plugin, Project, SourceTree, VulnIndex};
+use codegenie_ports::{Project, SourceTree, VulnIndex};
 use codegenie_types::{Finding, Ignored, NotAssessed, Result};
 
 use super::project_config::{Ignore, ProjectConfig};

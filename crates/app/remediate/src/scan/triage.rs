@@ -50,7 +50,10 @@ impl Scope {
 
 fn triage(scan: &Scan, graph: &Graph, filters: Filters, ignores: &[Ignore], now: Timestamp) -> Triage {
     let today = Offset::UTC.to_datetime(now).date();
-    let (mut wanted, mut ignored, mut filtered, mut notes) = (Vec::new(), Vec::new(), 0, BTreeSet::new());
+    let mut wanted = Vec::new();
+    let mut ignored = Vec::new();
+    let mut filtered = 0;
+    let mut notes = BTreeSet::new();
     for copies in scan.by_finding() {
         let VulnerableCopy { advisory, pin, .. } = copies[0];
         let is_minor = advisory.severity != Severity::Unknown && Some(advisory.severity) < filters.min_severity;

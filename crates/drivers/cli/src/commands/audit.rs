@@ -47,9 +47,10 @@ pub(crate) fn run(Audit::Verify { repo }: &Audit, output: Output) -> Result<Exit
         ([], 0, 0) => vec!["There is no finished run to verify.".to_owned()],
         ([], 0, _) => vec![format!("{} {reports}.", styled(GOOD, &"Verified"))],
         ([], runs, evaluations) => {
-            let (lines, files) =
-                (counted(audit.transitions, "ledger line", "ledger lines"), counted(audit.files, "file", "files"));
-            let (runs, more) = (counted(runs, "run", "runs"), (evaluations > 0).then(|| format!(", and {reports}")));
+            let lines = counted(audit.transitions, "ledger line", "ledger lines");
+            let files = counted(audit.files, "file", "files");
+            let runs = counted(runs, "run", "runs");
+            let more = (evaluations > 0).then(|| format!(", and {reports}"));
             vec![format!("{} {runs}, with {lines} and {files}{}.", styled(GOOD, &"Verified"), more.unwrap_or_default())]
         }
         ([_, others @ ..], ..) => others.iter().map(|damage| format!("Also, {}", plain(damage))).collect(),

@@ -36,7 +36,8 @@ pub(crate) struct BenchArgs {
 
 pub(crate) async fn run(mut config: Config, Eval::Run(args): &Eval, output: Output) -> Result<Exit, Error> {
     args.jail.configure(&mut config)?;
-    let (tiers, progress) = (TierConfig::load(args.tiers.as_deref())?, Progress::new());
+    let tiers = TierConfig::load(args.tiers.as_deref())?;
+    let progress = Progress::new();
     let bench = Bench {
         class: args.task_class,
         cases: &args.cases,
@@ -69,7 +70,8 @@ fn render(Evaluation { report, verdict, report_path, recommendation_path }: &Eva
     let labelled = |label: &str, text: String| format!("{} {text}", styled(STRONG, &format!("{label:8}")));
     let (passed, total, rate, bound) = (report.passed, report.total, report.pass_rate, report.lower_bound_95);
     let measures = report.measures.iter().map(|(name, amount)| format!("{} {amount}", name.replace('_', " ")));
-    let (target, current) = (plain(&verdict.target_tier), plain(&verdict.current_tier.as_deref().unwrap_or_default()));
+    let target = plain(&verdict.target_tier);
+    let current = plain(&verdict.current_tier.as_deref().unwrap_or_default());
     let advice = match verdict.recommendation {
         Recommendation::Promote => format!("enough for {target}; a person may promote it"),
         Recommendation::Hold if verdict.evidence_sufficient => format!("still enough for {current}"),

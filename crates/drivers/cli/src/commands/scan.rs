@@ -69,7 +69,8 @@ fn advisory(finding: &Finding) -> String {
 }
 
 fn total(report: &ScanReport) -> String {
-    let (packages, count) = (counted(report.packages, "package", "packages"), report.findings.len());
+    let packages = counted(report.packages, "package", "packages");
+    let count = report.findings.len();
     let runtime = report.findings.iter().filter(|finding| !finding.dev).count();
     let mut total = match count {
         0 => format!("{} in {packages}", styled(GOOD, &"No findings")),

@@ -33,21 +33,24 @@ pub(crate) async fn run(config: Config, command: VulnIndex, output: Output) -> R
 
 async fn refresh(mut config: Config, from: Option<String>, full: bool, output: Output) -> Result<Exit, Error> {
     config.advisory_source = from.unwrap_or(config.advisory_source);
-    let (progress, extent) = (Progress::new(), if full { Refresh::Full } else { Refresh::Changes });
+    let progress = Progress::new();
+    let extent = if full { Refresh::Full } else { Refresh::Changes };
     let bar = progress.clone();
     let summary = interruptible(AdvisoryIndex::refresh(&config, extent, move |it| bar.refresh(it))).await;
     progress.clear();
 
     let summary = summary?;
     summary.skipped_examples.iter().for_each(|skip| output::warn(&format!("skipped {skip}")));
-    let (imported, skipped) = (counted(summary.imported, "record", "records"), summary.skipped);
+    let imported = counted(summary.imported, "record", "records");
+    let skipped = summary.skipped;
     output.result(&summary, || vec![format!("Imported {imported}, skipped {skipped}."), describe(&summary.status)])?;
     Ok(Exit::Success)
 }
 
 fn status(config: &Config, output: Output) -> Result<Exit, Error> {
     let index = AdvisoryIndex::open(config);
-    let (status, warning) = (index.status()?, index.staleness());
+    let status = index.status()?;
+    let warning = index.staleness();
     if let Some(warning) = &warning {
         output::warn(warning);
     }
@@ -58,7 +61,9 @@ fn status(config: &Config, output: Output) -> Result<Exit, Error> {
 }
 
 fn describe(status: &IndexStatus) -> String {
-    let (records, source) = (counted(status.records, "record", "records"), plain(&status.source));
-    let (refreshed, newest) = (status.refreshed_at.strftime("%F %R UTC"), status.newest_record.strftime("%F"));
+    let records = counted(status.records, "record", "records");
+    let source = plain(&status.source);
+    let refreshed = status.refreshed_at.strftime("%F %R UTC");
+    let newest = status.newest_record.strftime("%F");
     format!("The index has {records} from {source}, refreshed on {refreshed}. The newest is from {newest}.")
 }

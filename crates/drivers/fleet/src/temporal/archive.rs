@@ -42,7 +42,8 @@ impl RunArchive {
             archive.follow_symlinks(false);
             archive.append_dir_all(RECORD, project.join(RECORD))?;
             bundle.map(|file| archive.append_path_with_name(file, BUNDLE)).transpose()?;
-            let (json, mut header) = (serde_json::to_vec(report)?, tar::Header::new_gnu());
+            let json = serde_json::to_vec(report)?;
+            let mut header = tar::Header::new_gnu();
             header.set_size(json.len() as u64);
             header.set_mode(0o644);
             archive.append_data(&mut header, REPORT, &*json)?;
@@ -65,8 +66,8 @@ impl RunArchive {
         into: &Path,
         fetch: impl Fn((String, usize)) -> F,
     ) -> Result<Report> {
-        let (stamp, damaged) =
-            (into.join(".hash"), || Error::new("fleet.record_damaged", "the run's record came back damaged"));
+        let stamp = into.join(".hash");
+        let damaged = || Error::new("fleet.record_damaged", "the run's record came back damaged");
         if !std::fs::read_to_string(&stamp).is_ok_and(|hash| hash == self.hash) {
             let mut bytes = Vec::new();
             for number in 0..self.parts {

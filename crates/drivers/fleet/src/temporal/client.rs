@@ -83,8 +83,8 @@ impl Temporal {
         let workflow = self.client.get_workflow_handle::<Fix>(workflows::fix_id(run));
         workflow.signal(Fix::answer, answer, WorkflowSignalOptions::default()).await.map_err(failed)?;
 
-        let (ran, mut entry) =
-            (follower.collect(run).await?, Entry { name: task.location.to_string(), ..Entry::default() });
+        let ran = follower.collect(run).await?;
+        let mut entry = Entry { name: task.location.to_string(), ..Entry::default() };
         let (fixed, left) = (ran.report.fixed.len(), ran.report.remaining.len());
         folder.deliver(&task, Ok(ran), push.then_some(config), &mut entry).await;
         Ok(Entry { findings_before: Some(fixed + left), findings_after: Some(left), ..entry })
@@ -120,7 +120,8 @@ impl Follower<'_> {
     /// Brings the record into the fleet's folder, and the branch into the checkout.
     async fn collect(&self, run: WorkflowId) -> Result<Ran> {
         let (Handback { task, parcel, next }, id) = (self.handback(run).await?, &workflows::fix_id(run));
-        let (workflow, record) = (&self.temporal.client.get_workflow_handle::<Fix>(id), self.folder.record(task.run));
+        let workflow = &self.temporal.client.get_workflow_handle::<Fix>(id);
+        let record = self.folder.record(task.run);
         let fetch = |which: (String, usize)| {
             // The parts of a parcel that another has replaced are gone for good, and fail its hash.
             self.wait(id, async move |options| {
@@ -141,7 +142,8 @@ impl Follower<'_> {
                 git.unbundle(branch, &record.join(archive::BUNDLE)).await?;
             }
         }
-        let (address, out) = (shell_word(&self.temporal.address), shell_word(&self.folder.path.to_string_lossy()));
+        let address = shell_word(&self.temporal.address);
+        let out = shell_word(&self.folder.path.to_string_lossy());
         let push = if self.push { " --push" } else { "" };
         let approve = || format!("codegenie fleet approve {} --temporal {address} --out {out}{push}", task.run);
         Ok(Ran { report, approval: (next == Next::Answer).then(approve) })
@@ -153,7 +155,9 @@ impl Follower<'_> {
         id: &str,
         ask: impl AsyncFn(WorkflowQueryOptions) -> Result<Option<T>, WorkflowQueryError>,
     ) -> Result<T> {
-        let (mut pause, mut may_start, mut has_ended) = (Duration::from_millis(100), self.fleet, false);
+        let mut pause = Duration::from_millis(100);
+        let mut may_start = self.fleet;
+        let mut has_ended = false;
         loop {
             let mut options = WorkflowQueryOptions::default();
             options.reject_condition = (!has_ended).then_some(QueryRejectCondition::NotCompletedCleanly);

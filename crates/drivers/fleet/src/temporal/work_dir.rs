@@ -21,7 +21,8 @@ pub(super) struct WorkDir<'a> {
 
 impl<'a> WorkDir<'a> {
     pub(super) async fn prepare(steps: &'a Steps, location: &Location, commit: Option<&CommitId>) -> Result<Self> {
-        let (config, places) = (&steps.config, steps.config.cache_folder().join("fleet"));
+        let config = &steps.config;
+        let places = steps.config.cache_folder().join("fleet");
         let places =
             std::fs::create_dir_all(&places).and_then(|()| places.canonicalize()).map_err(unwritable(&places))?;
         let folder = places.join(location.slug() + if commit.is_some() { "-fix" } else { "-scan" });

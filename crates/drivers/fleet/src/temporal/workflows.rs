@@ -195,7 +195,8 @@ impl Activities {
         ctx: ActivityContext,
         order: Order<Task>,
     ) -> Result<Result<Handback>, ActivityError> {
-        let (steps, task) = (self.steps(order.job), &order.work);
+        let steps = self.steps(order.job);
+        let task = &order.work;
         let fix = async {
             let work_dir = WorkDir::prepare(&steps, &task.location, Some(&task.commit)).await?;
             let report = steps.fix(steps.orchestrator(), &work_dir.project, task.run).await;
@@ -214,7 +215,8 @@ impl Activities {
         steps.config.person = Some(by);
         let answer = async {
             let work_dir = WorkDir::prepare(&steps, &task.location, Some(&task.commit)).await?;
-            let (workflow, unpacked) = (&workflow(&ctx)?, work_dir.folder.join("parcel"));
+            let workflow = &workflow(&ctx)?;
+            let unpacked = work_dir.folder.join("parcel");
             let fetch = |which| async move {
                 let part = workflow.query(Fix::part, which, WorkflowQueryOptions::default()).await;
                 part.map(Option::unwrap_or_default).map_err(failed)

@@ -69,7 +69,8 @@ pub(super) fn row(entry: &Entry, width: usize) -> String {
         Status::Failed | Status::Unfixed => BAD,
     };
     let [before, after] = entry.counts();
-    let (status, name) = (styled(style, &format!("{:8}", entry.status)), plain(&entry.name));
+    let status = styled(style, &format!("{:8}", entry.status));
+    let name = plain(&entry.name);
     let line = format!("{status}  {name:width$}  {before:>6}  {after:>5}  {}", plain(&entry.outcome()));
     let hint = entry
         .hint

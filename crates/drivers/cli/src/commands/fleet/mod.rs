@@ -43,8 +43,10 @@ async fn fleet(mut config: Config, args: args::Run, output: Output) -> Result<Ex
     let only = args.cve.iter().map(|id| id.parse()).collect::<Result<_, _>>()?;
     args.choices.configure(&mut config);
     args.jail.configure(&mut config)?;
-    let (results, progress) = (Results::of(&args.list)?, Progress::new());
-    let (folder, mut job) = (Folder::open(args.out.as_deref())?, Job::new(&config, only, args.label).await);
+    let results = Results::of(&args.list)?;
+    let progress = Progress::new();
+    let folder = Folder::open(args.out.as_deref())?;
+    let mut job = Job::new(&config, only, args.label).await;
     (job.now, job.scan_only) = (args.now.unwrap_or(job.now), args.scan_only);
     let fleet = Fleet { job, config, folder, results, push: args.push, observer: observer(&progress) };
 

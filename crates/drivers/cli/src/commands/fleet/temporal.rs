@@ -17,8 +17,8 @@ pub(super) async fn work(mut config: Config, args: &args::Worker) -> Result<Exit
         return Err(Error::new("fleet.worker_unfit", format!("{}: {}", check.name, check.detail))
             .with_hint("`codegenie doctor` says how to mend it"));
     }
-    let (temporal, progress) =
-        (interruptible(Temporal::connect(&args.temporal, &args.task_queue)).await?, Progress::new());
+    let temporal = interruptible(Temporal::connect(&args.temporal, &args.task_queue)).await?;
+    let progress = Progress::new();
     progress.step(&format!("Serving the task queue {}", args.task_queue));
     let served = temporal.serve(config, args.jobs.count(), observer(&progress), interrupt()).await;
     progress.clear();
@@ -26,7 +26,8 @@ pub(super) async fn work(mut config: Config, args: &args::Worker) -> Result<Exit
 }
 
 pub(super) async fn answer(mut config: Config, args: args::Answer, word: Word, output: Output) -> Result<Exit, Error> {
-    let (run, progress) = (args.run.parse()?, Progress::new());
+    let run = args.run.parse()?;
+    let progress = Progress::new();
     let folder = Folder::open(args.out.as_deref())?;
     config.person = args.by;
     progress.step("Answering");
