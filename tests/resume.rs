@@ -40,7 +40,7 @@ fn a_passing_fault_leaves_the_run_resumable_at_its_own_commit_and_with_its_own_f
 fn a_new_plan_reuses_the_tests_of_the_same_files_and_not_the_yes_to_another_patch() {
     let world = World::fixed_by(Package::from("lib@1.0.1").broken());
     let waiting = world.fix(&[]);
-    assert_eq!(waiting.exits(1).json["test_runs"], 2, "the fix, and the unchanged project");
+    assert_eq!(waiting.exits(1).json["test_runs"], 3, "the fix twice, and the unchanged project");
     world.registry.publish([Package::from("lib@1.0.2").broken()]);
     let mut widened = advisory(1, "lib", "0..1.0.2");
     widened["modified"] = "2024-02-01T00:00:00Z".into();
@@ -48,7 +48,7 @@ fn a_new_plan_reuses_the_tests_of_the_same_files_and_not_the_yes_to_another_patc
     world.json(&["vuln-index", "refresh"]).exits(0);
 
     let again = world.runs("approve", &waiting, &[]);
-    assert_eq!(again.exits(1).says("an earlier plan was given up").json["test_runs"], 3);
+    assert_eq!(again.exits(1).says("an earlier plan was given up").json["test_runs"], 5, "only the new fix");
     assert_eq!(world.branches(), [""; 0]);
     assert_eq!(world.runs("approve", &waiting, &[]).fixed(), ["lib 1.0.0 1.0.2 lockfile"]);
     world.audit().exits(0);

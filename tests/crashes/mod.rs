@@ -116,12 +116,12 @@ impl Rig {
         outcome
     }
 
-    /// A kill may cost the one test run that it cut short.
+    /// A kill may cost the one check that it cut short: the tests, and the run that shows that they can fail.
     fn assert_same_after(&self, kills: usize) {
         let (outcome, expected) = (self.finish(), &self.undisturbed);
         assert_eq!((&outcome.tree, &outcome.moves), (&expected.tree, &expected.moves));
         assert!(
-            (expected.test_runs..=expected.test_runs + kills).contains(&outcome.test_runs),
+            (expected.test_runs..=expected.test_runs + 2 * kills).contains(&outcome.test_runs),
             "{outcome:?} {expected:?}"
         );
     }

@@ -7,11 +7,12 @@ fn wave(project: &Project) -> Vec<String> {
 }
 
 #[test]
-fn overrides_wait_for_the_lighter_recipes() {
+fn overrides_wait_where_a_major_may_replace_their_parent() {
     let locked = "a@1.0.0, parent@1.0.0 b@1.0.0, b@1.0.0";
-    let project = |advisories| Project::new("a@1 parent@1", locked, "a@1.0.1, b@1.0.1", advisories);
-    assert_eq!(wave(&project("a 0..1.0.1, b 0..1.0.1")), ["lockfile a@1.0.1"]);
-    assert_eq!(wave(&project("b 0..1.0.1")), ["override b@1.0.1 parent>^1.0.1"]);
+    let mut project = Project::new("a@1 parent@1", locked, "a@1.0.1, b@1.0.1", "a 0..1.0.1, b 0..1.0.1");
+    assert_eq!(wave(&project), ["lockfile a@1.0.1", "override b@1.0.1 parent>^1.0.1"]);
+    project.policy.allow_major = true;
+    assert_eq!(wave(&project), ["lockfile a@1.0.1"]);
 }
 
 #[test]
