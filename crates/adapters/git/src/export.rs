@@ -11,7 +11,7 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use codegenie_types::{Error, Files, RepoPath, Result};
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use git2::{ObjectType, Oid, Repository, Tree, TreeEntry};
+use git2::{Commit, DescribeFormatOptions, DescribeOptions, ObjectType, Oid, Repository, Tree, TreeEntry};
 
 use crate::content::{in_submodule, large_file};
 use crate::index;
@@ -21,12 +21,12 @@ const FOLDER: u32 = 0o040_000;
 const FILE: u32 = 0o100_644;
 const LINK: u32 = 0o120_000;
 
-pub(crate) fn export(repository: &Repository, tree: &Tree, changes: &Files, into: &Dir) -> Result<Vec<String>> {
+pub(crate) fn export(repository: &Repository, head: &Commit, changes: &Files, into: &Dir) -> Result<Vec<String>> {
     let run = || {
         let mut export = Export { into, changes: changes.clone(), index: index::Entries::new(), notes: Vec::new() };
         into.create_dir_all(".git/refs/heads")?;
 
-        let tree = export.folder(repository, tree, Path::new(""), Path::new(""))?;
+        let tree = export.folder(repository, &head.tree()?, Path::new(""), Path::new(""))?;
         if let Some(path) = export.changes.keys().next() {
             return Err(io::Error::other(format!("the commit has no folder for {path}")).into());
         }
@@ -35,6 +35,11 @@ pub(crate) fn export(repository: &Repository, tree: &Tree, changes: &Files, into
         let commit = export.object(ObjectType::Commit, commit.as_bytes())?;
         into.write(".git/index", index::encode(&export.index))?;
         into.write(".git/refs/heads/main", format!("{commit}\n"))?;
+        if let Some(name) = nearest_tag(head) {
+            let tag = format!("object {commit}\ntype commit\ntag {name}\ntagger {who}\n\n{name}\n");
+            let tag = export.object(ObjectType::Tag, tag.as_bytes())?;
+            into.write(".git/packed-refs", format!("{tag} refs/tags/{name}\n"))?;
+        }
         into.write(".git/HEAD", "ref: refs/heads/main\n")?;
         into.write(".git/config", "[user]\n\tname = codegenie\n\temail = codegenie@localhost\n")?;
         into.create_dir(".git/hooks")?;
@@ -48,6 +53,12 @@ pub(crate) fn export(repository: &Repository, tree: &Tree, changes: &Files, into
         }
         Failure::Io(error) => Error::caused("git.export_failed", "could not copy the repository into the jail", &error),
     })
+}
+
+/// Builds ask `git describe` for their version, and fail if there is no tag.
+fn nearest_tag(head: &Commit) -> Option<String> {
+    let description = head.as_object().describe(DescribeOptions::new().describe_tags()).ok()?;
+    description.format(Some(DescribeFormatOptions::new().abbreviated_size(0))).ok()
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -204,5 +215,26 @@ mod tests {
             .unwrap();
         assert_eq!(copy.git(&["ls-tree", "-r", "HEAD"]), repo.git(&["ls-tree", "-r", "fix"]));
         assert_eq!(copy.git(&["status", "--porcelain"]), "");
+    }
+
+    #[test]
+    fn the_copy_is_described_by_the_nearest_tag() {
+        let folder = tempfile::tempdir().unwrap();
+        let repo = Repo::init(folder.path().join("repo"));
+        for tag in ["v1.0.0", "web/v1.1.0"] {
+            repo.write("version", tag);
+            repo.commit();
+            repo.git(&["tag", tag]);
+        }
+        repo.write("version", "next");
+        repo.commit();
+
+        let copy = Repo::at(folder.path().join("copy"));
+        std::fs::create_dir(copy.path()).unwrap();
+        let into = Dir::open_ambient_dir(copy.path(), cap_std::ambient_authority()).unwrap();
+        crate::Libgit2.open(repo.path()).unwrap().export(&Files::new(), &into).unwrap();
+        assert_eq!(copy.git(&["describe", "--tags"]), "web/v1.1.0\n");
+        assert_eq!(copy.git(&["describe", "--dirty"]), "web/v1.1.0\n");
+        copy.git(&["fsck", "--strict"]);
     }
 }

@@ -159,7 +159,7 @@ impl Checkout for Head {
 
     fn export(&self, changes: &Files, into: &Dir) -> Result<Vec<String>> {
         let repository = self.repository();
-        export::export(&repository, &self.tree(&repository)?, changes, into)
+        export::export(&repository, &repository.find_commit(self.base).map_err(failed)?, changes, into)
     }
 
     fn diff(&self, changes: &Files) -> Result<Contents> {
