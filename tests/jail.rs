@@ -96,6 +96,49 @@ fn the_user_can_forward_a_port_pass_a_variable_and_copy_a_file() {
 }
 
 #[test]
+fn a_standing_host_is_allowed_beside_those_of_the_flags() {
+    let [standing, given] = [(); 2].map(|()| Server::start(|_| (200, Vec::new())));
+    let world = testing(&format!("require('lib'); fetch('{}'); fetch('{}')", standing.url(), given.url()));
+    world.configure(&format!("allow_hosts: ['localhost:{}']", standing.port));
+    world.fix(&[]).stops(7, "baseline_failing");
+    world.fix(&["--allow-host", &format!("localhost:{}", given.port)]).exits(0);
+
+    world.configure("allow_hosts: ['https://example.test/']");
+    world.fix(&[]).fails("config.malformed").says("not a host name");
+}
+
+/// It stands in for Cypress, whose install script fails without its download unless it is told to skip that.
+pub(crate) fn downloader() -> Package {
+    let script = "if (process.env.CYPRESS_INSTALL_BINARY !== '0') fetch('https://download.test/')";
+    Package::from("cypress@1.0.0").with("scripts", json!({"postinstall": "node install.js"})).file("install.js", script)
+}
+
+#[test]
+fn a_download_is_skipped_and_a_second_install_left_out() {
+    let world = World::new();
+    world.registry.publish([downloader(), "lib@1.0.0".into()]);
+    let scripts = json!({"pretest": "npm ci", "test": "git describe --tags >/dev/stderr && node index.js"});
+    world.lock(&app("lib@^1.0.0 cypress@^1.0.0").with("scripts", scripts));
+    world.repo.git(&["tag", "v1.0.0"]);
+    world.registry.publish(["lib@1.0.1"]);
+    world.advise(&advisory(1, "lib", "0..1.0.1"));
+
+    let ran = world.fix(&[]);
+    assert_eq!(ran.exits(0).json["confidence"], "high");
+    ran.says("could not reach download.test, so they ran with CYPRESS_INSTALL_BINARY=0")
+        .says("without its own install");
+    assert_eq!(world.changed_files(&ran.branch()), [LOCK]);
+}
+
+#[test]
+fn tests_that_expect_another_time_zone_are_told_so() {
+    let world =
+        testing("require('lib'); require('assert').deepEqual(new Date(2020, 0, 1), new Date('2019-12-31T23:00Z'))");
+    world.fix(&[]).stops(7, "baseline_failing").says("--env TZ=");
+    world.fix(&["--env", "TZ=Europe/Paris"]).exits(0);
+}
+
+#[test]
 fn a_repository_cannot_fake_a_pass_or_widen_the_jail() {
     let world = testing("process.exit(1)");
     world.repo.write(".npmrc", "script-shell=/bin/true\nnode-options=--version\n");

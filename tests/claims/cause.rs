@@ -68,12 +68,11 @@ fn an_ancestor_that_the_registry_lacks_does_not_hide_that_there_is_no_fix() {
 #[test]
 fn a_script_that_installs_is_never_offered_the_registry() {
     let world =
-        World::around(&app("lib@^1.0.0").with("scripts", json!({"pretest": "npm ci", "test": "node index.js"})));
+        World::around(&app("lib@^1.0.0").with("scripts", json!({"test": "npm install other && node index.js"})));
     let ran = world.fix(&[]);
     let hint = ran.stops(7, "baseline_failing").json["hint"].as_str().unwrap();
     assert!(!hint.contains("--forward-port") && !hint.contains("--allow-host"), "{hint}");
-    let line = hint.split_once("--test-command '").unwrap().1.split('\'').next().unwrap();
-    assert_eq!(world.fix(&["--test-command", line]).exits(0).json["confidence"], "high");
+    assert!(hint.contains("devDependencies"), "{hint}");
 }
 
 #[test]

@@ -18,6 +18,7 @@ type Unknown = BTreeMap<String, serde_yaml::Value>;
 #[serde(default)]
 struct File {
     advisory_source: Option<String>,
+    allow_hosts: Vec<String>,
     approval: Option<String>,
     min_release_age_days: Option<u32>,
     limits: Limits,
@@ -91,7 +92,7 @@ impl Config {
         let text = std::fs::read_to_string(&file).map_err(|error| malformed(&error))?;
         let parsed: Option<File> =
             serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| malformed(&error))?;
-        let File { advisory_source, approval, min_release_age_days, limits, stages, models, unknown } =
+        let File { advisory_source, allow_hosts, approval, min_release_age_days, limits, stages, models, unknown } =
             parsed.unwrap_or_default();
         let mut ids = HashSet::new();
         if let Some(Model { card, .. }) = models.iter().flatten().find(|model| !ids.insert(&model.card.id)) {
@@ -101,6 +102,9 @@ impl Config {
         let mebibytes = |count: NonZeroU32| u64::from(count.get()) << 20;
         set(&mut self.approval, approval.map(|mode| mode.parse()).transpose().map_err(|error| malformed(&error))?);
         set(&mut self.advisory_source, advisory_source);
+        for host in allow_hosts {
+            self.allow_hosts.push(host.parse().map_err(|error| malformed(&error))?);
+        }
         set(&mut self.min_release_age, min_release_age_days.map(|days| days * DAY));
         set(&mut self.install_timeout, limits.install_seconds.map(seconds));
         set(&mut self.test_timeout, limits.test_seconds.map(seconds));

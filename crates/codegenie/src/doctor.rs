@@ -82,7 +82,7 @@ fn provocations() -> [(&'static str, JailSpec, JailOutcome, &'static str); 5] {
         (
             "network",
             shell(&format!("{reach} {unreachable}")),
-            JailOutcome::NetworkDenied(unreachable.into()),
+            JailOutcome::NetworkDenied(vec![unreachable.into()]),
             "other hosts are denied",
         ),
         (

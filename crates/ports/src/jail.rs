@@ -89,8 +89,8 @@ pub enum JailOutcome {
     Completed(i32),
     TimedOut,
     OomKilled,
-    /// The command failed, and had been kept from this host.
-    NetworkDenied(String),
+    /// The command failed, and had been kept from these hosts, in the order in which it asked for them.
+    NetworkDenied(Vec<String>),
     DiskQuotaExceeded,
 }
 

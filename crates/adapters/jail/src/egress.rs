@@ -1,7 +1,7 @@
 //! The way out of a jail, for the hosts that the user allowed.
 
 use std::io;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -57,19 +57,26 @@ pub(crate) async fn read_head(stream: &mut TcpStream) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&head).into_owned())
 }
 
-/// The first host that a command was kept from.
+/// The first hosts that a command was kept from.
 #[derive(Clone, Default)]
-pub(crate) struct Denial(Arc<OnceLock<String>>);
+pub(crate) struct Denial(Arc<Mutex<Vec<String>>>);
 
 impl Denial {
+    const MAX_HOSTS: usize = 8;
+
     /// The name ends up in a flag that the user is told to paste, so only a plain host name is kept.
     pub(crate) fn record(&self, host: &str) {
-        if host.parse::<codegenie_ports::AllowedHost>().is_ok() {
-            self.0.get_or_init(|| host.to_ascii_lowercase());
+        let host = host.to_ascii_lowercase();
+        let mut hosts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if host.parse::<codegenie_ports::AllowedHost>().is_ok()
+            && hosts.len() < Self::MAX_HOSTS
+            && !hosts.contains(&host)
+        {
+            hosts.push(host);
         }
     }
 
-    pub(crate) fn host(&self) -> Option<String> {
-        self.0.get().cloned()
+    pub(crate) fn hosts(&self) -> Vec<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

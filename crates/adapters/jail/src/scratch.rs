@@ -7,7 +7,7 @@ use codegenie_ports::JailSpec;
 /// One command's own folders. They are on the volume, so the one quota covers them too.
 pub(crate) struct Scratch {
     volume: Dir,
-    /// From the top of the volume. It holds `home`, `tmp`, `shm`, `etc` and `bin`.
+    /// From the top of the volume. It holds `home`, `tmp`, `var-tmp`, `shm`, `etc` and `bin`.
     pub name: String,
 }
 
@@ -17,7 +17,7 @@ impl Scratch {
         let name = format!(".jail-{}", NEXT.fetch_add(1, Ordering::Relaxed));
         let scratch = Self { volume: volume.try_clone()?, name };
         volume.create_dir_all(spec.root)?;
-        for folder in ["home", "tmp", "shm", "etc", "bin"] {
+        for folder in ["home", "tmp", "var-tmp", "shm", "etc", "bin"] {
             volume.create_dir_all(format!("{}/{folder}", scratch.name))?;
         }
         for (program, target) in &spec.toolchain.programs {

@@ -89,10 +89,10 @@ pub(crate) fn supervise<W: Watched>(
 
     // A command can fill the disk, give up and tidy between two looks. Then only its own words tell.
     let ran_out = || code != 0 && output.to_ascii_lowercase().contains("no space left on device");
-    let outcome = match (limit, denial.host()) {
+    let outcome = match (limit, denial.hosts()) {
         (Some(limit), _) => limit,
         _ if jail.disk_is_full() || ran_out() => JailOutcome::DiskQuotaExceeded,
-        (None, Some(host)) if code != 0 => JailOutcome::NetworkDenied(host),
+        (None, hosts) if code != 0 && !hosts.is_empty() => JailOutcome::NetworkDenied(hosts),
         _ => JailOutcome::Completed(code),
     };
     Ok(JailRun { outcome, output })

@@ -34,8 +34,8 @@ async fn reaches_only_allowed_hosts(jail: impl FnOnce(Egress) -> Box<dyn codegen
     assert_eq!(run(&*jail, allowing("curl -fsS http://allowed.test/")).await.output, "far");
     assert_eq!(tunnels.recv().unwrap(), "CONNECT allowed.test:80 HTTP/1.1");
 
-    let denied = run(&*jail, allowing("curl -fsS http://denied.test/")).await;
-    assert_eq!(denied.outcome, JailOutcome::NetworkDenied("denied.test".into()));
+    let denied = run(&*jail, allowing("curl -fsS http://denied.test/ http://also.test/ http://DENIED.test/")).await;
+    assert_eq!(denied.outcome, JailOutcome::NetworkDenied(vec!["denied.test".into(), "also.test".into()]));
     assert!(run(&*jail, shell("curl -fsS http://denied.test/ || true")).await.succeeded());
 }
 
@@ -108,6 +108,15 @@ mod bubblewrap {
         }
 
         #[tokio::test]
+        async fn does_what_ordinary_scripts_expect() {
+            let listen = "perl -MIO::Socket::INET -e 'IO::Socket::INET->new(LocalPort => $_, Listen => 1) or die $! for 80, 443'";
+            for line in ["echo x >/var/tmp/x", "echo x >/dev/stderr", "echo x >/dev/stdout", listen] {
+                let run = run(&jail(Egress::default()), shell(line)).await;
+                assert!(run.succeeded(), "{line}: {run:?}");
+            }
+        }
+
+        #[tokio::test]
         async fn a_command_that_tidies_up_after_a_full_disk_is_still_over_quota() {
             let line = format!("head -c {} /dev/zero > /dev/shm/big || (rm /dev/shm/big; false)", 2 * contract::QUOTA);
             assert_eq!(run(&jail(Egress::default()), shell(&line)).await.outcome, JailOutcome::DiskQuotaExceeded);
@@ -132,7 +141,7 @@ mod bubblewrap {
         }
         let output = command.arg("as_this_user").current_dir("/").output().unwrap();
         let said = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success() && said.contains("5 passed"), "{said}");
+        assert!(output.status.success() && said.contains("6 passed"), "{said}");
     }
 
     #[tokio::test]

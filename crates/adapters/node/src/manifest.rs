@@ -73,15 +73,3 @@ pub(crate) fn has_tests(manifest: &Value) -> bool {
             && script.split(['&', ';']).filter(|it| !it.trim().is_empty()).all(is_noise))
     })
 }
-
-/// `pretest` and `test` as one line, without the steps that install. `None` if there are none of those.
-pub(crate) fn tests_without_install(manifest: &Value) -> Option<String> {
-    let installs = |step: &&str| {
-        let words: Vec<_> = step.split_whitespace().filter(|word| !word.starts_with('-')).collect();
-        matches!(words[..], ["npm" | "pnpm" | "yarn", "ci" | "i" | "install"] | ["yarn"])
-    };
-    let scripts = ["pretest", "test"].into_iter().filter_map(|name| script(manifest, name));
-    let (dropped, kept): (Vec<_>, Vec<_>) =
-        scripts.flat_map(|line| line.split("&&")).map(str::trim).partition(installs);
-    (!dropped.is_empty() && !kept.is_empty()).then(|| kept.join(" && "))
-}

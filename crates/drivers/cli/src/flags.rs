@@ -100,7 +100,7 @@ impl Jail {
         config.test_timeout = self.test_timeout.map_or(config.test_timeout, seconds);
         config.memory_limit = self.memory_limit.map_or(config.memory_limit, mebibytes);
         config.disk_limit = self.disk_limit.map_or(config.disk_limit, mebibytes);
-        config.allow_hosts.clone_from(&self.allow_host);
+        config.allow_hosts.extend_from_slice(&self.allow_host);
         config.forward_ports.clone_from(&self.forward_port);
         config.jail_env = self.env.iter().map(|setting| variable(setting)).collect::<Result<_, _>>()?;
         Ok(())

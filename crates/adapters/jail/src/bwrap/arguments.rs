@@ -85,7 +85,7 @@ pub(super) fn options(spec: &JailSpec, scratch: &Path) -> Vec<u8> {
     for name in GENERATED {
         add!("--ro-bind", scratch.join("etc").join(name), format!("/etc/{name}"));
     }
-    for (folder, target) in [("home", HOME), ("tmp", "/tmp"), ("shm", "/dev/shm")] {
+    for (folder, target) in [("home", HOME), ("tmp", "/tmp"), ("var-tmp", "/var/tmp"), ("shm", "/dev/shm")] {
         add!("--bind", scratch.join(folder), target);
     }
     add!("--ro-bind", scratch.join("bin"), BIN);

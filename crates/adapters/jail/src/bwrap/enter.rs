@@ -14,6 +14,7 @@ use std::process::{Child, Command};
 use nix::errno::Errno;
 use nix::libc;
 use nix::sched::{CloneFlags, setns, unshare};
+use rustix::fs::{Mode, OFlags};
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
@@ -59,6 +60,8 @@ impl Namespaces {
             setns(&user, CloneFlags::CLONE_NEWUSER)?;
             setns(&mount, CloneFlags::CLONE_NEWNS)?;
             unshare(CloneFlags::CLONE_NEWNET)?;
+            // A container may have /proc/sys read-only. That costs only the low ports.
+            _ = free_low_ports();
 
             let dns = socket(SocketType::DGRAM)?;
             raise_loopback(dns.as_fd())?;
@@ -88,6 +91,13 @@ impl Namespaces {
         let listeners = listen_on.iter().map(|_| receive(&ours)).collect::<io::Result<_>>()?;
         Ok((child, Sockets { dns, listeners }))
     }
+}
+
+/// Lets a command with no capability listen on ports such as 80. The setting belongs to the new network namespace.
+fn free_low_ports() -> io::Result<()> {
+    let setting = c"/proc/sys/net/ipv4/ip_unprivileged_port_start";
+    rustix::io::write(rustix::fs::open(setting, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?, b"0")?;
+    Ok(())
 }
 
 fn socket(kind: SocketType) -> io::Result<OwnedFd> {

@@ -41,25 +41,21 @@ pub(crate) fn of_fetch(mut run: JailRun, lock_command: &str) -> Finished {
 /// Of an install that failed in the jail that runs scripts.
 pub(crate) async fn of_scripts(runner: &Runner, run: JailRun, lock_command: &str) -> Result<Finished> {
     if runner.lacked_registry(&run).await? {
-        return Ok(without_registry(run, None));
+        return Ok(without_registry(run));
     }
     Ok(of_fetch(run, lock_command))
 }
 
-/// `otherwise` is a line that tests and installs nothing.
-pub(crate) async fn of_tests(runner: &Runner, run: JailRun, otherwise: Option<&str>) -> Result<Finished> {
+pub(crate) async fn of_tests(runner: &Runner, run: JailRun) -> Result<Finished> {
     if runner.lacked_registry(&run).await? {
-        return Ok(without_registry(run, otherwise));
+        return Ok(without_registry(run));
     }
     Ok(Finished { run, cause: None, remedy: None })
 }
 
 /// Code that could reach a registry could also publish to it, so the way out is never to let it.
-fn without_registry(run: JailRun, test_command: Option<&str>) -> Finished {
-    let remedy = test_command.map_or_else(
-        || "add what the script downloads to devDependencies, or take that step out of it".to_owned(),
-        |line| format!("--test-command {}", text::shell_word(line)),
-    );
+fn without_registry(run: JailRun) -> Finished {
+    let remedy = "add what the script downloads to devDependencies, or take that step out of it".to_owned();
     let cause = "it tried to download packages, and the jail that runs code has no registry".to_owned();
     Finished { run, cause: Some(cause), remedy: Some(remedy) }
 }

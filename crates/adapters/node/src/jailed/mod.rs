@@ -2,10 +2,13 @@
 
 pub(crate) mod diagnosis;
 mod documents;
+mod downloads;
 pub(crate) mod installed;
 mod loaded;
+pub(crate) mod reinstalls;
 mod runner;
 mod tree;
 
+pub(crate) use self::downloads::SkippedDownloads;
 pub(crate) use self::runner::{FETCH, Runner, TREE, quoted, refusal, volume_error, write};
 pub(crate) use self::tree::InstalledTree;

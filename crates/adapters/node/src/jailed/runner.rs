@@ -91,23 +91,28 @@ impl Runner {
         self.registry_hosts.lock().unwrap_or_else(PoisonError::into_inner).extend(hosts);
     }
 
-    /// What a note says of a script that did without `host`.
-    pub(crate) async fn advice_on(&self, run: &JailRun, host: &str) -> Result<String> {
-        let is_registry = self.lacked_registry(run).await?;
-        Ok(if is_registry {
+    /// What a note says of `script`, which failed in `run` for want of `hosts`, and which the install did without.
+    pub(crate) async fn left_unchecked(&self, script: &str, run: &JailRun, hosts: &[String]) -> Result<String> {
+        let advice = if self.lacked_registry(run).await? {
             "no script may reach a registry".to_owned()
         } else {
-            format!("--allow-host {host} lets it")
-        })
+            format!("{} lets it", allow_flags(hosts))
+        };
+        Ok(format!("{script} could not finish without {}, so it was not checked; {advice}", hosts.join(", ")))
     }
 
     /// Whether a command in the jail that has no registry failed after it tried to reach one.
     pub(crate) async fn lacked_registry(&self, run: &JailRun) -> Result<bool> {
         let known = self.registry_hosts.lock().unwrap_or_else(PoisonError::into_inner).clone();
         Ok(match &run.outcome {
-            JailOutcome::NetworkDenied(host) => {
-                known.iter().any(|it| it.split(':').next() == Some(host))
-                    || PublicRegistries::new(&self.node, &self.session).include(host).await?
+            JailOutcome::NetworkDenied(hosts) => {
+                let public = PublicRegistries::new(&self.node, &self.session);
+                for host in hosts {
+                    if known.iter().any(|it| it.split(':').next() == Some(host)) || public.include(host).await? {
+                        return Ok(true);
+                    }
+                }
+                false
             }
             JailOutcome::Completed(1..) => {
                 let ports =
@@ -215,6 +220,10 @@ pub(crate) fn volume_error(error: std::io::Error) -> Error {
     if error.kind() == std::io::ErrorKind::StorageFull { failure.with_hint("raise --disk-limit") } else { failure }
 }
 
+fn allow_flags(hosts: &[String]) -> String {
+    hosts.iter().map(|host| format!("--allow-host {host}")).collect::<Vec<_>>().join(" ")
+}
+
 /// A word for `sh`.
 pub(crate) fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
@@ -239,9 +248,10 @@ pub(crate) fn refusal(manager: &str, run: &JailRun) -> Result<Option<String>> {
             let said: Vec<_> = run.output.lines().filter(|line| !line.contains("    at ")).collect();
             Ok(Some(format!("{manager} could not lock it: {}", text::last_lines(&said.join("\n"), 12))))
         }
-        JailOutcome::NetworkDenied(host) => {
-            Err(Error::new("relock.network_denied", format!("{manager} needs {host} in order to update the lockfile"))
-                .with_hint(format!("start a new run with --allow-host {host}")))
+        JailOutcome::NetworkDenied(hosts) => {
+            let message = format!("{manager} needs {} in order to update the lockfile", hosts.join(", "));
+            Err(Error::new("relock.network_denied", message)
+                .with_hint(format!("start a new run with {}", allow_flags(hosts))))
         }
         JailOutcome::TimedOut => Err(limit("time", "--install-timeout")),
         JailOutcome::OomKilled => Err(limit("memory", "--memory-limit")),

@@ -27,8 +27,6 @@ pub(crate) struct InstalledTree {
     pub notes: Vec<String>,
     pub peer_conflict: Option<String>,
     pub test_command: Option<TestCommand>,
-    /// The project's test scripts without their own install, if they have one.
-    pub tests_without_install: Option<String>,
     /// What the package manager needs in order to find its install again.
     pub env: BTreeMap<String, String>,
     /// The command that a user's own line must run under in order to see the packages.
@@ -66,7 +64,7 @@ impl Installation for InstalledTree {
         Ok(TestRun {
             loaded: packages.loaded(&tree),
             read_source: !source.loaded(&tree).is_empty(),
-            finished: diagnosis::of_tests(&self.runner, run, self.tests_without_install.as_deref()).await?,
+            finished: diagnosis::of_tests(&self.runner, run).await?,
         })
     }
 

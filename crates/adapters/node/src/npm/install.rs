@@ -14,8 +14,7 @@ use super::reuse::{self, Store};
 use super::sources::{LOCK_COMMAND, Sources};
 use super::{graph, lockfile, scripts};
 use crate::jailed::installed::{self, Installed};
-use crate::jailed::{FETCH, InstalledTree, Runner, TREE, diagnosis, volume_error};
-use crate::manifest;
+use crate::jailed::{FETCH, InstalledTree, Runner, SkippedDownloads, TREE, diagnosis, reinstalls, volume_error};
 use crate::registry::{Gateway, Offer, Registries};
 
 pub(super) async fn install(
@@ -65,18 +64,24 @@ pub(super) async fn install(
     for (line, is_preparation) in
         install.into_iter().chain(scripts::prepare_lines(&sources).into_iter().map(|line| (line, true)))
     {
-        let run = volume.run(runner.running(&line, runner.session.limits.install)).await?;
+        let mut spec = runner.running(&line, runner.session.limits.install);
+        let mut run = volume.run(spec.clone()).await?;
+        if let Some(skipped) = SkippedDownloads::after(&run, &graph).filter(|_| !is_preparation) {
+            spec.env.extend(skipped.env);
+            notes.push(skipped.note);
+            run = volume.run(spec).await?;
+        }
         match &run.outcome {
             JailOutcome::Completed(0) => {}
             // These often do chores for publishing, which the tests can do without. If they cannot, they will say.
-            JailOutcome::NetworkDenied(host) if is_preparation => {
-                let advice = runner.advice_on(&run, host).await?;
-                notes.push(format!("`{line}` could not finish without {host}, so it was not checked; {advice}"));
+            JailOutcome::NetworkDenied(hosts) if is_preparation => {
+                notes.push(runner.left_unchecked(&format!("`{line}`"), &run, hosts).await?);
             }
             _ => return diagnosis::of_scripts(&runner, run, LOCK_COMMAND).await.map(Install::Failed),
         }
         on_disk = walk();
     }
+    notes.extend(reinstalls::remove(&tree, sources.root())?);
     let mut peer_conflict = None;
     if sources.lock_version == 1 {
         let before = Sources::read(&*runner.session.checkout, &Files::new())?;
@@ -92,7 +97,6 @@ pub(super) async fn install(
         notes,
         peer_conflict,
         test_command: scripts::test_command(&sources),
-        tests_without_install: manifest::tests_without_install(&sources.root().value),
         env: BTreeMap::new(),
         launcher: None,
     })))

@@ -40,7 +40,7 @@ pub(super) async fn relock(project: &Pnpm, job: &Job<'_, Pnpm>) -> Result<Relock
     for documents in [pinned(project, job, real.clone()), real] {
         put(&jails, root, &documents)?;
         let line = format!("{LOCK} {}", if has_hook { "--offline" } else { "--ignore-pnpmfile" });
-        let run = if has_hook { jails.run(&line).await? } else { jails.fetch(&line).await? };
+        let run = if has_hook { jails.run(&line, &BTreeMap::new()).await? } else { jails.fetch(&line).await? };
         if let Some(why) = refusal("pnpm", &run)? {
             return Ok(Err(why));
         }

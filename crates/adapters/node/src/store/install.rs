@@ -1,6 +1,6 @@
 //! A frozen install from nothing, and what it left on disk.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use cap_std::fs::Dir;
 use codegenie_plan::{Edge, Graph, Origin, Pin};
@@ -10,7 +10,7 @@ use codegenie_types::{Files, RepoPath, Result, text};
 use super::jails::{STORE, Started};
 use super::{Format, Jails, Sources};
 use crate::jailed::installed::{self, Installed};
-use crate::jailed::{InstalledTree, TREE, diagnosis, quoted};
+use crate::jailed::{InstalledTree, SkippedDownloads, TREE, diagnosis, quoted, reinstalls};
 use crate::json::Document;
 use crate::manifest;
 use crate::registry::Offer;
@@ -42,19 +42,24 @@ pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Re
         |line: &str| line.starts_with("npx ") && line.contains("only-allow") && !line.contains(['&', ';', '|']);
     let guard =
         Vec::from_iter(manifest::script(&root.value, "preinstall").filter(|it| is_guard(it)).map(|_| "preinstall"));
-    let mut run = install_without(&jails, root, commands.install, &guard).await?;
-    if let JailOutcome::NetworkDenied(host) = &run.outcome
+    let mut env = BTreeMap::new();
+    let mut run = install_without(&jails, root, commands.install, &env, &guard).await?;
+    if let Some(skipped) = SkippedDownloads::after(&run, &graph) {
+        env = skipped.env;
+        notes.push(skipped.note);
+        run = install_without(&jails, root, commands.install, &env, &guard).await?;
+    }
+    if let JailOutcome::NetworkDenied(hosts) = &run.outcome
         && PREPARATIONS.iter().any(|name| manifest::script(&root.value, name).is_some())
     {
-        let advice = manager.runner.advice_on(&run, host).await?;
-        notes.push(format!(
-            "`prepare` or `prepublish` could not finish without {host}, so it was not checked; {advice}"
-        ));
-        run = install_without(&jails, root, commands.install, &[&guard[..], &PREPARATIONS].concat()).await?;
+        notes.push(manager.runner.left_unchecked("`prepare` or `prepublish`", &run, hosts).await?);
+        run = install_without(&jails, root, commands.install, &env, &[&guard[..], &PREPARATIONS].concat()).await?;
     }
     if !run.succeeded() {
         return diagnosis::of_scripts(&manager.runner, run, F::LOCK_COMMAND).await.map(Install::Failed);
     }
+
+    notes.extend(reinstalls::remove(&tree, root)?);
 
     let mut packages = Vec::new();
     let mut places = HashMap::<_, Vec<_>>::new();
@@ -87,7 +92,6 @@ pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Re
         notes,
         peer_conflict: None,
         test_command: test_command(F::NAME, sources),
-        tests_without_install: manifest::tests_without_install(&root.value),
         launcher: commands.launcher,
     })))
 }
@@ -97,15 +101,16 @@ async fn install_without<F: Format>(
     jails: &Jails<'_, F>,
     root: &Document,
     line: &str,
+    env: &BTreeMap<String, String>,
     scripts: &[&str],
 ) -> Result<JailRun> {
     let mut manifest = root.value.clone();
     let Some(all) = manifest["scripts"].as_object_mut().filter(|_| !scripts.is_empty()) else {
-        return jails.run(line).await;
+        return jails.run(line, env).await;
     };
     all.retain(|name, _| !scripts.contains(&name.as_str()));
     jails.write(TREE, &root.path, manifest.to_string())?;
-    let run = jails.run(line).await?;
+    let run = jails.run(line, env).await?;
     jails.write(TREE, &root.path, root.text.as_bytes()).map(|()| run)
 }
 

@@ -144,10 +144,10 @@ impl<'a, F: Format> Jails<'a, F> {
         Ok(notes)
     }
 
-    pub(crate) async fn run(&self, line: &str) -> Result<JailRun> {
+    pub(crate) async fn run(&self, line: &str, env: &BTreeMap<String, String>) -> Result<JailRun> {
         let runner = &self.manager.runner;
         let mut spec = runner.running(line, runner.session.limits.install);
-        spec.env.extend(self.env(TREE));
+        spec.env.extend(self.env(TREE).into_iter().chain(env.clone()));
         runner.run(&*self.volume, spec).await
     }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use codegenie_ports::{Finished, JailOutcome};
+use codegenie_ports::{Finished, JailOutcome, Openings};
 use codegenie_types::{FailureReason, Signal, SignalKind, text};
+use jiff::Timestamp;
 
 use crate::options::Options;
 
@@ -24,7 +25,8 @@ pub(crate) fn failure(kind: SignalKind, what: &str, finished: &Finished, options
         JailOutcome::Completed(code) => (
             FailureReason::CommandFailed,
             format!("exited with {code}"),
-            missing_opening(&run.output, &options.exported, project),
+            missing_opening(&run.output, &options.exported, project)
+                .or_else(|| other_surroundings(&text::last_lines(&run.output, TAIL_LINES), &options.openings)),
         ),
         JailOutcome::TimedOut => {
             (FailureReason::TimedOut, format!("timed out after {timeout} s"), raise(timeout_flag, timeout))
@@ -35,12 +37,11 @@ pub(crate) fn failure(kind: SignalKind, what: &str, finished: &Finished, options
         JailOutcome::DiskQuotaExceeded => {
             (FailureReason::DiskQuotaExceeded, format!("filled {disk} MiB of disk"), raise("--disk-limit", disk))
         }
-        JailOutcome::NetworkDenied(host) => {
-            let port = port_after(&run.output, &format!("{host}:")).filter(|port| ![80, 443].contains(port));
-            let hint =
-                Some(port.map_or_else(|| format!("--allow-host {host}"), |port| format!("--allow-host {host}:{port}")));
-            (FailureReason::NetworkDenied, format!("failed after the jail kept it from {host}"), hint)
-        }
+        JailOutcome::NetworkDenied(hosts) => (
+            FailureReason::NetworkDenied,
+            format!("failed after the jail kept it from {}", hosts.join(", ")),
+            Some(allow_flags(hosts, &run.output)),
+        ),
     };
     let cause = cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
     let mut signal = Signal::fail(kind, reason, format!("{what} {detail}{cause}"));
@@ -49,6 +50,41 @@ pub(crate) fn failure(kind: SignalKind, what: &str, finished: &Finished, options
         failure.hint = remedy.clone().or(hint);
     }
     signal
+}
+
+/// The flags that let a command reach `hosts`, on the ports that its output names.
+fn allow_flags(hosts: &[String], output: &str) -> String {
+    let with_port = |host: &String| match port_after(output, &format!("{host}:")) {
+        None | Some(80 | 443) => host.clone(),
+        Some(port) => format!("{host}:{port}"),
+    };
+    // GitHub answers for a release's file with a redirect, which the command never got far enough to see.
+    let redirect = (hosts.iter().any(|host| host == "github.com") && output.contains("/releases/download/"))
+        .then(|| "release-assets.githubusercontent.com".to_owned());
+    hosts.iter().map(with_port).chain(redirect).map(|host| format!("--allow-host {host}")).collect::<Vec<_>>().join(" ")
+}
+
+/// A guess, from the end of a command's output, that it expects another time zone or locale than the jail's.
+fn other_surroundings(output: &str, openings: &Openings) -> Option<String> {
+    let lower = output.to_ascii_lowercase();
+    let mentions = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
+    let is_zone = mentions(&["time zone", "timezone", "gmt+0000"]) || has_times_a_zone_apart(output);
+    if is_zone && !openings.env.contains_key("TZ") {
+        Some("the jail's time zone is UTC; if the tests expect another, run again with --env TZ=Area/City".into())
+    } else if mentions(&["locale", "intl."]) && !openings.env.contains_key("LANG") {
+        Some("the jail's locale is C.UTF-8; if the tests expect another, run again with --env LANG=NAME".into())
+    } else {
+        None
+    }
+}
+
+/// Whether two times in a row, such as the one expected and the one received, differ by some zone's offset.
+fn has_times_a_zone_apart(output: &str) -> bool {
+    const QUARTER_HOUR: u64 = 15 * 60 * 1000;
+    let words = output.split(|c: char| !c.is_ascii_alphanumeric() && !"-+:.".contains(c));
+    let times: Vec<_> = words.filter_map(|word| word.parse().ok()).map(Timestamp::as_millisecond).collect();
+    let mut gaps = times.windows(2).map(|pair| pair[0].abs_diff(pair[1]));
+    gaps.any(|gap| gap % QUARTER_HOUR == 0 && (4..=56).contains(&(gap / QUARTER_HOUR)))
 }
 
 fn port_after(output: &str, words: &str) -> Option<u16> {
@@ -91,5 +127,26 @@ mod tests {
         assert_eq!(guess("Error: DATABASE_URL is not set").unwrap(), "--env DATABASE_URL=VALUE");
         assert_eq!(guess("Error: API_KEY is not set").unwrap(), "--env API_KEY");
         assert_eq!(guess("AssertionError [ERR_ASSERTION]: Missing expected exception"), None);
+    }
+
+    #[test]
+    fn names_every_host_at_once() {
+        let hosts = ["db.test", "github.com"].map(str::to_owned);
+        assert_eq!(
+            allow_flags(&hosts, "db.test:5432 github.com:443"),
+            "--allow-host db.test:5432 --allow-host github.com"
+        );
+        let release = allow_flags(&hosts, "https://github.com/a/b/releases/download/v1/b.tar.gz");
+        assert!(release.ends_with(" --allow-host release-assets.githubusercontent.com"), "{release}");
+    }
+
+    #[test]
+    fn tells_a_time_zone_or_locale_from_other_wrong_dates() {
+        let guess = |output| other_surroundings(output, &Openings::default()).unwrap_or_default();
+        assert!(guess("Expected: \"2020-01-01T00:00:00.000Z\"\nReceived: 2019-12-31T18:30:00.000Z").contains("TZ="));
+        assert!(guess("Wed Jan 01 2020 00:00:00 GMT+0000").contains("TZ="));
+        assert!(guess("at Number.toLocaleString").contains("LANG="));
+        assert_eq!(guess("Expected: 2020-01-01T00:00:00.000Z\nReceived: 2020-01-02T00:00:00.000Z"), "");
+        assert_eq!(guess("2020-01-01T00:00:00.000Z started\n2020-01-01T00:00:00.000Z failed"), "");
     }
 }
