@@ -117,7 +117,7 @@ pub(crate) fn downloader() -> Package {
 fn a_download_is_skipped_and_a_second_install_left_out() {
     let world = World::new();
     world.registry.publish([downloader(), "lib@1.0.0".into()]);
-    let scripts = json!({"pretest": "npm ci", "test": "git describe --tags >/dev/stderr && node index.js"});
+    let scripts = json!({"pretest": "npm ci", "test": "git describe --tags >/dev/stderr && git diff --exit-code && node index.js"});
     world.lock(&app("lib@^1.0.0 cypress@^1.0.0").with("scripts", scripts));
     world.repo.git(&["tag", "v1.0.0"]);
     world.registry.publish(["lib@1.0.1"]);
@@ -125,8 +125,7 @@ fn a_download_is_skipped_and_a_second_install_left_out() {
 
     let ran = world.fix(&[]);
     assert_eq!(ran.exits(0).json["confidence"], "high");
-    ran.says("could not reach download.test, so they ran with CYPRESS_INSTALL_BINARY=0")
-        .says("without its own install");
+    ran.says("could not reach download.test, so they ran with CYPRESS_INSTALL_BINARY=0").says("npm exec -c");
     assert_eq!(world.changed_files(&ran.branch()), [LOCK]);
 }
 

@@ -76,6 +76,14 @@ fn a_script_that_installs_is_never_offered_the_registry() {
 }
 
 #[test]
+fn a_hint_names_every_host_but_a_registry() {
+    let lookups = "for host in db.test registry.test api.test; do getent hosts $host; done";
+    let world = World::around(&app("lib@^1.0.0").with("scripts", json!({"test": lookups})));
+    std::fs::write(world.path("home/.npmrc"), "@other:registry=https://registry.test/").unwrap();
+    world.fix(&[]).stops(7, "baseline_failing").says("run again with --allow-host db.test --allow-host api.test;");
+}
+
+#[test]
 fn an_install_that_fails_is_quoted() {
     let world = World::new();
     let native = Package::from("native@1.0.0").with("optionalDependencies", json!({"aix": "1.0.0"}));

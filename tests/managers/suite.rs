@@ -390,12 +390,12 @@ fn berry_in_a_subfolder_inherits_its_settings_and_keeps_the_node_gyp_that_it_add
     ran.says("a clean install of 3 packages");
 }
 
-with!(Pnpm8 Yarn1 Yarn3: a_download_is_skipped_and_a_second_install_left_out);
-fn a_download_is_skipped_and_a_second_install_left_out(project: &Project) {
+with!(Pnpm8 Yarn1 Yarn3: a_download_is_skipped_and_the_tests_may_install_again);
+fn a_download_is_skipped_and_the_tests_may_install_again(project: &Project) {
     project.registry.publish([crate::jail::downloader()]);
     let test = format!("{} install && node index.js", project.manager.command());
     project.around(&app("lib@^1.0.0 cypress@^1.0.0").with("scripts", json!({"test": test})));
     let ran = project.fix(&[]);
-    ran.exits(0).says("CYPRESS_INSTALL_BINARY=0").says("without its own install");
+    ran.exits(0).says("CYPRESS_INSTALL_BINARY=0");
     assert_eq!(project.changed_files(&ran.branch()), [project.manager.lockfile()]);
 }

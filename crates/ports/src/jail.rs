@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use cap_std::fs::Dir;
-use codegenie_types::{Error, Result};
+use codegenie_types::{Error, Result, text};
 use serde::{Deserialize, Serialize};
 
 /// Runs untrusted commands. Failing to confine one is `escalate.subprocess_jail_unavailable`, never a weaker jail.
@@ -97,6 +97,20 @@ pub enum JailOutcome {
 impl JailRun {
     pub fn succeeded(&self) -> bool {
         self.outcome == JailOutcome::Completed(0)
+    }
+
+    /// The flags that would have let the command reach the hosts that it was kept from, on the ports that it names.
+    pub fn allow_flags(&self) -> String {
+        let JailOutcome::NetworkDenied(hosts) = &self.outcome else { return String::new() };
+        let with_port = |host: &String| match text::port_after(&self.output, &format!("{host}:")) {
+            None | Some(80 | 443) => host.clone(),
+            Some(port) => format!("{host}:{port}"),
+        };
+        // GitHub answers for a release's file with a redirect, which the command never got far enough to see.
+        let is_release = hosts.iter().any(|host| host == "github.com") && self.output.contains("/releases/download/");
+        let hosts =
+            hosts.iter().map(with_port).chain(is_release.then(|| "release-assets.githubusercontent.com".into()));
+        hosts.map(|host| format!("--allow-host {host}")).collect::<Vec<_>>().join(" ")
     }
 }
 

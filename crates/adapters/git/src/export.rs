@@ -2,6 +2,7 @@
 //!
 //! The objects are written by hand: libgit2 wants a real path, and a volume has only a descriptor.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -11,7 +12,7 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use codegenie_types::{Error, Files, RepoPath, Result};
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use git2::{Commit, DescribeFormatOptions, DescribeOptions, ObjectType, Oid, Repository, Tree, TreeEntry};
+use git2::{Commit, ObjectType, Oid, Reference, Repository, Tree, TreeEntry};
 
 use crate::content::{in_submodule, large_file};
 use crate::index;
@@ -35,7 +36,7 @@ pub(crate) fn export(repository: &Repository, head: &Commit, changes: &Files, in
         let commit = export.object(ObjectType::Commit, commit.as_bytes())?;
         into.write(".git/index", index::encode(&export.index))?;
         into.write(".git/refs/heads/main", format!("{commit}\n"))?;
-        if let Some(name) = nearest_tag(head) {
+        if let Some(name) = nearest_tag(repository, head.id()) {
             let tag = format!("object {commit}\ntype commit\ntag {name}\ntagger {who}\n\n{name}\n");
             let tag = export.object(ObjectType::Tag, tag.as_bytes())?;
             into.write(".git/packed-refs", format!("{tag} refs/tags/{name}\n"))?;
@@ -56,9 +57,19 @@ pub(crate) fn export(repository: &Repository, head: &Commit, changes: &Files, in
 }
 
 /// Builds ask `git describe` for their version, and fail if there is no tag.
-fn nearest_tag(head: &Commit) -> Option<String> {
-    let description = head.as_object().describe(DescribeOptions::new().describe_tags()).ok()?;
-    description.format(Some(DescribeFormatOptions::new().abbreviated_size(0))).ok()
+fn nearest_tag(repository: &Repository, head: Oid) -> Option<String> {
+    let name_by_commit = |tag: Reference| {
+        let name = str::from_utf8(tag.name_bytes()).ok()?.strip_prefix("refs/tags/")?.to_owned();
+        Some((tag.peel_to_commit().ok()?.id(), name))
+    };
+    let mut tags: HashMap<_, _> =
+        repository.references_glob("refs/tags/*").ok()?.flatten().filter_map(name_by_commit).collect();
+    if tags.is_empty() {
+        return None;
+    }
+    let mut history = repository.revwalk().ok()?;
+    history.push(head).ok()?;
+    history.map_while(Result::ok).find_map(|commit| tags.remove(&commit))
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -228,6 +239,8 @@ mod tests {
         }
         repo.write("version", "next");
         repo.commit();
+        let not_text = repo.path().join(OsStr::from_bytes(b".git/refs/tags/caf\xe9"));
+        std::fs::write(not_text, repo.git(&["rev-parse", "HEAD"])).unwrap();
 
         let copy = Repo::at(folder.path().join("copy"));
         std::fs::create_dir(copy.path()).unwrap();

@@ -68,10 +68,8 @@ impl Denial {
     pub(crate) fn record(&self, host: &str) {
         let host = host.to_ascii_lowercase();
         let mut hosts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if host.parse::<codegenie_ports::AllowedHost>().is_ok()
-            && hosts.len() < Self::MAX_HOSTS
-            && !hosts.contains(&host)
-        {
+        let is_plain = !host.contains(':') && host.parse::<codegenie_ports::AllowedHost>().is_ok();
+        if is_plain && hosts.len() < Self::MAX_HOSTS && !hosts.contains(&host) {
             hosts.push(host);
         }
     }

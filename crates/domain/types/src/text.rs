@@ -57,6 +57,11 @@ pub fn last_lines(log: &str, count: usize) -> String {
     lines[lines.len().saturating_sub(count)..].join("\n")
 }
 
+/// The first port number in a log that comes straight after `words`.
+pub fn port_after(log: &str, words: &str) -> Option<u16> {
+    log.split(words).skip(1).find_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok())
+}
+
 /// So that it can be pasted into a shell.
 pub fn shell_word(text: &str) -> String {
     let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-:".contains(&byte));

@@ -30,11 +30,12 @@ pub(crate) struct SkippedDownloads {
 }
 
 impl SkippedDownloads {
-    /// `None` if `run` did not fail for want of a host, or if no locked package has a switch.
+    /// `None` unless `run` failed for want of a host, and names a locked package that has a switch.
     pub(crate) fn after(run: &JailRun, graph: &Graph) -> Option<Self> {
         let JailOutcome::NetworkDenied(hosts) = &run.outcome else { return None };
         let locked: HashSet<_> = graph.pins().map(|(_, pin)| pin.name.as_str()).collect();
         let switches = SWITCHES.iter().filter(|(package, ..)| locked.contains(package));
+        switches.clone().find(|(package, ..)| run.output.contains(package))?;
         let env: BTreeMap<_, _> = switches.map(|&(_, name, value)| (name.to_owned(), value.to_owned())).collect();
         let settings: Vec<_> = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let note = format!(
@@ -42,6 +43,6 @@ impl SkippedDownloads {
             hosts.join(", "),
             settings.join(" ")
         );
-        (!env.is_empty()).then_some(Self { env, note })
+        Some(Self { env, note })
     }
 }

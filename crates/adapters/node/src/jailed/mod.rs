@@ -5,7 +5,6 @@ mod documents;
 mod downloads;
 pub(crate) mod installed;
 mod loaded;
-pub(crate) mod reinstalls;
 mod runner;
 mod tree;
 

@@ -96,7 +96,7 @@ impl Runner {
         let advice = if self.lacked_registry(run).await? {
             "no script may reach a registry".to_owned()
         } else {
-            format!("{} lets it", allow_flags(hosts))
+            format!("{} lets it", run.allow_flags())
         };
         Ok(format!("{script} could not finish without {}, so it was not checked; {advice}", hosts.join(", ")))
     }
@@ -105,15 +105,10 @@ impl Runner {
     pub(crate) async fn lacked_registry(&self, run: &JailRun) -> Result<bool> {
         let known = self.registry_hosts.lock().unwrap_or_else(PoisonError::into_inner).clone();
         Ok(match &run.outcome {
-            JailOutcome::NetworkDenied(hosts) => {
-                let public = PublicRegistries::new(&self.node, &self.session);
-                for host in hosts {
-                    if known.iter().any(|it| it.split(':').next() == Some(host)) || public.include(host).await? {
-                        return Ok(true);
-                    }
-                }
-                false
-            }
+            JailOutcome::NetworkDenied(hosts) => match hosts.first() {
+                Some(host) => self.is_registry(host).await?,
+                None => false,
+            },
             JailOutcome::Completed(1..) => {
                 let ports =
                     known.iter().filter_map(|it| it.strip_prefix("127.0.0.1:").or(it.strip_prefix("localhost:")));
@@ -121,6 +116,26 @@ impl Runner {
             }
             _ => false,
         })
+    }
+
+    async fn is_registry(&self, host: &str) -> Result<bool> {
+        let known = self.registry_hosts.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Ok(known.iter().any(|it| it.split(':').next() == Some(host))
+            || PublicRegistries::new(&self.node, &self.session).include(host).await?)
+    }
+
+    /// Runs a command of the repository's or a package's. The first host that it was kept from is taken for the cause
+    /// of a failure. Any registry among the others is left out, so that no hint offers to open one.
+    pub(crate) async fn run_code(&self, volume: &dyn Volume, spec: JailSpec) -> Result<JailRun> {
+        let mut run = self.run(volume, spec).await?;
+        if let JailOutcome::NetworkDenied(hosts) = &mut run.outcome {
+            for host in std::mem::take(hosts) {
+                if hosts.is_empty() || !self.is_registry(&host).await? {
+                    hosts.push(host);
+                }
+            }
+        }
+        Ok(run)
     }
 
     /// Runs a command. If it fails because the cache was deleted under it, that is an error, and nobody else's fault.
@@ -220,10 +235,6 @@ pub(crate) fn volume_error(error: std::io::Error) -> Error {
     if error.kind() == std::io::ErrorKind::StorageFull { failure.with_hint("raise --disk-limit") } else { failure }
 }
 
-fn allow_flags(hosts: &[String]) -> String {
-    hosts.iter().map(|host| format!("--allow-host {host}")).collect::<Vec<_>>().join(" ")
-}
-
 /// A word for `sh`.
 pub(crate) fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
@@ -251,7 +262,7 @@ pub(crate) fn refusal(manager: &str, run: &JailRun) -> Result<Option<String>> {
         JailOutcome::NetworkDenied(hosts) => {
             let message = format!("{manager} needs {} in order to update the lockfile", hosts.join(", "));
             Err(Error::new("relock.network_denied", message)
-                .with_hint(format!("start a new run with {}", allow_flags(hosts))))
+                .with_hint(format!("start a new run with {}", run.allow_flags())))
         }
         JailOutcome::TimedOut => Err(limit("time", "--install-timeout")),
         JailOutcome::OomKilled => Err(limit("memory", "--memory-limit")),

@@ -60,7 +60,7 @@ impl Installation for InstalledTree {
         let tree = self.volume.dir().open_dir(TREE).map_err(volume_error)?;
         let packages = Watch::begin(&tree, self.code_of(&tree, watched));
         let source = Watch::begin(&tree, vec![(String::new(), source_files(&tree))]);
-        let run = self.runner.run(&*self.volume, self.spec(command)).await?;
+        let run = self.runner.run_code(&*self.volume, self.spec(command)).await?;
         Ok(TestRun {
             loaded: packages.loaded(&tree),
             read_source: !source.loaded(&tree).is_empty(),

@@ -14,7 +14,7 @@ use super::reuse::{self, Store};
 use super::sources::{LOCK_COMMAND, Sources};
 use super::{graph, lockfile, scripts};
 use crate::jailed::installed::{self, Installed};
-use crate::jailed::{FETCH, InstalledTree, Runner, SkippedDownloads, TREE, diagnosis, reinstalls, volume_error};
+use crate::jailed::{FETCH, InstalledTree, Runner, SkippedDownloads, TREE, diagnosis, volume_error};
 use crate::registry::{Gateway, Offer, Registries};
 
 pub(super) async fn install(
@@ -65,11 +65,11 @@ pub(super) async fn install(
         install.into_iter().chain(scripts::prepare_lines(&sources).into_iter().map(|line| (line, true)))
     {
         let mut spec = runner.running(&line, runner.session.limits.install);
-        let mut run = volume.run(spec.clone()).await?;
+        let mut run = runner.run_code(&*volume, spec.clone()).await?;
         if let Some(skipped) = SkippedDownloads::after(&run, &graph).filter(|_| !is_preparation) {
             spec.env.extend(skipped.env);
             notes.push(skipped.note);
-            run = volume.run(spec).await?;
+            run = runner.run_code(&*volume, spec).await?;
         }
         match &run.outcome {
             JailOutcome::Completed(0) => {}
@@ -81,7 +81,6 @@ pub(super) async fn install(
         }
         on_disk = walk();
     }
-    notes.extend(reinstalls::remove(&tree, sources.root())?);
     let mut peer_conflict = None;
     if sources.lock_version == 1 {
         let before = Sources::read(&*runner.session.checkout, &Files::new())?;

@@ -41,6 +41,9 @@ pub(super) async fn relock(project: &Pnpm, job: &Job<'_, Pnpm>) -> Result<Relock
         put(&jails, root, &documents)?;
         let line = format!("{LOCK} {}", if has_hook { "--offline" } else { "--ignore-pnpmfile" });
         let run = if has_hook { jails.run(&line, &BTreeMap::new()).await? } else { jails.fetch(&line).await? };
+        if has_hook && jails.lacked_registry(&run).await? {
+            return Ok(Err("pnpm could not lock it: no registry is within reach while the project's hook runs".into()));
+        }
         if let Some(why) = refusal("pnpm", &run)? {
             return Ok(Err(why));
         }

@@ -10,7 +10,7 @@ use codegenie_types::{Files, RepoPath, Result, text};
 use super::jails::{STORE, Started};
 use super::{Format, Jails, Sources};
 use crate::jailed::installed::{self, Installed};
-use crate::jailed::{InstalledTree, SkippedDownloads, TREE, diagnosis, quoted, reinstalls};
+use crate::jailed::{InstalledTree, SkippedDownloads, TREE, diagnosis, quoted};
 use crate::json::Document;
 use crate::manifest;
 use crate::registry::Offer;
@@ -58,8 +58,6 @@ pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Re
     if !run.succeeded() {
         return diagnosis::of_scripts(&manager.runner, run, F::LOCK_COMMAND).await.map(Install::Failed);
     }
-
-    notes.extend(reinstalls::remove(&tree, root)?);
 
     let mut packages = Vec::new();
     let mut places = HashMap::<_, Vec<_>>::new();

@@ -148,7 +148,11 @@ impl<'a, F: Format> Jails<'a, F> {
         let runner = &self.manager.runner;
         let mut spec = runner.running(line, runner.session.limits.install);
         spec.env.extend(self.env(TREE).into_iter().chain(env.clone()));
-        runner.run(&*self.volume, spec).await
+        runner.run_code(&*self.volume, spec).await
+    }
+
+    pub(crate) async fn lacked_registry(&self, run: &JailRun) -> Result<bool> {
+        self.manager.runner.lacked_registry(run).await
     }
 
     pub(super) fn env(&self, root: &str) -> BTreeMap<String, String> {

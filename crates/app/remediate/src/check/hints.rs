@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use codegenie_ports::{Finished, JailOutcome, Openings};
+use codegenie_types::text::port_after;
 use codegenie_types::{FailureReason, Signal, SignalKind, text};
 use jiff::Timestamp;
 
@@ -14,6 +15,7 @@ const TAIL_LINES: usize = 30;
 /// `what` is the subject of the sentence. `project` is the user's own folder, which may hold what the jail lacked.
 pub(crate) fn failure(kind: SignalKind, what: &str, finished: &Finished, options: &Options, project: &Path) -> Signal {
     let Finished { run, cause, remedy } = finished;
+    let tail = text::last_lines(&run.output, TAIL_LINES);
     let limits = &options.limits;
     let (timeout, timeout_flag) = match kind {
         SignalKind::Install => (limits.install.as_secs(), "--install-timeout"),
@@ -26,7 +28,7 @@ pub(crate) fn failure(kind: SignalKind, what: &str, finished: &Finished, options
             FailureReason::CommandFailed,
             format!("exited with {code}"),
             missing_opening(&run.output, &options.exported, project)
-                .or_else(|| other_surroundings(&text::last_lines(&run.output, TAIL_LINES), &options.openings)),
+                .or_else(|| other_surroundings(&tail, &options.openings).filter(|_| kind == SignalKind::Tests)),
         ),
         JailOutcome::TimedOut => {
             (FailureReason::TimedOut, format!("timed out after {timeout} s"), raise(timeout_flag, timeout))
@@ -40,28 +42,16 @@ pub(crate) fn failure(kind: SignalKind, what: &str, finished: &Finished, options
         JailOutcome::NetworkDenied(hosts) => (
             FailureReason::NetworkDenied,
             format!("failed after the jail kept it from {}", hosts.join(", ")),
-            Some(allow_flags(hosts, &run.output)),
+            Some(run.allow_flags()),
         ),
     };
     let cause = cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
     let mut signal = Signal::fail(kind, reason, format!("{what} {detail}{cause}"));
     if let Some(failure) = &mut signal.failure {
-        failure.output = Some(text::last_lines(&run.output, TAIL_LINES));
+        failure.output = Some(tail);
         failure.hint = remedy.clone().or(hint);
     }
     signal
-}
-
-/// The flags that let a command reach `hosts`, on the ports that its output names.
-fn allow_flags(hosts: &[String], output: &str) -> String {
-    let with_port = |host: &String| match port_after(output, &format!("{host}:")) {
-        None | Some(80 | 443) => host.clone(),
-        Some(port) => format!("{host}:{port}"),
-    };
-    // GitHub answers for a release's file with a redirect, which the command never got far enough to see.
-    let redirect = (hosts.iter().any(|host| host == "github.com") && output.contains("/releases/download/"))
-        .then(|| "release-assets.githubusercontent.com".to_owned());
-    hosts.iter().map(with_port).chain(redirect).map(|host| format!("--allow-host {host}")).collect::<Vec<_>>().join(" ")
 }
 
 /// A guess, from the end of a command's output, that it expects another time zone or locale than the jail's.
@@ -69,13 +59,14 @@ fn other_surroundings(output: &str, openings: &Openings) -> Option<String> {
     let lower = output.to_ascii_lowercase();
     let mentions = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
     let is_zone = mentions(&["time zone", "timezone", "gmt+0000"]) || has_times_a_zone_apart(output);
-    if is_zone && !openings.env.contains_key("TZ") {
-        Some("the jail's time zone is UTC; if the tests expect another, run again with --env TZ=Area/City".into())
-    } else if mentions(&["locale", "intl."]) && !openings.env.contains_key("LANG") {
-        Some("the jail's locale is C.UTF-8; if the tests expect another, run again with --env LANG=NAME".into())
+    let (fact, flag) = if is_zone && !openings.env.contains_key("TZ") {
+        ("time zone is UTC", "--env TZ=Area/City")
+    } else if mentions(&["tolocale", "intl."]) && !openings.env.contains_key("LANG") {
+        ("locale is C.UTF-8", "--env LANG=NAME")
     } else {
-        None
-    }
+        return None;
+    };
+    Some(format!("the jail's {fact}, and {flag} sets another; or name tests that pass with --test-command"))
 }
 
 /// Whether two times in a row, such as the one expected and the one received, differ by some zone's offset.
@@ -85,10 +76,6 @@ fn has_times_a_zone_apart(output: &str) -> bool {
     let times: Vec<_> = words.filter_map(|word| word.parse().ok()).map(Timestamp::as_millisecond).collect();
     let mut gaps = times.windows(2).map(|pair| pair[0].abs_diff(pair[1]));
     gaps.any(|gap| gap % QUARTER_HOUR == 0 && (4..=56).contains(&(gap / QUARTER_HOUR)))
-}
-
-fn port_after(output: &str, words: &str) -> Option<u16> {
-    output.split(words).skip(1).find_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok())
 }
 
 /// A guess, from a command's output, at what it needed from outside the jail. The user has the `exported` variables.
@@ -131,12 +118,11 @@ mod tests {
 
     #[test]
     fn names_every_host_at_once() {
-        let hosts = ["db.test", "github.com"].map(str::to_owned);
-        assert_eq!(
-            allow_flags(&hosts, "db.test:5432 github.com:443"),
-            "--allow-host db.test:5432 --allow-host github.com"
-        );
-        let release = allow_flags(&hosts, "https://github.com/a/b/releases/download/v1/b.tar.gz");
+        let outcome = JailOutcome::NetworkDenied(vec!["db.test".into(), "github.com".into()]);
+        let flags =
+            |output: &str| codegenie_ports::JailRun { outcome: outcome.clone(), output: output.into() }.allow_flags();
+        assert_eq!(flags("db.test:5432 github.com:443"), "--allow-host db.test:5432 --allow-host github.com");
+        let release = flags("https://github.com/a/b/releases/download/v1/b.tar.gz");
         assert!(release.ends_with(" --allow-host release-assets.githubusercontent.com"), "{release}");
     }
 
@@ -146,6 +132,7 @@ mod tests {
         assert!(guess("Expected: \"2020-01-01T00:00:00.000Z\"\nReceived: 2019-12-31T18:30:00.000Z").contains("TZ="));
         assert!(guess("Wed Jan 01 2020 00:00:00 GMT+0000").contains("TZ="));
         assert!(guess("at Number.toLocaleString").contains("LANG="));
+        assert_eq!(guess("ok 1 formats the locale"), "");
         assert_eq!(guess("Expected: 2020-01-01T00:00:00.000Z\nReceived: 2020-01-02T00:00:00.000Z"), "");
         assert_eq!(guess("2020-01-01T00:00:00.000Z started\n2020-01-01T00:00:00.000Z failed"), "");
     }
