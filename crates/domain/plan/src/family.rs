@@ -69,6 +69,8 @@ impl<'a> Family<'a, '_> {
                 };
                 // What is no peer can have a copy of its own, unless that is the very one which moves.
                 let locked = graph[provider].pin().filter(|_| dependency.kind.is_peer());
+                // The recipes are replacing a peer that leads to the vulnerable copy, and see to its other dependents.
+                let locked = locked.filter(|_| range.is_exact() || !self.vet.tainted.contains(&provider));
                 let provided = members.get(&provider).map(|it| &it.pin).or(locked);
                 if let Some(peer) = provided.filter(|pin| !is_settled && !range.admits(&pin.version)) {
                     conflicts.push((provider, Obstacle::PeerConflict { pin: release.pin.clone(), peer: peer.clone() }));

@@ -76,7 +76,7 @@ pub(crate) struct Vet<'a> {
     tried: &'a Tried,
     pub graph: &'a Graph,
     /// The vulnerable copy and everything that leads to it.
-    tainted: HashSet<NodeId>,
+    pub tainted: HashSet<NodeId>,
     pub missing: RefCell<BTreeSet<PackageName>>,
     replacements: Memo<(NodeId, Version)>,
     arrivals: Memo<Pin>,

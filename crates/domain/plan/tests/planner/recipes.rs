@@ -71,3 +71,25 @@ fn packages_that_are_tied_by_exact_peers_move_together() {
     );
     assert_eq!(project.plan(Majors::Never), "range core@1.0.1 dom@1.0.1 raise=1.0.1 raise=1.0.1");
 }
+
+#[test]
+fn a_host_crosses_a_major_with_plugins_of_many_releases() {
+    let plugins = ["a", "b", "c"];
+    let locked = plugins.map(|name| format!("{name}@1.0.0 peer:host@^1.0.0")).join(", ");
+    let releases = |name| {
+        let same_major = (1..=9).map(move |minor| format!("{name}@1.{minor}.0 peer:host@^1.0.0"));
+        same_major.chain([format!("{name}@2.0.0 peer:host@>=2.0.0")])
+    };
+    let hosts = (0..300).map(|minor| format!("host@2.{minor}.0")).chain(["host@3.0.0".to_owned()]);
+    let published = plugins.into_iter().flat_map(releases).chain(hosts).collect::<Vec<_>>().join(", ");
+    let project = Project::new(
+        "host@^1.0.0 a@^1.0.0 b@^1.0.0 c@^1.0.0",
+        &format!("host@1.0.0, {locked}"),
+        &published,
+        "host 0..3.0.0",
+    );
+    assert_eq!(
+        project.plan(Majors::Propose),
+        "major a@2.0.0 b@2.0.0 c@2.0.0 host@3.0.0 raise=^2.0.0 raise=^2.0.0 raise=^2.0.0 raise=^3.0.0"
+    );
+}
