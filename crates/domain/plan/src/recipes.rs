@@ -35,7 +35,7 @@ struct Strategy {
 
 impl Planner<'_> {
     /// The best way to reach the goal that the `tried` does not rule out. Candidates come in a fixed order, each worth
-    /// trying if those before it fail: each [`Pick`] of a version, and then the next recipe.
+    /// trying if those before it fail: each way to pick a version, and then the next recipe.
     pub fn plan(&self, goal: &Goal, majors: Majors, tried: &Tried) -> Result<Plan, Needs> {
         let search = GoalSearch {
             vet: Vet::new(self, goal, tried),
