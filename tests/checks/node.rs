@@ -36,6 +36,24 @@ fn a_version_managers_copies_are_used_and_its_shim_is_seen_through() {
 }
 
 #[test]
+fn a_project_that_names_no_last_node_gets_the_last_that_its_packages_work_on() {
+    let scripts = json!({"build": "node --version | grep ^v16", "test": "node ."});
+    let project = app("lib@^1.0.0 webpack@^4.0.0").with("optionalDependencies", json!({"nan": "^2.0.0"}));
+    let locked = ["lib@1.0.0", "webpack@4.41.2", "nan@2.10.0"];
+    let project = project.with("scripts", scripts);
+    let world = World::scenario(&project, &locked, &["lib@1.0.1"], "0..1.0.1");
+    link(&installed("node-16"), &world.path("home/.nvm/versions/node/v16"));
+    let ran = world.fix(&[]);
+    ran.exits(0).says("ran: the lockfile's webpack@4.41.2 asks for 16");
+    assert_eq!(ran.json["confidence"], "high");
+
+    for (asked, planned) in [(">=8", "16"), (">=18", ">=18"), ("16 || 20", "16 || 20")] {
+        world.lock(&project.clone().with("engines", json!({"node": asked})));
+        assert_eq!(world.fix(&["--dry-run"]).json["check_plan"]["node"], planned);
+    }
+}
+
+#[test]
 fn offline_the_machines_own_runs_and_the_report_says_so() {
     let world = World::simple();
     world.commit(&[(".tool-versions", "nodejs 14.21.3")]);

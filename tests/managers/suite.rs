@@ -407,13 +407,19 @@ fn a_download_is_skipped_and_the_tests_may_install_again(project: &Project) {
     assert_eq!(project.changed_files(&ran.branch()), [project.manager.lockfile()]);
 }
 
-with!(Yarn1: a_package_that_refuses_this_node_gets_the_way_around_it);
-fn a_package_that_refuses_this_node_gets_the_way_around_it(project: &Project) {
+with!(Yarn1: a_locked_package_that_refuses_this_node_stops_nothing);
+fn a_locked_package_that_refuses_this_node_stops_nothing(project: &Project) {
     project.registry.publish([Package::from("old@1.0.0").with("engines", json!({"node": ">=4 <=9"}))]);
     project.repo.write(".yarnrc", "ignore-engines true\n");
     project.around(&app("lib@^1.0.0 old@^1.0.0"));
-    project.fix(&[]).exits(0);
     project.repo.write(".yarnrc", "");
     project.repo.commit();
-    project.fix(&[]).stops(7, "baseline_failing").says("echo 'ignore-engines true' >>.yarnrc");
+    project.fix(&[]).exits(0).says("Yarn ignored `engines`: before any change, old@1.0.0 refuses Node");
+}
+
+with!(Yarn1: a_fix_that_refuses_this_node_is_not_taken);
+fn a_fix_that_refuses_this_node_is_not_taken(project: &Project) {
+    project.around(&app("lib@^1.0.0"));
+    project.registry.publish([Package::from("lib@1.0.2").with("engines", json!({"node": ">=4 <=9"}))]);
+    assert_eq!(project.fix(&[]).exits(0).fixed(), ["lib 1.0.0 1.0.1 lockfile"]);
 }

@@ -28,8 +28,8 @@ pub trait Plugin: Send + Sync {
     /// Reads the project with `changes` laid over it. What its lockfile leaves out is taken from `published`.
     fn read(&self, tree: &dyn SourceTree, changes: &Files, published: &Published) -> Result<Project>;
 
-    /// How the project says that it is checked, in its own files and in the `jobs` of its CI.
-    fn conventions(&self, tree: &dyn SourceTree, jobs: &[CiJob]) -> Result<Conventions>;
+    /// How the project says that it is checked, in its own files, by what it locks, and in the `jobs` of its CI.
+    fn conventions(&self, tree: &dyn SourceTree, graph: &Graph, jobs: &[CiJob]) -> Result<Conventions>;
 
     /// The line of each entry in a lockfile, by its node's key.
     fn lines(&self, lockfile: &[u8]) -> HashMap<String, usize>;

@@ -9,24 +9,21 @@ mod scripts;
 mod shell;
 mod steps;
 
-use codegenie_ports::Conventions;
+use codegenie_plan::Graph;
+use codegenie_ports::{CiJob, Conventions, SourceTree};
 
 pub(crate) use self::browser::offer_programs;
 pub(crate) use self::command::is_only_scripts;
 pub(crate) use self::imports::Imports;
 pub(crate) use self::scripts::Scripts;
 pub(crate) use self::steps::StepScript;
-use crate::toolchain::wanted;
+use crate::toolchain::{ceiling, wanted};
 
 /// Where a check keeps its own files in the jail's copy of the repository. No linter or test runner looks there.
 const SCRATCH: &str = ".git/codegenie/check";
 
-pub(crate) fn conventions(
-    tree: &dyn codegenie_ports::SourceTree,
-    scripts: &Scripts,
-    jobs: &[codegenie_ports::CiJob],
-) -> Conventions {
+pub(crate) fn conventions(tree: &dyn SourceTree, scripts: &Scripts, graph: &Graph, jobs: &[CiJob]) -> Conventions {
     let found = conventions::detect(tree.project(), scripts, jobs);
-    let node = wanted::node(tree, scripts.manifest(""), found.job.iter().chain(jobs));
-    Conventions { node, ..found }
+    let asked = wanted::node(tree, scripts.manifest(""), found.job.iter().chain(jobs));
+    Conventions { node: ceiling::lowered(asked, graph, found.build.is_some()), ..found }
 }

@@ -29,9 +29,6 @@ const STALE_LOCKFILE: [&str; 6] = [
     "YN0028",
 ];
 
-const OTHER_NODE: &str =
-    "name a Node that the package accepts in .nvmrc, or run `echo 'ignore-engines true' >>.yarnrc`, and commit that";
-
 /// Of an install that failed in the jail that fetches. `lock_command` brings the lockfile up to date.
 pub(crate) fn of_fetch(mut run: JailRun, lock_command: &str) -> Finished {
     // npm follows the cause with its whole usage text.
@@ -39,12 +36,16 @@ pub(crate) fn of_fetch(mut run: JailRun, lock_command: &str) -> Finished {
         run.output.truncate(usage);
     }
     let remedy = is_stale(&run).then(|| format!("run `{lock_command}`, and commit the lockfile"));
-    let refuses_node = run.output.contains("The engine \"node\" is incompatible with this module");
-    let remedy = remedy.or(refuses_node.then(|| OTHER_NODE.to_owned()));
     // A forwarded port does not reach the jail that fetches.
     let port = text::port_after(&run.output, "request to http://localhost:");
     let remedy = remedy.or(port.map(|port| format!("--allow-host localhost:{port}")));
     Finished { cause: cause(&run), remedy, run }
+}
+
+/// The package, as `name@version`, whose `engines` made Yarn 1 give up.
+pub(crate) fn refusing_node(run: &JailRun) -> Option<&str> {
+    let (before, _) = run.output.split_once(": The engine \"node\" is incompatible with this module")?;
+    before.rsplit(' ').next().filter(|_| !run.succeeded())
 }
 
 pub(crate) fn is_stale(run: &JailRun) -> bool {

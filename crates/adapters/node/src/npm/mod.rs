@@ -117,8 +117,8 @@ impl Plugin for Npm {
         })
     }
 
-    fn conventions(&self, tree: &dyn SourceTree, jobs: &[CiJob]) -> Result<Conventions> {
-        Ok(checks::conventions(tree, &scripts::of(&Sources::read(tree, &Files::new())?), jobs))
+    fn conventions(&self, tree: &dyn SourceTree, graph: &Graph, jobs: &[CiJob]) -> Result<Conventions> {
+        Ok(checks::conventions(tree, &scripts::of(&Sources::read(tree, &Files::new())?), graph, jobs))
     }
 
     fn lines(&self, lockfile: &[u8]) -> HashMap<String, usize> {

@@ -24,15 +24,26 @@ pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Re
     let sources = project.sources();
     let commands = project.commands(&manager.version);
     let graph = project.graph();
-    let jails = Jails::open(manager, &project, changes, Offer::of(graph.pins().map(|(_, pin)| pin), None)).await?;
+    let mut jails = Jails::open(manager, &project, changes, Offer::of(graph.pins().map(|(_, pin)| pin), None)).await?;
 
     let draft = jails.draft();
     jails.prepare_to_fetch(&draft).await?;
-    let run = jails.fetch(commands.fetch).await?;
+    let mut notes = Vec::new();
+    let mut run = jails.fetch(commands.fetch).await?;
+    if let Some(package) = diagnosis::refusing_node(&run) {
+        let locks_it = |graph: &Graph| graph.pins().any(|(_, pin)| pin.to_string() == package);
+        let came_with_the_change = locks_it(&graph) && !locks_it(&F::read(&**checkout, &Files::new())?.graph());
+        if !came_with_the_change {
+            let runtime = &manager.runner.runtime;
+            notes.push(format!("Yarn ignored `engines`: before any change, {package} refuses Node {runtime}"));
+            jails.ignores_engines = true;
+            run = jails.fetch(commands.fetch).await?;
+        }
+    }
     if !run.succeeded() {
         return Ok(Install::Failed(diagnosis::of_fetch(run, F::LOCK_COMMAND)));
     }
-    let mut notes = jails.prepare_to_run(&draft).await?;
+    notes.extend(jails.prepare_to_run(&draft).await?);
     let tree = jails.dir(TREE)?;
     manager.runner.copy_in(&tree)?;
 

@@ -43,13 +43,15 @@ pub(crate) struct Jails<'a, F> {
     changes: &'a Files,
     pub(super) volume: Box<dyn Volume>,
     pub gateway: Gateway,
+    /// Whether Yarn 1 is to install a package whatever Node it asks for.
+    pub(super) ignores_engines: bool,
 }
 
 impl<'a, F: Format> Jails<'a, F> {
     pub(super) async fn open(manager: &'a Started, project: &'a F, changes: &'a Files, offer: Offer) -> Result<Self> {
         let volume = manager.runner.volume().await?;
         let gateway = Gateway::start(manager.registries.clone(), offer).await?;
-        Ok(Self { manager, project, changes, volume, gateway })
+        Ok(Self { manager, project, changes, volume, gateway, ignores_engines: false })
     }
 
     /// Where a release comes from in the jail: the gateway, unless the user has allowed its own host.
@@ -160,10 +162,9 @@ impl<'a, F: Format> Jails<'a, F> {
     pub(super) fn env(&self, root: &str) -> BTreeMap<String, String> {
         let (Started { runner, version, .. }, store) = (self.manager, self.volume.mount_point(root).join(STORE));
         let cache = (root == FETCH).then_some(&*runner.cache);
-        self.project
-            .env(&Place { version, gateway: &self.gateway, store: &store.display().to_string(), cache })
-            .into_iter()
-            .collect()
+        let place = Place { version, gateway: &self.gateway, store: &store.display().to_string(), cache };
+        let engines = self.ignores_engines.then(|| ("YARN_IGNORE_ENGINES".to_owned(), "true".to_owned()));
+        self.project.env(&place).into_iter().chain(engines).collect()
     }
 }
 

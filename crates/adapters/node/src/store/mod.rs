@@ -73,8 +73,8 @@ impl<F: Relocker> Plugin for StorePlugin<F> {
         script_pins::allowed(&Overlay { tree, changes })
     }
 
-    fn conventions(&self, tree: &dyn SourceTree, jobs: &[CiJob]) -> Result<Conventions> {
-        Ok(checks::conventions(tree, &F::read(tree, &Files::new())?.scripts(), jobs))
+    fn conventions(&self, tree: &dyn SourceTree, graph: &Graph, jobs: &[CiJob]) -> Result<Conventions> {
+        Ok(checks::conventions(tree, &F::read(tree, &Files::new())?.scripts(), graph, jobs))
     }
 
     fn lines(&self, lockfile: &[u8]) -> HashMap<String, usize> {

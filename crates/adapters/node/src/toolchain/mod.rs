@@ -1,5 +1,6 @@
 //! Finds Node and npm, and sets them up in a jail. Neither ever runs outside one.
 
+pub(crate) mod ceiling;
 pub(crate) mod choice;
 mod installed;
 mod mirror;

@@ -14,27 +14,24 @@ mod yaml;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use codegenie_ports::{Containers, Conventions, Plugin, SourceTree, Sourced};
+use codegenie_ports::{Containers, Conventions, Sourced};
 use codegenie_types::text::one_line;
 use codegenie_types::{CheckPlan, RepoPath, Result, Service};
 
 use self::yaml::Variables;
+use crate::candidate::base::BaseProject;
 use crate::options::Options;
-use crate::scan::project_config::{FILE, ProjectConfig};
+use crate::scan::project_config::FILE;
 
 /// Each starts a server or makes an account, so a file cannot ask for any number.
 const MAX_SERVICES: usize = 16;
 
-pub(crate) fn resolve(
-    tree: &dyn SourceTree,
-    plugin: &dyn Plugin,
-    config: &ProjectConfig,
-    options: &Options,
-) -> Result<CheckPlan> {
+pub(crate) fn resolve(base: &BaseProject, options: &Options) -> Result<CheckPlan> {
+    let (tree, config) = (&*base.checkout, &base.found.config);
     let paths = tree.paths()?;
     let files = yaml::Reader { tree, passed_over: RefCell::default() };
     let jobs: Vec<_> = github::jobs(&files, &paths).into_iter().chain(gitlab::jobs(&files)).collect();
-    let found = plugin.conventions(tree, &jobs)?;
+    let found = base.plugin.conventions(tree, &base.found.project.graph, &jobs)?;
     let given = |line: &Option<String>, source| line.clone().map(|line| Sourced::new(line, source));
     let is_set = |it: &Sourced<String>| !it.value.trim().is_empty();
 

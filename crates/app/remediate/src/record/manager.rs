@@ -53,7 +53,7 @@ impl RecordedManager {
 
     /// The one on the run's record, if there is one by now.
     pub(crate) fn plan(&self, base: &BaseProject) -> Result<CheckPlan> {
-        let resolve = || check_plan::resolve(&*base.checkout, &*base.plugin, &base.found.config, self.options());
+        let resolve = || check_plan::resolve(base, self.options());
         let recorded = self.journal.state().report.check_plan.clone();
         recorded.map_or_else(|| self.plan.get_or_init(resolve).clone(), Ok)
     }
