@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use codegenie_event_log::JsonLines;
 use codegenie_git::Libgit2;
-use codegenie_node::Host;
 use codegenie_osv::{Refresh, Source, SqliteIndex};
 use codegenie_ports::GitOps;
+use codegenie_support::Host;
 use codegenie_testkit::contract;
 
 use crate::managers::rig::*;

@@ -50,7 +50,7 @@ impl AdvisoryIndex {
         progress: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Result<RefreshSummary> {
         let source = Source::from(config.advisory_source.as_str());
-        let network = config.host.network();
+        let network = config.network();
         let index = config.index_file.clone();
         let full = extent == Refresh::Full;
         codegenie_osv::Refresh { index, source, full, network, progress: Arc::new(progress) }.run().await

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use codegenie_forges::Account;
+use codegenie_http::Network;
 use codegenie_jail::{Egress, platform_jail};
 use codegenie_models::{Model, Router, Surroundings};
-use codegenie_node::Host;
 use codegenie_ports::{
     AllowedHost, GateConfig, Limits, ModelRouter, Openings, OwnPackage, PullRequestConfig, RegistryHost, SubprocessJail,
 };
 use codegenie_remediate::{Filters, Options, Scope, Stages};
+use codegenie_support::Host;
 use codegenie_types::{AdvisoryId, ApprovalMode, Error, Result, Severity};
 use etcetera::BaseStrategy;
 use jiff::Timestamp;
@@ -218,13 +219,17 @@ impl Config {
         Scope::at(now, only.to_vec(), &self.options())
     }
 
+    pub(crate) fn network(&self) -> Network {
+        codegenie_node::network(&self.host)
+    }
+
     pub(crate) fn router(&self) -> Arc<dyn ModelRouter> {
-        let around = Surroundings { env: &self.host.env, network: self.host.network() };
+        let around = Surroundings { env: &self.host.env, network: self.network() };
         Arc::new(Router(self.models.iter().map(|model| (model.card.clone(), model.provider(&around))).collect()))
     }
 
     pub(crate) fn jail(&self) -> Arc<dyn SubprocessJail> {
-        let proxy = self.host.network().proxy;
+        let proxy = self.network().proxy;
         platform_jail(
             self.host.env.get("PATH").map(AsRef::as_ref),
             Egress::through(move |host, port| proxy.to(host, port)),

@@ -35,7 +35,7 @@ impl Publisher {
         if let Some((address, token)) = hosted.web_login() {
             remote = remote.with_token(address, token);
         }
-        let forge = hosted.forge(&config.host.network(), Arc::new(progress))?;
+        let forge = hosted.forge(&config.network(), Arc::new(progress))?;
         Ok(Self { repo, git: Libgit2 { env: env.clone() }, remote, forge, config: config.clone() })
     }
 

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use cargo_metadata::{DependencyKind, Metadata, Package, PackageId};
 
 /// Third-party crates that the domain may use. Their few impure calls are banned in `crates/domain/clippy.toml`.
-const PURE: &[&str] = &["blake3", "cvss", "jiff", "nodejs-semver", "serde", "serde_json", "thiserror", "ulid"];
+const PURE: &[&str] =
+    &["blake3", "cvss", "jiff", "nodejs-semver", "semver", "serde", "serde_json", "thiserror", "ulid"];
 
 const MODEL_CLIENTS: &[&str] = &["anthropic", "async-openai", "genai", "ollama-rs", "openai", "rig-core"];
 /// Anything that speaks HTTP could be made to speak to a model, so only adapters may.
@@ -19,8 +20,10 @@ enum Layer {
     Domain,
     Ports,
     App,
-    /// The one adapter that the others share.
+    /// Every adapter may use it.
     Http,
+    /// What the adapters of ecosystems share.
+    Support,
     Adapter,
     Root,
     Driver,
@@ -34,6 +37,7 @@ impl Layer {
             ["crates", "ports"] => Self::Ports,
             ["crates", "app", _] => Self::App,
             ["crates", "adapters", "http"] => Self::Http,
+            ["crates", "adapters", "support"] => Self::Support,
             ["crates", "adapters", _] => Self::Adapter,
             ["crates", "codegenie"] => Self::Root,
             ["crates", "drivers", _] => Self::Driver,
@@ -46,8 +50,9 @@ impl Layer {
         match self {
             Self::Domain | Self::Ports | Self::Http => &[Self::Domain],
             Self::App => &[Self::Domain, Self::Ports],
-            Self::Adapter => &[Self::Domain, Self::Ports, Self::Http],
-            Self::Root => &[Self::Domain, Self::Ports, Self::App, Self::Adapter],
+            Self::Support => &[Self::Domain, Self::Ports, Self::Http],
+            Self::Adapter => &[Self::Domain, Self::Ports, Self::Http, Self::Support],
+            Self::Root => &[Self::Domain, Self::Ports, Self::App, Self::Http, Self::Support, Self::Adapter],
             Self::Driver => &[Self::Root, Self::Driver],
             Self::Tooling => &[Self::Domain, Self::Ports, Self::Tooling],
         }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use cap_std::fs::Dir;
 use codegenie_ports::{Install, InstallMode, PackageManager, Renewal, Session, Task};
+use codegenie_support::jails::files_below;
 use codegenie_types::{Contents, Files, RepoPath, Result, StaleCopy};
 
-use crate::jailed::files_below;
 use crate::stale::build_line;
 
 /// For one file, and for all bundles together.

@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use codegenie_support::conflict_markers;
 use codegenie_types::{Contents, Error, RepoPath, Result};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-
-use crate::conflict::conflict_markers;
 
 pub(crate) type Object = Map<String, Value>;
 

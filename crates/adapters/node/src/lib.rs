@@ -6,8 +6,6 @@ mod addresses;
 mod bundles;
 mod checks;
 mod commits;
-mod conflict;
-mod host;
 mod indented;
 mod jailed;
 mod json;
@@ -31,9 +29,14 @@ mod yarn;
 use std::sync::Arc;
 
 use codegenie_ports::Plugin;
-pub use host::Host;
+use codegenie_support::Host;
 pub use npm::Npm;
 use settings::Settings;
+
+/// The proxy and the certificate authorities in npm's configuration, or in the usual variables.
+pub fn network(host: &Host) -> codegenie_http::Network {
+    Settings::load(host).network()
+}
 
 /// npm, pnpm and Yarn.
 pub fn plugins(host: &Host) -> Vec<Arc<dyn Plugin>> {

@@ -1,11 +1,11 @@
 //! A repository's YAML files: reading them within limits, and setting one value.
 
 use codegenie_ports::yaml_documents;
+use codegenie_support::conflict_markers;
 use codegenie_types::{Error, RepoPath, Result};
 
 use serde_json::{Value, json};
 
-use crate::conflict::conflict_markers;
 use crate::indented::{Outline, scalar};
 use crate::json;
 

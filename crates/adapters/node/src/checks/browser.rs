@@ -2,11 +2,11 @@
 
 use cap_std::fs::{Dir, Permissions, PermissionsExt};
 use codegenie_ports::{JailSpec, MachineProgram, SubprocessJail};
+use codegenie_support::jails::{quoted, volume_error, write};
 use codegenie_types::{Error, RepoPath, Result, ServiceKind};
 use serde_json::Value;
 
 use super::{SCRATCH, steps};
-use crate::jailed::{quoted, volume_error, write};
 
 const USE_A_BROWSER: [&str; 4] = ["karma-chrome-launcher", "puppeteer", "puppeteer-core", "playwright-core"];
 

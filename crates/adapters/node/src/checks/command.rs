@@ -1,6 +1,6 @@
 //! What one command of a script or of a CI job does.
 
-use super::shell::{self, bare};
+use codegenie_support::shell::{self, bare};
 
 /// Programs that neither build nor test.
 const FILE_TOOLS: [&str; 13] =

@@ -1,11 +1,11 @@
 //! Works out a project's build and its tests from its scripts and from what its CI runs.
 
 use codegenie_ports::{CiJob, Conventions, Sourced};
+use codegenie_support::shell;
 use codegenie_types::{RepoPath, ServiceKind};
 
 use super::command::{self, Command, Place};
 use super::scripts::{Scripts, Step};
-use super::shell;
 use crate::manifest::has_tests;
 use crate::project::MANIFEST;
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use cap_std::fs::Dir;
 use codegenie_plan::Pin;
+use codegenie_support::jails::{quoted, write};
 use codegenie_types::{RepoPath, Result};
 use serde_json::json;
 
 use super::{SCRATCH, steps};
-use crate::jailed::{quoted, write};
 
 /// Each package under the key of its lock entry, with its place in the repository.
 pub(crate) struct Imports<'a>(pub Vec<(&'a String, &'a Pin, &'a String)>);

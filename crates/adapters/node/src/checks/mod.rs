@@ -6,7 +6,6 @@ mod conventions;
 mod imports;
 mod results;
 mod scripts;
-mod shell;
 mod steps;
 
 use codegenie_plan::Graph;

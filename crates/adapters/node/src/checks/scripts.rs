@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use codegenie_support::shell;
 use codegenie_types::RepoPath;
 use codegenie_types::text::shell_word;
 use serde_json::Value;
 
 use super::command::{self, Command, Place};
-use super::shell;
 use crate::json::strings;
 use crate::manifest;
 use crate::project::Manifests;

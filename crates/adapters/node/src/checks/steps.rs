@@ -1,15 +1,15 @@
 //! Runs a line one step at a time in one jail, so that a step which fails hides none of those after it.
 
 use std::fmt::Write;
-use std::io::Read;
 
 use cap_std::fs::Dir;
 use codegenie_ports::{StepRun, Task};
+use codegenie_support::jails::{quoted, read_up_to, write};
+use codegenie_support::shell;
 use codegenie_types::{RepoPath, Result, Version};
 
 use super::scripts::{Scripts, Step};
-use super::{SCRATCH, results, shell};
-use crate::jailed::{quoted, write};
+use super::{SCRATCH, results};
 
 /// For any one file, and for all logs and reports of one run together.
 const MAX_BYTES: u64 = 128 << 20;
@@ -113,11 +113,4 @@ fn file(name: &str) -> RepoPath {
 
 pub(super) fn read(tree: &Dir, path: &RepoPath) -> Option<String> {
     read_up_to(tree, path, MAX_BYTES)
-}
-
-/// Only a regular file: opening a pipe that a test left there would wait for ever.
-fn read_up_to(tree: &Dir, path: &RepoPath, limit: u64) -> Option<String> {
-    let mut bytes = Vec::new();
-    tree.is_file(path).then(|| tree.open(path))?.ok()?.take(limit).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use cap_std::fs::Dir;
+use codegenie_support::jails::files_below;
 
 const CODE: [&str; 8] = ["js", "cjs", "mjs", "jsx", "json", "node", "wasm", "ts"];
 
@@ -56,24 +57,4 @@ pub(crate) fn source_files(project: &Dir) -> Vec<PathBuf> {
     let is_source =
         |name: &str| is_own(name) && name.rsplit_once('.').is_some_and(|(_, ending)| SOURCE.contains(&ending));
     files_below(project, ".", is_own, is_source)
-}
-
-pub(crate) fn files_below(
-    project: &Dir,
-    top: &str,
-    enters: impl Fn(&str) -> bool,
-    takes: impl Fn(&str) -> bool,
-) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    let mut folders = vec![PathBuf::from(top)];
-    while let Some(folder) = folders.pop() {
-        for entry in project.read_dir(&folder).into_iter().flatten().flatten() {
-            match (entry.file_name().to_str(), entry.file_type()) {
-                (Some(name), Ok(kind)) if kind.is_dir() && enters(name) => folders.push(folder.join(name)),
-                (Some(name), Ok(kind)) if kind.is_file() && takes(name) => files.push(folder.join(name)),
-                _ => {}
-            }
-        }
-    }
-    files
 }

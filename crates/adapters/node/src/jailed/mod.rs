@@ -9,6 +9,5 @@ mod runner;
 mod tree;
 
 pub(crate) use self::downloads::SkippedDownloads;
-pub(crate) use self::loaded::files_below;
-pub(crate) use self::runner::{FETCH, Runner, TREE, quoted, refusal, volume_error, write};
+pub(crate) use self::runner::Runner;
 pub(crate) use self::tree::InstalledTree;

@@ -1,24 +1,20 @@
 //! Describes the two jails that a package manager runs in.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use cap_std::fs::Dir;
 use codegenie_plan::Graph;
 use codegenie_ports::{AllowedHost, JailOutcome, JailRun, JailSpec, Session, Volume};
-use codegenie_types::{Error, Files, RepoPath, Result, Version, text};
+use codegenie_support::Host;
+use codegenie_support::jails::{FETCH, TREE};
+use codegenie_types::{Error, Result, Version};
 
+use crate::Settings;
 use crate::registry::{Cache, Gateway, PublicRegistries, Registries};
 use crate::settings::{BUILT_IN, BareLogin, Choices, Layer};
 use crate::toolchain::{NodeInstall, choice};
-use crate::{Host, Settings};
-
-/// The volume's folder for fetching: manifests and the lockfile, and then the packages.
-pub(crate) const FETCH: &str = "fetch";
-/// The volume's folder for running: the whole repository.
-pub(crate) const TREE: &str = "tree";
 
 const RUN_JAIL_ENV: [(&str, &str); 9] = [
     // Otherwise `node-gyp` compiles on one processor.
@@ -85,9 +81,7 @@ impl Runner {
     }
 
     pub(crate) async fn volume(&self) -> Result<Box<dyn Volume>> {
-        let volume = self.session.jail.volume(self.session.limits.disk).await?;
-        [FETCH, TREE].into_iter().try_for_each(|folder| volume.dir().create_dir(folder)).map_err(volume_error)?;
-        Ok(volume)
+        codegenie_support::jails::volume(&self.session, self.session.limits.disk).await
     }
 
     /// By the user's settings alone, as they must be for a program that is to run beside the registry.
@@ -190,18 +184,6 @@ impl Runner {
         Err(Error::new("cache.deleted", message).with_hint("try again, which fills it anew"))
     }
 
-    /// Starts to write the repository, with `changes`, into one of the volume's folders.
-    pub(crate) fn export(
-        &self,
-        changes: Files,
-        into: &Dir,
-    ) -> Result<impl Future<Output = Result<Vec<String>>> + use<>> {
-        let checkout = self.session.checkout.clone();
-        let into = into.try_clone().map_err(volume_error)?;
-        let export = tokio::task::spawn_blocking(move || checkout.export(&changes, &into));
-        Ok(async { export.await.map_err(|error| Error::new("git.export_failed", error))? })
-    }
-
     /// The jail that downloads. It reaches the gateway, so `line` must run no code of the repository's or a package's.
     pub(crate) fn fetching(&self, node: &NodeInstall, line: &str, gateway: &Gateway) -> JailSpec {
         let mut spec = self.spec(node, FETCH, line, self.session.limits.install);
@@ -223,42 +205,6 @@ impl Runner {
         spec
     }
 
-    /// Copies the plan's `.env`, and then the user's `--copy` files: one from the project to the same place, and any
-    /// other to the project's top.
-    pub(crate) fn copy_in(&self, tree: &Dir) -> Result<()> {
-        let checkout = &self.session.checkout;
-        if let Some(example) = self.session.plan.env_file.as_ref().and_then(|it| checkout.project().join(it)) {
-            let missing = || Error::lasting("config.malformed", format!("env_file: {example} is not committed"));
-            write(tree, &checkout.project().child(".env"), checkout.read(&example)?.ok_or_else(missing)?)?;
-        }
-        for file in &self.session.openings.files {
-            let source = checkout.location().join(file);
-            let unreadable =
-                |error| Error::caused("copy.unreadable", format!("could not read {}", source.display()), &error);
-            let within = source.strip_prefix(checkout.location()).ok().and_then(Path::to_str);
-            let beside = || checkout.project().join(source.file_name()?.to_str()?);
-            let target = within.and_then(|it| checkout.project().join(it)).or_else(beside).unwrap_or_default();
-            // Otherwise a repository could commit `.env` as a link to any file of the user's.
-            if source.ancestors().any(|link| link.is_symlink() && self.is_tracked(link)) {
-                return Err(unreadable(std::io::Error::other("it is a symbolic link that the repository supplies")));
-            }
-            let contents = std::fs::read(&source).map_err(unreadable)?;
-            write(tree, &target, contents)?;
-        }
-        Ok(())
-    }
-
-    /// Whether this entry of a folder on the machine is one of the repository's.
-    fn is_tracked(&self, entry: &Path) -> bool {
-        let checkout = &self.session.checkout;
-        let depth = std::iter::successors(checkout.project().parent(), RepoPath::parent).count();
-        let in_repository = || {
-            let real = entry.parent()?.canonicalize().ok()?.join(entry.file_name()?);
-            RepoPath::default().join(real.strip_prefix(checkout.location().ancestors().nth(depth)?).ok()?.to_str()?)
-        };
-        in_repository().is_some_and(|path| checkout.is_tracked(&path))
-    }
-
     fn spec(&self, node: &NodeInstall, root: &'static str, line: &str, timeout: Duration) -> JailSpec {
         let mut spec = node.jail(root, line, timeout, self.session.limits.memory);
         spec.cwd = self.session.checkout.project().to_string();
@@ -270,46 +216,5 @@ impl Runner {
             spec.toolchain.read_only.push(file);
         }
         spec
-    }
-}
-
-#[expect(clippy::needless_pass_by_value, reason = "it is passed to `map_err`")]
-pub(crate) fn volume_error(error: std::io::Error) -> Error {
-    let failure = Error::caused("jail.volume_failed", "could not prepare the jail's files", &error);
-    if error.kind() == std::io::ErrorKind::StorageFull { failure.with_hint("raise --disk-limit") } else { failure }
-}
-
-/// A word for `sh`.
-pub(crate) fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
-}
-
-/// In place of whatever is there, and never through a link.
-pub(crate) fn write(folder: &Dir, path: &RepoPath, contents: impl AsRef<[u8]>) -> Result<()> {
-    _ = folder.remove_file(path);
-    let parent = path.parent().unwrap_or_default();
-    folder.create_dir_all(&parent).and_then(|()| folder.write(path, contents)).map_err(volume_error)
-}
-
-/// Why `manager` would not update a lockfile, if it would not. It is an error where the change is not at fault.
-pub(crate) fn refusal(manager: &str, run: &JailRun) -> Result<Option<String>> {
-    let limit = |what, flag| {
-        Error::new("relock.limit_reached", format!("{manager} ran out of {what} while it updated the lockfile"))
-            .with_hint(format!("start a new run with a higher {flag}"))
-    };
-    match &run.outcome {
-        JailOutcome::Completed(0) => Ok(None),
-        JailOutcome::Completed(_) => {
-            let said: Vec<_> = run.output.lines().filter(|line| !line.contains("    at ")).collect();
-            Ok(Some(format!("{manager} could not lock it: {}", text::last_lines(&said.join("\n"), 12))))
-        }
-        JailOutcome::NetworkDenied(hosts) => {
-            let message = format!("{manager} needs {} in order to update the lockfile", hosts.join(", "));
-            Err(Error::new("relock.network_denied", message)
-                .with_hint(format!("start a new run with {}", run.allow_flags())))
-        }
-        JailOutcome::TimedOut => Err(limit("time", "--install-timeout")),
-        JailOutcome::OomKilled => Err(limit("memory", "--memory-limit")),
-        JailOutcome::DiskQuotaExceeded => Err(limit("disk space", "--disk-limit")),
     }
 }

@@ -9,11 +9,12 @@ use async_trait::async_trait;
 use cap_std::fs::Dir;
 use codegenie_plan::Pin;
 use codegenie_ports::{Document, Installation, JailOutcome, JailSpec, MachineProgram, Task, TaskRun, Volume};
+use codegenie_support::jails::{TREE, quoted, volume_error};
 use codegenie_types::Result;
 
 use super::documents::documents;
 use super::loaded::{Watch, code_files, source_files};
-use super::{Runner, TREE, diagnosis, quoted, volume_error};
+use super::{Runner, diagnosis};
 use crate::checks::{self, Imports, Scripts, StepScript};
 
 /// It fails as JavaScript, as JSON, as a shell script and as an archive.

@@ -3,12 +3,13 @@
 use cap_std::fs::Dir;
 use codegenie_plan::{EdgeKind, Graph};
 use codegenie_ports::{JailRun, SourceTree, Volume};
+use codegenie_support::jails::{FETCH, volume_error, write};
 use codegenie_types::Result;
 
 use super::draft::Draft;
 use super::lockfile;
 use super::sources::Sources;
-use crate::jailed::{FETCH, Runner, volume_error, write};
+use crate::jailed::Runner;
 use crate::json::strings;
 use crate::project::MANIFEST;
 use crate::registry::Gateway;

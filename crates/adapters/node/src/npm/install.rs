@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cap_std::fs::Dir;
 use codegenie_plan::{Graph, Pin};
 use codegenie_ports::{Install, InstallMode, JailOutcome};
+use codegenie_support::jails::{FETCH, TREE, copy_in, export, volume_error};
 use codegenie_types::{Files, RepoPath, Result};
 use tokio::sync::Mutex;
 
@@ -14,7 +15,7 @@ use super::reuse::{self, Store};
 use super::sources::{LOCK_COMMAND, Sources};
 use super::{graph, lockfile, scripts};
 use crate::jailed::installed::{self, Installed};
-use crate::jailed::{FETCH, InstalledTree, SkippedDownloads, TREE, diagnosis, volume_error};
+use crate::jailed::{InstalledTree, SkippedDownloads, diagnosis};
 use crate::registry::{Gateway, Offer};
 
 pub(super) async fn install(
@@ -34,7 +35,7 @@ pub(super) async fn install(
     if sources.npmrc.is_some() || !npmrc.is_empty() {
         overlay.insert(sources.folder.child(".npmrc"), npmrc.into());
     }
-    let export = runner.export(overlay, &tree)?;
+    let export = export(&runner.session, overlay, &tree)?;
 
     let mut store = store.lock().await;
     let run = loop {
@@ -61,7 +62,7 @@ pub(super) async fn install(
     let store = store.as_ref().filter(|_| install_mode == InstallMode::Reused);
     let fetched = store.map_or(volume.dir(), Store::dir).open_dir(FETCH).map_err(volume_error)?;
     adopt_modules(&fetched, &tree, &roots, install_mode).map_err(volume_error)?;
-    runner.copy_in(&tree)?;
+    copy_in(&runner.session, &tree)?;
     let walk = || {
         let open = |(key, path): &(String, RepoPath)| Some(installed::walk(tree.open_dir(path).ok()?, key));
         roots.iter().filter_map(open).flatten().collect::<Vec<_>>()

@@ -24,6 +24,8 @@ use codegenie_ports::{
     CiJob, Claim, CommitStep, Conventions, PackageManager, Plugin, Project, Provenance, Published, RegistryStatus,
     Session, SourceTree, SubprocessJail, Twin,
 };
+use codegenie_support::Host;
+use codegenie_support::answer::authority;
 use codegenie_types::{Files, NotAssessed, PackageName, Result, StaleCopy};
 
 use self::manager::Manager;
@@ -31,9 +33,9 @@ use self::sources::{LOCKFILES, Sources};
 use crate::jailed::Runner;
 use crate::project::{self, ALL_LOCKFILES, MANIFEST, Overlay};
 use crate::registry::Registries;
-use crate::settings::{self, BareLogin, authority, base_url};
+use crate::settings::{self, BareLogin, base_url};
 use crate::toolchain::NodeInstall;
-use crate::{Host, Settings, checks, script_pins, stale};
+use crate::{Settings, checks, script_pins, stale};
 
 pub struct Npm(Host);
 

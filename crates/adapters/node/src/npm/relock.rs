@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use codegenie_plan::{Edits, Graph};
 use codegenie_ports::{ReleaseFilter, Relock};
+use codegenie_support::jails::{FETCH, refusal, volume_error};
 use codegenie_types::{Files, Result};
 use serde_json::Value;
 
@@ -14,7 +15,6 @@ use super::sources::Sources;
 use super::{draft, graph, lockfile, merge, overrides};
 use crate::addresses::Addresses;
 use crate::jailed::Runner;
-use crate::jailed::{FETCH, refusal, volume_error};
 use crate::json::Document;
 use crate::patches::Patches;
 use crate::registry::{Gateway, Offer, Registries};

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use cap_std::fs::Dir;
 
+use codegenie_support::jails::quoted;
+
 use super::lockfile;
 use super::sources::Sources;
 use crate::checks::Scripts;
 use crate::jailed::installed::{self, Installed};
-use crate::jailed::quoted;
 use crate::manifest;
 
 /// The shell line for the install scripts that `npm ci` would have run. A bare `npm rebuild` gets the order wrong.

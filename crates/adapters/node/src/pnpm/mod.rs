@@ -16,6 +16,7 @@ use std::collections::{HashMap, HashSet};
 use async_trait::async_trait;
 use codegenie_plan::{Graph, Locked, Origin, Override, Pin, Site};
 use codegenie_ports::Published;
+use codegenie_support::Host;
 use codegenie_types::{Error, Range, Result, Version};
 use serde_json::Value;
 
@@ -25,8 +26,8 @@ use crate::indented::Outline;
 use crate::patches::Patch;
 use crate::project::{self, Overlay};
 use crate::settings::{BareLogin, Choices, Layer};
+use crate::spec;
 use crate::store::{Commands, Contents, Format, Job, Lockfile, Place, Relocked, Relocker, Requirement, Rules, Sources};
-use crate::{Host, spec};
 
 #[async_trait]
 impl Relocker for Pnpm {

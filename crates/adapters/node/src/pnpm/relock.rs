@@ -5,12 +5,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use codegenie_plan::{Graph, Pin};
+use codegenie_support::jails::{FETCH, TREE, refusal};
 use codegenie_types::{RepoPath, Result};
 use serde_json::{Value, json};
 
 use super::git::{self, Dependent, Hold};
 use super::{Pnpm, merge, overrides};
-use crate::jailed::{FETCH, TREE, refusal};
 use crate::registry::Offer;
 use crate::store::{Asker, Format, Jails, Job, Relocked};
 use crate::{json, spec, yaml};

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use codegenie_support::Host;
 use codegenie_types::{RepoPath, Result};
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use crate::project::Overlay;
 use crate::settings::Layer;
 use crate::store::{Config, Place, YamlFile};
 use crate::toolchain::WAIT_MILLISECONDS;
-use crate::{Host, npmrc, yaml};
+use crate::{npmrc, yaml};
 
 /// Settings that only shape the tree, or say which scripts run in the jail that has no network.
 #[rustfmt::skip]

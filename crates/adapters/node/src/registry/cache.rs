@@ -1,19 +1,18 @@
 //! What registries have sent, on disk, shared by all repositories. Any file here can be deleted at any time.
 
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use codegenie_plan::Locked;
+use codegenie_support::answer::Answer;
+use codegenie_support::{Setback, store};
 use codegenie_types::{Digest, Error, PackageName, Result};
 use reqwest::StatusCode;
 
 use url::Url;
 
 use super::packument::{Packument, Trimmed};
-use super::patience::Setback;
-use super::upstream::{Answer, Upstream};
+use super::upstream::Upstream;
 use crate::settings::is_loopback;
 
 pub(crate) struct Cache {
@@ -98,13 +97,4 @@ pub(super) async fn download(
 
 async fn off_thread<T: Send + 'static>(parse: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(parse).await.map_err(|error| Error::new("registry.malformed", error))
-}
-
-/// In place, so that a kill leaves no temporary file. A reader that finds half of it can tell, and fetches.
-pub(super) fn store(file: &Path, contents: &[u8]) -> std::io::Result<()> {
-    std::fs::create_dir_all(file.parent().unwrap_or(file))?;
-    let mut file = File::options().write(true).create(true).truncate(false).open(file)?;
-    file.try_lock()?;
-    file.set_len(0)?;
-    file.write_all(contents)
 }

@@ -4,7 +4,6 @@
 //! manager's own resolver can choose nothing else.
 
 use std::collections::{HashMap, HashSet};
-use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::extract::State;
@@ -13,10 +12,10 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use codegenie_plan::{Pin, Release};
 use codegenie_ports::JailRun;
+use codegenie_support::Loopback;
 use codegenie_types::{Error, PackageName, Result, Version};
 use jiff::Timestamp;
 use serde_json::json;
-use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Registries, tarball_path};
@@ -58,7 +57,6 @@ struct Shared {
     registries: Arc<Registries>,
     offer: Offer,
     port: u16,
-    /// Keeps other users of this machine from reading private packages through the gateway.
     secret: String,
     /// What went wrong upstream, and for which package.
     faults: Mutex<Vec<(PackageName, Error)>>,
@@ -66,14 +64,10 @@ struct Shared {
 
 impl Gateway {
     pub(crate) async fn start(registries: Arc<Registries>, offer: Offer) -> Result<Self> {
-        let failed = |error| Error::caused("registry.gateway_failed", "could not listen on loopback", &error);
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
-        let port = listener.local_addr().map_err(failed)?.port();
-        let secret = ulid::Ulid::generate().to_string();
+        let loopback = Loopback::bind().await?;
+        let (port, secret) = (loopback.port, loopback.secret.clone());
         let shared = Arc::new(Shared { registries, offer, port, secret, faults: Mutex::default() });
-        let routes = axum::Router::new().fallback_service(axum::routing::get(answer).with_state(shared.clone()));
-        let listener = axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
-        Ok(Self { shared, _server: AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())) })
+        Ok(Self { _server: loopback.serve(axum::routing::get(answer).with_state(shared.clone())), shared })
     }
 
     pub(crate) fn port(&self) -> u16 {

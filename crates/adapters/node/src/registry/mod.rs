@@ -5,7 +5,6 @@ mod gateway;
 mod integrity;
 mod namesake;
 mod packument;
-mod patience;
 mod public;
 mod status;
 mod tarballs;
@@ -17,6 +16,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use codegenie_plan::{Graph, Locked, Pin};
 use codegenie_ports::{Listed, Openings, Session};
+use codegenie_support::answer::authority;
 use codegenie_types::{Error, PackageName, Result};
 use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
@@ -27,7 +27,7 @@ pub(crate) use self::integrity::Integrity;
 pub(crate) use self::packument::{LOCKED_FIELDS, Packument};
 pub(crate) use self::public::PublicRegistries;
 pub(crate) use self::upstream::Upstream;
-use crate::settings::{Settings, authority, base_url};
+use crate::settings::{Settings, base_url};
 
 const PARALLEL_REQUESTS: usize = 24;
 

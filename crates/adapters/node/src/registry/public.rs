@@ -1,10 +1,10 @@
 //! The registries that the managers have built in. The user's own default registry stands in for them as a mirror.
 
 use codegenie_ports::{Limits, Session};
+use codegenie_support::answer::authority;
 use codegenie_types::Result;
 use tokio::sync::OnceCell;
 
-use crate::settings::authority;
 use crate::toolchain::NodeInstall;
 
 /// It asks the managers, which takes a jail, and so only once it has to.

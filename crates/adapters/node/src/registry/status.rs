@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use codegenie_plan::Locked;
 use codegenie_ports::RegistryStatus;
+use codegenie_support::Setback;
+use codegenie_support::answer::authority;
 use codegenie_types::PackageName;
 use futures::future::join_all;
 use url::Url;
 
-use super::patience::Setback;
 use super::upstream::Upstream;
 use super::{Registries, cache};
-use crate::settings::authority;
 
 /// A firewall may block a package, so one that is refused does not speak for the registry.
 const PACKAGES_TRIED: usize = 3;

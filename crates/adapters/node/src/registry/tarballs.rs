@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 
 use codegenie_plan::Pin;
+use codegenie_support::answer::{Answer, authority};
+use codegenie_support::{Setback, store};
 use codegenie_types::{Error, Result};
 use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::Value;
 use url::Url;
 
-use super::patience::Setback;
-use super::upstream::Answer;
-use super::{Integrity, Registries, cache, tarball_path};
-use crate::settings::authority;
+use super::{Integrity, Registries, tarball_path};
 use crate::toolchain::platform;
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
@@ -64,7 +63,7 @@ impl Registries {
         }
         let bytes = upstream.patience.retried(|| self.download_once(pin)).await?.body;
         if is_kept {
-            _ = cache::store(&file, &bytes);
+            _ = store(&file, &bytes);
         }
         Ok(bytes)
     }

@@ -5,30 +5,21 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use codegenie_http::{Tls, is_worth_waiting_for, may_pass, retry_after};
+use codegenie_http::Tls;
 use codegenie_ports::Session;
+use codegenie_support::answer::{Answer, Asked, authority, unreachable};
+use codegenie_support::{Patience, Setback};
 use codegenie_types::{Capabilities, Error, Result};
-use jiff::Timestamp;
-use jiff::fmt::rfc2822::DateTimeParser;
-use reqwest::header::{ACCEPT, AUTHORIZATION, ETAG, HeaderValue, IF_NONE_MATCH, LAST_MODIFIED, LOCATION};
-use reqwest::{Client, Response, StatusCode, redirect};
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderValue, IF_NONE_MATCH, LOCATION};
+use reqwest::{Client, Response, redirect};
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::patience::{Patience, Setback};
 use super::token_helper;
-use crate::settings::{Login, Secret, Settings, authority, is_loopback};
+use crate::settings::{Login, Secret, Settings, is_loopback};
 
-const MAX_BODY_BYTES: usize = 512 << 20;
+const SETTINGS: &str = "`registry`, `proxy` and `cafile` in your own npm configuration";
 const MAX_REDIRECTS: usize = 20;
-
-/// A success, "not modified", or word that there is nothing at that address.
-pub(crate) struct Answer {
-    pub status: StatusCode,
-    pub etag: Option<String>,
-    pub modified: Option<Timestamp>,
-    pub body: Vec<u8>,
-}
 
 pub(crate) struct Upstream {
     pub base: Url,
@@ -70,15 +61,7 @@ impl Upstream {
     pub(crate) async fn get(&self, url: &Url, scope: Option<&str>, etag: Option<&str>) -> Result<Answer, Setback> {
         self.capabilities.demand_registry(url.host_str().unwrap_or_default())?;
         let response = self.follow(url, scope, etag).await?;
-        let (status, headers) = (response.status(), response.headers());
-        if may_pass(status) {
-            return Err(Setback::Busy(self.refused(status, url, scope), retry_after(headers, Timestamp::now())));
-        } else if matches!(status.as_u16(), 401 | 403 | 407) {
-            return Err(self.refused(status, url, scope).into());
-        }
-        let header = |name| headers.get(name)?.to_str().ok();
-        let modified = header(LAST_MODIFIED).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
-        Ok(Answer { status, etag: header(ETAG).map(str::to_owned), modified, body: body(response, url).await? })
+        Asked { url, login: self.login_hint(url, scope), settings: SETTINGS }.read(response).await
     }
 
     /// Follows redirects by hand, so that each address gets its own login, or none.
@@ -107,7 +90,7 @@ impl Upstream {
         if let Some(etag) = etag {
             request = request.header(IF_NONE_MATCH, etag);
         }
-        request.send().await.map_err(|error| unreachable(error, url))
+        request.send().await.map_err(|error| unreachable(error, url, SETTINGS))
     }
 
     /// A wrong answer of the registry's. `what` follows its name in a sentence.
@@ -154,51 +137,15 @@ impl Upstream {
         Ok(clients.entry(tls).or_insert(client).clone())
     }
 
-    fn refused(&self, status: StatusCode, url: &Url, scope: Option<&str>) -> Error {
+    fn login_hint(&self, url: &Url, scope: Option<&str>) -> String {
         let host = authority(url);
-        let login = match (self.settings.withheld(url), self.login(url, scope)) {
+        match (self.settings.withheld(url), self.login(url, scope)) {
             (Some(why), _) => why.to_owned(),
             (None, Some(Login { source, .. })) => format!("check the login for {host} in {source}"),
             (None, None) => {
                 let path = if url.origin() == self.base.origin() { self.base.path() } else { "/" };
                 format!("no login was sent; add `//{host}{path}:_authToken=` to your ~/.npmrc")
             }
-        };
-        let (id, hint) = match status {
-            StatusCode::UNAUTHORIZED => ("registry.unauthorized", login),
-            StatusCode::FORBIDDEN => (
-                "registry.forbidden",
-                format!("if a firewall blocks that package, ask for it to be let in; else {login}"),
-            ),
-            StatusCode::PROXY_AUTHENTICATION_REQUIRED => ("registry.unreachable", "check the proxy's login".to_owned()),
-            StatusCode::TOO_MANY_REQUESTS => ("registry.rate_limited", "wait a little, and run again".to_owned()),
-            _ => ("registry.unavailable", "run again when the registry is back".to_owned()),
-        };
-        Error::new(id, format!("the registry at {host} answered {status} for {}", url.path())).with_hint(hint)
-    }
-}
-
-async fn body(mut response: Response, url: &Url) -> Result<Vec<u8>, Setback> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(error, url))? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_BODY_BYTES {
-            let message = format!("{} is larger than the limit of {} MiB", url.path(), MAX_BODY_BYTES >> 20);
-            return Err(Error::new("registry.malformed", message).into());
         }
     }
-    Ok(body)
-}
-
-fn unreachable(cause: reqwest::Error, url: &Url) -> Setback {
-    let what =
-        if cause.is_connect() { "is unreachable".to_owned() } else { format!("did not finish sending {}", url.path()) };
-    let is_busy = is_worth_waiting_for(&cause);
-    let error = Error::caused(
-        "registry.unreachable",
-        format!("the registry at {} {what}", authority(url)),
-        &cause.without_url(),
-    )
-    .with_hint("check the network, and `registry`, `proxy` and `cafile` in your own npm configuration");
-    if is_busy { Setback::Busy(error, None) } else { Setback::Odd(error) }
 }

@@ -2,9 +2,10 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use codegenie_http::{Pem, Tls};
+use codegenie_support::answer::authority;
 use url::Url;
 
-use super::{BUILT_IN, Layer, Settings, authority, base_url};
+use super::{BUILT_IN, Layer, Settings, base_url};
 use crate::npmrc::is_credential;
 
 /// A program of the user's that prints a token.

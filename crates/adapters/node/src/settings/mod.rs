@@ -7,13 +7,14 @@ mod repository;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use codegenie_support::Host;
 use codegenie_types::{Error, PackageName, Result};
 use url::Url;
 
 pub(crate) use self::credentials::{BareLogin, Login, Secret};
 pub(crate) use self::repository::{Choices, on_disk};
+use crate::npmrc;
 use crate::toolchain::NodeInstall;
-use crate::{Host, npmrc};
 
 /// The source of the registry that nobody has set.
 pub(crate) const BUILT_IN: &str = "npm's default";
@@ -150,11 +151,6 @@ pub(crate) fn base_url(setting: &str, text: &str) -> Result<Url> {
     url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
         Error::new("registry.bad_settings", format!("{setting} in npm's configuration is not an http(s) URL"))
     })
-}
-
-/// `host` or `host:port`, which is safe to show.
-pub(crate) fn authority(url: &Url) -> &str {
-    &url[url::Position::BeforeHost..url::Position::AfterPort]
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {

@@ -7,14 +7,6 @@ use codegenie_http::{Network, Pem, Proxy};
 use url::Url;
 
 use super::Settings;
-use crate::Host;
-
-impl Host {
-    /// The proxy and the certificate authorities in npm's configuration, or in the usual variables.
-    pub fn network(&self) -> Network {
-        Settings::load(self).network()
-    }
-}
 
 impl Settings {
     pub(crate) fn network(&self) -> Network {

@@ -6,11 +6,12 @@ use std::io::Read;
 
 use codegenie_plan::{Graph, Locked};
 use codegenie_ports::{Openings, Provenance, SourceTree};
+use codegenie_support::answer::authority;
 use codegenie_types::{Error, Files, Result};
 use url::Url;
 
 use super::credentials::{BareLogin, host_in};
-use super::{BUILT_IN, Layer, Settings, authority, base_url, is_loopback};
+use super::{BUILT_IN, Layer, Settings, base_url, is_loopback};
 use crate::npmrc;
 use crate::project::without_credentials;
 use crate::registry::PublicRegistries;

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use codegenie_plan::{Graph, Pin};
 use codegenie_ports::Renewal;
+use codegenie_support::jails::{TREE, files_below, volume_error};
 use codegenie_types::{Contents, Files, RepoPath, Result, StaleCopy};
 
 use super::jails::{STORE, Started};
 use super::{Format, Jails};
 use crate::bundles::read;
-use crate::jailed::{TREE, files_below, volume_error};
 use crate::registry::Offer;
 
 const PNP_FILES: [&str; 4] = [".pnp.cjs", ".pnp.js", ".pnp.loader.mjs", ".pnp.data.json"];

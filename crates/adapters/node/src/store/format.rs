@@ -5,12 +5,12 @@ use std::path::Path;
 
 use codegenie_plan::{Graph, Locked, Override, Pin, Site};
 use codegenie_ports::{Project, Published, SourceTree};
+use codegenie_support::Host;
 use codegenie_types::{Files, Result, Version};
 
 use super::contents::Contents;
 use super::program::Requirement;
 use super::sources::{Lockfile, Sources};
-use crate::Host;
 use crate::checks::Scripts;
 use crate::project::Overlay;
 use crate::registry::Gateway;

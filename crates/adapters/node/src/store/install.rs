@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use cap_std::fs::Dir;
 use codegenie_plan::{Edge, Graph, Origin, Pin};
 use codegenie_ports::{Finished, Install, JailOutcome, JailRun};
+use codegenie_support::jails::{TREE, copy_in};
 use codegenie_types::{Files, RepoPath, Result, text};
 
 use super::jails::{STORE, Started};
 use super::{Format, Jails};
 use crate::jailed::installed::{self, Installed};
-use crate::jailed::{InstalledTree, SkippedDownloads, TREE, diagnosis};
+use crate::jailed::{InstalledTree, SkippedDownloads, diagnosis};
 use crate::json::Document;
 use crate::manifest;
 use crate::registry::Offer;
@@ -45,7 +46,7 @@ pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Re
     }
     notes.extend(jails.prepare_to_run(&draft).await?);
     let tree = jails.dir(TREE)?;
-    manager.runner.copy_in(&tree)?;
+    copy_in(&manager.runner.session, &tree)?;
 
     let root = sources.root();
     // It would have to be downloaded, only to say that this is the right manager.

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use cap_std::fs::Dir;
 use codegenie_plan::{Locked, Origin};
 use codegenie_ports::{JailRun, Published, Volume};
+use codegenie_support::jails::{FETCH, TREE, export, remove, volume_error, write};
 use codegenie_types::{Files, RepoPath, Result, Version};
 
 use super::format::Place;
 use super::{Format, Lockfile};
-use crate::jailed::{FETCH, Runner, TREE, volume_error, write};
+use crate::jailed::Runner;
 use crate::registry::{Gateway, Offer, Registries};
 
 /// Where no linter, test runner or `git status` looks.
@@ -88,7 +89,7 @@ impl<'a, F: Format> Jails<'a, F> {
         // Patches and local dependencies can be anywhere, and Berry hashes even their modes.
         let entries = self.project.contents(&Published::new()).entries;
         if !sources.patches.is_empty() || entries.iter().any(|it| matches!(it.origin, Origin::Elsewhere { .. })) {
-            self.manager.runner.export(Files::new(), &dir)?.await?;
+            export(&self.manager.runner.session, Files::new(), &dir)?.await?;
             self.clear(&dir, &[&SETTINGS[..], &CODE].concat());
         }
         let manifests = sources.manifests.values().map(|it| (&it.path, &it.text));
@@ -136,7 +137,7 @@ impl<'a, F: Format> Jails<'a, F> {
         files.extend(sources.config.harmless.clone());
         files.extend(sources.config.offline.clone().map(|(path, text)| (path, text.into())));
         files.insert(sources.lockfile.path.clone(), lockfile.into());
-        let notes = self.manager.runner.export(files.clone(), &tree)?.await?;
+        let notes = export(&self.manager.runner.session, files.clone(), &tree)?.await?;
         // The manager might take a committed `node_modules` for installed.
         self.clear(&tree, &[&SETTINGS[..], &["node_modules"]].concat());
         files.iter().try_for_each(|(path, text)| write(&tree, path, text.as_bytes()))?;
@@ -166,8 +167,4 @@ impl<'a, F: Format> Jails<'a, F> {
         let engines = self.ignores_engines.then(|| ("YARN_IGNORE_ENGINES".to_owned(), "true".to_owned()));
         self.project.env(&place).into_iter().chain(engines).collect()
     }
-}
-
-fn remove(dir: &Dir, path: &RepoPath) {
-    _ = dir.remove_file(path).or_else(|_| dir.remove_dir_all(path));
 }

@@ -9,6 +9,7 @@ use codegenie_plan::{Edits, Graph, Pin};
 use codegenie_ports::{
     Install, InstallMode, Listed, PackageManager, Project, Published, ReleaseFilter, Relock, Renewal, Session,
 };
+use codegenie_support::Host;
 use codegenie_types::{Error, Files, PackageName, Result, StaleCopy, Version};
 use jiff::Timestamp;
 
@@ -22,7 +23,7 @@ use crate::patches::Patches;
 use crate::project::Overlay;
 use crate::registry::Registries;
 use crate::toolchain::Program;
-use crate::{Host, bundles, script_pins, settings, spec};
+use crate::{bundles, script_pins, settings, spec};
 
 pub(super) struct Manager<F> {
     started: Started,

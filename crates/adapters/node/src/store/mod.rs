@@ -26,6 +26,7 @@ use codegenie_ports::{
     CiJob, Claim, CommitStep, Conventions, PackageManager, Plugin, Project, Provenance, Published, RegistryStatus,
     Session, SourceTree,
 };
+use codegenie_support::Host;
 use codegenie_types::{Files, PackageName, Result, StaleCopy};
 
 pub(crate) use self::choice::Choice;
@@ -41,7 +42,7 @@ pub(crate) use self::sources::{Lockfile, Sources};
 
 use crate::jailed::Runner;
 use crate::project::Overlay;
-use crate::{Host, Settings, checks, project, script_pins, stale};
+use crate::{Settings, checks, project, script_pins, stale};
 
 pub(crate) struct StorePlugin<F>(Host, PhantomData<F>);
 

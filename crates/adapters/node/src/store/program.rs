@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::path::Path;
 
 use codegenie_plan::{Pin, Release};
+use codegenie_support::Host;
 use codegenie_types::{Error, Range, RepoPath, Result, Version};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -13,9 +14,9 @@ use crate::jailed::Runner;
 use crate::json::strings;
 use crate::project::without_credentials;
 use crate::registry::{Integrity, Registries};
+use crate::spec;
 use crate::toolchain::unpack::Package;
 use crate::toolchain::{Program, platform, read_manifest};
-use crate::{Host, spec};
 
 /// What a project's files, other than its manifest, say of the manager.
 pub(crate) struct Requirement {

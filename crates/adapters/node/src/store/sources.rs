@@ -2,11 +2,11 @@
 
 use codegenie_plan::Site;
 use codegenie_ports::SourceTree;
+use codegenie_support::conflict_markers;
 use codegenie_types::{Contents, Error, Files, RepoPath, Result};
 use serde_json::Value;
 
 use super::{Asker, Config, Rules};
-use crate::conflict::conflict_markers;
 use crate::json::{self, Document};
 use crate::patches::Patch;
 use crate::project::{self, MANIFEST, Manifests, Overlay, without_credentials};

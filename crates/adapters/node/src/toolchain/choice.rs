@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use codegenie_ports::Session;
+use codegenie_support::Host;
 use codegenie_types::{Range, Result, Version};
 
 use super::mirror::Mirror;
 use super::{NodeInstall, installed};
-use crate::Host;
 
 pub(crate) struct Chosen {
     pub node: NodeInstall,

@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use codegenie_support::Host;
 use codegenie_types::Version;
-
-use crate::Host;
 
 /// For each version manager: the variable that moves its folder, where that is by default, and where its copies are.
 const MANAGERS: [(&str, &str, &str); 7] = [

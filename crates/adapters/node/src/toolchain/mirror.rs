@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use codegenie_ports::Session;
+use codegenie_support::Host;
+use codegenie_support::answer::authority;
 use codegenie_types::{Error, Result, Version};
 use flate2::read::GzDecoder;
 use serde::Deserialize;
 
 use super::{installed, platform, unpack};
+use crate::Settings;
 use crate::registry::{Integrity, Upstream};
-use crate::settings::{Layer, authority, base_url};
-use crate::{Host, Settings};
+use crate::settings::{Layer, base_url};
 
 const OFFICIAL: &str = "https://nodejs.org/dist/";
 

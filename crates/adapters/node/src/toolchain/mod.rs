@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use codegenie_ports::{JailSpec, Limits, SubprocessJail, Toolchain};
+use codegenie_support::Host;
 use codegenie_types::{Error, Range, Result, Version, text};
 use serde_json::Value;
 
-use crate::Host;
 use crate::project::MANIFEST;
 
 /// The oldest that updates a lockfile, or is the machine's own.
@@ -32,6 +32,8 @@ pub(crate) struct NodeInstall {
     pub npm: PathBuf,
     pub npm_version: Version,
     home: Option<PathBuf>,
+    /// Files that no jail may read.
+    secrets: Vec<PathBuf>,
     /// pnpm or Yarn, where the project uses one.
     pub manager: Option<Program>,
 }
@@ -59,7 +61,7 @@ impl NodeInstall {
             return Err(missing(format!("npm {npm_version} is too old")));
         }
         let home = host.env.get("HOME").and_then(|home| Path::new(home).canonicalize().ok());
-        Ok(Self { node, prefix, npm, npm_version, home, manager: None })
+        Ok(Self { node, prefix, npm, npm_version, home, secrets: host.secrets_in_view(), manager: None })
     }
 
     /// Another Node, with the npm that comes with it, as the project's authors have it.
@@ -142,12 +144,11 @@ impl NodeInstall {
         let read_only =
             libraries.into_iter().chain([self.prefix.join("include/node"), self.node.clone(), self.npm.clone()]);
         let read_only = read_only.chain(self.shared_headers()).chain(self.manager.iter().map(|it| it.home.clone()));
-        let masked = [self.npm.join("npmrc"), "/usr/etc/npmrc".into(), "/usr/local/etc/npmrc".into()];
-        let masked = masked.into_iter().filter(|path| path.symlink_metadata().is_ok_and(|file| file.is_file()));
+        let npmrc = Some(self.npm.join("npmrc")).filter(|it| it.symlink_metadata().is_ok_and(|file| file.is_file()));
         Toolchain {
             programs: programs.into_iter().chain(self.manager.iter().map(|it| (it.command, it.file.clone()))).collect(),
             read_only: read_only.filter(|path| path.exists() && !path.starts_with("/usr")).collect(),
-            masked: masked.collect(),
+            masked: npmrc.into_iter().chain(self.secrets.clone()).collect(),
         }
     }
 }

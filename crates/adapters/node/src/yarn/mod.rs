@@ -18,6 +18,7 @@ use std::collections::{HashMap, HashSet};
 use async_trait::async_trait;
 use codegenie_plan::{Graph, Locked, Origin, Override, Pin, Site};
 use codegenie_ports::Published;
+use codegenie_support::Host;
 use codegenie_types::{Error, Range, Result, Version};
 
 use self::kind::Kind;
@@ -28,7 +29,7 @@ use crate::patches::Patch;
 use crate::project::{self, Overlay};
 use crate::settings::{BareLogin, Choices, Layer};
 use crate::store::{Commands, Contents, Format, Job, Lockfile, Place, Relocked, Relocker, Requirement, Rules, Sources};
-use crate::{Host, manifest, spec};
+use crate::{manifest, spec};
 
 impl Yarn {
     fn table(lockfile: &Lockfile) -> Result<Table> {

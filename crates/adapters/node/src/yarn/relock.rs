@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use codegenie_plan::{Locked, Pin};
+use codegenie_support::jails::{FETCH, refusal};
 use codegenie_types::Result;
 
 use super::contents::Request;
@@ -14,7 +15,6 @@ use super::table::{Bindings, Record, Role, Table};
 use super::{Kind, Yarn, berry, classic};
 use crate::addresses::Addresses;
 use crate::indented::Outline;
-use crate::jailed::{FETCH, refusal};
 use crate::manifest;
 use crate::registry::Offer;
 use crate::store::{self, Asker, Job, Relocked};

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use codegenie_support::Host;
 use codegenie_types::{Contents, RepoPath, Result, Version};
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::project::Overlay;
 use crate::settings::Layer;
 use crate::store::{Config, NO_CHILDREN, Place, YamlFile};
 use crate::toolchain::WAIT_MILLISECONDS;
-use crate::{Host, npmrc, yaml};
+use crate::{npmrc, yaml};
 
 /// Settings that only shape the tree, or say what runs in the jail that has no network.
 const HARMLESS_IN_CLASSIC: &[&str] = &["ignore-engines", "ignore-optional", "ignore-platform", "ignore-scripts"];

@@ -10,7 +10,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 /// A registry that asks for more gets this much.
 const LONGEST_PAUSE: Duration = Duration::from_mins(2);
 
-pub(crate) enum Setback {
+pub enum Setback {
     /// Time may mend it. With the pause that the registry asks for, if it says.
     Busy(Error, Option<Duration>),
     /// A wrong answer, which is worth a second look but no wait.
@@ -25,14 +25,14 @@ impl From<Error> for Setback {
 }
 
 impl Setback {
-    pub(crate) fn into_error(self) -> Error {
+    pub fn into_error(self) -> Error {
         let (Self::Busy(error, _) | Self::Odd(error) | Self::Lasting(error)) = self;
         error
     }
 }
 
 /// One registry's. Its requests share it, so that each does not wait out the same outage anew.
-pub(super) struct Patience {
+pub struct Patience {
     limit: Duration,
     progress: Arc<dyn Fn(&str) + Send + Sync>,
     outage: Mutex<Option<Outage>>,
@@ -46,14 +46,11 @@ struct Outage {
 }
 
 impl Patience {
-    pub(super) fn new(limit: Duration, progress: Arc<dyn Fn(&str) + Send + Sync>) -> Self {
+    pub fn new(limit: Duration, progress: Arc<dyn Fn(&str) + Send + Sync>) -> Self {
         Self { limit, progress, outage: Mutex::default() }
     }
 
-    pub(super) async fn retried<T, F: Future<Output = Result<T, Setback>>>(
-        &self,
-        attempt: impl Fn() -> F,
-    ) -> Result<T> {
+    pub async fn retried<T, F: Future<Output = Result<T, Setback>>>(&self, attempt: impl Fn() -> F) -> Result<T> {
         let start = Instant::now();
         let mut number = 0;
         loop {
@@ -81,7 +78,7 @@ impl Patience {
     }
 
     /// What is being waited out, if nothing has succeeded since.
-    pub(super) fn trouble(&self) -> Option<Error> {
+    pub fn trouble(&self) -> Option<Error> {
         self.outage().as_ref().map(|outage| outage.error.clone())
     }
 

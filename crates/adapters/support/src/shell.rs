@@ -5,7 +5,7 @@ const KEYWORDS: [&str; 14] =
     ["export", "source", ".", "set", "unset", "eval", "trap", "exit", "pushd", "if", "for", "while", "case", "{"];
 
 /// The commands that `&&` joins. A line with any other flow of control is one command.
-pub(super) fn commands(line: &str) -> Vec<&str> {
+pub fn commands(line: &str) -> Vec<&str> {
     let line = line.trim();
     let (mut commands, mut start) = (Vec::new(), 0);
     for (at, c) in unquoted(line) {
@@ -30,7 +30,7 @@ pub(super) fn commands(line: &str) -> Vec<&str> {
 }
 
 /// The words of a command, each with its quotes.
-pub(super) fn words(command: &str) -> Vec<&str> {
+pub fn words(command: &str) -> Vec<&str> {
     let gaps = unquoted(command).into_iter().filter(|(_, c)| c.is_ascii_whitespace()).map(|(at, _)| at);
     let mut start = 0;
     let word = |end| &command[std::mem::replace(&mut start, end + 1)..end];
@@ -38,20 +38,20 @@ pub(super) fn words(command: &str) -> Vec<&str> {
 }
 
 /// Whether it is one program with its arguments: no pipe, no redirection and no flow of control.
-pub(super) fn is_simple(command: &str) -> bool {
+pub fn is_simple(command: &str) -> bool {
     unquoted(command).iter().all(|(_, c)| !"&|;<>\n".contains(*c))
 }
 
 /// What is inside a command that is all in parentheses.
-pub(super) fn subshell(command: &str) -> Option<&str> {
+pub fn subshell(command: &str) -> Option<&str> {
     command.strip_prefix('(')?.strip_suffix(')').filter(|_| unquoted(command).is_empty())
 }
 
-pub(super) fn is_assignment(word: &str) -> bool {
+pub fn is_assignment(word: &str) -> bool {
     word.split_once('=').is_some_and(|(name, _)| name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_'))
 }
 
-pub(super) fn bare(word: &str) -> &str {
+pub fn bare(word: &str) -> &str {
     word.trim_matches(['"', '\''])
 }
 
