@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use codegenie_event_log::JsonLines;
 use codegenie_git::Libgit2;
-use codegenie_osv::{Refresh, Source, SqliteIndex};
+use codegenie_osv::{Indexes, Refresh, Source};
 use codegenie_ports::GitOps;
 use codegenie_support::Host;
 use codegenie_testkit::contract;
@@ -29,10 +29,10 @@ async fn sqlite() {
         for record in &records {
             world.advise(record);
         }
-        let (index, source) = (world.path("index.sqlite"), Source::Path(world.path("osv")));
         Refresh {
-            index: index.clone(),
-            source,
+            folder: world.path("codegenie"),
+            source: Source::Path(world.path("osv")),
+            ecosystems: codegenie_types::Ecosystem::ALL.into(),
             full: true,
             network: codegenie_http::Network::default(),
             progress: Arc::new(|_| {}),
@@ -40,7 +40,7 @@ async fn sqlite() {
         .run()
         .await
         .unwrap();
-        SqliteIndex::open(&index).unwrap()
+        Indexes::open(&world.path("codegenie"), None)
     })
     .await;
 }

@@ -10,8 +10,8 @@ use codegenie::{
 
 use crate::world::*;
 
-async fn orchestrator(world: &World) -> RemediationOrchestrator {
-    RemediationOrchestrator::open(&config(world)).await
+fn orchestrator(world: &World) -> RemediationOrchestrator {
+    RemediationOrchestrator::open(&config(world))
 }
 
 fn config(world: &World) -> Config {
@@ -29,13 +29,13 @@ async fn reading_and_writing_can_time_out_and_the_run_goes_on_later() {
         let limits = hasty.stages.named(stage).unwrap();
         limits.timeout = Some(Duration::ZERO);
         limits.max_retries = 1;
-        let outcome = run(RemediationOrchestrator::open(&hasty).await, &world, None).await;
+        let outcome = run(RemediationOrchestrator::open(&hasty), &world, None).await;
         let report = outcome.report();
         let error = report.error.as_ref().unwrap();
         assert!(error.id() == "stage.timed_out" && error.to_string().contains(stage), "{error}");
         assert_eq!(world.branches(), [""; 0]);
 
-        let resumed = orchestrator(&world).await.resume(world.repo.path(), report.run_id).await;
+        let resumed = orchestrator(&world).resume(world.repo.path(), report.run_id).await;
         assert_eq!(world.branches(), [resumed.branch.unwrap().as_str()]);
     }
 }
@@ -53,7 +53,7 @@ async fn run(
 async fn it_fixes_under_the_callers_id_and_can_validate_again() {
     let world = World::simple();
     let context = ApplyContext::new(new_workflow_id());
-    let outcome = run(orchestrator(&world).await, &world, Some(context.clone())).await;
+    let outcome = run(orchestrator(&world), &world, Some(context.clone())).await;
     let RemediationOutcome::Validated(fix) = &outcome else { panic!("{outcome:?}") };
     assert!(fix.passed() && fix.failing().is_empty());
     assert_eq!(world.branches(), [fix.branch().unwrap().as_str()]);
@@ -61,7 +61,7 @@ async fn it_fixes_under_the_callers_id_and_can_validate_again() {
 
     let transform = outcome.transform().unwrap();
     assert_eq!(transform.files().collect::<Vec<_>>(), [(LOCK, &*world.repo.show(&world.branches()[0], LOCK))]);
-    assert!(orchestrator(&world).await.validate_stage6(transform, &context).await.passed());
+    assert!(orchestrator(&world).validate_stage6(transform, &context).await.passed());
 }
 
 /// Fails the first candidate whatever the jail says, and notes how many attempts came before each.
@@ -84,7 +84,7 @@ async fn a_wrapped_validator_has_the_last_word() {
     world.registry.publish(["lib@1.1.0"]);
     let seen = Arc::<Mutex<Vec<_>>>::default();
     let shared = seen.clone();
-    let wrapped = orchestrator(&world).await.wrap_validator(move |inner| Arc::new(Picky(inner, shared.clone())));
+    let wrapped = orchestrator(&world).wrap_validator(move |inner| Arc::new(Picky(inner, shared.clone())));
     let outcome = run(wrapped, &world, None).await;
     assert_eq!(outcome.report().fixed[0].to.as_deref(), Some("1.1.0"));
     assert_eq!(outcome.report().attempts[0].detail, "not on our list");
@@ -100,7 +100,7 @@ async fn the_adapters_demand_their_capabilities() {
     {
         let mut context = ApplyContext::new(new_workflow_id());
         context.capabilities = capabilities;
-        let outcome = run(orchestrator(&world).await, &world, Some(context)).await;
+        let outcome = run(orchestrator(&world), &world, Some(context)).await;
         assert_eq!(outcome.report().error.as_ref().unwrap().id(), "capability.denied");
         assert_eq!(world.registry.server.take_requests().is_empty(), !may_fetch);
         assert!(world.branches().is_empty());
@@ -110,7 +110,7 @@ async fn the_adapters_demand_their_capabilities() {
 #[tokio::test]
 async fn a_panic_becomes_a_failure_with_a_report() {
     let world = World::simple();
-    let panicky = orchestrator(&world).await.on_progress(|activity| assert!(!activity.starts_with("Updating"), "boom"));
+    let panicky = orchestrator(&world).on_progress(|activity| assert!(!activity.starts_with("Updating"), "boom"));
     let outcome = run(panicky, &world, None).await;
     let RemediationOutcome::Failed(failed) = &outcome else { panic!("{outcome:?}") };
     assert_eq!(failed.error.id(), "orchestrator.uncaught_exception");
@@ -123,7 +123,7 @@ async fn a_dropped_run_still_writes_its_report() {
     let (context, installing) = (ApplyContext::new(new_workflow_id()), Arc::new(tokio::sync::Notify::new()));
     let notify = installing.clone();
     let watched =
-        orchestrator(&world).await.on_progress(move |it| _ = it.starts_with("Installing").then(|| notify.notify_one()));
+        orchestrator(&world).on_progress(move |it| _ = it.starts_with("Installing").then(|| notify.notify_one()));
     tokio::select! {
         outcome = watched.run(world.repo.path(), CVE.parse().unwrap(), Some(context.clone())) => panic!("{outcome:?}"),
         () = installing.notified() => {}
@@ -147,13 +147,13 @@ impl Stage6Validator for Final {
 async fn the_validator_decides_what_is_retried_and_its_run_does_not_go_on_without_it() {
     let world = World::simple();
     world.registry.publish(["lib@1.0.2"]);
-    let wrapped = async || orchestrator(&world).await.wrap_validator(|_| Arc::new(Final));
+    let wrapped = async || orchestrator(&world).wrap_validator(|_| Arc::new(Final));
     let outcome = run(wrapped().await, &world, None).await;
     let id = outcome.report().run_id;
     assert_eq!(outcome.report().attempts.len(), 1);
     assert_eq!(world.moves(&id.to_string()), "plan_ready patch_applied awaiting_human_review(trust_outcome_failed)");
 
-    let bare = orchestrator(&world).await.approve(world.repo.path(), id).await;
+    let bare = orchestrator(&world).approve(world.repo.path(), id).await;
     assert_eq!(bare.error.unwrap().id(), "run.other_validator");
     let approved = tokio::spawn(wrapped().await.approve(world.repo.path(), id)).await.unwrap();
     assert!(approved.branch.is_none() && approved.hint.unwrap().contains("nothing to approve"));

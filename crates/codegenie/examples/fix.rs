@@ -10,7 +10,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (repo, id) = arguments.next().zip(arguments.next()).ok_or("usage: fix REPO ADVISORY_ID")?;
 
     let config = Config::from_environment()?;
-    let orchestrator = RemediationOrchestrator::open(&config).await.on_progress(|activity| println!("{activity}"));
+    let orchestrator = RemediationOrchestrator::open(&config).on_progress(|activity| println!("{activity}"));
     let outcome = orchestrator.run(repo, id.parse()?, None).await;
 
     match &outcome {

@@ -3,14 +3,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use codegenie_cargo::Cargo;
 use codegenie_forges::Account;
 use codegenie_http::Network;
 use codegenie_jail::{Egress, platform_jail};
 use codegenie_models::{Model, Router, Surroundings};
 use codegenie_ports::{
-    AllowedHost, GateConfig, Limits, ModelRouter, Openings, OwnPackage, PullRequestConfig, RegistryHost, SubprocessJail,
+    AllowedHost, GateConfig, Limits, ModelRouter, Openings, OwnPackage, Plugin, PullRequestConfig, RegistryHost,
+    SubprocessJail,
 };
-use codegenie_remediate::{Filters, Options, Scope, Stages};
+use codegenie_remediate::{Filters, Options, Scope, Search, Stages};
 use codegenie_support::Host;
 use codegenie_types::{AdvisoryId, ApprovalMode, Error, Result, Severity};
 use etcetera::BaseStrategy;
@@ -29,7 +31,7 @@ pub struct Config {
     pub approval: ApprovalMode,
     /// Whose name goes on a grant or a rejection. By default git's `user.name` and `user.email`, or else `$USER`.
     pub person: Option<String>,
-    /// `npm`, `pnpm` or `yarn`, for a project whose lockfiles leave that open.
+    /// `npm`, `pnpm`, `yarn` or `cargo`, for a folder whose lockfiles leave that open.
     pub manager: Option<String>,
     /// Take every project below the folder too, in [`scan`](crate::scan) and in
     /// [`run_projects`](crate::RemediationOrchestrator::run_projects). They do anyway where the folder is no project.
@@ -67,6 +69,8 @@ pub struct Config {
     pub memory_limit: u64,
     /// For each jail, in bytes. 4 GiB by default.
     pub disk_limit: u64,
+    /// What stands for those four in a Cargo project. By default 10 minutes, 30 minutes, 8 GiB and 32 GiB.
+    pub cargo_limits: Limits,
     /// Hosts that the jail may reach.
     pub allow_hosts: Vec<AllowedHost>,
     /// Hosts that a repository may name as its registry, beside those in your package manager's settings.
@@ -81,9 +85,10 @@ pub struct Config {
     pub commit_prefix: Option<String>,
     /// How a [`Publisher`](crate::Publisher) opens pull requests.
     pub pull_requests: PullRequestConfig,
-    /// The URL, zip or folder that the advisory index is read from. OSV's npm export by default.
+    /// The URL, zip or folder that the advisory index is read from. By default OSV's export, where each ecosystem's zip
+    /// is beside npm's.
     pub advisory_source: String,
-    pub(crate) index_file: PathBuf,
+    pub(crate) index_folder: PathBuf,
     pub(crate) host: Host,
     pub(crate) forges: Vec<Account>,
     pub(crate) models: Vec<Model>,
@@ -93,8 +98,8 @@ pub struct Config {
 impl Config {
     /// The defaults, with the advisory index and the caches in `home`.
     ///
-    /// `env` stands for the user's environment: `PATH` finds Node and bubblewrap, and `HOME`, `npm_config_*` and the
-    /// proxy variables give npm's configuration. None of it enters a jail.
+    /// `env` stands for the user's environment: `PATH` finds Node, Rust and bubblewrap, and `HOME`, `npm_config_*`,
+    /// `CARGO_*` and the proxy variables give the package managers' configuration. None of it enters a jail.
     pub fn new(home: impl AsRef<Path>, env: impl IntoIterator<Item = (String, String)>) -> Self {
         let home = std::path::absolute(&home).unwrap_or_else(|_| home.as_ref().to_owned());
         let limits = Limits::default();
@@ -120,13 +125,14 @@ impl Config {
             test_timeout: limits.tests,
             memory_limit: limits.memory,
             disk_limit: limits.disk,
+            cargo_limits: Limits::for_cargo(),
             allow_hosts: Vec::new(),
             allow_registries: Vec::new(),
             forward_ports: Vec::new(),
             jail_env: BTreeMap::new(),
             copy_files: Vec::new(),
             advisory_source: codegenie_osv::DEFAULT_SOURCE.to_owned(),
-            index_file: home.join("advisories.sqlite"),
+            index_folder: home.clone(),
             host: Host { env: env.into_iter().collect(), cache: home.join("cache"), node_mirror: None },
             commit_prefix: None,
             pull_requests: PullRequestConfig::default(),
@@ -177,6 +183,35 @@ impl Config {
         self.host.forget(project);
     }
 
+    /// Sets those of the jail's limits that are given, for every ecosystem: seconds to install and to test, and MiB of
+    /// memory and of disk.
+    pub fn set_limits(&mut self, [install, tests]: [Option<u32>; 2], [memory, disk]: [Option<u32>; 2]) {
+        let seconds = |count: u32| [Duration::from_secs(count.into()); 2];
+        let mebibytes = |count: u32| [u64::from(count) << 20; 2];
+        if let Some(count) = install {
+            [self.install_timeout, self.cargo_limits.install] = seconds(count);
+        }
+        if let Some(count) = tests {
+            [self.test_timeout, self.cargo_limits.tests] = seconds(count);
+        }
+        if let Some(count) = memory {
+            [self.memory_limit, self.cargo_limits.memory] = mebibytes(count);
+        }
+        if let Some(count) = disk {
+            [self.disk_limit, self.cargo_limits.disk] = mebibytes(count);
+        }
+    }
+
+    pub(crate) fn plugins(&self) -> Vec<Arc<dyn Plugin>> {
+        let mut plugins = codegenie_node::plugins(&self.host);
+        plugins.push(Arc::new(Cargo::new(self.host.clone())));
+        plugins
+    }
+
+    pub(crate) fn search<'a>(&'a self, plugins: &'a [Arc<dyn Plugin>]) -> Search<'a> {
+        Search { plugins, manager: self.manager.as_deref(), recursive: self.recursive }
+    }
+
     pub(crate) fn options(&self) -> Options {
         Options {
             allow_major: self.allow_major,
@@ -200,6 +235,7 @@ impl Config {
                 memory: self.memory_limit,
                 disk: self.disk_limit,
             },
+            cargo_limits: self.cargo_limits,
             openings: Openings {
                 hosts: self.allow_hosts.clone(),
                 registries: self.allow_registries.clone(),

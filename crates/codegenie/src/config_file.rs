@@ -121,7 +121,6 @@ impl Config {
             return Err(Error::lasting("config.malformed", format!("{shown}: two models have the id {:?}", card.id)));
         }
 
-        let mebibytes = |count: NonZeroU32| u64::from(count.get()) << 20;
         set(&mut self.approval, approval.map(|mode| mode.parse()).transpose().map_err(|error| malformed(&error))?);
         set(&mut self.advisory_source, advisory_source);
         set(&mut self.host.node_mirror, node_mirror.map(Some));
@@ -129,10 +128,9 @@ impl Config {
         self.allow_registries.extend(parse_all(&allow_registries).map_err(|error| malformed(&error))?);
         self.own_packages.extend(parse_all(&own_packages).map_err(|error| malformed(&error))?);
         set(&mut self.min_release_age, min_release_age_days.map(|days| days * DAY));
-        set(&mut self.install_timeout, limits.install_seconds.map(seconds));
-        set(&mut self.test_timeout, limits.test_seconds.map(seconds));
-        set(&mut self.memory_limit, limits.memory_mib.map(mebibytes));
-        set(&mut self.disk_limit, limits.disk_mib.map(mebibytes));
+        let given = |limit: Option<NonZeroU32>| limit.map(NonZeroU32::get);
+        let times = [limits.install_seconds, limits.test_seconds].map(given);
+        self.set_limits(times, [limits.memory_mib, limits.disk_mib].map(given));
         set(&mut self.models, models);
         set(&mut self.commit_prefix, commit_prefix.map(Some));
         set(&mut self.pull_requests, pull_requests);

@@ -1,6 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use codegenie_cargo::Cargo;
 use codegenie_node::Npm;
 use codegenie_ports::{JailOutcome, JailRun, JailSpec, MachineProgram, RegistryStatus, SubprocessJail};
 use codegenie_types::{Error, Result, ServiceKind};
@@ -55,7 +56,11 @@ pub async fn doctor(config: &Config) -> Vec<Check> {
             checks.push(check(name, CheckStatus::Failed, seen));
         }
         let npm = Npm::new(config.host.clone());
-        checks.push(check("node", CheckStatus::Failed, npm.describe(&*jail).await));
+        let node = npm.describe(&*jail).await;
+        let rust = Cargo::new(config.host.clone()).describe(&*jail).await;
+        // A machine is of use with either.
+        let without_node = if rust.is_ok() { CheckStatus::Warning } else { CheckStatus::Failed };
+        checks.extend([check("node", without_node, node), check("rust", CheckStatus::Warning, rust)]);
         let tools = run(&*jail, shell("command -v c++ && command -v make && command -v python3")).await;
         let native = if tools.is_ok_and(|run| run.succeeded()) && npm.has_headers() {
             Ok("a compiler, make, Python and Node's headers are in the jail".to_owned())

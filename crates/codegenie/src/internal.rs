@@ -9,7 +9,7 @@ pub use codegenie_git::{GitProgram, Identity, is_bare_repository};
 use codegenie_ports::GitOps;
 pub use codegenie_types::text;
 
-use crate::{CommitId, Config, Error, NotAssessed, PluginRegistry};
+use crate::{CommitId, Config, Error, NotAssessed};
 
 pub fn git<'a>(config: &'a Config, folder: &'a Path) -> GitProgram<'a> {
     GitProgram { env: &config.host.env, folder }
@@ -27,8 +27,10 @@ pub struct Layout {
 }
 
 pub fn layout(config: &Config, folder: &Path) -> Result<Layout, Error> {
-    let (head, registry) = (Libgit2::default().open(folder)?, PluginRegistry::standard(config));
-    let projects = registry.search(config).projects(&*head)?;
+    let head = Libgit2::default().open(folder)?;
+    let mut projects = config.search(&config.plugins()).projects(&*head)?;
+    // Whoever scans a folder is told of any other lockfile in it.
+    projects.dedup_by(|a, b| a.relative() == b.relative());
     Ok(Layout {
         commit: head.commit().clone(),
         is_project: projects.first().is_none_or(|first| first.relative().is_none()),

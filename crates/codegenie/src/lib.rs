@@ -6,7 +6,7 @@
 //! ```no_run
 //! # async fn example() -> Result<(), codegenie::Error> {
 //! let config = codegenie::Config::from_environment()?;
-//! let orchestrator = codegenie::RemediationOrchestrator::open(&config).await;
+//! let orchestrator = codegenie::RemediationOrchestrator::open(&config);
 //! let outcome = orchestrator.run_all("path/to/repo", &[], None).await;
 //! # Ok(())
 //! # }
@@ -24,7 +24,8 @@
 //! ```no_run
 //! # use codegenie::{AdvisoryIndex, Config, Error, PluginRegistry};
 //! # async fn example(config: Config) -> Result<(), Error> {
-//! let index = AdvisoryIndex::open_or_download(&config, |_progress| {}).await;
+//! let index = AdvisoryIndex::on_demand(&config, |_progress| {});
+//! index.fetch_for("path/to/repo", &config).await;
 //! for finding in codegenie::scan("path/to/repo", &PluginRegistry::standard(&config), &index, &config)?.findings {
 //!     println!("{} {} has {}", finding.package, finding.version, finding.id);
 //! }
@@ -77,7 +78,7 @@ mod scan;
 pub use async_trait::async_trait;
 pub use codegenie_osv::{IndexStatus, Progress as RefreshProgress, RefreshSummary};
 pub use codegenie_ports::{
-    AllowedHost, GateConfig, ModelStageConfig, OwnPackage, PullRequestConfig, RegistryHost, RepairConfig,
+    AllowedHost, GateConfig, Limits, ModelStageConfig, OwnPackage, PullRequestConfig, RegistryHost, RepairConfig,
 };
 pub use codegenie_remediate::{
     Answer, ApplyContext, Approver, Planned, RemediationFailed, RemediationNotApplicable, RemediationOutcome,

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use codegenie_git::Libgit2;
 use codegenie_ports::Plugin;
-use codegenie_remediate::{Orchestrator, Ports, Search};
+use codegenie_remediate::{Orchestrator, Ports};
 use codegenie_repair::ModelRepairer;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -19,13 +19,9 @@ use crate::{
 pub struct PluginRegistry(pub(crate) Vec<Arc<dyn Plugin>>);
 
 impl PluginRegistry {
-    /// Every built-in plugin: npm, pnpm and Yarn.
+    /// Every built-in plugin: npm, pnpm, Yarn and Cargo.
     pub fn standard(config: &Config) -> Self {
-        Self(codegenie_node::plugins(&config.host))
-    }
-
-    pub(crate) fn search<'a>(&'a self, config: &'a Config) -> Search<'a> {
-        Search { plugins: &self.0, manager: config.manager.as_deref(), recursive: config.recursive }
+        Self(config.plugins())
     }
 }
 
@@ -43,9 +39,9 @@ pub struct RemediationOrchestrator {
 }
 
 impl RemediationOrchestrator {
-    /// An orchestrator with every built-in plugin and the user's advisory index, which is downloaded if there is none.
-    pub async fn open(config: &Config) -> Self {
-        let index = AdvisoryIndex::open_or_download(config, |_| {}).await;
+    /// An orchestrator with every built-in plugin and the user's advisory index, which is downloaded when a run needs it.
+    pub fn open(config: &Config) -> Self {
+        let index = AdvisoryIndex::on_demand(config, |_| {});
         Self::new(PluginRegistry::standard(config), index, EventLog::new(), config)
     }
 
@@ -53,7 +49,7 @@ impl RemediationOrchestrator {
     pub fn new(registry: PluginRegistry, vuln_index: AdvisoryIndex, event_log: EventLog, config: &Config) -> Self {
         let ports = Ports {
             plugins: registry.0,
-            index: vuln_index.0,
+            index: vuln_index.indexes,
             events: event_log.0,
             git: Arc::new(Libgit2 { env: config.host.env.clone() }),
             jail: config.jail(),

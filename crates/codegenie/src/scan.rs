@@ -10,7 +10,7 @@ use crate::{AdvisoryIndex, Config, PluginRegistry, ScanReport};
 /// Lists the findings in the project in the folder `repo`, as its files are on disk, or in the projects below it: see
 /// [`Config::recursive`].
 ///
-/// It needs no network, no jail, no Node and no git, and it writes nothing.
+/// It needs no network, no jail, no package manager and no git, and it writes nothing.
 pub fn scan(
     repo: impl AsRef<Path>,
     registry: &PluginRegistry,
@@ -19,7 +19,7 @@ pub fn scan(
 ) -> Result<ScanReport> {
     let tree = Worktree::open(repo.as_ref())?;
     let scope = config.scope(&[], Timestamp::now());
-    codegenie_remediate::scan_all(&tree, registry.search(config), &*vuln_index.0, &scope)
+    codegenie_remediate::scan_all(&tree, config.search(&registry.0), &*vuln_index.indexes, &scope)
 }
 
 /// What [`scan_head`] found, and where.
@@ -43,9 +43,8 @@ pub fn scan_head(
     now: Timestamp,
 ) -> Result<HeadScan> {
     let head = Libgit2::default().open(repo)?;
-    let PluginRegistry(plugins) = PluginRegistry::standard(config);
-    let report =
-        codegenie_remediate::scan(&*head, &plugins, &*index.0, config.manager.as_deref(), config.scope(only, now))?;
+    let (plugins, scope) = (config.plugins(), config.scope(only, now));
+    let report = codegenie_remediate::scan(&*head, &plugins, &*index.indexes, config.manager.as_deref(), scope)?;
     let lockfile = RepoPath::default().join(&report.lockfile).map_or(Ok(None), |path| head.read(&path))?;
     Ok(HeadScan { report, commit: head.commit().clone(), lockfile: Digest::of_file(&lockfile.unwrap_or_default()) })
 }

@@ -46,9 +46,12 @@ impl<T> Sourced<T> {
 
 /// What an ecosystem makes of a project's manifests and of its CI.
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Conventions {
     pub node: Option<Sourced<String>>,
     pub build: Option<Sourced<String>>,
+    /// Whether the build only compiles these very tests, and so is of no use beside others.
+    pub builds_the_tests: bool,
     pub tests: Option<Sourced<String>>,
     /// The same tests after the CI's migrations and seeds, which may wipe whatever database they reach.
     pub tests_on_new_data: Option<Sourced<String>>,

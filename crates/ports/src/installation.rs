@@ -19,23 +19,29 @@ pub trait Installation: Send + Sync {
     fn notes(&self) -> &[String];
 
     /// A peer range that the change breaks, and that only the installed manifests show.
-    fn new_peer_conflict(&self) -> Option<&str>;
+    fn new_peer_conflict(&self) -> Option<&str> {
+        None
+    }
 
-    /// What the lock entry with this key says of itself.
-    fn documents(&self, key: &str) -> Vec<Document>;
+    /// What the lock entry with this key says of itself, for a repair.
+    fn documents(&self, _key: &str) -> Vec<Document> {
+        Vec::new()
+    }
 
     /// Runs a `line` for `sh` in the project's folder, and watches whether it reads the code of the lock entries with
     /// these keys.
     async fn run(&self, task: Task, line: &str, watched: &[String], timeout: Duration) -> Result<TaskRun>;
 
     /// Imports each of these lock entries in a process of its own. Gives the error of each that throws, and `None` for
-    /// each that loads. One that is not installed, or that it did not get to, is left out.
-    async fn import(&self, entries: &BTreeMap<String, Pin>) -> Result<BTreeMap<String, Option<String>>>;
+    /// each that loads. One that is not installed, or that it did not get to, is left out, and so is all that is compiled.
+    async fn import(&self, _entries: &BTreeMap<String, Pin>) -> Result<BTreeMap<String, Option<String>>> {
+        Ok(BTreeMap::new())
+    }
 
     /// The repository's files as they are now. Commands may have put anything there.
     fn files(&self) -> Result<cap_std::fs::Dir>;
 
-    /// Makes these lock entries throw when they are loaded.
+    /// Makes these lock entries fail whatever loads or compiles them.
     fn break_packages(&self, keys: &[String]) -> Result<()>;
 }
 

@@ -136,15 +136,24 @@ impl JailRun {
     }
 }
 
+/// How far a jailed command may go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     /// For fetching, and again for install scripts.
     pub install: Duration,
+    /// For the build, and again for the tests.
     pub tests: Duration,
     /// In bytes.
     pub memory: u64,
     /// In bytes.
     pub disk: u64,
+}
+
+impl Limits {
+    #[doc(hidden)]
+    pub fn for_cargo() -> Self {
+        Self { install: Duration::from_mins(10), tests: Duration::from_mins(30), memory: 8 << 30, disk: 32 << 30 }
+    }
 }
 
 impl Default for Limits {

@@ -33,7 +33,7 @@ pub use jail::{
 };
 pub use package_manager::{
     Claim, CommitStep, Install, InstallMode, Listed, PackageManager, Plugin, Project, Published, ReleaseFilter, Relock,
-    Renewal, Session, Twin,
+    Renewal, Session, ToolIgnore, Twin,
 };
 pub use registry::{OwnPackage, Provenance, RegistryHost, RegistryStatus};
 pub use remote::{Branches, Remote, RemoteCommit};

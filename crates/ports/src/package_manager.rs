@@ -5,7 +5,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use codegenie_plan::{Edits, Graph, Locked, Pin, Release, ReleaseAge, Scan};
 use codegenie_types::{
-    Capabilities, CheckPlan, Error, Files, NotAssessed, PackageName, RepoPath, Result, StaleCopy, Version,
+    AdvisoryId, Capabilities, CheckPlan, Ecosystem, Error, Files, NotAssessed, PackageName, RepoPath, Result,
+    StaleCopy, Version,
 };
 use jiff::Timestamp;
 
@@ -19,8 +20,7 @@ use crate::{
 pub trait Plugin: Send + Sync {
     fn name(&self) -> &'static str;
 
-    /// As OSV names it.
-    fn ecosystem(&self) -> &'static str;
+    fn ecosystem(&self) -> Ecosystem;
 
     /// What speaks for the project being of this plugin's kind, even if it is broken.
     fn claim(&self, tree: &dyn SourceTree) -> Claim;
@@ -41,10 +41,14 @@ pub trait Plugin: Send + Sync {
     -> Result<Vec<CommitStep>>;
 
     /// The committed files that hold the flaws of the copies that have `gone` from the project's graph.
-    fn stale_copies(&self, tree: &dyn SourceTree, graph: &Graph, gone: &Scan) -> Result<Vec<StaleCopy>>;
+    fn stale_copies(&self, _tree: &dyn SourceTree, _graph: &Graph, _gone: &Scan) -> Result<Vec<StaleCopy>> {
+        Ok(Vec::new())
+    }
 
     /// The releases whose install scripts the project, with `changes`, allows by their version.
-    fn pinned_scripts(&self, tree: &dyn SourceTree, changes: &Files) -> Result<BTreeSet<Pin>>;
+    fn pinned_scripts(&self, _tree: &dyn SourceTree, _changes: &Files) -> Result<BTreeSet<Pin>> {
+        Ok(BTreeSet::new())
+    }
 
     /// By the lockfile and the settings alone. `None` if nothing names a registry for it.
     fn provenance(&self, tree: &dyn SourceTree, locked: &Locked) -> Option<Provenance>;
@@ -63,8 +67,8 @@ pub struct Claim {
     pub is_declared: bool,
     /// Nothing points to any manager, and this is the ecosystem's usual one.
     pub is_default: bool,
-    /// Its manifest asks for packages, whether or not anything locks them.
-    pub has_dependencies: bool,
+    /// If it asks for packages, whether or not anything locks them.
+    pub manifest: Option<RepoPath>,
 }
 
 pub type Published = HashMap<Pin, Release>;
@@ -84,7 +88,16 @@ pub struct Project {
     /// Every file that was read, the lockfiles among them.
     pub sources: Vec<RepoPath>,
     pub not_assessed: Vec<NotAssessed>,
+    /// What the project tells the ecosystem's own auditing tools to pass over.
+    pub ignores: Vec<ToolIgnore>,
     pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ToolIgnore {
+    pub id: AdvisoryId,
+    /// It names the file.
+    pub reason: String,
 }
 
 /// A second lockfile of the same manager's, which some of its releases install from. It is assessed, and not changed.
@@ -121,7 +134,7 @@ pub struct Session {
 /// An error is a fault of the machine or the registry. What is the change's fault comes back as a value.
 #[async_trait]
 pub trait PackageManager: Send + Sync {
-    /// The version of the runtime that the tests run on.
+    /// The version of the runtime that the tests run on, or of the compiler that builds them.
     fn runtime(&self) -> &Version;
 
     /// The versions of all the programs that an install and the tests depend on, and the commands that install.
@@ -145,7 +158,9 @@ pub trait PackageManager: Send + Sync {
     async fn install(&self, changes: &Files, install_mode: InstallMode) -> Result<Install>;
 
     /// Makes anew, for the project with `changes`, those of the `stale` files that it can.
-    async fn renew(&self, changes: &Files, stale: &[StaleCopy]) -> Result<Vec<Renewal>>;
+    async fn renew(&self, _changes: &Files, _stale: &[StaleCopy]) -> Result<Vec<Renewal>> {
+        Ok(Vec::new())
+    }
 }
 
 /// Committed products of an install or a build, made anew.

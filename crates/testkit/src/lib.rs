@@ -16,7 +16,7 @@ mod tap;
 
 pub use forge::{Dialect, Exchange, Mishap, Pull, StandIn};
 pub use model::{Model, Step};
-pub use osv::{advisory, zip};
+pub use osv::{advisory, crate_advisory, zip};
 pub use package::Package;
 pub use registry::{Fault, Habits, Registry};
 pub use repo::Repo;

@@ -25,6 +25,14 @@ pub fn advisory(number: u32, package: &str, ranges: &str) -> Value {
     })
 }
 
+/// The same for a crate, as `RUSTSEC-2099-<number>`.
+pub fn crate_advisory(number: u32, package: &str, ranges: &str) -> Value {
+    let mut record = advisory(number, package, ranges);
+    record["id"] = format!("RUSTSEC-2099-{number:04}").into();
+    record["affected"][0]["package"]["ecosystem"] = "crates.io".into();
+    record
+}
+
 /// An archive of these file names and contents.
 pub fn zip(files: impl IntoIterator<Item = (String, String)>) -> Vec<u8> {
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));

@@ -48,12 +48,12 @@ pub(crate) fn dependencies(manifest: &Value, with_dev: bool) -> impl Iterator<It
 }
 
 pub(crate) fn min_runtime(manifest: &Value) -> Option<Version> {
-    Range::new(manifest["engines"]["node"].as_str()?).lowest()
+    Range::npm(manifest["engines"]["node"].as_str()?).lowest()
 }
 
 /// The same for a project whose lockfile may need a manager that does not run on Node before 10, whatever it says.
 pub(crate) fn own_min_runtime(manifest: &Value, needs_node_10: bool) -> Option<Version> {
-    let floor = Range::new(">=10").lowest().filter(|_| needs_node_10);
+    let floor = Range::npm(">=10").lowest().filter(|_| needs_node_10);
     min_runtime(manifest).map(|own| floor.into_iter().fold(own, Ord::max))
 }
 

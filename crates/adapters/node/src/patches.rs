@@ -34,7 +34,7 @@ impl Patches {
             let (name, version) = subject(file)?;
             // patch-package lays one for a version that has gone over whichever is there.
             let is_locked = graph.has(&Pin { name: name.parse().ok()?, version: version.parse().ok()? });
-            Some(Patch { name, versions: Range::new(if is_locked { version } else { "*" }), source: path.to_string() })
+            Some(Patch { name, versions: Range::npm(if is_locked { version } else { "*" }), source: path.to_string() })
         });
         Ok(Self(patches.collect()))
     }

@@ -10,7 +10,6 @@ use serde_json::Value;
 use crate::json::Document;
 use crate::{manifest, spec};
 
-pub(crate) const ECOSYSTEM: &str = "npm";
 pub(crate) const MANIFEST: &str = "package.json";
 pub(crate) const ALL_LOCKFILES: [&str; 6] =
     ["npm-shrinkwrap.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"];
@@ -81,7 +80,7 @@ pub(crate) fn claim(tree: &dyn SourceTree, name: &str, lockfiles: &[&'static str
     let has_dependencies = manifest::dependencies(&root, true).next().is_some() || root.get("workspaces").is_some();
     Claim {
         lockfile,
-        has_dependencies,
+        manifest: has_dependencies.then(|| tree.project().child(MANIFEST)),
         is_declared: declared.is_some_and(|it| it.trim().eq_ignore_ascii_case(name)),
         is_default: false,
     }

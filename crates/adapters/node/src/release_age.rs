@@ -54,7 +54,7 @@ fn rule<'a>(setting: String, written: &str, unit: f64, exempt: impl Iterator<Ite
     };
     let age = Duration::try_from_secs_f64(number.trim().parse::<f64>().ok()? * unit).ok()?;
     let exempt = exempt.map(|it| spec::split_name(it.trim()));
-    let exempt = exempt.map(|(name, versions)| (name.to_owned(), Range::new(versions.trim_start_matches("npm:"))));
+    let exempt = exempt.map(|(name, versions)| (name.to_owned(), Range::npm(versions.trim_start_matches("npm:"))));
     Some(ReleaseAge { age, setting, exempt: exempt.collect() })
 }
 

@@ -60,7 +60,7 @@ impl ScriptPin {
         // The next version up, if that is new, or if the copies of one that is gone could have moved onto it.
         let successor = |version: &Version| {
             let next = new.iter().find(|it| *it > version)?;
-            let has_merged = !new.contains(version) && Range::new(&format!("^{version}")).admits(next);
+            let has_merged = !new.contains(version) && Range::npm(&format!("^{version}")).admits(next);
             (!old.contains(next) || has_merged).then_some(next)
         };
         let in_use = self.versions.iter().filter(|it| old.contains(it));

@@ -9,14 +9,14 @@ pub(crate) fn wanted(name: &str, spec: &str) -> Option<(PackageName, Range)> {
     if let Some(jsr) = spec.trim().strip_prefix("jsr:") {
         let (name, range) = if jsr.starts_with('@') { split_name(jsr) } else { (name, jsr) };
         let name = format!("@jsr/{}", name.strip_prefix('@')?.replacen('/', "__", 1));
-        return Some((name.parse().ok()?, Range::new(range)));
+        return Some((name.parse().ok()?, Range::npm(range)));
     }
     let (name, range) = match spec.trim().strip_prefix("npm:") {
         Some(range) if is_range(range) => (name, range),
         alias => alias.map_or((name, spec), split_name),
     };
     let is_elsewhere = range.contains([':', '/', '\\']) || range.starts_with('.') || is_tarball(range);
-    (!is_elsewhere).then_some((name.parse().ok()?, Range::new(range)))
+    (!is_elsewhere).then_some((name.parse().ok()?, Range::npm(range)))
 }
 
 /// `spec` with another range, keeping an alias as it was spelled.
@@ -67,6 +67,6 @@ mod tests {
         for spec in ["user/repo#v1", "git+ssh://x/y", "file:../a", "link:a", "workspace:*", "..", "a.tgz"] {
             assert_eq!(read(spec), None, "{spec}");
         }
-        assert_eq!(with_range("npm:@s/b@~2.0.0", &Range::new("~2.0.5")), "npm:@s/b@~2.0.5");
+        assert_eq!(with_range("npm:@s/b@~2.0.0", &Range::npm("~2.0.5")), "npm:@s/b@~2.0.5");
     }
 }

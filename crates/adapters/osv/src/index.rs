@@ -1,18 +1,20 @@
-use std::collections::{HashMap, HashSet};
+//! One ecosystem's index.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use codegenie_advisory::Advisory;
-use codegenie_ports::VulnIndex;
-use codegenie_types::{AdvisoryId, Error, Escalation, PackageName, Result};
+use codegenie_advisory::{Advisory, without_twins};
+use codegenie_types::{AdvisoryId, Ecosystem, Error, Escalation, PackageName, Result};
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, OpenFlags};
 use serde::{Deserialize, Serialize};
 
 /// SQLite's `user_version`. Raising it takes a migration.
 pub(crate) const FORMAT: u32 = 1;
+pub(crate) const ABSENT: &str = "vuln_index.absent";
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Past so many packages the cache starts afresh, so that it does not grow with a fleet.
 const MAX_CACHED: usize = 20_000;
@@ -27,13 +29,28 @@ pub struct IndexStatus {
     pub records: u64,
     /// The zip, folder or URL of the last refresh, without credentials.
     pub source: String,
-    /// When that was.
+    /// When that was. Of several ecosystems, the one that has waited longest.
     pub refreshed_at: Timestamp,
     /// When the newest record was last changed.
     pub newest_record: Timestamp,
+    /// The number of records for each ecosystem, by OSV's name for it.
+    #[serde(default)]
+    pub ecosystems: BTreeMap<String, u64>,
 }
 
 impl IndexStatus {
+    pub(crate) fn sum<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let mut sources: Vec<_> = parts.clone().map(|it| it.source.as_str()).collect();
+        sources.dedup();
+        Self {
+            records: parts.clone().map(|it| it.records).sum(),
+            source: sources.join(" and "),
+            refreshed_at: parts.clone().map(|it| it.refreshed_at).min().unwrap_or_default(),
+            newest_record: parts.clone().map(|it| it.newest_record).max().unwrap_or_default(),
+            ecosystems: parts.flat_map(|it| it.ecosystems.clone()).collect(),
+        }
+    }
+
     /// A warning if the last refresh was more than seven days before `now`.
     #[doc(hidden)]
     pub fn staleness(&self, now: Timestamp) -> Option<String> {
@@ -44,7 +61,8 @@ impl IndexStatus {
     }
 }
 
-pub struct SqliteIndex {
+pub(crate) struct SqliteIndex {
+    ecosystem: Ecosystem,
     path: PathBuf,
     status: IndexStatus,
     connection: Mutex<Connection>,
@@ -52,11 +70,23 @@ pub struct SqliteIndex {
 }
 
 impl SqliteIndex {
+    pub(crate) fn file(folder: &Path, ecosystem: Ecosystem) -> PathBuf {
+        match ecosystem {
+            Ecosystem::Npm => folder.join("advisories.sqlite"),
+            Ecosystem::Cargo => folder.join("advisories-cargo.sqlite"),
+        }
+    }
+
     /// Opens an index that exists and is not empty.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(folder: &Path, ecosystem: Ecosystem) -> Result<Self> {
+        Self::at(&Self::file(folder, ecosystem), ecosystem)
+    }
+
+    pub(crate) fn at(path: &Path, ecosystem: Ecosystem) -> Result<Self> {
         if !path.metadata().is_ok_and(|file| file.len() > 0) {
-            return Err(Error::new("vuln_index.absent", "there is no advisory index yet, so nothing was checked")
-                .with_hint("run `codegenie vuln-index refresh`"));
+            let message = format!("there is no advisory index for {ecosystem} yet, so nothing was checked");
+            return Err(Error::new(ABSENT, message)
+                .with_hint("`codegenie scan` fetches it, and `codegenie vuln-index refresh --from ZIP` imports one"));
         }
         let damaged = |error| corrupted(path, error);
         // Writable where the file is, so that SQLite can roll back an update that was killed.
@@ -71,11 +101,18 @@ impl SqliteIndex {
             rusqlite::Error::QueryReturnedNoRows => corrupted(path, "it is empty"),
             error => damaged(error),
         })?;
-        let status = serde_json::from_str(&status).map_err(|error| corrupted(path, error))?;
-        Ok(Self { path: path.to_owned(), status, connection: Mutex::new(connection), packages: Mutex::default() })
+        let mut status: IndexStatus = serde_json::from_str(&status).map_err(|error| corrupted(path, error))?;
+        status.ecosystems = [(ecosystem.to_string(), status.records)].into();
+        Ok(Self {
+            ecosystem,
+            path: path.to_owned(),
+            status,
+            connection: Mutex::new(connection),
+            packages: Mutex::default(),
+        })
     }
 
-    pub fn status(&self) -> &IndexStatus {
+    pub(crate) fn status(&self) -> &IndexStatus {
         &self.status
     }
 
@@ -107,16 +144,31 @@ impl SqliteIndex {
         let new: HashSet<_> = packages.iter().copied().filter(|package| !known.contains_key(*package)).collect();
         let sql = "SELECT record FROM advisories WHERE id IN
             (SELECT id FROM packages WHERE package IN (SELECT value FROM json_each(?1))) ORDER BY id";
-        let records = self.records(sql, &serde_json::json!(new).to_string())?;
-        known.extend(new.iter().map(|package| ((*package).clone(), Vec::new())));
-        for record in records.into_iter().filter(|record| !record.withdrawn).map(Arc::new) {
-            for package in
-                record.affected.iter().map(|entry| &entry.package).filter(|it| new.contains(it)).collect::<HashSet<_>>()
-            {
-                known.entry(package.clone()).or_default().push(record.clone());
+        let keys: Vec<_> = new.iter().map(|package| self.ecosystem.canonical(package)).collect();
+        let records = self.records(sql, &serde_json::json!(keys).to_string())?;
+        let mut by_key = HashMap::<_, Vec<_>>::new();
+        for record in records.iter().filter(|record| !record.withdrawn) {
+            for key in record.affected.iter().map(|it| self.ecosystem.canonical(&it.package)).collect::<HashSet<_>>() {
+                by_key.entry(key).or_default().push(record);
             }
         }
+        for (package, key) in new.into_iter().zip(keys) {
+            known.insert(package.clone(), self.flaws(package, by_key.get(&key).map_or(&[], Vec::as_slice)));
+        }
         Ok(known)
+    }
+
+    /// The `records` on a package, with its name as it is spelled here.
+    fn flaws(&self, package: &PackageName, records: &[&Advisory]) -> Vec<Arc<Advisory>> {
+        let mut records: Vec<_> = records.iter().copied().cloned().collect();
+        for entry in records.iter_mut().flat_map(|record| &mut record.affected) {
+            if self.ecosystem.canonical(&entry.package) == self.ecosystem.canonical(package) {
+                entry.package = package.clone();
+            }
+        }
+        // npm has no database of its own.
+        let flaws = if self.ecosystem == Ecosystem::Npm { records } else { without_twins(package, records) };
+        flaws.into_iter().map(Arc::new).collect()
     }
 
     fn records(&self, sql: &str, key: &str) -> Result<Vec<Advisory>> {
@@ -126,33 +178,17 @@ impl SqliteIndex {
         let parse = |json: &String| serde_json::from_str(json).map_err(|error| corrupted(&self.path, error));
         rows.map_err(|error| corrupted(&self.path, error))?.iter().map(parse).collect()
     }
-}
 
-impl VulnIndex for SqliteIndex {
-    fn by_id(&self, id: &AdvisoryId) -> Result<Vec<Advisory>> {
+    pub(crate) fn by_id(&self, id: &AdvisoryId) -> Result<Vec<Advisory>> {
         self.records("SELECT record FROM aliases JOIN advisories USING (id) WHERE alias = ?1 ORDER BY id", id.as_str())
     }
 
-    fn by_package(&self, package: &PackageName) -> Result<Vec<Arc<Advisory>>> {
+    pub(crate) fn by_package(&self, package: &PackageName) -> Result<Vec<Arc<Advisory>>> {
         Ok(self.cache_with(&[package])?.get(package).cloned().unwrap_or_default())
     }
 
-    fn load(&self, packages: &[&PackageName]) -> Result<()> {
+    pub(crate) fn load(&self, packages: &[&PackageName]) -> Result<()> {
         self.cache_with(packages).map(drop)
-    }
-
-    /// A full refresh puts another file in its place, so it takes a new connection.
-    fn catch_up(&self) -> Result<()> {
-        let Self { connection, .. } = Self::open(&self.path)?;
-        let mut known = self.packages.lock().unwrap_or_else(PoisonError::into_inner);
-        known.clear();
-        *self.connection.lock().unwrap_or_else(PoisonError::into_inner) =
-            connection.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok(())
-    }
-
-    fn staleness(&self, now: Timestamp) -> Option<String> {
-        self.status.staleness(now)
     }
 }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use codegenie_types::Error;
+use codegenie_types::{Ecosystem, Error};
 use url::Url;
 use zip::ZipArchive;
 
@@ -42,6 +42,27 @@ impl fmt::Display for Source {
 }
 
 impl Source {
+    /// The ecosystem whose export it is, if it is in OSV's layout: `…/ECOSYSTEM/all.zip`.
+    pub fn export_of(&self) -> Option<Ecosystem> {
+        let Self::Url(url) = self else { return None };
+        Ecosystem::named(url.path().strip_suffix("/all.zip")?.rsplit('/').next()?)
+    }
+
+    /// In OSV's layout, the export of this ecosystem. Any other source is for all of them.
+    #[must_use]
+    pub fn for_ecosystem(&self, ecosystem: Ecosystem) -> Self {
+        match self {
+            Self::Url(url) if self.export_of().is_some_and(|own| own != ecosystem) => {
+                let mut sibling = url.clone();
+                _ = sibling
+                    .path_segments_mut()
+                    .map(|mut path| _ = path.pop().pop().extend([ecosystem.as_str(), "all.zip"]));
+                Self::Url(sibling)
+            }
+            _ => self.clone(),
+        }
+    }
+
     pub(crate) fn unreadable(&self, cause: &dyn std::error::Error) -> Error {
         Error::caused("vuln_index.source_unreadable", format!("could not read advisories from {self}"), cause)
     }

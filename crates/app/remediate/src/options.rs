@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use codegenie_ports::{Limits, Openings, OwnPackage};
-use codegenie_types::{ApprovalMode, Attempt, BranchName, Capabilities, Severity, WorkflowId};
+use codegenie_types::{ApprovalMode, Attempt, BranchName, Capabilities, Ecosystem, Severity, WorkflowId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +67,8 @@ pub struct Options {
     /// When the search stops. Confirming what it has by then may take one or two more.
     pub max_test_runs: usize,
     pub limits: Limits,
+    #[serde(default = "Limits::for_cargo")]
+    pub cargo_limits: Limits,
     pub openings: Openings,
     /// The names of the user's variables, for hints.
     #[serde(skip)]
@@ -74,6 +76,13 @@ pub struct Options {
 }
 
 impl Options {
+    pub(crate) fn limits_for(&self, ecosystem: Ecosystem) -> Limits {
+        match ecosystem {
+            Ecosystem::Npm => self.limits,
+            Ecosystem::Cargo => self.cargo_limits,
+        }
+    }
+
     /// Whether a run over many findings plans majors.
     pub(crate) fn takes_majors(&self) -> bool {
         self.allow_major || self.approval == ApprovalMode::Yolo

@@ -4,13 +4,15 @@
 
 mod affected;
 mod osv;
+mod twins;
 
 use codegenie_types::{AdvisoryId, PackageName, Severity, Version};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use affected::{Affected, Interval, UpperBound};
-pub use osv::BadRecord;
+pub use osv::{BadRecord, OsvRecord};
+pub use twins::without_twins;
 
 /// What codegenie keeps of an OSV record. The index stores its serialized form.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,11 +25,19 @@ pub struct Advisory {
     pub modified: Timestamp,
     pub withdrawn: bool,
     pub affected: Vec<Affected>,
+    /// Set if it only informs, with the database's word for what about: `unmaintained`, `unsound` or `notice`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub informational: Option<String>,
 }
 
 impl Advisory {
-    /// Whether this version of this package is vulnerable. A withdrawn advisory affects nothing.
+    /// Whether this version of this package is vulnerable. An advisory that only informs affects nothing.
     pub fn affects(&self, package: &PackageName, version: &Version) -> bool {
+        self.informational.is_none() && self.is_about(package, version)
+    }
+
+    /// Whether it covers this version of this package. A withdrawn advisory is about nothing.
+    pub fn is_about(&self, package: &PackageName, version: &Version) -> bool {
         !self.withdrawn && self.entries(package).any(|entry| entry.contains(version))
     }
 

@@ -1,7 +1,9 @@
 //! Reads the [OSV schema](https://ossf.github.io/osv-schema/), leniently: a new value in a field that codegenie does
 //! not use never costs a record.
 
-use codegenie_types::{AdvisoryId, Severity, Version, text};
+use std::collections::BTreeSet;
+
+use codegenie_types::{AdvisoryId, Ecosystem, Severity, Version, text};
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -18,8 +20,9 @@ pub enum BadRecord {
     Bound(String),
 }
 
+/// A record as a database publishes it, which may be about several ecosystems.
 #[derive(Deserialize)]
-struct Record {
+pub struct OsvRecord {
     id: AdvisoryId,
     modified: Timestamp,
     withdrawn: Option<String>,
@@ -42,6 +45,8 @@ struct Entry {
     package: Option<Package>,
     ranges: Option<Vec<Range>>,
     versions: Option<Vec<String>>,
+    #[serde(default)]
+    database_specific: serde_json::Value,
 }
 
 #[derive(Deserialize)]
@@ -64,42 +69,57 @@ struct RangeEvent {
     limit: Option<String>,
 }
 
-impl Advisory {
-    /// Reads one OSV record, keeping what it says of `ecosystem`.
-    pub fn from_osv(json: &str, ecosystem: &str) -> Result<Self, BadRecord> {
-        let record: Record = serde_json::from_str(json.trim_start_matches('\u{feff}'))?;
-        let cwes = record.database_specific["cwe_ids"].as_array();
+impl OsvRecord {
+    pub fn parse(json: &str) -> Result<Self, BadRecord> {
+        Ok(serde_json::from_str(json.trim_start_matches('\u{feff}'))?)
+    }
+
+    /// Those that it names a package of. `None` stands for any that codegenie does not serve.
+    pub fn ecosystems(&self) -> BTreeSet<Option<Ecosystem>> {
+        self.affected.iter().flatten().filter_map(Entry::ecosystem).map(Ecosystem::named).collect()
+    }
+
+    /// What it says of one ecosystem.
+    pub fn advisory(&self, ecosystem: Ecosystem) -> Result<Advisory, BadRecord> {
+        let cwes = self.database_specific["cwe_ids"].as_array();
         let malware =
-            record.id.as_str().starts_with("MAL-") || cwes.is_some_and(|ids| ids.iter().any(|id| id == MALWARE_CWE));
-        let severity = if malware { Severity::Critical } else { severity(&record) };
-        let title = record.summary.or(record.details).unwrap_or_default();
+            self.id.as_str().starts_with("MAL-") || cwes.is_some_and(|ids| ids.iter().any(|id| id == MALWARE_CWE));
+        let title = self.summary.as_deref().or(self.details.as_deref()).unwrap_or_default();
         let title = title.trim().lines().next().unwrap_or_default();
-        let entries = record.affected.into_iter().flatten();
-        Ok(Self {
-            id: record.id,
-            aliases: record.aliases.iter().flatten().filter_map(|alias| alias.parse().ok()).collect(),
+        let entries =
+            || self.affected.iter().flatten().filter(|it| it.ecosystem().and_then(Ecosystem::named) == Some(ecosystem));
+        let words: Option<Vec<_>> = entries().map(|it| it.database_specific["informational"].as_str()).collect();
+        Ok(Advisory {
+            id: self.id.clone(),
+            aliases: self.aliases.iter().flatten().filter_map(|alias| alias.parse().ok()).collect(),
             summary: text::one_line(&title[..title.floor_char_boundary(200)]),
-            severity,
+            severity: if malware { Severity::Critical } else { severity(self) },
             malware,
-            modified: record.modified,
-            withdrawn: record.withdrawn.is_some(),
-            affected: entries.filter_map(|entry| affected(entry, ecosystem).transpose()).collect::<Result<_, _>>()?,
+            modified: self.modified,
+            withdrawn: self.withdrawn.is_some(),
+            affected: entries().filter_map(|entry| affected(entry).transpose()).collect::<Result<_, _>>()?,
+            informational: words.and_then(|mut all| all.pop()).filter(|_| !malware).map(text::one_line),
         })
     }
 }
 
+impl Entry {
+    fn ecosystem(&self) -> Option<&str> {
+        Some(&self.package.as_ref()?.ecosystem)
+    }
+}
+
 /// The database's own rating, which is what its web pages show; else the highest CVSS vector.
-fn severity(record: &Record) -> Severity {
+fn severity(record: &OsvRecord) -> Severity {
     let named = |word: &str| word.parse::<Severity>().ok();
     let vectors = record.severity.iter().flatten().filter_map(|entry| entry.score.parse::<cvss::Cvss>().ok());
     let rated = record.database_specific["severity"].as_str().and_then(named);
     rated.or_else(|| vectors.filter_map(|vector| named(vector.severity().as_str())).max()).unwrap_or(Severity::Unknown)
 }
 
-fn affected(entry: Entry, ecosystem: &str) -> Result<Option<Affected>, BadRecord> {
-    let package = entry.package.filter(|package| package.ecosystem.eq_ignore_ascii_case(ecosystem));
+fn affected(entry: &Entry) -> Result<Option<Affected>, BadRecord> {
     // A name that no registry could serve is in no lockfile either.
-    let Some(package) = package.and_then(|package| package.name.parse().ok()) else { return Ok(None) };
+    let Some(package) = entry.package.as_ref().and_then(|package| package.name.parse().ok()) else { return Ok(None) };
     let mut intervals = Vec::new();
     for range in entry.ranges.iter().flatten().filter(|range| range.r#type != "GIT") {
         intervals.extend(intervals_of(&range.events)?);
@@ -154,7 +174,7 @@ mod tests {
     fn read(extra: &Value) -> Result<Advisory, BadRecord> {
         let mut record = json!({"id": "GHSA-aaaa-bbbb-cccc", "modified": "2024-01-01T00:00:00Z"});
         record.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
-        Advisory::from_osv(&record.to_string(), "npm")
+        OsvRecord::parse(&record.to_string())?.advisory(Ecosystem::Npm)
     }
 
     fn entry(events: &Value) -> Value {

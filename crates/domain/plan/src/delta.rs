@@ -39,7 +39,8 @@ impl<'a> Delta<'a> {
         let mut keys = HashMap::<&str, Vec<&'a str>>::new();
         let mut needs = HashMap::<&str, Vec<&str>>::new();
         for graph in [self.before, self.after] {
-            for id in self.changed.iter().filter_map(|key| graph.find(key)) {
+            let passes_on = |node: &Node| self.changed.contains(node.key.as_str()) || graph.rules().has_features;
+            for (id, _) in graph.nodes().filter(|(_, node)| passes_on(node)) {
                 keys.entry(graph[id].name()).or_default().push(&graph[id].key);
                 let children = graph.dependencies(id).filter_map(|edge| edge.to).map(|child| graph[child].name());
                 needs.entry(graph[id].name()).or_default().extend(children);
@@ -47,7 +48,13 @@ impl<'a> Delta<'a> {
         }
         let names =
             closure(moved.iter().map(PackageName::as_str), |name| needs.get(name).into_iter().flatten().copied());
-        names.into_iter().filter_map(|name| keys.get(name)).flatten().copied().collect()
+        names
+            .into_iter()
+            .filter_map(|name| keys.get(name))
+            .flatten()
+            .copied()
+            .filter(|key| self.changed.contains(key))
+            .collect()
     }
 
     /// The edges that are unmet now and were not before. That includes an optional package that was dropped, which

@@ -57,7 +57,7 @@ impl Raise {
 impl Override {
     /// A caret, so that the override does not itself hold back the next fix.
     pub fn range(&self) -> Range {
-        Range::new(&format!("^{}", self.to))
+        Range::npm(&format!("^{}", self.to))
     }
 }
 
@@ -93,9 +93,9 @@ impl Edits {
 
     /// Whether a range or an override of the project's own goes past a major version.
     pub fn crosses_major(&self) -> bool {
-        let raises = self.raises.values().map(|edit| (&edit.locked, &edit.to));
-        let overrides = self.overrides.values().map(|edit| (&edit.from, &edit.to));
-        raises.chain(overrides).any(|(from, to)| !from.version.same_major(to))
+        let raises = self.raises.values().map(|edit| (edit.range(), &edit.locked, &edit.to));
+        let overrides = self.overrides.values().map(|edit| (edit.range(), &edit.from, &edit.to));
+        raises.chain(overrides).any(|(range, from, to)| !range.ecosystem().is_compatible(&from.version, to))
     }
 
     /// The edits that move one package.

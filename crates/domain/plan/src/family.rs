@@ -1,4 +1,5 @@
-//! Packages that are tied by their peer ranges, as a framework's often are, and so can only move together.
+//! Packages that are tied by their peer ranges, as a framework's often are, or by a copy that they must share, and so can
+//! only move together.
 
 use std::cell::Cell;
 
@@ -14,7 +15,7 @@ const MAX_STEPS: usize = 200;
 /// The search for what must move along with one node.
 struct Family<'a, 'v> {
     vet: &'v Vet<'a>,
-    /// The recipes deal with the ranges that ask for this one, except those of exact peers.
+    /// The recipes deal with the ranges that ask for this one, except those of packages that must share it.
     origin: NodeId,
     steps: Cell<usize>,
 }
@@ -87,17 +88,20 @@ impl<'a> Family<'a, '_> {
     fn outgrown(&self, member: NodeId, release: &Release) -> impl Iterator<Item = &'a Edge> {
         let graph = self.vet.graph;
         let is_exact_peer = |edge: &Edge| edge.kind.is_peer() && edge.range.as_ref().is_some_and(Range::is_exact);
-        let own = graph
-            .dependents(member)
-            .filter(move |edge| member != self.origin || (is_exact_peer(edge) && edge.sites.is_empty()));
+        let stays_shared = graph[member].pin().is_some_and(|locked| graph.are_rivals(locked, &release.pin));
+        let must_share = move |edge: &Edge| edge.sites.is_empty() && (stays_shared || is_exact_peer(edge));
+        let own = graph.dependents(member).filter(move |edge| member != self.origin || must_share(edge));
         own.filter(move |edge| graph.is_met(edge) && !edge.admits(&release.pin.version))
     }
 
     /// Vets each member, and raises the project's own ranges for them.
     fn vetted(&self, members: &Members<'a>) -> Result<Fragment, Obstacle> {
         let graph = self.vet.graph;
-        let is_major =
-            |node: NodeId| graph[node].pin().is_some_and(|pin| !pin.version.same_major(&members[&node].pin.version));
+        let is_major = |node: NodeId| {
+            graph[node]
+                .pin()
+                .is_some_and(|pin| !graph.ecosystem.is_compatible(&pin.version, &members[&node].pin.version))
+        };
         let mut fragment = Fragment::default();
         for (&member, release) in members {
             let Some(locked) = graph[member].pin() else { continue };

@@ -2,8 +2,10 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::fmt;
 use std::ops::Index;
 
-use codegenie_types::{Digest, PackageName, Range, RepoPath, Version};
+use codegenie_types::{Digest, Ecosystem, PackageName, Range, RepoPath, Version};
 use serde::{Deserialize, Serialize};
+
+use crate::Rules;
 
 /// A published version of a package.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -28,7 +30,7 @@ pub struct Node {
     /// What the lockfile calls this entry. Equal keys in two graphs are the same place.
     pub key: String,
     pub origin: Origin,
-    /// The oldest runtime (Node) that it supports, if it says.
+    /// The oldest runtime or compiler that it supports, if it says.
     pub min_runtime: Option<Version>,
     /// Changes when the entry does, except for flags that only follow from its place in the graph.
     pub fingerprint: Digest,
@@ -112,6 +114,8 @@ pub enum EdgeKind {
     Optional,
     Peer,
     OptionalPeer,
+    /// Of a release alone: it counts only where a feature turns it on, and is then a regular edge.
+    Feature,
 }
 
 impl EdgeKind {
@@ -154,6 +158,7 @@ impl Edge {
 /// What a lockfile locks. Node 0 is the project's root.
 #[derive(Debug)]
 pub struct Graph {
+    pub ecosystem: Ecosystem,
     nodes: Vec<Node>,
     edges: Vec<Edge>,
     outgoing: Vec<Vec<usize>>,
@@ -178,7 +183,7 @@ impl Index<NodeId> for Graph {
 impl Graph {
     pub const ROOT: NodeId = NodeId(0);
 
-    pub fn new(nodes: Vec<Node>, edges: Vec<Edge>) -> Self {
+    pub fn new(ecosystem: Ecosystem, nodes: Vec<Node>, edges: Vec<Edge>) -> Self {
         let count = nodes.len();
         let (mut outgoing, mut incoming) = (vec![Vec::new(); count], vec![Vec::new(); count]);
         for (index, edge) in edges.iter().enumerate() {
@@ -196,7 +201,8 @@ impl Graph {
             }
         }
         let (via, dev) = (vec![None; count], vec![false; count]);
-        let mut graph = Self { nodes, edges, outgoing, incoming, by_key, by_name, via, dev, min_runtime: [None, None] };
+        let mut graph =
+            Self { ecosystem, nodes, edges, outgoing, incoming, by_key, by_name, via, dev, min_runtime: [None, None] };
         graph.trace_paths();
         graph.min_runtime = [false, true].map(|dev| {
             let is_required = |id| graph[id].is_project() || graph.dependents(id).any(|edge| !edge.kind.is_optional());
@@ -204,6 +210,17 @@ impl Graph {
             counted.filter_map(|(_, node)| node.min_runtime.as_ref()).max().cloned()
         });
         graph
+    }
+
+    pub fn rules(&self) -> Rules {
+        Rules::of(self.ecosystem)
+    }
+
+    /// Whether a project can lock only one of the two.
+    pub fn are_rivals(&self, a: &Pin, b: &Pin) -> bool {
+        self.rules().shares_compatible_copies
+            && a.name == b.name
+            && self.ecosystem.is_compatible(&a.version, &b.version)
     }
 
     fn trace_paths(&mut self) {

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use codegenie_types::{AdvisoryId, Error, PackageName, Range, Reason, Version};
+use codegenie_types::{AdvisoryId, Ecosystem, Error, PackageName, Range, Reason, Version};
 use jiff::Timestamp;
 
 use crate::Pin;
@@ -26,6 +26,7 @@ pub enum Obstacle {
     NeedsRuntime {
         pin: Pin,
         needs: Version,
+        ecosystem: Ecosystem,
     },
     Introduces {
         pin: Pin,
@@ -108,7 +109,10 @@ impl fmt::Display for Obstacle {
                 eligible.strftime("%Y-%m-%d at %H:%M UTC")
             ),
             Self::Undated(pin) => write!(f, "nothing says when {pin} was published, so its age is unknown"),
-            Self::NeedsRuntime { pin, needs } => {
+            Self::NeedsRuntime { pin, needs, ecosystem: Ecosystem::Cargo } => {
+                write!(f, "{pin} needs Rust {needs}; raise the project's rust-version and its toolchain to that")
+            }
+            Self::NeedsRuntime { pin, needs, ecosystem: Ecosystem::Npm } => {
                 write!(
                     f,
                     "{pin} needs Node {needs}, and nothing in the project needs that yet; raise engines.node, or use --allow-major"

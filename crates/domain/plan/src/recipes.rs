@@ -173,7 +173,8 @@ impl GoalSearch<'_> {
     /// Overriding a peer range would hide a conflict instead of avoiding it.
     fn add_override(&self, edge: &Edge, node: NodeId, pick: Pick, recipe: Recipe) -> Option<Fragment> {
         let graph = self.vet.graph;
-        let parent = graph[edge.from].pin().filter(|_| edge.sites.is_empty() && !edge.kind.is_peer())?;
+        let may_override = graph.rules().has_overrides && edge.sites.is_empty() && !edge.kind.is_peer();
+        let parent = graph[edge.from].pin().filter(|_| may_override)?;
         let (mut fragment, to) = self.beyond(edge, node, pick, recipe)?;
         let edit = Override { from: graph[node].pin()?.clone(), to };
         fragment.edits.overrides.insert((parent.clone(), edge.name.clone()), edit);
@@ -184,8 +185,9 @@ impl GoalSearch<'_> {
     fn beyond(&self, edge: &Edge, node: NodeId, pick: Pick, recipe: Recipe) -> Option<(Fragment, Version)> {
         let current = &self.vet.graph[node].pin()?.version;
         let range = edge.range.as_ref()?;
-        let fits =
-            |version: &Version| !range.admits(version) && current.same_major(version) != (recipe == Recipe::Major);
+        let fits = |version: &Version| {
+            !range.admits(version) && self.is_compatible(current, version) != (recipe == Recipe::Major)
+        };
         let mut fragment = Rc::unwrap_or_clone(self.upgrade(node, pick, fits).ok()?);
         fragment.recipe = fragment.recipe.max(Some(recipe));
         let to = fragment.edits.moves.get(&self.vet.graph[node].key)?.to.clone();
@@ -201,6 +203,10 @@ impl GoalSearch<'_> {
             };
             first.borrow_mut().get_or_insert_with(|| obstacle.clone());
         })
+    }
+
+    fn is_compatible(&self, a: &Version, b: &Version) -> bool {
+        self.vet.graph.ecosystem.is_compatible(a, b)
     }
 
     /// Why there is no candidate.
@@ -220,8 +226,9 @@ impl GoalSearch<'_> {
             return Obstacle::NoFix { older };
         }
         let graph = self.vet.graph;
-        let major =
-            safe.find(|it| *it > pin && !it.version.is_prerelease()).filter(|it| !it.version.same_major(&pin.version));
+        let major = safe
+            .find(|it| *it > pin && !it.version.is_prerelease())
+            .filter(|it| !self.is_compatible(&it.version, &pin.version));
         if let Some(fix) = major.filter(|_| majors == Majors::Never && !graph[*copy].is_sealed())
             && let Some(edge) = graph.dependents(*copy).find(|edge| !edge.admits(&fix.version))
         {
@@ -231,7 +238,9 @@ impl GoalSearch<'_> {
             return fault;
         }
         let reach = if majors == Majors::Never { Tactic::Override } else { Tactic::MajorOverride };
-        let fits = |version: &Version| majors == Majors::Propose || major.is_some() || version.same_major(&pin.version);
+        let fits = |version: &Version| {
+            majors == Majors::Propose || major.is_some() || self.is_compatible(version, &pin.version)
+        };
         let blocked = (self.upgrade(*copy, Pick::Lowest, fits))
             .and_then(|_| self.release(*copy, Strategy { reach, insist: false, pick: Pick::Lowest }));
         blocked.err().unwrap_or(Obstacle::Exhausted)
@@ -245,7 +254,7 @@ impl GoalSearch<'_> {
         let deprecated = deprecated.map(|(pin, message)| format!("{pin} is deprecated: {message}"));
         let own_move =
             fragment.edits.moves.get(&self.vet.graph[self.goal.copy].key).filter(|_| fragment.recipe.is_none());
-        let allowed_major = own_move.filter(|edit| !edit.from.version.same_major(&edit.to));
+        let allowed_major = own_move.filter(|edit| !self.is_compatible(&edit.from.version, &edit.to));
         let allowed_major =
             allowed_major.map(|edit| format!("{} is a new major, which every dependent's range allows", edit.pin()));
         Candidate {

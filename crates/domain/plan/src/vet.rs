@@ -165,7 +165,9 @@ impl<'a> Vet<'a> {
         self.check(release, replaced)?;
         // The family has seen to it that its members accept each other.
         let is_member = |it: &&Dependency| self.provider(replaced, it).is_some_and(|node| members.contains_key(&node));
-        let mut dependencies: Vec<_> = release.dependencies.iter().filter(|it| !is_member(it)).collect();
+        // The package manager knows which other features are on, and the rescan judges what those bring in.
+        let is_on = |it: &&Dependency| it.kind != EdgeKind::Feature || self.child(replaced, it).is_some();
+        let mut dependencies: Vec<_> = release.dependencies.iter().filter(is_on).filter(|it| !is_member(it)).collect();
         // The way to the vulnerable copy rules out the most versions, so it goes first and spares the other look-ups.
         dependencies
             .sort_by_cached_key(|it| !self.child(replaced, it).is_some_and(|child| self.tainted.contains(&child)));
@@ -202,7 +204,7 @@ impl<'a> Vet<'a> {
             return Err(Obstacle::Introduces { pin: pin(), advisory: advisory.id.clone() });
         }
         if let Some(needs) = release.min_runtime.as_ref().filter(|needs| Some(*needs) > self.runtime_floor()) {
-            return Err(Obstacle::NeedsRuntime { pin: pin(), needs: needs.clone() });
+            return Err(Obstacle::NeedsRuntime { pin: pin(), needs: needs.clone(), ecosystem: self.graph.ecosystem });
         }
         Ok(())
     }
@@ -223,7 +225,11 @@ impl<'a> Vet<'a> {
     /// The newest runtime that the project needs already: by its own word, or because something that it locks does.
     fn runtime_floor(&self) -> Option<&Version> {
         let Policy { runtime, allow_major, .. } = self.planner.policy;
-        let is_open = *allow_major || self.graph[Graph::ROOT].min_runtime.is_none();
+        let declared = self.graph[Graph::ROOT].min_runtime.as_ref();
+        if self.graph.rules().keeps_declared_runtime {
+            return declared.into_iter().chain([runtime]).min();
+        }
+        let is_open = *allow_major || declared.is_none();
         self.graph.min_runtime(self.graph.is_dev(self.goal.copy)).max(is_open.then_some(runtime))
     }
 
@@ -278,12 +284,41 @@ impl<'a> Vet<'a> {
         match child.filter(fits).or_else(|| others.max_by_key(|id| self.tainted.contains(id))) {
             Some(copy) if self.tainted.contains(&copy) => self.shake(copy, range),
             Some(_) => Ok(Rc::default()),
+            None if let Some(copy) = self.shared_copy(name, range) => self.carry(copy, range),
             None => match self.fetch(name, range, child.is_some()) {
                 Err(Obstacle::Unresolvable { .. }) if dependency.kind.is_optional() => Ok(Rc::default()),
                 Err(_) if dependency.kind.is_optional() && self.listing(name).is_err() => Ok(Rc::default()),
                 verdict => verdict,
             },
         }
+    }
+
+    /// The copy that cannot stay beside the lowest version which `range` admits.
+    fn shared_copy(&self, name: &PackageName, range: &Range) -> Option<NodeId> {
+        let lowest = Pin { name: name.clone(), version: range.lowest()? };
+        let is_rival = |copy: &NodeId| self.graph[*copy].pin().is_some_and(|pin| self.graph.are_rivals(pin, &lowest));
+        self.graph.copies(name).iter().copied().find(is_rival)
+    }
+
+    /// Moves a shared copy into `range`, for all that use it. That comes with the upgrade which needs it, and is none of
+    /// its own unless it is on the way to the vulnerable copy, or takes others along.
+    fn carry(&self, copy: NodeId, range: &Range) -> Vetted {
+        let graph = self.graph;
+        let own_ranges: Vec<_> = graph.dependents(copy).filter(|edge| !edge.sites.is_empty()).collect();
+        let fits = |version: &Version| {
+            let is_compatible = graph[copy].pin().is_some_and(|it| graph.ecosystem.is_compatible(&it.version, version));
+            is_compatible && range.admits(version) && own_ranges.iter().all(|edge| edge.admits(version))
+        };
+        let blocker = own_ranges.iter().find(|edge| range.lowest().is_some_and(|lowest| !edge.admits(&lowest)));
+        let moved = self.follow(copy, fits).map_err(|why| match blocker {
+            Some(edge) => why.or(Obstacle::Edge(graph.describe(edge))),
+            None => why,
+        });
+        let mut fragment = Rc::unwrap_or_clone(moved?);
+        if fragment.edits.ties.is_empty() && !self.tainted.contains(&copy) {
+            fragment.edits.moves.remove(&graph[copy].key);
+        }
+        Ok(Rc::new(fragment))
     }
 
     /// Makes a tainted node that stays in the tree let go of the vulnerable copy, with moves inside ranges only.

@@ -39,7 +39,7 @@ pub fn lockfile_policy(delta: &Delta, moved: &BTreeSet<PackageName>) -> Signal {
 #[cfg(test)]
 mod tests {
     use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Pin};
-    use codegenie_types::{Digest, Range};
+    use codegenie_types::{Digest, Ecosystem, Range};
 
     use super::*;
 
@@ -64,14 +64,14 @@ mod tests {
             to,
             name: name.into(),
             kind,
-            range: Some(Range::new("^1.0.0")),
+            range: Some(Range::npm("^1.0.0")),
             sites: vec![],
         };
         let edges = vec![
             edge("a", Some(NodeId(1)), EdgeKind::Regular),
             edge("b", b.as_ref().map(|_| NodeId(2)), EdgeKind::Optional),
         ];
-        Graph::new([root, a].into_iter().chain(b).collect(), edges)
+        Graph::new(Ecosystem::Npm, [root, a].into_iter().chain(b).collect(), edges)
     }
 
     #[test]

@@ -7,12 +7,14 @@ mod capabilities;
 mod check_plan;
 mod contents;
 mod digest;
+mod ecosystem;
 mod error;
 mod gate;
 mod id;
 mod line_mark;
 mod path;
 mod publication;
+mod range;
 mod repair;
 mod report;
 mod risk;
@@ -27,12 +29,14 @@ pub use capabilities::Capabilities;
 pub use check_plan::{CheckPlan, Service, ServiceKind};
 pub use contents::Contents;
 pub use digest::Digest;
+pub use ecosystem::Ecosystem;
 pub use error::{Error, ErrorKind, Escalation, Result};
 pub use gate::{GateFinding, GateReport, Leg, Related, Rule, Scoped, Unresolved, Verdict};
 pub use id::{AdvisoryId, CommitId, PackageName, TransitionId, WorkflowId};
 pub use line_mark::LineMark;
 pub use path::{Files, RepoPath};
 pub use publication::{Publication, PullRequest, PullRequestAction};
+pub use range::Range;
 pub use repair::{Receipt, Repair, Tool};
 pub use report::{
     Attempt, Change, ChangedPackage, Finding, Fixed, Ignored, Justification, NotAssessed, OutcomeKind, ProjectOutcome,
@@ -44,7 +48,7 @@ pub use runs::{
 };
 pub use secret::is_secret;
 pub use signal::{Confidence, Evidence, Failure, FailureReason, Signal, SignalKind};
-pub use version::{Range, Version};
+pub use version::Version;
 
 /// Gives a validated string type its `Display` and serde forms, so that deserializing validates too.
 macro_rules! text_form {
@@ -74,8 +78,8 @@ pub(crate) use text_form;
 #[macro_export]
 macro_rules! keywords {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
-        $(#[$meta])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        $(#[$meta])*
         pub enum $name {
             $($(#[$doc])* #[serde(rename = $word)] $variant,)+
         }

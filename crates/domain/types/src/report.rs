@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::{
-    AdvisoryId, Approval, BranchName, CheckPlan, Confidence, Error, Evidence, LineMark, PullRequest, Repair, Risk,
-    Signal, SignalKind, WorkflowId, record,
+    AdvisoryId, Approval, BranchName, CheckPlan, Confidence, Ecosystem, Error, Evidence, LineMark, PullRequest, Repair,
+    Risk, Signal, SignalKind, WorkflowId, record,
 };
 
 /// The `schema_version` of every JSON and YAML document.
@@ -262,13 +262,14 @@ record! {
         package: String,
         /// The new version.
         version: String,
-        /// Whether the tests read any of its code. If not, their passing says nothing about it.
+        /// Whether the tests read any of its code or, for a crate, were compiled with it. If not, their passing says
+        /// nothing about it.
         loaded: bool,
     }
 }
 
 record! {
-    /// A finding that an entry in `codegenie.yaml` sets aside, or malware that only shares a name with your own package.
+    /// A finding that one of the project's files sets aside, or malware that only shares a name with your own package.
     Ignored {
         /// The advisory.
         id: AdvisoryId,
@@ -278,7 +279,7 @@ record! {
         version: String,
         /// The entry's reason.
         reason: String,
-        /// The entry's last day, as `YYYY-MM-DD`. Empty for a package of your own.
+        /// The entry's last day, as `YYYY-MM-DD`. Empty if there is none.
         expires: String,
     } .. {
         /// The advisory's other ids.
@@ -286,6 +287,9 @@ record! {
         /// Why the project is not affected, if a person has said that it is not.
         #[serde(skip_serializing_if = "Option::is_none")]
         justification: Option<Justification>,
+        /// As in [`Finding::ecosystem`].
+        #[serde(skip_serializing_if = "String::is_empty")]
+        ecosystem: String,
         /// As in [`Finding::project`].
         #[serde(skip_serializing_if = "String::is_empty")]
         project: String,
@@ -335,6 +339,15 @@ record! {
         /// Its run.
         #[serde(flatten)]
         outcome: Option<ProjectOutcome>,
+    }
+}
+
+impl ProjectSummary {
+    /// Its folder, with its ecosystem if another of `all` is in there too.
+    #[doc(hidden)]
+    pub fn name_among<'a>(&self, all: impl IntoIterator<Item = &'a Self>) -> String {
+        let is_shared = all.into_iter().any(|it| it.path == self.path && it.ecosystem != self.ecosystem);
+        if is_shared { format!("{} ({})", self.path, self.ecosystem) } else { self.path.clone() }
     }
 }
 
@@ -514,5 +527,14 @@ record! {
         /// On failure, this document with what was known by then.
         #[serde(skip_serializing_if = "Option::is_none")]
         partial_report_path: Option<PathBuf>,
+    }
+}
+
+impl Report {
+    /// Whether its packages are compiled into the tests, and not loaded by them.
+    #[doc(hidden)]
+    pub fn is_compiled(&self) -> bool {
+        let is_compiled = |it: &ProjectSummary| Ecosystem::named(&it.ecosystem).is_some_and(Ecosystem::is_compiled);
+        !self.projects.is_empty() && self.projects.iter().all(is_compiled)
     }
 }

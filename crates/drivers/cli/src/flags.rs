@@ -96,7 +96,7 @@ pub(crate) struct Filters {
     #[arg(long, value_name = "HOST/NAME")]
     own_package: Vec<OwnPackage>,
     /// Whose lockfile to use, if there are several
-    #[arg(long, value_parser = ["npm", "pnpm", "yarn"], ignore_case = true)]
+    #[arg(long, value_parser = ["npm", "pnpm", "yarn", "cargo"], ignore_case = true)]
     manager: Option<String>,
 }
 
@@ -123,16 +123,16 @@ pub(crate) struct Jail {
     /// Pass a variable to install scripts and tests
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
-    /// The time for fetching, and again for install scripts [default: 180]
+    /// The time for fetching, and again for install scripts [default: 180; for Cargo 600]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
     install_timeout: Option<u32>,
-    /// The time for the build, and again for the tests [default: 300]
+    /// The time for the build, and again for the tests [default: 300; for Cargo 1800]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
     test_timeout: Option<u32>,
-    /// The memory for each command [default: 4096]
+    /// The memory for each command [default: 4096; for Cargo 8192]
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
     memory_limit: Option<u32>,
-    /// The space for the installed project [default: 4096]
+    /// The space for the installed project [default: 4096; for Cargo 32768]
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
     disk_limit: Option<u32>,
 }
@@ -154,12 +154,7 @@ impl Choices {
 
 impl Jail {
     pub(crate) fn configure(&self, config: &mut Config) -> Result<(), Error> {
-        let seconds = |count: u32| Duration::from_secs(count.into());
-        let mebibytes = |count: u32| u64::from(count) << 20;
-        config.install_timeout = self.install_timeout.map_or(config.install_timeout, seconds);
-        config.test_timeout = self.test_timeout.map_or(config.test_timeout, seconds);
-        config.memory_limit = self.memory_limit.map_or(config.memory_limit, mebibytes);
-        config.disk_limit = self.disk_limit.map_or(config.disk_limit, mebibytes);
+        config.set_limits([self.install_timeout, self.test_timeout], [self.memory_limit, self.disk_limit]);
         config.allow_hosts.extend_from_slice(&self.allow_host);
         config.allow_registries.extend_from_slice(&self.allow_registry);
         config.forward_ports.clone_from(&self.forward_port);

@@ -31,7 +31,7 @@ struct Cli {
 enum Command {
     /// Fix vulnerabilities, test the result in a jail, and write a branch
     Remediate(Box<remediate::Remediate>),
-    /// List the vulnerabilities in a lockfile, without Node or a jail
+    /// List the vulnerabilities in a lockfile, without a package manager or a jail
     Scan(scan::Scan),
     /// Work out how the project is built and tested, try that, and write it as codegenie.yaml
     Init(Box<init::Init>),
@@ -57,7 +57,7 @@ enum Command {
     /// Manage the local advisory index
     #[command(subcommand)]
     VulnIndex(vuln_index::VulnIndex),
-    /// Check that the jail, Node, the advisory index and the project's registries work on this machine
+    /// Check that the jail, Node, Rust, the advisory index and the project's registries work on this machine
     Doctor(doctor::Doctor),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },

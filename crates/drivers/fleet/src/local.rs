@@ -22,7 +22,7 @@ struct Local<'a> {
 
 impl Fleet {
     pub async fn run_here(&self, index: AdvisoryIndex, jobs: NonZeroUsize) -> Result<Totals> {
-        index.expect_known(&self.job.request.only)?;
+        index.expect_known(&self.job.request.only).await?;
         let steps = Steps { job: self.job.clone(), config: self.config.clone(), index };
         self.run(&Local { fleet: self, steps, jobs }).await
     }

@@ -70,6 +70,7 @@ impl Steps {
     /// The projects `below` it get scans of their own.
     async fn scan_one(&self, project: PathBuf, below: &[String]) -> Result<Scanned> {
         let Self { job, config, index } = self.clone();
+        index.fetch_for(&project, &config).await;
         let scan = move || codegenie::scan_head(&project, &job.request.only, &index, &config, job.now);
         let HeadScan { mut report, commit, lockfile: lockfile_hash, .. } =
             tokio::task::spawn_blocking(scan).await.map_err(bug)??;

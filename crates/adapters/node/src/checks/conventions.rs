@@ -60,6 +60,7 @@ pub(super) fn detect(project: &RepoPath, scripts: &Scripts, jobs: &[CiJob]) -> C
     let has = |names: &[&str]| scripts.dependencies().any(|name| names.contains(&name));
     Conventions {
         node: None,
+        builds_the_tests: false,
         build: build.map(|it| after(copies().collect(), it)),
         tests: tests.clone().map(|it| after(copies().collect(), it)),
         tests_on_new_data: tests.map(|it| after(copies().chain(migrations).collect(), it)),

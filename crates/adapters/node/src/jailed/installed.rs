@@ -28,7 +28,7 @@ impl Installed {
             let name = manifest["name"].as_str().unwrap_or(folder).parse().ok()?;
             Some(Pin { name, version: manifest["version"].as_str()?.parse().ok()? })
         };
-        let peers = strings(&manifest["peerDependencies"]).map(|(name, range)| (name.to_owned(), Range::new(range)));
+        let peers = strings(&manifest["peerDependencies"]).map(|(name, range)| (name.to_owned(), Range::npm(range)));
         Self { key, pin: pin(), needs_build: manifest::has_install_script(manifest), peers: peers.collect() }
     }
 }

@@ -75,7 +75,7 @@ impl<'a> Draft<'a> {
             is_new
                 && seen
                     .and_then(|id| self.graph[id].pin())
-                    .is_some_and(|it| !Range::new(declared.spec).admits(&it.version))
+                    .is_some_and(|it| !Range::npm(declared.spec).admits(&it.version))
         };
         let is_overlooked = self.section == Section::Legacy && manifest::dependencies(release, false).any(meets_misfit);
         if has_new_optional
@@ -99,7 +99,7 @@ impl<'a> Draft<'a> {
         // npm may overlook a nested package that no longer fits, but never one that is missing.
         for declared in manifest::dependencies(release, false) {
             let nested = lockfile::child(key, declared.name);
-            let range = Range::new(declared.spec);
+            let range = Range::npm(declared.spec);
             if self
                 .entries
                 .get(&nested)

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Pin, Site};
-use codegenie_types::{Digest, Error, NotAssessed, Range, Result};
+use codegenie_types::{Digest, Ecosystem, Error, NotAssessed, Range, Result};
 use serde_json::Value;
 
 use super::sources::Sources;
@@ -68,7 +68,7 @@ pub(super) fn build_with_notes(sources: &Sources, lock: &Value) -> (Graph, Vec<S
             (&origin, lockfile::split(key))
             && let Some(parent) = ids.get(parent).filter(|_| !by_range.contains(&NodeId(index)))
         {
-            let exactly = Some(Range::new(&pin.version.to_string()));
+            let exactly = Some(Range::npm(&pin.version.to_string()));
             edges.push(plain(*parent, Some(NodeId(index)), name, EdgeKind::Optional, exactly));
         }
         let fingerprint = if is_own { Digest::ZERO } else { lockfile::fingerprint(fields) };
@@ -76,7 +76,7 @@ pub(super) fn build_with_notes(sources: &Sources, lock: &Value) -> (Graph, Vec<S
         nodes.push(Node { key: (*key).to_owned(), origin, min_runtime, fingerprint });
     }
     let needless = overrides::apply(sources.root(), &nodes, &mut edges);
-    (Graph::new(nodes, edges), needless)
+    (Graph::new(Ecosystem::Npm, nodes, edges), needless)
 }
 
 fn origin(key: &str, entry: &Value, entries: &Object, asked_by_address: bool) -> Origin {

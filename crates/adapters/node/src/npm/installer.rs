@@ -55,7 +55,7 @@ async fn use_npm_12(runner: &mut Runner, sources: &Sources) -> Result<()> {
     if !reads_it(&runner.node) {
         let declared = named(&sources.root().value)
             .into_iter()
-            .map(Range::new)
+            .map(Range::npm)
             .find(|it| it.lowest().is_some_and(|it| it.major() >= 12));
         let usual = runner
             .node
@@ -63,7 +63,7 @@ async fn use_npm_12(runner: &mut Runner, sources: &Sources) -> Result<()> {
             .filter(|it| reads_it(it) && it.npm_admits(&runner.runtime));
         let node = match usual {
             Some(node) => Some(node),
-            None => download(runner, &declared.unwrap_or(Range::new("12"))).await?,
+            None => download(runner, &declared.unwrap_or(Range::npm("12"))).await?,
         };
         runner.node = node.ok_or_else(|| {
             let message =
@@ -98,7 +98,7 @@ async fn other(runner: &Runner, registries: &Arc<Registries>) -> Result<Option<N
     let with_node = if runner.runtime.major() <= 16 { "8" } else { "10" };
     let bundled_release = bundled.as_ref().map(|it| it.npm_version.to_string());
     for range in named(&sources.root().value).into_iter().chain(bundled_release.as_deref()).chain([with_node]) {
-        let range = Range::new(range);
+        let range = Range::npm(range);
         let node = match &bundled {
             _ if range.admits(&usual.npm_version) => None,
             Some(bundled) if range.admits(&bundled.npm_version) => Some(bundled.clone()),

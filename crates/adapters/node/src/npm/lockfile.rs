@@ -155,7 +155,7 @@ pub(super) fn patches(lock: &Value) -> impl Iterator<Item = Patch> {
         let source =
             entry["patched"]["path"].as_str().or(entry.get("npmExtensionApplied").map(|_| ".npm-extension"))?;
         let Pin { name, version } = pin(key, entry)?;
-        Some(Patch { name: name.to_string(), versions: Range::new(&version.to_string()), source: source.to_owned() })
+        Some(Patch { name: name.to_string(), versions: Range::npm(&version.to_string()), source: source.to_owned() })
     })
 }
 

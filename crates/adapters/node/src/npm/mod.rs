@@ -26,7 +26,7 @@ use codegenie_ports::{
 };
 use codegenie_support::Host;
 use codegenie_support::answer::authority;
-use codegenie_types::{Files, NotAssessed, PackageName, Result, StaleCopy};
+use codegenie_types::{Ecosystem, Files, NotAssessed, PackageName, Result, StaleCopy};
 
 use self::manager::Manager;
 use self::sources::{LOCKFILES, Sources};
@@ -74,8 +74,8 @@ impl Plugin for Npm {
         "npm"
     }
 
-    fn ecosystem(&self) -> &'static str {
-        project::ECOSYSTEM
+    fn ecosystem(&self) -> Ecosystem {
+        Ecosystem::Npm
     }
 
     fn claim(&self, tree: &dyn SourceTree) -> Claim {
@@ -112,6 +112,7 @@ impl Plugin for Npm {
             not_assessed,
             graph: Arc::new(graph),
             lacks: BTreeSet::new(),
+            ignores: Vec::new(),
             sources: documents.map(|document| document.path.clone()).collect(),
             lockfile: sources.lock.path,
             release_age: sources.release_age,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use codegenie_plan::{Edge, Graph, Node, NodeId, Override, Pin, Site};
-use codegenie_types::Range;
+use codegenie_types::{Ecosystem, Range};
 use serde_json::{Value, json};
 
 use crate::json::Document;
@@ -17,14 +17,14 @@ pub(super) fn apply(root: &Document, nodes: &[Node], edges: &mut [Edge]) -> Vec<
     if !root.value["overrides"].is_object() {
         return needless;
     }
-    let declared = Graph::new(nodes.to_vec(), edges.to_vec());
+    let declared = Graph::new(Ecosystem::Npm, nodes.to_vec(), edges.to_vec());
     // Breadth first, so that a more deeply scoped rule comes later and wins.
     let mut rules = vec![(&root.value["overrides"], vec!["overrides".to_owned()], None::<HashSet<NodeId>>)];
     while !rules.is_empty() {
         for (set, field, scope) in std::mem::take(&mut rules) {
             for (key, rule) in set.as_object().into_iter().flatten().filter(|(key, _)| *key != ".") {
                 let (name, selector) = spec::split_name(key);
-                let selector = Range::new(selector);
+                let selector = Range::npm(selector);
                 let governed = declared.edges().iter().enumerate().filter(|(_, edge)| {
                     edge.name == name
                         && scope.as_ref().is_none_or(|scope| scope.contains(&edge.from))

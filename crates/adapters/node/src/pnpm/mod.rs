@@ -52,7 +52,7 @@ impl Format for Pnpm {
         let manifests = files.manifests(lock.importers.keys().cloned().chain(workspaces), root)?;
         let patches = lock.patched_dependencies.keys().map(|key| spec::split_name(key)).map(|(name, versions)| Patch {
             name: name.to_owned(),
-            versions: Range::new(versions),
+            versions: Range::npm(versions),
             source: "patchedDependencies".to_owned(),
         });
         let has_hook = lock.pnpmfile_checksum.is_some()
@@ -103,7 +103,7 @@ impl Format for Pnpm {
         };
         Ok(Requirement {
             package: "pnpm",
-            keeps_format: Range::new(keeps_format),
+            keeps_format: Range::npm(keeps_format),
             oldest,
             vendored: None,
             is_exact: false,

@@ -28,7 +28,7 @@ pub(super) fn rules(root: &Document, settings: &YamlFile, lock: &Lock) -> Vec<Ru
         let (parent, name, only) = split(key);
         let (parent, versions) = spec::split_name(parent);
         let parents =
-            if parent.is_empty() { Parents::Any } else { Parents::One(parent.to_owned(), Range::new(versions)) };
+            if parent.is_empty() { Parents::Any } else { Parents::One(parent.to_owned(), Range::npm(versions)) };
         let direct = spec
             .strip_prefix('$')
             .and_then(|name| manifest::dependencies(&root.value, true).find(|it| it.name == name));
@@ -39,7 +39,7 @@ pub(super) fn rules(root: &Document, settings: &YamlFile, lock: &Lock) -> Vec<Ru
             None => (spec, Vec::from_iter(home.clone())),
         };
         let rank = (parent.is_empty(), only.is_empty());
-        (rank, Rule { home, parents, name: name.to_owned(), only: Only::Overlapping(Range::new(only)), spec, sites })
+        (rank, Rule { home, parents, name: name.to_owned(), only: Only::Overlapping(Range::npm(only)), spec, sites })
     };
     let mut ranked: Vec<_> = written.into_iter().map(rule).collect();
     ranked.sort_by_key(|(rank, _)| *rank);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Pin};
 use codegenie_ports::{Project, Published};
-use codegenie_types::{Digest, Error, NotAssessed};
+use codegenie_types::{Digest, Ecosystem, Error, NotAssessed};
 
 use super::{Ask, Parents, Rule, Sources};
 use crate::json::strings;
@@ -117,6 +117,7 @@ impl Contents {
             sources: documents.chain([&lockfile.path]).cloned().collect(),
             lockfile: lockfile.path.clone(),
             twin: None,
+            ignores: Vec::new(),
             release_age: config.release_age.clone(),
         }
     }
@@ -162,7 +163,7 @@ impl Contents {
                 }
             }
         }
-        Graph::new(nodes, edges)
+        Graph::new(Ecosystem::Npm, nodes, edges)
     }
 
     /// Whether a release of `package` is locked that nothing in the lockfile needs.

@@ -27,7 +27,7 @@ use codegenie_ports::{
     Session, SourceTree,
 };
 use codegenie_support::Host;
-use codegenie_types::{Files, PackageName, Result, StaleCopy};
+use codegenie_types::{Ecosystem, Files, PackageName, Result, StaleCopy};
 
 pub(crate) use self::choice::Choice;
 pub(crate) use self::config::{Config, YamlFile};
@@ -58,8 +58,8 @@ impl<F: Relocker> Plugin for StorePlugin<F> {
         F::NAME
     }
 
-    fn ecosystem(&self) -> &'static str {
-        project::ECOSYSTEM
+    fn ecosystem(&self) -> Ecosystem {
+        Ecosystem::Npm
     }
 
     fn claim(&self, tree: &dyn SourceTree) -> Claim {

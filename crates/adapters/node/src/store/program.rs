@@ -70,7 +70,7 @@ impl WantedManager {
         let listed = for_development.as_array().into_iter().flatten().chain([for_development]);
         let ranges =
             listed.filter(|it| it["name"] == command).map(|it| &it["version"]).chain([&root.value["engines"][command]]);
-        let engines: Vec<_> = ranges.filter_map(Value::as_str).map(Range::new).collect();
+        let engines: Vec<_> = ranges.filter_map(Value::as_str).map(Range::npm).collect();
         let doubt = match (&declared, &named) {
             (None, Some(named)) => {
                 Some(format!("{command} {named}, which {} names, would migrate {lockfile}", root.path))

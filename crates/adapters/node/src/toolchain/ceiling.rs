@@ -30,14 +30,14 @@ pub(crate) fn lowered(asked: Option<Sourced<String>>, graph: &Graph, is_built: b
     let ceilings = ADDONS.iter().chain(BUNDLERS.iter().filter(|_| is_built));
     let reached = ceilings.filter_map(|&(name, versions, major)| {
         let (_, pin) = graph.pins().find(|(id, pin)| {
-            pin.name.as_str() == name && Range::new(versions).admits(&pin.version) && is_required(graph, *id)
+            pin.name.as_str() == name && Range::npm(versions).admits(&pin.version) && is_required(graph, *id)
         })?;
         Some((major, pin))
     });
     let Some((major, pin)) = reached.min() else { return asked };
     let leaves_room = |asked: &Sourced<String>| {
-        let range = Range::new(&asked.value);
-        range.overlaps(&Range::new(">=1000")) && range.overlaps(&Range::new(&major.to_string()))
+        let range = Range::npm(&asked.value);
+        range.overlaps(&Range::npm(">=1000")) && range.overlaps(&Range::npm(&major.to_string()))
     };
     if asked.as_ref().is_none_or(leaves_room) {
         return Some(Sourced::new(major.to_string(), format!("the lockfile's {pin}")));

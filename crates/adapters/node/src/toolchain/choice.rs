@@ -24,7 +24,7 @@ pub(crate) async fn for_project(
     usual: &NodeInstall,
     runtime: Version,
 ) -> Result<Chosen> {
-    let wanted = session.plan.node.as_deref().map(Range::new).filter(|wanted| !wanted.admits(&runtime));
+    let wanted = session.plan.node.as_deref().map(Range::npm).filter(|wanted| !wanted.admits(&runtime));
     let Some(wanted) = wanted else { return Ok(Chosen { node: usual.clone(), runtime, note: None }) };
     let asked = format!("{} asks for {wanted}", session.plan.sources.get("node").map_or("the project", |it| it));
     let working = async |file: PathBuf| {
@@ -55,7 +55,7 @@ pub(crate) async fn for_project(
 
     let lack = if releases.is_some() { "has no build of it that runs here" } else { "could not be reached" };
     let why = format!(", which is not installed, and the mirror at {} {lack}", mirror.host());
-    let same_major = wanted.lowest().map(|it| Range::new(&it.major().to_string())).filter(|it| !it.admits(&runtime));
+    let same_major = wanted.lowest().map(|it| Range::npm(&it.major().to_string())).filter(|it| !it.admits(&runtime));
     let nearest = match same_major {
         Some(range) => best_installed(&range).await,
         None => None,
@@ -65,7 +65,7 @@ pub(crate) async fn for_project(
 
 /// Even majors are the long-term ones. A range without an end was written for its start, and any other for its end.
 fn preference(range: &Range, version: &Version) -> (bool, Reverse<u64>, Version) {
-    let is_open = range.overlaps(&Range::new(">=1000"));
+    let is_open = range.overlaps(&Range::npm(">=1000"));
     (version.major().is_multiple_of(2), Reverse(if is_open { version.major() } else { 0 }), version.clone())
 }
 
@@ -76,7 +76,7 @@ mod tests {
     #[test]
     fn the_release_that_the_project_was_written_for_is_preferred() {
         let best = |range| {
-            let (range, all) = (Range::new(range), ["18.1.0", "18.2.0", "21.0.0", "22.3.0", "24.0.0"]);
+            let (range, all) = (Range::npm(range), ["18.1.0", "18.2.0", "21.0.0", "22.3.0", "24.0.0"]);
             let fitting = all.into_iter().filter(|it| range.admits(&it.parse().unwrap()));
             fitting.max_by_key(|it| preference(&range, &it.parse().unwrap())).unwrap()
         };

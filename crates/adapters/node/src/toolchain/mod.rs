@@ -83,7 +83,7 @@ impl NodeInstall {
     pub(crate) fn npm_admits(&self, runtime: &Version) -> bool {
         read_manifest(&self.npm).unwrap_or_default()["engines"]["node"]
             .as_str()
-            .is_none_or(|it| Range::new(it).admits(runtime))
+            .is_none_or(|it| Range::npm(it).admits(runtime))
     }
 
     pub(crate) fn has_old_npm(&self) -> bool {

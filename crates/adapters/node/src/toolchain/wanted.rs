@@ -49,7 +49,7 @@ pub(crate) fn node<'a>(
 
 /// A job may be about something else than this project.
 fn agrees(range: &str, manifest: &Value) -> bool {
-    manifest["engines"]["node"].as_str().is_none_or(|engines| Range::new(engines).overlaps(&Range::new(range)))
+    manifest["engines"]["node"].as_str().is_none_or(|engines| Range::npm(engines).overlaps(&Range::npm(range)))
 }
 
 /// The first word of the file or, with `tools`, the word after the one that begins a line.
@@ -65,7 +65,7 @@ fn range(text: &str) -> Option<String> {
     let text = text.trim().to_ascii_lowercase();
     let codename = CODENAMES.iter().position(|name| text.trim_start_matches("lts/") == *name);
     let text = codename.map_or_else(|| text.trim_start_matches('v').to_owned(), |at| (4 + 2 * at).to_string());
-    (text.contains(|c: char| c.is_ascii_digit()) && !text.contains('/') && !Range::new(&text).is_tag()).then_some(text)
+    (text.contains(|c: char| c.is_ascii_digit()) && !text.contains('/') && !Range::npm(&text).is_tag()).then_some(text)
 }
 
 #[cfg(test)]

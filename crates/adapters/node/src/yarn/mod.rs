@@ -117,7 +117,7 @@ impl Format for Yarn {
         let patches = table.records.iter().filter_map(|record| {
             let pin = record.pin()?;
             let source = record.descriptors.iter().find_map(|it| kind::patch_file(it))?;
-            Some(Patch { name: pin.name.to_string(), versions: Range::new(&pin.version.to_string()), source })
+            Some(Patch { name: pin.name.to_string(), versions: Range::npm(&pin.version.to_string()), source })
         });
         Ok(Self {
             sources: Sources { lockfile, manifests, rules, config, patches: patches.collect() },
@@ -145,7 +145,7 @@ impl Format for Yarn {
             return Err(Error::new("manager.runs_repository_code", project::without_credentials(&message))
                 .with_hint("depend on a published release, a tarball or a folder instead"));
         }
-        let keeps_format = Range::new(match self.table.kind {
+        let keeps_format = Range::npm(match self.table.kind {
             Kind::Classic => "1",
             Kind::Berry { format: ..=4 } => ">=2.4.0 <3.1.0",
             Kind::Berry { format: 5 } => "3.1",

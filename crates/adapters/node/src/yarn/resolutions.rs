@@ -23,7 +23,7 @@ pub(super) fn rules(root: &Document, table: &Table) -> Vec<Rule> {
                 let (parent, version) = spec::split_name(parent);
                 Parents::One(
                     parent.to_owned(),
-                    Range::new(kind::without_parameters(version).trim_start_matches("npm:")),
+                    Range::npm(kind::without_parameters(version).trim_start_matches("npm:")),
                 )
             }
             _ => return None,
@@ -38,7 +38,7 @@ pub(super) fn rules(root: &Document, table: &Table) -> Vec<Rule> {
             return None;
         }
         let only = match only.trim_start_matches("npm:") {
-            "" => Only::Overlapping(Range::new("")),
+            "" => Only::Overlapping(Range::npm("")),
             only => Only::Spelled(only.to_owned()),
         };
         let home = site(root, pattern);
@@ -75,7 +75,8 @@ pub(super) fn new_site(
     }
     let mut governed =
         copies().flat_map(|id| graph.dependencies(id)).filter(|edge| edge.name == *name && !edge.kind.is_peer());
-    let is_harmed = |pin: &Pin| pin.version > edit.to || !pin.version.same_major(&edit.from.version);
+    let is_harmed =
+        |pin: &Pin| pin.version > edit.to || !graph.ecosystem.is_compatible(&pin.version, &edit.from.version);
     match governed.find(|edge| edge.to.and_then(|to| graph[to].pin()).is_some_and(is_harmed)) {
         Some(edge) => Err(format!("a resolution would reach every {}, and {}", parent.name, graph.describe(edge))),
         None => Ok(site(root, &format!("{}{}/{name}", if kind == Kind::Classic { "**/" } else { "" }, parent.name))),

@@ -8,22 +8,23 @@ use codegenie_types::text::port_after;
 use codegenie_types::{CheckPlan, FailureReason, Signal, SignalKind, text};
 use jiff::Timestamp;
 
+use crate::candidate::base::BaseProject;
 use crate::options::Options;
 
 pub(super) const TAIL_LINES: usize = 30;
 
-/// `what` is the subject of the sentence. `project` is the user's own folder, which may hold what the jail lacked.
+/// `what` is the subject of the sentence.
 pub(crate) fn failure(
     kind: SignalKind,
     what: &str,
     finished: &Finished,
     options: &Options,
     plan: &CheckPlan,
-    project: &Path,
+    base: &BaseProject,
 ) -> Signal {
     let Finished { run, cause, remedy } = finished;
     let tail = text::last_lines(&run.output, TAIL_LINES);
-    let limits = &options.limits;
+    let limits = options.limits_for(base.plugin.ecosystem());
     let (timeout, timeout_flag) = match kind {
         SignalKind::Install => (limits.install.as_secs(), "--install-timeout"),
         _ => (limits.tests.as_secs(), "--test-timeout"),
@@ -34,7 +35,7 @@ pub(crate) fn failure(
         JailOutcome::Completed(code) => (
             FailureReason::CommandFailed,
             format!("exited with {code}"),
-            missing_opening(&run.output, &options.exported, project)
+            missing_opening(&run.output, &options.exported, base.checkout.location())
                 .or_else(|| other_surroundings(&tail, &options.openings).filter(|_| kind == SignalKind::Tests)),
         ),
         JailOutcome::TimedOut => {
@@ -95,7 +96,8 @@ fn has_times_a_zone_apart(output: &str) -> bool {
     gaps.any(|gap| gap % QUARTER_HOUR == 0 && (4..=56).contains(&(gap / QUARTER_HOUR)))
 }
 
-/// A guess, from a command's output, at what it needed from outside the jail. The user has the `exported` variables.
+/// A guess, from a command's output, at what it needed from outside the jail. The user has the `exported` variables,
+/// and their own folder of the `project`.
 fn missing_opening(output: &str, exported: &BTreeSet<String>, project: &Path) -> Option<String> {
     let port = port_after(output, "ECONNREFUSED 127.0.0.1:").or_else(|| port_after(output, "ECONNREFUSED ::1:"));
     let says_missing = |line: &&str| {

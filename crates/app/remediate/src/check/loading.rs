@@ -13,6 +13,9 @@ use crate::candidate::transform::Transform;
 /// Of the lock entries with these keys, those that the project needs at run time and had another version of.
 pub(super) fn importable(transform: &Transform, keys: &[String]) -> BTreeMap<String, Pin> {
     let graph = transform.graph();
+    if graph.ecosystem.is_compiled() {
+        return BTreeMap::new();
+    }
     let entry = |key: &String| {
         let pin = graph[graph.find(key).filter(|id| !graph.is_dev(*id))?].pin()?;
         earlier(transform, key, pin).map(|_| (key.clone(), pin.clone()))

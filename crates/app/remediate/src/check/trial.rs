@@ -214,8 +214,7 @@ impl Trial<'_> {
     }
 
     fn failure(&self, kind: SignalKind, what: &str, finished: &Finished) -> Signal {
-        let project = self.request.transform.base().checkout.location();
-        hints::failure(kind, what, finished, self.manager.options(), &self.plan, project)
+        hints::failure(kind, what, finished, self.manager.options(), &self.plan, self.request.transform.base())
     }
 
     fn redact_steps(&self, run: &mut TaskRun) {
@@ -244,7 +243,7 @@ impl Trial<'_> {
     }
 
     fn limit(&self) -> Duration {
-        self.manager.options().limits.tests
+        self.manager.options().limits_for(self.request.transform.graph().ecosystem).tests
     }
 }
 

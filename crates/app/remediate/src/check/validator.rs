@@ -6,7 +6,7 @@ use codegenie_ledger::Tree;
 use codegenie_plan::Pin;
 use codegenie_ports::SecurityGate;
 use codegenie_trust::TrustOutcome;
-use codegenie_types::{ChangedPackage, Confidence, Evidence, FailureReason, Result, Signal, SignalKind};
+use codegenie_types::{ChangedPackage, Confidence, Ecosystem, Evidence, FailureReason, Result, Signal, SignalKind};
 
 use super::checker::Checker;
 use super::gate::screen;
@@ -76,7 +76,7 @@ impl JailValidator {
         if signals.iter().all(Signal::passed) {
             signals.extend(screen(&*self.gate, &self.checker.journal, transform).await?);
         }
-        let (evidence, doubt) = weigh(&check);
+        let (evidence, doubt) = weigh(&check, before.ecosystem);
         let tests = signals.iter_mut().find(|it| it.kind == SignalKind::Tests && it.passed() && check.loaded.is_some());
         if let Some((tests, doubt)) = tests.zip(doubt) {
             tests.detail = format!("{}, but {doubt}", tests.detail.replace("` passed", "` exited with 0"));
@@ -101,11 +101,16 @@ impl JailValidator {
 }
 
 /// The strongest evidence in a check, and why its tests are less than they might be.
-fn weigh(check: &CheckRun) -> (Evidence, Option<&'static str>) {
+fn weigh(check: &CheckRun, ecosystem: Ecosystem) -> (Evidence, Option<&'static str>) {
     let steps = &check.build_steps;
     let is_built =
         check.has(SignalKind::Build) && (steps.is_empty() || steps.iter().any(|it| it.passed && !it.is_chore));
     let without_tests = if is_built { Evidence::Build } else { Evidence::Install };
+    let unreached = if ecosystem.is_compiled() {
+        "no changed package was seen to be compiled into the tests"
+    } else {
+        "the tests loaded no changed package"
+    };
     match (&check.loaded, check.vacuous) {
         (None, _) => (without_tests, Some("no tests ran")),
         (_, Some(Vacuous::RanNothing)) => (without_tests, Some("the test command ran none of the project's code")),
@@ -113,7 +118,7 @@ fn weigh(check: &CheckRun) -> (Evidence, Option<&'static str>) {
             (without_tests, Some("the tests pass even when the changed packages are broken"))
         }
         (_, Some(Vacuous::NotShown)) => (Evidence::Tests, Some("a second run could not show that the tests can fail")),
-        (Some(loaded), None) => (Evidence::Tests, loaded.is_empty().then_some("the tests loaded no changed package")),
+        (Some(loaded), None) => (Evidence::Tests, loaded.is_empty().then_some(unreached)),
     }
 }
 

@@ -37,7 +37,8 @@ pub(crate) fn resolve(base: &BaseProject, options: &Options) -> Result<CheckPlan
 
     let node = given(&config.node, FILE).or(found.node.clone()).filter(is_set);
     let build = given(&options.build_command, "--build-command").or(given(&config.build_command, FILE));
-    let build = build.or(found.build.clone());
+    let has_other_tests = options.test_command.is_some() || config.test_command.is_some();
+    let build = build.or(found.build.clone().filter(|_| !(found.builds_the_tests && has_other_tests)));
     let may_reach_real_data = !options.openings.ports.is_empty() || !options.openings.hosts.is_empty();
     let own_tests = if may_reach_real_data { found.tests.clone() } else { found.tests_on_new_data.clone() };
     let tests = [given(&options.test_command, "--test-command"), given(&config.test_command, FILE), own_tests];

@@ -192,8 +192,8 @@ async fn answer(run: &Context<'_>, subject: &Subject, stop: &Stop, signals: Vec<
 /// A change may have waited for days, and malware is often found within days of its release.
 async fn malware(run: &Context<'_>, transform: &Transform) -> Result<Option<String>> {
     let check = async {
-        run.ports.index.catch_up()?;
-        if let Some(warning) = run.ports.index.staleness(Timestamp::now()) {
+        run.ports.index.catch_up();
+        if let Some(warning) = run.ports.index.staleness(transform.graph().ecosystem, Timestamp::now()) {
             fold::note(&mut run.journal.state().report, warning);
         }
         let scan = match_advisories(transform.graph(), &*run.ports.index)?;

@@ -70,7 +70,7 @@ async fn rescan(run: &Context<'_>, change: &CheckedChange) -> Result<Transform> 
     let index = run.ports.index.clone();
     let rescan = move || {
         let BaseProject { checkout, plugin, found } = transform.base();
-        index.catch_up()?;
+        index.catch_up();
         let before = BaseProject::read(checkout.clone(), plugin.clone(), found.scope.clone(), &*index)?;
         Transform::of_files(Arc::new(before), fix.locked, fix.source_edits, &*index)
     };

@@ -8,7 +8,7 @@ use codegenie_ports::{Plugin, Published, Twin};
 use codegenie_types::{AdvisoryId, CheckPlan, Files, Reason, RepoPath, Result, text};
 
 use super::context::{Context, off_thread};
-use super::state::SearchState;
+use super::state::{SearchState, can_repair};
 use super::step::Step;
 use crate::candidate::base::BaseProject;
 use crate::candidate::tally::Tally;
@@ -31,6 +31,9 @@ pub(super) async fn project(run: &Context<'_>) -> Result<Step> {
     };
     run.journal.emit(Event::PluginResolved { plugin: plugin.name().to_owned() })?;
 
+    if !run.journal.is_replay() {
+        run.ports.index.fetch(plugin.ecosystem()).await;
+    }
     let advisories = resolve(&run.index, &run.request.requested)?;
     let unchanged = Transform::unchanged(Arc::new(read(run, plugin.clone()).await?));
     let base = unchanged.base();
@@ -83,9 +86,12 @@ fn announce(
     let modified = project.sources.iter().chain([&config_file]).filter(|path| checkout.is_modified(path));
     let modified =
         modified.map(|path| format!("{path} has uncommitted changes, which were not used: codegenie works from HEAD"));
-    let notes = modified.chain(idle).chain(project.twin.as_ref().map(left_alone));
+    let unguarded = run.options().repair && !can_repair(plugin.ecosystem());
+    let unguarded = unguarded.then(|| format!("--repair is refused: it has no guards for {}'s source", plugin.name()));
+    let notes = modified.chain(idle).chain(project.twin.as_ref().map(left_alone)).chain(unguarded);
     let mut not_assessed = found.not_assessed(checkout)?;
-    // The other projects have runs of their own.
+    not_assessed.extend(discovery::unlocked(&run.ports.plugins, checkout));
+    // The other projects have runs of their own, and any beside this one is taken out of the whole report.
     let is_below =
         |path: &str| RepoPath::default().join(path).and_then(|it| it.parent()).as_ref() != Some(checkout.project());
     not_assessed.retain(|it| !(it.is_lockfile && run.options().shared_branch.is_some() && is_below(&it.package)));
@@ -112,6 +118,9 @@ fn nothing_to_do(found: &Assessment, advisories: &[Advisory]) -> Stop {
             (Reason::NotAffected, "every finding is ignored or filtered out".to_owned())
         }
         "" => (Reason::NotAffected, format!("no known advisory affects the {locked}")),
+        _ if found.remarks.iter().any(|it| found.scope.requested.iter().any(|id| it.advisory.is_known_as(id))) => {
+            (Reason::NotAffected, format!("{ids} only informs, and is no vulnerability to fix"))
+        }
         _ if advisories.is_empty() => (Reason::Withdrawn, format!("{ids} was withdrawn")),
         _ => (Reason::NotAffected, format!("none of the {locked} has {ids}")),
     };

@@ -65,9 +65,9 @@ pub(super) async fn answer<T>(
             Ok(answer) => return Ok(answer),
             Err(names) => names,
         };
-        run.index.load(&Vec::from_iter(&names))?;
+        run.index.load(tree.graph().ecosystem, &Vec::from_iter(&names))?;
         for Releases(name, Listed { releases, fault }) in run.manager.releases(tree.base(), &names).await? {
-            let advisories = run.index.by_package(&name)?;
+            let advisories = run.index.by_package(tree.graph().ecosystem, &name)?;
             catalog.insert(name, Arc::new(Listing { releases, fault, advisories, ..Listing::default() }));
         }
     }

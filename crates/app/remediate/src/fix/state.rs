@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use codegenie_plan::{Catalog, Goal, Search, Tried, Upgrade};
 use codegenie_trust::{Passed, TrustOutcome};
-use codegenie_types::{PackageName, Result, RiskSignal, Signal, SignalKind};
+use codegenie_types::{Ecosystem, PackageName, Result, RiskSignal, Signal, SignalKind};
 
 use crate::candidate::transform::Transform;
 
@@ -57,7 +57,13 @@ impl Culprit {
     pub(crate) fn is_repairable(&self) -> bool {
         matches!(self.outcome.failing()[..], [SignalKind::Tests] | [SignalKind::Build, SignalKind::Tests])
             && self.outcome.is_retryable()
+            && can_repair(self.transform.graph().ecosystem)
     }
+}
+
+/// The guards that keep a model from weakening the tests know only JavaScript and TypeScript.
+pub(crate) fn can_repair(ecosystem: Ecosystem) -> bool {
+    ecosystem == Ecosystem::Npm
 }
 
 pub(crate) struct Round {

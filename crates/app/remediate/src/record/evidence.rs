@@ -7,7 +7,7 @@ use codegenie_advisory::Advisory;
 use codegenie_ledger::Question;
 use codegenie_plan::{Dependency, EdgeKind, Pin, Release};
 use codegenie_ports::{Listed, VulnIndex};
-use codegenie_types::{AdvisoryId, Digest, Error, PackageName, Range, Result, Version};
+use codegenie_types::{AdvisoryId, Digest, Ecosystem, Error, PackageName, Result, Version};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ use super::journal::Journal;
 
 type ByPackage = BTreeMap<PackageName, Vec<Arc<Advisory>>>;
 
-/// The index as a run first saw it, however it is refreshed later.
+/// The index as a run first saw it, however it is refreshed later. A run asks about one ecosystem.
 pub(crate) struct RecordedIndex {
     live: Arc<dyn VulnIndex>,
     journal: Arc<Journal>,
@@ -37,12 +37,12 @@ impl VulnIndex for RecordedIndex {
         self.journal.observe_now(Question::Advisory, Digest::of([id.as_str()]), || self.live.by_id(id))
     }
 
-    fn by_package(&self, package: &PackageName) -> Result<Vec<Arc<Advisory>>> {
-        self.load(&[package])?;
+    fn by_package(&self, ecosystem: Ecosystem, package: &PackageName) -> Result<Vec<Arc<Advisory>>> {
+        self.load(ecosystem, &[package])?;
         Ok(self.known().get(package).cloned().unwrap_or_default())
     }
 
-    fn load(&self, packages: &[&PackageName]) -> Result<()> {
+    fn load(&self, ecosystem: Ecosystem, packages: &[&PackageName]) -> Result<()> {
         let mut known = self.known();
         let mut new =
             Vec::from_iter(packages.iter().copied().filter(|it| !known.contains_key(*it)).collect::<HashSet<_>>());
@@ -52,20 +52,16 @@ impl VulnIndex for RecordedIndex {
         new.sort();
         let found =
             self.journal.observe_now(Question::Advisories, Digest::of(new.iter().map(|it| it.as_str())), || {
-                self.live.load(&new)?;
-                let all = new.iter().map(|package| Ok(((*package).clone(), self.live.by_package(package)?)));
+                self.live.load(ecosystem, &new)?;
+                let all = new.iter().map(|package| Ok(((*package).clone(), self.live.by_package(ecosystem, package)?)));
                 all.filter(|it| !it.as_ref().is_ok_and(|(_, found)| found.is_empty())).collect::<Result<ByPackage>>()
             })?;
         known.extend(new.into_iter().map(|package| (package.clone(), Vec::new())).chain(found));
         Ok(())
     }
 
-    fn catch_up(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn staleness(&self, now: Timestamp) -> Option<String> {
-        self.live.staleness(now)
+    fn staleness(&self, ecosystem: Ecosystem, now: Timestamp) -> Option<String> {
+        self.live.staleness(ecosystem, now)
     }
 }
 
@@ -79,6 +75,9 @@ pub(crate) struct Releases(pub PackageName, pub Listed);
 struct Table {
     package: PackageName,
     dependencies: Vec<Need>,
+    /// Of the ranges, if there are any.
+    #[serde(default)]
+    ecosystem: Ecosystem,
     releases: Vec<Row>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fault: Option<Error>,
@@ -117,18 +116,20 @@ impl From<Releases> for Table {
                 needs.collect(),
             ));
         }
-        Self { package, dependencies, releases: rows, fault }
+        let mut wanted = releases.iter().flat_map(|it| &it.dependencies).filter_map(|it| it.wanted.as_ref());
+        let ecosystem = wanted.next().map(|(_, range)| range.ecosystem()).unwrap_or_default();
+        Self { package, dependencies, ecosystem, releases: rows, fault }
     }
 }
 
 impl TryFrom<Table> for Releases {
     type Error = &'static str;
 
-    fn try_from(Table { package, dependencies, releases, fault }: Table) -> Result<Self, Self::Error> {
+    fn try_from(Table { package, dependencies, ecosystem, releases, fault }: Table) -> Result<Self, Self::Error> {
         let dependency = |(name, kind, wanted): Need| Dependency {
             name,
             kind,
-            wanted: wanted.map(|(package, range)| (package, Range::new(&range))),
+            wanted: wanted.map(|(package, range)| (package, ecosystem.range(&range))),
         };
         let table: Vec<_> = dependencies.into_iter().map(dependency).collect();
         let release = |Row(version, published, deprecated, min_runtime, has_install_script, places)| {

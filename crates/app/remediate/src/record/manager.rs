@@ -142,7 +142,7 @@ impl RecordedManager {
             checkout: base.checkout.clone(),
             jail: self.jail.clone(),
             capabilities: capabilities.clone(),
-            limits: options.limits,
+            limits: options.limits_for(base.plugin.ecosystem()),
             openings: options.openings.clone(),
             plan,
             min_release_age: options.min_release_age,

@@ -74,7 +74,7 @@ pub(crate) fn attribute(report: &mut Report) {
         (it.ecosystem, it.project) = owner();
     }
     for it in &mut report.ignored {
-        it.project.clone_from(&project.path);
+        (it.ecosystem, it.project) = owner();
     }
     for it in &mut report.remaining {
         (it.ecosystem, it.project) = owner();

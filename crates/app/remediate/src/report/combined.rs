@@ -7,8 +7,7 @@ use codegenie_types::{OutcomeKind, Report, SCHEMA_VERSION};
 pub(crate) fn of(parts: &[Report]) -> Option<Report> {
     let lead = parts.iter().min_by_key(|part| gravity(part))?;
     let mut whole = Report::new(SCHEMA_VERSION, lead.run_id, lead.kind);
-    let path = |part: &Report| part.projects.first().map(|it| it.path.clone()).unwrap_or_default();
-    let of = |part: &Report, words: &String| format!("{}: {words}", path(part));
+    let of = |part: &Report, words: &String| format!("{}: {words}", project_name(part, parts));
     (whole.requested, whole.base_commit) = (lead.requested.clone(), lead.base_commit.clone());
     (whole.branch, whole.reason, whole.error) =
         (parts.iter().find_map(|it| it.branch.clone()), lead.reason, lead.error.clone());
@@ -61,6 +60,12 @@ pub(crate) fn of(parts: &[Report]) -> Option<Report> {
         whole.detail = Some(format!("there is nothing to fix in {}", counted(parts.len(), "project", "projects")));
     }
     Some(whole)
+}
+
+/// What the project of one of the `parts` is called.
+pub(super) fn project_name(part: &Report, parts: &[Report]) -> String {
+    let all = parts.iter().flat_map(|part| &part.projects);
+    part.projects.first().map(|own| own.name_among(all)).unwrap_or_default()
 }
 
 /// The project with the lowest says how it all ended: one with a branch, and else the one with the gravest outcome.

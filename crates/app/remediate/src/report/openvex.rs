@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use codegenie_types::{AdvisoryId, Digest, Finding, Fixed, Ignored, ProjectSummary, Report, ScanReport};
+use codegenie_types::{AdvisoryId, Digest, Ecosystem, Finding, Fixed, Ignored, ProjectSummary, Report, ScanReport};
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -15,14 +15,15 @@ const PURL_PART: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(
 /// `None` if there is no finding, ignored or not, since a document must state something.
 pub fn openvex(report: &ScanReport, folder: &Path, now: Timestamp) -> Option<String> {
     let product = Product::at(folder, &report.projects, None);
-    let affected =
-        report.findings.iter().map(|Finding { id, aliases, project, package, version, first_fixed, .. }| {
+    let affected = report.findings.iter().map(
+        |Finding { id, aliases, ecosystem, project, package, version, first_fixed, .. }| {
             let action = match first_fixed {
                 Some(fixed) => format!("Upgrade {package} to {fixed} or later"),
                 None => format!("No fix is known. Remove or replace {package}"),
             };
-            product.statement((id, aliases), (project, package, Some(version)), Status::Affected(action))
-        });
+            product.statement((id, aliases), (ecosystem, project, package, Some(version)), Status::Affected(action))
+        },
+    );
     document(affected.chain(report.ignored.iter().map(|it| product.ignored(it))), now)
 }
 
@@ -35,21 +36,26 @@ pub(crate) fn of_run(
     now: Timestamp,
 ) -> Option<String> {
     let product = Product::at(folder, &report.projects, Some(commit));
-    let fixed =
-        report.fixed.iter().chain(&report.also_fixed).map(|Fixed { id, aliases, project, package, to, .. }| {
+    let fixed = report.fixed.iter().chain(&report.also_fixed).map(
+        |Fixed { id, aliases, ecosystem, project, package, to, .. }| {
             let status = report.stale_copies.first().map_or(Status::Fixed, |it| Status::Unsettled(&it.path));
-            product.statement((id, aliases), (project, package, to.as_ref()), status)
-        });
+            product.statement((id, aliases), (ecosystem, project, package, to.as_ref()), status)
+        },
+    );
     let remaining = report.remaining.iter().map(|it| {
         let action = it.detail.lines().next().unwrap_or_default().to_owned();
         let aliases = found.iter().find(|finding| finding.id == it.id).map_or(&[][..], |finding| &finding.aliases);
-        product.statement((&it.id, aliases), (&it.project, &it.package, Some(&it.version)), Status::Affected(action))
+        product.statement(
+            (&it.id, aliases),
+            (&it.ecosystem, &it.project, &it.package, Some(&it.version)),
+            Status::Affected(action),
+        )
     });
     // A dry run lists what it would fix apart from what remains.
     let is_listed = |it: &Fixed| report.remaining.iter().any(|left| (&left.id, &left.package) == (&it.id, &it.package));
     let planned = report.would_fix.iter().filter(|it| !is_listed(it)).map(|it| {
         let status = Status::Affected("A fix is planned, and has not been shown to work".to_owned());
-        product.statement((&it.id, &it.aliases), (&it.project, &it.package, Some(&it.from)), status)
+        product.statement((&it.id, &it.aliases), (&it.ecosystem, &it.project, &it.package, Some(&it.from)), status)
     });
     document(fixed.chain(remaining).chain(planned).chain(report.ignored.iter().map(|it| product.ignored(it))), now)
 }
@@ -80,24 +86,26 @@ impl<'a> Product<'a> {
     }
 
     fn ignored(&self, ignored: &Ignored) -> Value {
-        let Ignored { id, aliases, project, package, version, reason, justification, .. } = ignored;
+        let Ignored { id, aliases, ecosystem, project, package, version, reason, justification, .. } = ignored;
         let status = match justification {
             Some(_) => Status::Justified(ignored),
             None => Status::Affected(format!("It is ignored{}: {reason}", ignored.until())),
         };
-        self.statement((id, aliases), (project, package, Some(version)), status)
+        self.statement((id, aliases), (ecosystem, project, package, Some(version)), status)
     }
 
     fn statement(
         &self,
         (id, aliases): (&AdvisoryId, &[AdvisoryId]),
-        (project, package, version): (&str, &str, Option<&String>),
+        (ecosystem, project, package, version): (&str, &str, &str, Option<&String>),
         status: Status,
     ) -> Value {
         let encoded = |part: &str| utf8_percent_encode(part, PURL_PART).to_string();
         let commit = self.commit.map(|commit| format!("@{commit}")).unwrap_or_default();
         let folder = if matches!(project, "" | ".") { String::new() } else { format!("#{}", encoded(project)) };
-        let purl = version.map(|version| json!({"@id": format!("pkg:npm/{}@{}", encoded(package), encoded(version))}));
+        let kind = Ecosystem::named(ecosystem).unwrap_or_default().purl_type();
+        let purl =
+            version.map(|version| json!({"@id": format!("pkg:{kind}/{}@{}", encoded(package), encoded(version))}));
         let product = format!("pkg:generic/{}{commit}{folder}", encoded(&self.name));
 
         let mut statement = match status {

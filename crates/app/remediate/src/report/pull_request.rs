@@ -107,7 +107,8 @@ impl Offered<'_> {
         let names: Vec<_> = changed.iter().filter(|it| !it.loaded).map(|it| code_span(&it.package)).collect();
         let some = some_of(&names.iter().map(String::as_str).collect::<Vec<_>>());
         let all = counted(changed.len(), "changed package", "changed packages");
-        (!names.is_empty()).then(|| format!("**The tests did not load** {} of the {all}: {some}.", names.len()))
+        let lacked = if self.whole.is_compiled() { "were compiled without" } else { "did not load" };
+        (!names.is_empty()).then(|| format!("**The tests {lacked}** {} of the {all}: {some}.", names.len()))
     }
 
     fn remaining(&self) -> Option<String> {
@@ -124,8 +125,8 @@ impl Offered<'_> {
         let [_, _, ..] = self.parts else { return summary::sections(self.whole) };
         let own = |part: &Report| {
             let mut sections = summary::sections(part);
-            let path = part.projects.first().map_or("", |it| &it.path);
-            let folder = path.replace(|c: char| !c.is_alphanumeric() && !"./-_ ".contains(c), "?");
+            let path = super::combined::project_name(part, self.parts);
+            let folder = path.replace(|c: char| !c.is_alphanumeric() && !"./-_ ()".contains(c), "?");
             for section in &mut sections {
                 section.title = format!("<code>{folder}</code>: {}", section.title);
             }

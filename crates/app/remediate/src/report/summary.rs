@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use codegenie_types::text::{code_block, code_span, counted, markdown};
 use codegenie_types::{Approval, Change, Fixed, Ignored, NotAssessed, Repair, Report, Risk, Signal};
 
+use super::combined::project_name;
 use super::section::Section;
 
 const FIXED_COLUMNS: &str = "Advisory | Severity | Package | Version | Through";
@@ -89,7 +90,9 @@ pub(crate) fn overview(whole: &Report, parts: &[Report]) -> String {
     let title = format!("# {subject} {all} in {}", counted(parts.len(), "project", "projects"));
     let unread = whole.not_assessed.iter().filter(|it| it.is_lockfile).map(|it| code_span(&it.package));
     let shared = projects(parts).into_iter().chain(Section::list("Not read", unread)).map(|it| it.in_full());
-    let own = parts.iter().map(|part| summary(part).replacen("# ", &format!("# {}: ", folder(part)), 1));
+    let own = parts
+        .iter()
+        .map(|part| summary(part).replacen("# ", &format!("# {}: ", code_span(&project_name(part, parts))), 1));
     let blocks = [title].into_iter().chain(shared).chain(own);
     blocks.map(|block| block.trim_end().to_owned()).collect::<Vec<_>>().join("\n\n") + "\n"
 }
@@ -100,14 +103,14 @@ pub(crate) fn projects(parts: &[Report]) -> Option<Section> {
         let (before, evidence) =
             (part.findings_before.map(|it| it.to_string()), part.evidence.map(|it| it.to_string()));
         let cells = [before.unwrap_or("?".into()), part.fixed.len().to_string(), evidence.unwrap_or_default()];
-        format!("{} | {} | {}", folder(part), cells.join(" | "), markdown(&why.unwrap_or_default()))
+        format!(
+            "{} | {} | {}",
+            code_span(&project_name(part, parts)),
+            cells.join(" | "),
+            markdown(&why.unwrap_or_default())
+        )
     };
     Section::table("Projects", "Project | Findings | Removed | Evidence | Remark", parts.iter().map(row))
-}
-
-/// Of one project's report.
-pub(crate) fn folder(part: &Report) -> String {
-    part.projects.first().map(|it| code_span(&it.path)).unwrap_or_default()
 }
 
 /// The summary, and what a person can do about it.
@@ -135,7 +138,14 @@ fn loaded(report: &Report) -> Option<Section> {
         let names: Vec<_> = packages.map(|it| code_span(&format!("{}@{}", it.package, it.version))).collect();
         (!names.is_empty()).then(|| format!("{lead} {}.", names.join(", ")))
     };
-    let leads = [(false, "The tests did **not** load, and so say nothing about,"), (true, "The tests loaded")];
+    let leads = if report.is_compiled() {
+        [
+            (false, "The tests were compiled **without**, and so say nothing about,"),
+            (true, "The tests were compiled with"),
+        ]
+    } else {
+        [(false, "The tests did **not** load, and so say nothing about,"), (true, "The tests loaded")]
+    };
     Section::blocks("What the tests reach", leads.into_iter().filter_map(sentence))
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use codegenie_ledger::{Event, Record, State, Unrecoverable};
-use codegenie_ports::{Checkout, RunLog, VulnIndex};
+use codegenie_ports::{Checkout, Plugin, RunLog, VulnIndex};
 use codegenie_types::{
     Error, Escalation, OutcomeKind, Reason, Report, Result, RiskSignal, RunStatus, SCHEMA_VERSION, StateId, WorkflowId,
 };
@@ -80,6 +80,9 @@ impl Orchestrator {
         let (stored, settled) = StoredProposal::find(&reopened.record, &*reopened.log, &*start.checkout)?.unzip();
         let mut proposal = None;
         let index = &*self.ports.index;
+        if let Some(plugin) = self.plugin(&reopened.record, &start)? {
+            index.fetch(plugin.ecosystem()).await;
+        }
         if let Some(StoredProposal { fix, concerns, stop }) = stored
             && let Some(base) = self.base(&reopened.record, &start, index)?
         {
@@ -103,15 +106,18 @@ impl Orchestrator {
         start: &Start,
         index: &dyn VulnIndex,
     ) -> Result<Option<Arc<BaseProject>>> {
-        let events = || record.events.entries.iter().rev().map(|entry| &entry.event);
-        let name = events().skip_while(|it| !matches!(it, Event::BundleBuilt { .. })).find_map(|event| match event {
+        let Some(plugin) = self.plugin(record, start)? else { return Ok(None) };
+        let scope = Scope::of(&start.request, &start.settings.options);
+        BaseProject::read(start.checkout.clone(), plugin.clone(), scope, index).map(|base| Some(Arc::new(base)))
+    }
+
+    fn plugin(&self, record: &Record, start: &Start) -> Result<Option<&Arc<dyn Plugin>>> {
+        let events = record.events.entries.iter().rev().map(|entry| &entry.event);
+        let name = events.skip_while(|it| !matches!(it, Event::BundleBuilt { .. })).find_map(|event| match event {
             Event::PluginResolved { plugin } => Some(plugin.as_str()),
             _ => None,
         });
-        let Some(name) = name else { return Ok(None) };
-        let plugin = discovery::require(&self.ports.plugins, &*start.checkout, Some(name))?.clone();
-        let scope = Scope::of(&start.request, &start.settings.options);
-        BaseProject::read(start.checkout.clone(), plugin, scope, index).map(|base| Some(Arc::new(base)))
+        name.map(|name| discovery::require(&self.ports.plugins, &*start.checkout, Some(name))).transpose()
     }
 
     /// Writes the report of a run that was killed after its last move.

@@ -65,15 +65,20 @@ impl Several<'_> {
         let first = self.context.workflow_id;
         let only = self.requested.first().filter(|_| self.requested.len() == 1);
         let branch = branch_name(only, Digest::of([self.head.commit().to_string(), first.to_string()]))?;
+        // An advisory that was asked for may be known to only one of the ecosystems.
+        for project in projects {
+            self.orchestrator.ports.index.fetch(project.ecosystem).await;
+        }
+        let summaries: Vec<_> = projects.iter().map(Subtree::summary).collect();
         let mut parts = Vec::new();
         for (number, project) in (0..).zip(projects) {
             let mut own = self.orchestrator.clone();
             own.options.shared_branch = Some(branch.clone());
-            own.options.manager = self.search.manager_of(project).map(str::to_owned);
+            own.options.manager = project.manager.map(str::to_owned);
             // `--copy` is from the folder that the user named, and for the projects that hold the file.
             let copied = own.options.openings.files.iter().map(|file| self.head.location().join(file));
             own.options.openings.files = copied.filter(|file| self.is_for(file, project, projects)).collect();
-            let (observer, name) = (own.observer, project.project().to_string());
+            let (observer, name) = (own.observer, project.summary().name_among(&summaries));
             own.observer = Arc::new(move |activity| observer(&format!("{name}: {activity}")));
 
             let folder = match project.relative() {
@@ -85,7 +90,7 @@ impl Several<'_> {
             let mut part =
                 own.run(&folder, self.requested.clone(), context, now, interrupt.clone()).await.report().clone();
             if part.projects.is_empty() {
-                part.projects.push(self.search.summary(project));
+                part.projects.push(project.summary());
                 build::attribute(&mut part);
             }
             let was_interrupted = part.error.as_ref().is_some_and(|it| it.id() == "orchestrator.interrupted");
@@ -98,6 +103,7 @@ impl Several<'_> {
         let mut whole = combined::of(&parts).ok_or_else(|| Error::bug("workflow.no_project", "no project ran"))?;
         let own: Vec<_> = parts.iter().flat_map(|part| part.not_assessed.clone()).collect();
         whole.not_assessed.extend(projects::unread(self.head, &projects[..parts.len()], &own)?);
+        whole.not_assessed.extend(self.search.unlocked_above(self.head, projects));
         self.store(&mut whole, &parts).unwrap_or_else(|error| whole.notes.push(error.to_string()));
         Ok(whole)
     }

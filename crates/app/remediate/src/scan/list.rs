@@ -23,10 +23,10 @@ pub fn scan_all(tree: &dyn SourceTree, search: Search, index: &dyn VulnIndex, sc
     let mut whole = ScanReport::new(SCHEMA_VERSION, String::new(), 0);
     for project in &projects {
         let folder = project.project();
-        let own = match scan(project, search.plugins, index, search.manager_of(project), scope.clone()) {
+        let own = match scan(project, search.plugins, index, project.manager, scope.clone()) {
             Ok(own) => own,
             Err(error) => {
-                let mut summary = search.summary(project);
+                let mut summary = project.summary();
                 whole.notes.push(format!("{folder} was not scanned: {error}"));
                 summary.error = Some(error);
                 whole.projects.push(summary);
@@ -49,7 +49,7 @@ pub fn scan_all(tree: &dyn SourceTree, search: Search, index: &dyn VulnIndex, sc
     }
     let unread = projects::unread(tree, &projects, &whole.not_assessed)?;
     whole.not_assessed.retain(|it| !it.is_lockfile);
-    whole.not_assessed.extend(unread);
+    whole.not_assessed.extend(unread.into_iter().chain(search.unlocked_above(tree, &projects)));
     Ok(whole)
 }
 
@@ -101,11 +101,11 @@ pub fn scan(
     });
     report.findings.sort_by_key(|finding| Reverse(worst[&finding.package]));
 
-    report.not_assessed = found.not_assessed(tree)?;
+    report.not_assessed = [found.not_assessed(tree)?, discovery::unlocked(plugins, tree)].concat();
     report.notes = [found.notes, found.project.notes].concat();
     report.ignored = found.ignored;
     for ignored in &mut report.ignored {
-        ignored.project = tree.project().to_string();
+        (ignored.ecosystem, ignored.project) = (plugin.ecosystem().to_string(), tree.project().to_string());
     }
     report.filtered = found.filtered;
     Ok(report)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use codegenie_advisory::Advisory;
 use codegenie_ports::VulnIndex;
-use codegenie_types::{AdvisoryId, PackageName, Result};
+use codegenie_types::{AdvisoryId, Ecosystem, PackageName, Result};
 use jiff::Timestamp;
 
 /// For reading a project only in order to install it.
@@ -15,19 +15,15 @@ impl VulnIndex for NoAdvisories {
         Ok(Vec::new())
     }
 
-    fn by_package(&self, _: &PackageName) -> Result<Vec<Arc<Advisory>>> {
+    fn by_package(&self, _: Ecosystem, _: &PackageName) -> Result<Vec<Arc<Advisory>>> {
         Ok(Vec::new())
     }
 
-    fn load(&self, _: &[&PackageName]) -> Result<()> {
+    fn load(&self, _: Ecosystem, _: &[&PackageName]) -> Result<()> {
         Ok(())
     }
 
-    fn catch_up(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn staleness(&self, _: Timestamp) -> Option<String> {
+    fn staleness(&self, _: Ecosystem, _: Timestamp) -> Option<String> {
         None
     }
 }

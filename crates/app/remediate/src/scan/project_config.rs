@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 
-use codegenie_ports::{SourceTree, yaml_documents};
+use codegenie_ports::{SourceTree, ToolIgnore, yaml_documents};
 use codegenie_types::{AdvisoryId, Error, Justification, PackageName, Range, RepoPath, Result, Service, ServiceKind};
 use jiff::civil::Date;
 use serde::Deserialize;
@@ -57,15 +57,33 @@ pub(crate) struct Ignore {
     pub reason: String,
     /// With it, the project is said not to be affected.
     pub justification: Option<Justification>,
-    /// The last day on which it holds, in UTC.
+    /// The last day on which it holds, in UTC. Only another tool's has none.
     #[serde(deserialize_with = "date")]
-    pub expires: Date,
+    pub expires: Option<Date>,
     /// Without it, the finding comes back as soon as its advisory names a fix.
     #[serde(default)]
     pub despite_fix: bool,
 }
 
+impl From<&ToolIgnore> for Ignore {
+    fn from(ToolIgnore { id, reason }: &ToolIgnore) -> Self {
+        Self {
+            id: id.clone(),
+            package: None,
+            reason: reason.clone(),
+            justification: None,
+            expires: None,
+            despite_fix: true,
+        }
+    }
+}
+
 impl ProjectConfig {
+    /// Without what says how a project is checked.
+    pub(crate) fn without_plan(self) -> Self {
+        Self { ignore: self.ignore, ..Self::default() }
+    }
+
     pub(crate) fn path(tree: &dyn SourceTree) -> RepoPath {
         tree.project().child(FILE)
     }
@@ -86,7 +104,7 @@ impl ProjectConfig {
         if documents.next().is_some() {
             return Err(malformed(&"it has more than one document"));
         }
-        if let Some(node) = config.node.as_ref().filter(|node| Range::new(node).is_tag()) {
+        if let Some(node) = config.node.as_ref().filter(|node| Range::npm(node).is_tag()) {
             return Err(malformed(&format!("`node` must be a version or a range, such as 22, and not {node:?}")));
         }
         match config.ignore.iter().flatten().find(|ignore| ignore.reason.trim().is_empty()) {
@@ -108,8 +126,9 @@ fn service_kind<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Ser
     ServiceKind::named(&name).ok_or_else(unknown)
 }
 
-fn date<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Date, D::Error> {
+fn date<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
     let text = String::deserialize(deserializer)?;
     text.parse()
+        .map(Some)
         .map_err(|_| serde::de::Error::custom(format!("`expires` must be a date such as 2027-06-30, and not {text:?}")))
 }

@@ -9,7 +9,7 @@ use codegenie_types::{AdvisoryId, Ignored, Justification, PackageName, Severity}
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
-use super::project_config::{FILE, Ignore};
+use super::project_config::Ignore;
 use crate::options::{Filters, Options};
 
 pub(crate) struct Triage {
@@ -93,7 +93,7 @@ fn triage(scan: &Scan, graph: &Graph, filters: Filters, exemptions: &Exemptions,
         }
         let lapse = |ignore: &Ignore| match advisory.first_fixed(&pin.name, &pin.version) {
             _ if advisory.malware => Some("malware cannot be ignored".to_owned()),
-            _ if ignore.expires < today => Some(format!("it expired on {}", ignore.expires)),
+            _ if let Some(day) = ignore.expires.filter(|day| *day < today) => Some(format!("it expired on {day}")),
             Some(fixed) if !ignore.despite_fix => {
                 Some(format!("{} {fixed} fixes it (`despite_fix: true` keeps it ignored)", pin.name))
             }
@@ -101,7 +101,8 @@ fn triage(scan: &Scan, graph: &Graph, filters: Filters, exemptions: &Exemptions,
         };
         let matching = ignores.iter().filter(|ignore| covers(ignore, copies[0]));
         if let Some(ignore) = matching.clone().find(|ignore| lapse(ignore).is_none()) {
-            ignored.push(set_aside(ignore.reason.clone(), ignore.expires.to_string(), ignore.justification));
+            let expires = ignore.expires.map(|day| day.to_string()).unwrap_or_default();
+            ignored.push(set_aside(ignore.reason.clone(), expires, ignore.justification));
         } else {
             notes.extend(
                 matching.filter_map(|it| Some(format!("the ignore of {} no longer holds: {}", it.id, lapse(it)?))),
@@ -109,11 +110,9 @@ fn triage(scan: &Scan, graph: &Graph, filters: Filters, exemptions: &Exemptions,
             wanted.extend(copies.into_iter().cloned());
         }
     }
-    let idle = ignores.iter().filter(|ignore| !scan.copies().iter().any(|copy| covers(ignore, copy)));
-    notes.extend(idle.map(|ignore| format!("the ignore of {} matches nothing, and can go from {FILE}", ignore.id)));
     Triage { wanted: wanted.into_iter().collect(), ignored, filtered, notes: notes.into_iter().collect() }
 }
 
-fn covers(ignore: &Ignore, copy: &VulnerableCopy) -> bool {
+pub(super) fn covers(ignore: &Ignore, copy: &VulnerableCopy) -> bool {
     copy.advisory.is_known_as(&ignore.id) && ignore.package.as_ref().is_none_or(|package| *package == copy.pin.name)
 }

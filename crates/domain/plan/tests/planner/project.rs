@@ -11,7 +11,7 @@ use codegenie_plan::{
     Candidate, Catalog, Dependency, Edge, EdgeKind, Graph, Listing, Locked, Majors, Needs, Node, NodeId, Origin, Pin,
     Planner, Policy, Release, ReleaseAge, Scan, Site, Tried,
 };
-use codegenie_types::{Digest, PackageName, Range, RepoPath, Severity};
+use codegenie_types::{Digest, Ecosystem, PackageName, Range, RepoPath, Severity};
 use jiff::Timestamp;
 
 const DAY: Duration = Duration::from_hours(24);
@@ -114,7 +114,7 @@ fn dependency(word: &str) -> Option<Dependency> {
         _ => (EdgeKind::Regular, word),
     };
     let (name, range) = spec.split_once('@')?;
-    Some(Dependency { name: name.into(), kind, wanted: Some((name.parse().unwrap(), Range::new(range))) })
+    Some(Dependency { name: name.into(), kind, wanted: Some((name.parse().unwrap(), Range::npm(range))) })
 }
 
 /// The first is the project. Each dependency gets the first copy that its range admits.
@@ -134,7 +134,7 @@ fn graph(texts: &[String]) -> Graph {
             edges.push(Edge { from: NodeId(from), to: to.map(NodeId), name, kind, range: Some(range), sites });
         }
     }
-    Graph::new(nodes, edges)
+    Graph::new(Ecosystem::Npm, nodes, edges)
 }
 
 fn advisory(number: u32, text: &str) -> Arc<Advisory> {
@@ -142,6 +142,7 @@ fn advisory(number: u32, text: &str) -> Arc<Advisory> {
     let (introduced, fixed) = range.split_once("..").unwrap();
     let interval = Interval { introduced: introduced.parse().ok(), end: fixed.parse().ok().map(UpperBound::Fixed) };
     Arc::new(Advisory {
+        informational: None,
         id: format!("CVE-2099-{number:04}").parse().unwrap(),
         aliases: Vec::new(),
         summary: String::new(),

@@ -60,7 +60,7 @@ fn only_what_a_rule_exempts_may_be_fresh() {
         [("lib", "*", true), ("l*", "1.0.1", true), ("lib", "1.0.2", false), ("*x", "*", false)]
     {
         let mut project = project("lib@1.0.1 fresh");
-        project.policy.release_ages[0].exempt.push((name.into(), Range::new(versions)));
+        project.policy.release_ages[0].exempt.push((name.into(), Range::npm(versions)));
         assert_eq!(project.candidate(Majors::Never).is_ok(), is_taken, "{name}@{versions}");
     }
 }

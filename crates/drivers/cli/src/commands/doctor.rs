@@ -25,7 +25,7 @@ pub(crate) async fn run(
 ) -> Result<Exit, Error> {
     config.allow_registries.extend_from_slice(allow_registry);
     let mut checks = codegenie::doctor(&config).await;
-    if checks.iter().any(|check| check.name == "node" && check.status == CheckStatus::Ok) {
+    if checks.iter().any(|check| ["node", "rust"].contains(&check.name) && check.status == CheckStatus::Ok) {
         checks.extend(codegenie::check_registries(repo, &config).await);
     }
     let healthy = checks.iter().all(|check| check.status != CheckStatus::Failed);

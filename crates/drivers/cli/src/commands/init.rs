@@ -21,7 +21,7 @@ pub(crate) struct Init {
     #[arg(default_value = ".")]
     repo: PathBuf,
     /// Whose lockfile to use, if there are several
-    #[arg(long, value_parser = ["npm", "pnpm", "yarn"], ignore_case = true)]
+    #[arg(long, value_parser = ["npm", "pnpm", "yarn", "cargo"], ignore_case = true)]
     manager: Option<String>,
     #[command(flatten)]
     commands: Commands,

@@ -50,7 +50,7 @@ pub(crate) async fn run(mut config: Config, args: &Remediate, output: Output) ->
         // A token that is missing should show before the work, and not after it.
         Publisher::open(&args.repo, &config, |_| {}).await?;
     }
-    let index = index(&config).await?;
+    let index = index(&config, &args.repo).await?;
     loop {
         let (orchestrator, progress) = orchestrator(&config, index.clone(), &args.repo);
         let mut report = orchestrator.run_projects(&args.repo, &only, None).await;

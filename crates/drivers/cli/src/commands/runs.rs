@@ -89,7 +89,7 @@ pub(crate) async fn run(
         }
         Runs::Resume(takeover) | Runs::Approve(takeover) => {
             let (config, run) = takeover.prepare(config()?)?;
-            let (orchestrator, progress) = orchestrator(&config, index(&config).await?, repo);
+            let (orchestrator, progress) = orchestrator(&config, index(&config, repo).await?, repo);
             let report = match command {
                 Runs::Approve(_) => orchestrator.approve(repo, run).await,
                 _ => orchestrator.resume(repo, run).await,

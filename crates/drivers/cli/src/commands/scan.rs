@@ -23,7 +23,7 @@ pub(crate) struct Scan {
 
 pub(crate) async fn run(mut config: Config, Scan { repo, filters }: &Scan, output: Output) -> Result<Exit, Error> {
     filters.configure(&mut config);
-    let report = codegenie::scan(repo, &PluginRegistry::standard(&config), &index(&config).await?, &config)?;
+    let report = codegenie::scan(repo, &PluginRegistry::standard(&config), &index(&config, repo).await?, &config)?;
     report.notes.iter().for_each(|note| output::warn(note));
     output.result(&report, || match output.0 {
         Format::Sarif => vec![codegenie::sarif(&report)],

@@ -13,7 +13,7 @@ use crate::ui::progress::Progress;
 pub(crate) enum VulnIndex {
     /// Bring the index up to date
     Refresh {
-        /// Where to read OSV records from, instead of OSV's npm export
+        /// Where to read OSV records from, instead of OSV's export. Other ecosystems' indexes are kept
         #[arg(long, value_name = "ZIP|FOLDER|URL")]
         from: Option<String>,
         /// Read everything and not only what changed, even if most of the index is lost
@@ -26,17 +26,20 @@ pub(crate) enum VulnIndex {
 
 pub(crate) async fn run(config: Config, command: VulnIndex, output: Output) -> Result<Exit, Error> {
     match command {
-        VulnIndex::Refresh { from, full } => refresh(config, from, full, output).await,
+        VulnIndex::Refresh { from, full } => refresh(&config, from, full, output).await,
         VulnIndex::Status => status(&config, output),
     }
 }
 
-async fn refresh(mut config: Config, from: Option<String>, full: bool, output: Output) -> Result<Exit, Error> {
-    config.advisory_source = from.unwrap_or(config.advisory_source);
+async fn refresh(config: &Config, from: Option<String>, full: bool, output: Output) -> Result<Exit, Error> {
     let progress = Progress::new();
     let extent = if full { Refresh::Full } else { Refresh::Changes };
     let bar = progress.clone();
-    let summary = interruptible(AdvisoryIndex::refresh(&config, extent, move |it| bar.refresh(it))).await;
+    let show = move |it| bar.refresh(it);
+    let summary = match from {
+        Some(source) => interruptible(AdvisoryIndex::import(config, &source, extent, show)).await,
+        None => interruptible(AdvisoryIndex::refresh(config, extent, show)).await,
+    };
     progress.clear();
 
     let summary = summary?;
@@ -61,9 +64,10 @@ fn status(config: &Config, output: Output) -> Result<Exit, Error> {
 }
 
 fn describe(status: &IndexStatus) -> String {
-    let records = counted(status.records, "record", "records");
+    let of = |(ecosystem, count): (&String, &u64)| format!("{} for {ecosystem}", counted(*count, "record", "records"));
+    let records = status.ecosystems.iter().map(of).collect::<Vec<_>>().join(" and ");
     let source = plain(&status.source);
     let refreshed = status.refreshed_at.strftime("%F %R UTC");
     let newest = status.newest_record.strftime("%F");
-    format!("The index has {records} from {source}, refreshed on {refreshed}. The newest is from {newest}.")
+    format!("The index has {records}, from {source}, refreshed on {refreshed}. The newest is from {newest}.")
 }

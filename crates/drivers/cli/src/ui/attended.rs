@@ -21,11 +21,16 @@ pub(crate) fn orchestrator(config: &Config, index: AdvisoryIndex, repo: &Path) -
     (orchestrator, progress)
 }
 
-pub(crate) async fn index(config: &Config) -> Result<AdvisoryIndex, Error> {
+/// With what the projects in `repo` need.
+pub(crate) async fn index(config: &Config, repo: &Path) -> Result<AdvisoryIndex, Error> {
     let progress = Progress::new();
     let bar = progress.clone();
-    let index =
-        interruptible(async { Ok(AdvisoryIndex::open_or_download(config, move |it| bar.refresh(it)).await) }).await;
+    let index = AdvisoryIndex::on_demand(config, move |it| bar.refresh(it));
+    let fetched = interruptible(async {
+        index.fetch_for(repo, config).await;
+        Ok(())
+    });
+    let fetched = fetched.await;
     progress.clear();
-    index
+    fetched.map(|()| index)
 }

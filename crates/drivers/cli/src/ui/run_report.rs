@@ -27,7 +27,8 @@ pub(crate) fn conclude(report: &Report, repo: &Path, output: Output) -> Result<E
 pub(crate) fn render(report: &Report, repo: &Path) -> Vec<String> {
     let mut lines = Vec::from_iter(headline(report));
     if report.projects.len() > 1 {
-        lines.extend(section("Projects", report.projects.iter().flat_map(project).collect()));
+        lines
+            .extend(section("Projects", report.projects.iter().flat_map(|it| project(it, &report.projects)).collect()));
         lines.extend(report.diff.iter().flat_map(|diff| [String::new(), printable(diff.trim_end())]));
         return [lines, vec![String::new()], footer(report, repo)].concat();
     }
@@ -71,8 +72,9 @@ pub(crate) fn render(report: &Report, repo: &Path) -> Vec<String> {
 }
 
 /// One line, and another if there is something to do about it.
-fn project(project: &ProjectSummary) -> Vec<String> {
+fn project(project: &ProjectSummary, all: &[ProjectSummary]) -> Vec<String> {
     let Some(outcome) = &project.outcome else { return Vec::new() };
+    let name = project.name_among(all);
     let all = counted(project.findings.unwrap_or(0), "finding", "findings");
     let (style, words) = match (&project.error, &outcome.detail) {
         (Some(error), _) => (BAD, error.to_string()),
@@ -83,8 +85,7 @@ fn project(project: &ProjectSummary) -> Vec<String> {
         }
     };
     let hint = outcome.hint.as_deref().or(project.error.as_ref().and_then(Error::hint));
-    let line =
-        format!("{}  {}", styled(STRONG, &project.path), styled(style, &words.lines().next().unwrap_or_default()));
+    let line = format!("{}  {}", styled(STRONG, &name), styled(style, &words.lines().next().unwrap_or_default()));
     [line].into_iter().chain(hint.map(|hint| format!("  {}", plain(&hint)))).collect()
 }
 
@@ -230,12 +231,14 @@ pub(crate) fn some_failures(failures: &[String]) -> Vec<String> {
 fn loaded(report: &Report) -> Option<String> {
     let unloaded: Vec<_> =
         report.changed_packages.iter().filter(|it| !it.loaded).map(|it| it.package.as_str()).collect();
+    let (had, lacked) =
+        if report.is_compiled() { ("were compiled with", "were compiled without") } else { ("loaded", "never loaded") };
     let line = match (&report.changed_packages[..], &unloaded[..]) {
         ([], _) => return None,
-        ([one], []) => format!("the tests loaded {}", one.package),
-        (all, []) => format!("the tests loaded all {} changed packages", all.len()),
-        (_, few @ ([_] | [_, _] | [_, _, _])) => format!("the tests never loaded {}", few.join(", ")),
-        (all, many) => format!("the tests never loaded {} of the {} changed packages", many.len(), all.len()),
+        ([one], []) => format!("the tests {had} {}", one.package),
+        (all, []) => format!("the tests {had} all {} changed packages", all.len()),
+        (_, few @ ([_] | [_, _] | [_, _, _])) => format!("the tests {lacked} {}", few.join(", ")),
+        (all, many) => format!("the tests {lacked} {} of the {} changed packages", many.len(), all.len()),
     };
     Some(styled(if unloaded.is_empty() { FAINT } else { NOTICE }, &line))
 }

@@ -185,7 +185,7 @@ impl Activities {
     ) -> Result<Result<Found>, ActivityError> {
         let scan = async {
             let steps = self.steps(order.job);
-            steps.index.expect_known(&steps.job.request.only)?;
+            steps.index.expect_known(&steps.job.request.only).await?;
             let clone = WorkDir::prepare(&steps, &order.work, None).await?;
             let scanned = steps.scan(clone.project.clone()).await?;
             let fits = serde_json::to_vec(&scanned).is_ok_and(|json| json.len() <= MAX_SCAN_BYTES);
@@ -245,7 +245,7 @@ impl Activities {
 impl Activities {
     /// The index is opened each time, so that a refresh needs no restart.
     fn steps(&self, job: Job) -> Steps {
-        Steps { config: job.configure(self.config.clone()), index: AdvisoryIndex::open(&self.config), job }
+        Steps { config: job.configure(self.config.clone()), index: AdvisoryIndex::on_demand(&self.config, |_| {}), job }
     }
 
     /// Heartbeats while `work` runs, and drops it, which ends its jail, if the activity is no longer this worker's.

@@ -5,14 +5,13 @@ mod display;
 #[cfg(feature = "temporal")]
 mod temporal;
 
-use codegenie::{Config, Error};
+use codegenie::{AdvisoryIndex, Config, Error};
 #[cfg(feature = "temporal")]
 use codegenie_fleet::temporal::Word;
 use codegenie_fleet::{Fleet, Folder, Job, Results};
 
 pub(crate) use self::args::Command;
 use self::display::{exit, observer, table};
-use crate::ui::attended::index;
 use crate::ui::interrupt::interruptible;
 use crate::ui::output::{self, Exit, Format, Output};
 use crate::ui::progress::Progress;
@@ -55,7 +54,7 @@ async fn fleet(mut config: Config, args: args::Run, output: Output) -> Result<Ex
     let work = async {
         match &args.temporal {
             None => {
-                let index = index(&fleet.config).await?;
+                let index = AdvisoryIndex::on_demand(&fleet.config, |_| {});
                 index.staleness().inspect(|it| output::warn(it));
                 fleet.run_here(index, args.jobs.count()).await
             }

@@ -1,17 +1,16 @@
-use codegenie::{CheckStatus, Config, Error};
+use codegenie::{AdvisoryIndex, CheckStatus, Config, Error};
 use codegenie_fleet::temporal::{Temporal, Word};
 use codegenie_fleet::{Folder, Status};
 
 use super::args;
 use super::display::{exit, observer, row};
-use crate::ui::attended::index;
 use crate::ui::interrupt::{interrupt, interruptible};
 use crate::ui::output::{self, Exit, Output};
 use crate::ui::progress::Progress;
 
 pub(super) async fn work(mut config: Config, args: &args::Worker) -> Result<Exit, Error> {
     args.jail.configure(&mut config)?;
-    index(&config).await?.staleness().inspect(|it| output::warn(it));
+    AdvisoryIndex::open(&config).staleness().inspect(|it| output::warn(it));
     // It would fail every repository that it took, and take them faster than any healthy worker.
     if let Some(check) = codegenie::doctor(&config).await.iter().find(|check| check.status == CheckStatus::Failed) {
         return Err(Error::new("fleet.worker_unfit", format!("{}: {}", check.name, check.detail))

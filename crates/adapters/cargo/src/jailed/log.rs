@@ -1,0 +1,111 @@
+//! What Cargo's verbose output says: which crates went into a build, and which tests passed.
+
+use std::collections::HashSet;
+
+use codegenie_types::text;
+
+const KEPT_BYTES: usize = 64 << 10;
+
+#[derive(Default)]
+pub(super) struct Log {
+    /// Each as `name vVERSION`.
+    crates: HashSet<String>,
+    pub passed: Vec<String>,
+    pub failed: Vec<String>,
+    /// Of those that the standard harness ran: whether any did, and whether any had a test.
+    suites: Option<bool>,
+    /// Its end, without what only verbose output has.
+    pub output: String,
+}
+
+impl Log {
+    pub(super) fn parse(text: &str) -> Self {
+        let (mut log, mut suite) = (Self::default(), String::new());
+        for line in text.lines() {
+            let (verb, rest) = line.trim_start().split_once(' ').unwrap_or_default();
+            let is_verbose = ["Fresh", "Dirty"].contains(&verb) || rest.contains(" --crate-name ");
+            match verb {
+                "Compiling" | "Fresh" => log.add_crate(rest),
+                "error:" if let Some(rest) = rest.strip_prefix("checksum for `") => {
+                    log.add_crate(&rest.replace('`', " "));
+                }
+                "Running" if !is_verbose && let Some(name) = program(rest) => name.clone_into(&mut suite),
+                "Doc-tests" => suite = format!("{rest} (docs)"),
+                "test" if let Some(counts) = rest.strip_prefix("result: ") => {
+                    *log.suites.get_or_insert(false) |= !counts.contains(" 0 passed; 0 failed");
+                }
+                "test" if let Some((name, result)) = rest.rsplit_once(" ... ") => {
+                    log.add_test(format!("{suite}: {name}"), result, ["ok", "FAILED"]);
+                }
+                "PASS" | "FAIL" if let Some((_, name)) = rest.split_once("] ") => {
+                    let name = name.split_once(") ").filter(|_| name.starts_with('(')).map_or(name, |(_, name)| name);
+                    log.add_test(name.to_owned(), verb, ["PASS", "FAIL"]);
+                    log.suites = Some(true);
+                }
+                _ => {}
+            }
+            if !is_verbose {
+                log.output.extend([line, "\n"]);
+            }
+        }
+        log.output.drain(..log.output.ceil_char_boundary(log.output.len().saturating_sub(KEPT_BYTES)));
+        log
+    }
+
+    fn add_crate(&mut self, words: &str) {
+        self.crates.insert(words.split(' ').take(2).collect::<Vec<_>>().join(" "));
+    }
+
+    fn add_test(&mut self, name: String, result: &str, [passed, failed]: [&str; 2]) {
+        if result.starts_with(passed) {
+            self.passed.push(name);
+        } else if result.starts_with(failed) {
+            self.failed.push(name);
+        }
+    }
+
+    pub(super) fn mentions(&self, name: &str, version: &semver::Version) -> bool {
+        self.crates.contains(&format!("{name} v{version}"))
+    }
+
+    pub(super) fn ran_cargo(&self) -> bool {
+        !self.crates.is_empty() || self.suites.is_some()
+    }
+
+    pub(super) fn has_no_tests(&self) -> bool {
+        self.suites == Some(false)
+    }
+}
+
+/// `app` from `` `/target/debug/deps/app-1a2b --nocapture` ``. The hash changes with the dependencies.
+fn program(command: &str) -> Option<&str> {
+    Some(command.split_once("/deps/")?.1.split(['`', ' ', ')']).next()?.rsplit_once('-')?.0)
+}
+
+/// The line that says best why a command failed: the first failing test, or else the first error.
+pub(super) fn cause(output: &str) -> Option<String> {
+    let failed = output.lines().find_map(|line| line.strip_prefix("test ")?.strip_suffix(" ... FAILED"));
+    let error = || output.lines().find(|line| line.starts_with("error")).map(str::to_owned);
+    failed.map(|name| format!("{name} failed")).or_else(error).as_deref().map(text::one_line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_standard_harness_and_nextest() {
+        let log = Log::parse(
+            "       Fresh a v1.0.0+x (registry `corp`)\n   Compiling app v0.1.0 (/work)\n\
+             Running `rustc --crate-name app -L /t/deps/x-1`\n     Running `/t/debug/deps/my_app-12ab`\n\
+             test x::y ... ok\ntest z - should panic ... FAILED\ntest slow ... ignored\n\
+             test result: FAILED. 1 passed; 1 failed\n   Doc-tests app\ntest src/lib.rs - f (line 3) ... ok\n\
+             PASS [   0.004s] (1/2) app::it one\n",
+        );
+        assert!(log.mentions("a", &"1.0.0+x".parse().unwrap()) && !log.has_no_tests());
+        assert_eq!(log.passed, ["my_app: x::y", "app (docs): src/lib.rs - f (line 3)", "app::it one"]);
+        assert_eq!(log.failed, ["my_app: z - should panic"]);
+        assert!(!log.output.contains("Fresh") && !log.output.contains("--crate-name"));
+        assert!(Log::parse("test result: ok. 0 passed; 0 failed; 2 ignored").has_no_tests());
+    }
+}

@@ -1,0 +1,162 @@
+//! A project with its crates at hand, in the jail that compiles and tests.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use cap_std::fs::Dir;
+use codegenie_plan::Pin;
+use codegenie_ports::{
+    AllowedHost, Finished, Installation, JailOutcome, JailRun, JailSpec, MachineProgram, StepRun, Task, TaskRun, Volume,
+};
+use codegenie_support::jails::{self, TREE, quoted, volume_error};
+use codegenie_support::shell;
+use codegenie_types::{Error, RepoPath, Result};
+
+use super::fetch::scratch;
+use super::log::{self, Log};
+use super::runner::Runner;
+use crate::project::Lockfile;
+
+/// For all logs of one command together.
+const MAX_LOG_BYTES: u64 = 128 << 20;
+
+const CHORES: [&str; 5] = ["cargo fmt", "cargo clippy", "cargo doc", "cargo check", "cargo build"];
+
+pub(super) struct InstalledTree {
+    pub runner: Arc<Runner>,
+    pub volume: Box<dyn Volume>,
+    /// The folder that they are unpacked in.
+    pub crates: PathBuf,
+    pub lockfile: RepoPath,
+    pub lock: Lockfile,
+    pub packages: Vec<Pin>,
+    pub notes: Vec<String>,
+}
+
+#[async_trait]
+impl Installation for InstalledTree {
+    fn packages(&self) -> &[Pin] {
+        &self.packages
+    }
+
+    fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    async fn run(&self, task: Task, line: &str, watched: &[String], timeout: Duration) -> Result<TaskRun> {
+        let (session, tree) = (&self.runner.session, self.files()?);
+        let commands = if task.has_steps() { shell::commands(line) } else { vec![line] };
+        jails::remove(&tree, &scratch("logs"));
+        tree.create_dir_all(scratch("logs")).map_err(volume_error)?;
+        let services = if task.is_build() { Vec::new() } else { session.plan.services.clone() };
+        let lacked = services.iter().find_map(|it| session.jail.locate(MachineProgram::Server(it.kind)).err());
+        let mut run =
+            self.watch(JailSpec { services, timeout, ..self.spec(&self.script(task, &commands)).await? }).await?;
+
+        let limit = MAX_LOG_BYTES / commands.len() as u64;
+        let read = |name: String| jails::read_up_to(&tree, &scratch("logs").join(&name)?, limit);
+        let logs: Vec<_> =
+            (0..commands.len()).filter_map(|at| read(format!("{at}.log"))).map(|it| Log::parse(&it)).collect();
+        let step = |(at, (command, log)): (usize, (&&str, &Log))| {
+            Some(StepRun {
+                line: (*command).to_owned(),
+                folder: String::new(),
+                is_chore: !task.is_build() && (log.has_no_tests() || CHORES.iter().any(|it| command.starts_with(it))),
+                passed: read(format!("{at}.status"))?.trim() == "0",
+                passed_tests: log.passed.clone(),
+                failed_tests: log.failed.clone(),
+                output: log.output.clone(),
+            })
+        };
+        let steps = commands.iter().zip(&logs).enumerate().map_while(step).filter(|_| task.has_steps()).collect();
+        run.output.extend(logs.iter().map(|log| log.output.as_str()));
+
+        let with_tests = || logs.iter().filter(|log| !log.has_no_tests());
+        let keys = self.lock.keys();
+        let compiled = keys.iter().filter(|(id, _)| with_tests().any(|log| log.mentions(&id.name, &id.version)));
+        let lacked = lacked.filter(|_| matches!(run.outcome, JailOutcome::Completed(1..)));
+        Ok(TaskRun {
+            loaded: compiled.map(|(_, key)| key).filter(|key| watched.contains(key)).cloned().collect(),
+            read_source: with_tests().any(Log::ran_cargo),
+            steps,
+            finished: Finished {
+                cause: lacked.as_ref().map(Error::to_string).or(log::cause(&run.output).filter(|_| !run.succeeded())),
+                remedy: lacked.as_ref().and_then(Error::hint).map(str::to_owned),
+                run,
+            },
+        })
+    }
+
+    fn files(&self) -> Result<Dir> {
+        self.volume.dir().open_dir(TREE).map_err(volume_error)
+    }
+
+    /// By a wrong checksum in the lockfile, which stops Cargo at once, and leaves what is compiled for the next candidate.
+    fn break_packages(&self, keys: &[String]) -> Result<()> {
+        let mut lock = self.lock.clone();
+        for (id, _) in self.lock.keys().into_iter().filter(|(_, key)| keys.contains(key)) {
+            lock.packages.entry(id.clone()).or_default().checksum = Some("0".repeat(64));
+        }
+        jails::write(&self.files()?, &self.lockfile, lock.render())
+    }
+}
+
+impl InstalledTree {
+    /// Each command writes to a file, since a jail keeps only the end of its output. One that fails stops none after it.
+    fn script(&self, task: Task, commands: &[&str]) -> String {
+        let logs = quoted(&self.volume.mount_point(TREE).join(scratch("logs")).display().to_string());
+        let mut script = "worst=0\n".to_owned();
+        for (at, command) in commands.iter().enumerate() {
+            let command = if task == Task::TestsStepByStep { to_the_end(command) } else { (*command).to_owned() };
+            _ = writeln!(script, "eval {} >{logs}/{at}.log 2>&1", quoted(&command));
+            _ = writeln!(script, "status=$?; echo $status >{logs}/{at}.status; [ $status = 0 ] || worst=$status");
+        }
+        script + "exit $worst"
+    }
+
+    /// The user's variables beat the plan's, and those that Cargo must have beat both.
+    async fn spec(&self, script: &str) -> Result<JailSpec> {
+        let Runner { session, rust, .. } = &*self.runner;
+        let target = self.runner.target().await?.path();
+        let mut spec = self.runner.jail(rust, TREE, script);
+        spec.hosts.extend(session.openings.ports.iter().copied().map(AllowedHost::loopback));
+        spec.toolchain.read_only.extend(Some(self.crates.clone()).filter(|folder| folder.is_dir()));
+        spec.env.insert("CARGO_INCREMENTAL".into(), "0".into());
+        spec.env.extend(session.plan.env.clone().into_iter().chain(session.openings.env.clone()));
+        let own = [
+            ("CARGO_HOME", &*self.volume.mount_point(TREE).join(scratch("home")).display().to_string()),
+            ("CARGO_TARGET_DIR", &target.display().to_string()),
+            ("CARGO_NET_OFFLINE", "true"),
+            ("CARGO_TERM_COLOR", "never"),
+            // It then names the crates that it has compiled before, too.
+            ("CARGO_TERM_VERBOSE", "true"),
+            ("CARGO_TERM_QUIET", "false"),
+        ]
+        .map(|(name, value)| (name.to_owned(), value.to_owned()));
+        spec.env.extend(own);
+        Ok(JailSpec { cache: Some(target), ..spec })
+    }
+
+    /// Runs it for as long as the target folder is within the limit.
+    async fn watch(&self, spec: JailSpec) -> Result<JailRun> {
+        let target = self.runner.target().await?;
+        tokio::select! {
+            run = self.volume.run(spec) => run,
+            () = target.outgrows(self.runner.session.limits.disk) => {
+                Ok(JailRun { outcome: JailOutcome::DiskQuotaExceeded, output: String::new() })
+            }
+        }
+    }
+}
+
+/// The command, so that a failing test does not keep the others from running.
+fn to_the_end(command: &str) -> String {
+    let runner = ["cargo test", "cargo nextest run"].into_iter().find(|it| command.contains(it));
+    match runner.filter(|_| !command.contains("fail-fast")) {
+        Some(runner) => command.replace(runner, &format!("{runner} --no-fail-fast")),
+        None => command.to_owned(),
+    }
+}
