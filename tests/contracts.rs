@@ -65,6 +65,17 @@ fn npm() {
 }
 
 #[test]
+fn cargo() {
+    let rust = crate::cargo::Rust::new();
+    let [before, after] = ["lib@1.0.0", "lib@1.0.1"].map(|release| {
+        rust.crates.publish([release]);
+        rust.app("lib = '1'");
+        Libgit2::default().open(rust.repo.path()).unwrap()
+    });
+    contract::plugin(&codegenie_cargo::Cargo::new(Host::default()), &*before, &*after);
+}
+
+#[test]
 fn pnpm_and_yarn() {
     for project in [Pnpm10, Yarn1, Yarn4].map(Project::new) {
         plugin(project.manager.command(), &project, |app| project.lock(app));

@@ -1,4 +1,4 @@
-//! End-to-end tests of the real binary and the public library, with real bwrap, npm, git and SQLite.
+//! End-to-end tests of the real binary and the public library, with real bwrap, npm, Cargo, git and SQLite.
 
 #![cfg(test)]
 #![expect(clippy::disallowed_types, reason = "the tests start the binary, npm and git")]
@@ -7,6 +7,7 @@ mod advisories;
 mod approval;
 mod audit;
 mod broken_input;
+mod cargo;
 mod checks;
 mod claims;
 mod contracts;

@@ -3,6 +3,18 @@ use std::os::unix::fs::PermissionsExt;
 use super::*;
 
 #[test]
+fn a_rust_project_is_one_of_a_fleet() {
+    let rust = crate::cargo::Rust::simple();
+    let origin = bare(&rust, "rust.git");
+    list(&rust, &[format!("file://{}", origin.path().display())]);
+    let ran = fleet(&rust, &["--push", "--cve", "RUSTSEC-2099-0001"]);
+    assert_eq!(
+        (column(&ran.exits(0).json["repositories"], "status"), references(&origin).len()),
+        (vec!["fixed".into()], 2)
+    );
+}
+
+#[test]
 fn it_fixes_only_the_affected_and_pushes_only_their_branches_and_only_once() {
     let world = World::simple();
     let (origin, by_url) = (bare(&world, "origin.git"), bare(&world, "affected.git"));

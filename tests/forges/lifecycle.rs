@@ -6,6 +6,14 @@ use super::{action, advance, host, nightly};
 use crate::world::*;
 
 #[test]
+fn a_rust_project_gets_its_pull_request() {
+    let rust = crate::cargo::Rust::simple();
+    let (forge, _origin) = host(&rust, Dialect::Github);
+    assert_eq!(action(nightly(&rust, &[]).exits(0)), "opened 1");
+    assert!(forge.pulls()[0].body.contains("The tests were compiled with `lib@1.0.1`"));
+}
+
+#[test]
 fn a_run_that_waits_is_published_only_as_a_draft() {
     let world = World::major();
     let (forge, origin) = host(&world, Dialect::Gitlab);

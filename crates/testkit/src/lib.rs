@@ -1,10 +1,11 @@
-//! What the tests share: a loopback registry, a scripted model, small repositories, advisories, and the ports' contract suites.
+//! What the tests share: loopback registries, a scripted model, small repositories, advisories, and the ports' contract suites.
 //!
 //! Nothing here reaches beyond loopback, unless a [`Tap`] is pointed there.
 
 #![expect(clippy::unwrap_used, clippy::missing_panics_doc, reason = "a broken fixture should fail its test")]
 
 pub mod contract;
+mod crates;
 mod forge;
 mod model;
 mod osv;
@@ -14,6 +15,7 @@ mod repo;
 mod server;
 mod tap;
 
+pub use crates::{Crate, CrateRegistry};
 pub use forge::{Dialect, Exchange, Mishap, Pull, StandIn};
 pub use model::{Model, Step};
 pub use osv::{advisory, crate_advisory, zip};

@@ -91,17 +91,22 @@ impl Package {
     }
 
     pub fn tarball(&self) -> Vec<u8> {
-        let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
-        for (path, text) in self.contents() {
-            let mut header = tar::Header::new_ustar();
-            header.set_size(text.len() as u64);
-            header.set_mode(0o755);
-            archive.append_data(&mut header, format!("package/{path}"), text.as_bytes()).unwrap();
-        }
-        archive.into_inner().unwrap().finish().unwrap()
+        tarball("package", self.contents())
     }
 
     pub fn integrity(&self) -> String {
         format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(self.tarball())))
     }
+}
+
+/// With the `files` in one `folder`.
+pub(crate) fn tarball(folder: &str, files: impl IntoIterator<Item = (String, String)>) -> Vec<u8> {
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+    for (path, text) in files {
+        let mut header = tar::Header::new_ustar();
+        header.set_size(text.len() as u64);
+        header.set_mode(0o755);
+        archive.append_data(&mut header, format!("{folder}/{path}"), text.as_bytes()).unwrap();
+    }
+    archive.into_inner().unwrap().finish().unwrap()
 }

@@ -57,7 +57,7 @@ const MANAGERS: [Manager; 4] = [
 ];
 
 pub(super) fn run(rig: &Rig) -> Result<()> {
-    let (scanners, shell) = (Scanners::new(rig)?, Shell::new()?);
+    let (scanners, shell) = (Scanners::new(rig, "npm")?, Shell::new()?);
     table(
         "The same projects under each manager",
         "Project | Manager | Findings | Removed | Introduced | Frozen install and tests | `scan` differs on | Commits | Test runs | Seconds",

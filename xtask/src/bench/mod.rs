@@ -1,6 +1,7 @@
 //! Benchmarks of the release binary. `docs/performance.md` has the method and the current figures.
 
 mod apps;
+mod crates;
 mod fixes;
 mod fleet;
 mod gate;
@@ -37,6 +38,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Part::Services => apps::postgres_start(&rig),
             Part::Apps if options.apps.is_none() && options.only.is_empty() => Ok(()),
             Part::Apps => apps::run(&rig, options.apps.as_deref()),
+            Part::CargoScan | Part::CargoFixes | Part::CargoOneFix if options.only.is_empty() => Ok(()),
+            Part::CargoScan => crates::Bench::new(&rig, options)?.scan(),
+            Part::CargoFixes => crates::Bench::new(&rig, options)?.fixes(),
+            Part::CargoOneFix => crates::Bench::new(&rig, options)?.one_fix(),
         }?;
     }
     Ok(())

@@ -15,6 +15,9 @@ pub(crate) struct Options {
     /// A folder with a clone of each application in apps.tsv, as `owner+name`
     #[arg(long)]
     pub apps: Option<PathBuf>,
+    /// A checkout of the database that cargo-audit reads, as of the same day as the advisories
+    #[arg(long)]
+    pub rustsec: Option<PathBuf>,
     /// How often to repeat each timing. The median is shown
     #[arg(long, default_value_t = 3)]
     pub runs: usize,
@@ -44,4 +47,10 @@ pub(super) enum Part {
     Services,
     /// Needs --apps
     Apps,
+    /// Needs --rustsec, advisories for crates, and osv-scanner and cargo-audit on PATH
+    CargoScan,
+    /// The same, and a cargo-audit that is built with its `fix` feature
+    CargoFixes,
+    /// The same
+    CargoOneFix,
 }

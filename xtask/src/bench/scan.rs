@@ -18,12 +18,14 @@ pub(super) struct Scanners<'a> {
 }
 
 impl<'a> Scanners<'a> {
-    pub(super) fn new(rig: &'a Rig) -> Result<Self> {
+    /// The rig's advisories are those of the `ecosystem`.
+    pub(super) fn new(rig: &'a Rig, ecosystem: &str) -> Result<Self> {
         let program = which::which("osv-scanner")
             .context("put osv-scanner on PATH (conda-forge has it), or leave this part out")?;
         let database = rig.work.join("osv-database");
-        std::fs::create_dir_all(database.join("osv-scanner/npm"))?;
-        std::fs::write(database.join("osv-scanner/npm/all.zip"), std::fs::read(&rig.advisories)?)?;
+        let folder = database.join("osv-scanner").join(ecosystem);
+        std::fs::create_dir_all(&folder)?;
+        std::fs::write(folder.join("all.zip"), std::fs::read(&rig.advisories)?)?;
         Ok(Self { rig, program, database })
     }
 
@@ -35,20 +37,24 @@ impl<'a> Scanners<'a> {
     }
 
     pub(super) fn theirs(&self, project: &Path, lockfile: &str) -> Result<(f64, Findings)> {
-        let mut command = sandbox(&[&self.database, project, &self.program]);
-        command.env("OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY", &self.database).arg(&self.program);
-        command.args(["scan", "source", "--offline", "-f", "json", "-L"]).arg(project.join(lockfile));
-        let (seconds, report) = timed(&mut command, &[0, 1])?;
+        let (seconds, report) = self.their_report(project, lockfile)?;
         let findings = items(&report["results"][0]["packages"]).flat_map(|entry| {
             let package = &entry["package"];
             items(&entry["vulnerabilities"]).map(|it| finding([&it["id"], &package["name"], &package["version"]]))
         });
         Ok((seconds, findings.collect()))
     }
+
+    pub(super) fn their_report(&self, project: &Path, lockfile: &str) -> Result<(f64, Value)> {
+        let mut command = sandbox(&[&self.database, project, &self.program]);
+        command.env("OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY", &self.database).arg(&self.program);
+        command.args(["scan", "source", "--offline", "-f", "json", "-L"]).arg(project.join(lockfile));
+        timed(&mut command, &[0, 1])
+    }
 }
 
 pub(super) fn run(rig: &Rig) -> Result<()> {
-    let scanners = Scanners::new(rig)?;
+    let scanners = Scanners::new(rig, "npm")?;
     table(
         "`scan` against `osv-scanner scan --offline`",
         "Project | Packages | Findings | Only one finds | codegenie | osv-scanner | Times faster",
@@ -66,10 +72,10 @@ pub(super) fn run(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-fn finding(parts: [&Value; 3]) -> [String; 3] {
+pub(super) fn finding(parts: [&Value; 3]) -> [String; 3] {
     parts.map(Value::to_string)
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }

@@ -46,6 +46,8 @@ impl Log {
             }
             if !is_verbose {
                 log.output.extend([line, "\n"]);
+            } else if let Some(before) = log.output.strip_suffix("\nCaused by:\n") {
+                log.output.truncate(before.len());
             }
         }
         log.output.drain(..log.output.ceil_char_boundary(log.output.len().saturating_sub(KEPT_BYTES)));
@@ -80,6 +82,11 @@ impl Log {
 /// `app` from `` `/target/debug/deps/app-1a2b --nocapture` ``. The hash changes with the dependencies.
 fn program(command: &str) -> Option<&str> {
     Some(command.split_once("/deps/")?.1.split(['`', ' ', ')']).next()?.rsplit_once('-')?.0)
+}
+
+/// The crate that did not compile, if one did not.
+pub(super) fn uncompiled(output: &str) -> Option<&str> {
+    Some(output.split_once("error: could not compile `")?.1.split_once('`')?.0)
 }
 
 /// The line that says best why a command failed: the first failing test, or else the first error.

@@ -84,7 +84,7 @@ impl Installation for InstalledTree {
             steps,
             finished: Finished {
                 cause: lacked.as_ref().map(Error::to_string).or(log::cause(&run.output).filter(|_| !run.succeeded())),
-                remedy: lacked.as_ref().and_then(Error::hint).map(str::to_owned),
+                remedy: lacked.as_ref().and_then(Error::hint).map(str::to_owned).or_else(|| self.outdated(&run)),
                 run,
             },
         })
@@ -138,6 +138,14 @@ impl InstalledTree {
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
         spec.env.extend(own);
         Ok(JailSpec { cache: Some(target), ..spec })
+    }
+
+    /// What to do if a locked crate did not compile, as some old ones do not with a later Rust.
+    fn outdated(&self, run: &JailRun) -> Option<String> {
+        let name = log::uncompiled(&run.output).filter(|_| matches!(run.outcome, JailOutcome::Completed(1..)))?;
+        let pin = self.packages.iter().find(|pin| pin.name.as_str() == name)?;
+        let rust = &self.runner.rust.version;
+        Some(format!("{pin} does not compile with Rust {rust}: try `cargo update --package {pin}`, and commit that"))
     }
 
     /// Runs it for as long as the target folder is within the limit.
