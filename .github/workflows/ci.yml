@@ -29,3 +29,5 @@ jobs:
       - run: npm install --global npm@11
       - run: rustup toolchain install
       - run: bash .ci/run
+      - name: Scan our own dependencies
+        run: target/debug/codegenie scan --manager cargo

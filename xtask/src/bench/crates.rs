@@ -183,10 +183,7 @@ impl<'a> Bench<'a> {
 
     fn audited(&self, project: &Path) -> Result<(f64, Findings)> {
         let mut command = sandbox(&[project, &self.rustsec, &self.audit]);
-        command
-            .arg(&self.audit)
-            .args(["audit", "--no-fetch", "--stale", "--no-yanked", "--json", "--db"])
-            .arg(&self.rustsec);
+        command.arg(&self.audit).args(["audit", "--no-fetch", "--stale", "--json", "--db"]).arg(&self.rustsec);
         let (seconds, report) = timed(command.arg("--file").arg(project.join(LOCKFILE)), &[0, 1])?;
         let all = items(&report["vulnerabilities"]["list"]);
         Ok((

@@ -6,7 +6,7 @@ use codegenie_support::jails::{self, FETCH, quoted, volume_error};
 use codegenie_types::{Error, Files, RepoPath, Result};
 use serde_json::{Value, json};
 
-use super::runner::{Runner, SCRATCH};
+use super::runner::{IN_USE, Runner, SCRATCH};
 use crate::registry::{Gateway, Offer};
 
 pub(super) struct Fetch<'a> {
@@ -36,7 +36,8 @@ impl<'a> Fetch<'a> {
         let kept_home = cache.join("home");
         let unwritable =
             |error| Error::caused("cache.unwritable", format!("could not create {}", cache.display()), &error);
-        std::fs::create_dir_all(kept_home.join("git")).map_err(unwritable)?;
+        let create = std::fs::create_dir_all(kept_home.join("git"));
+        create.and_then(|()| std::fs::write(cache.with_extension(IN_USE), "")).map_err(unwritable)?;
         // Cargo would remember what an offer has left out of the index, so it gets a home that is thrown away.
         let home = if offer.is_some() {
             let home = scratch("home");
@@ -69,7 +70,7 @@ impl<'a> Fetch<'a> {
         spec.env.extend(env.map(|(name, value)| (name.to_owned(), value)));
         spec.hosts.push(AllowedHost::loopback(gateway.port));
         (spec.cache, spec.timeout) = (Some(cache.clone()), session.limits.install);
-        gateway.account_for(self.volume.run(spec).await?)
+        gateway.account_for(self.runner.unless_deleted(self.volume.run(spec).await?)?)
     }
 
     /// A file as the jail sees it, for `sh`.

@@ -152,7 +152,7 @@ impl InstalledTree {
     async fn watch(&self, spec: JailSpec) -> Result<JailRun> {
         let target = self.runner.target().await?;
         tokio::select! {
-            run = self.volume.run(spec) => run,
+            run = self.volume.run(spec) => self.runner.unless_deleted(run?),
             () = target.outgrows(self.runner.session.limits.disk) => {
                 Ok(JailRun { outcome: JailOutcome::DiskQuotaExceeded, output: String::new() })
             }
