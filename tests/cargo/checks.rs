@@ -45,6 +45,20 @@ fn red_tests_are_compared_one_by_one() {
 }
 
 #[test]
+fn a_program_without_a_harness_counts_beside_red_tests_and_a_build_script_runs_for_each_candidate() {
+    let rust = Rust::simple();
+    let manifest = "build = 'tools/make.rs'\n[dependencies]\nlib = '1'\n[[test]]\nname = 'own'\nharness = false";
+    rust.repo.write(CARGO_TOML, package("app", manifest));
+    rust.repo.write(
+        "tools/make.rs",
+        r#"fn main() { std::fs::write("src/made.rs", "").unwrap(); println!("cargo:rerun-if-changed=tools") }"#,
+    );
+    rust.repo.write("tests/own.rs", "fn main() { assert_eq!(lib::VERSION, \"1.0.0\") }");
+    with_tests(&rust, "mod made; #[test] fn red() { panic!() }");
+    rust.fix(&[]).stops(1, "validation_failed").says("a test that passed before does not now: own");
+}
+
+#[test]
 fn a_report_claims_only_what_was_compiled_and_tested() {
     let rust = Rust::simple();
     let claims = |flags: &[&str]| {
@@ -72,7 +86,7 @@ fn a_major_waits_for_a_person_and_a_run_resumes() {
     rust.configure_cargo(&registry);
     rust.crates.demand("the-token");
     let ran = rust.fix(&[]);
-    ran.fails("registry.unauthorized").says("set CARGO_REGISTRIES_MIRROR_TOKEN");
+    ran.fails("registry.unauthorized").says("; set CARGO_REGISTRIES_MIRROR_TOKEN");
 
     rust.set("CARGO_REGISTRIES_MIRROR_TOKEN", "the-token");
     rust.runs("resume", &ran, &[]).stops(7, "needs_major");

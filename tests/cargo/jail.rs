@@ -27,7 +27,7 @@ fn a_build_script_gets_neither_the_network_nor_the_home_folder() {
 fn the_repositorys_programs_run_only_beside_no_registry() {
     use std::os::unix::fs::PermissionsExt;
 
-    let (rust, elsewhere) = (Rust::simple(), CrateRegistry::start());
+    let rust = Rust::simple();
     let wrapper = "#!/bin/sh\n[ -z \"$http_proxy\" ] && WRAPPED=yes exec \"$@\"";
     for (file, text) in
         [("wrapper", wrapper), ("own/bin/cargo", "#!/bin/sh\nexit 9"), ("own/bin/rustc", "#!/bin/sh\nexit 9")]
@@ -35,17 +35,37 @@ fn the_repositorys_programs_run_only_beside_no_registry() {
         rust.repo.write(file, text);
         std::fs::set_permissions(rust.repo.path().join(file), PermissionsExt::from_mode(0o755)).unwrap();
     }
-    let config = format!(
-        "[build]\nrustc-wrapper = './wrapper'\n[alias]\nupdate = 'version'\n\
-         [source.crates-io]\nreplace-with = 'theirs'\n[source.theirs]\nregistry = '{}'",
-        elsewhere.index()
-    );
-    rust.repo.write(".cargo/config.toml", config);
+    rust.repo.write(".cargo/config.toml", "[build]\nrustc-wrapper = './wrapper'\n[alias]\nupdate = 'version'");
     rust.repo.write("rust-toolchain.toml", "[toolchain]\npath = './own'");
     rust.repo.write("src/lib.rs", "#[test] fn runs() { assert_eq!(env!(\"WRAPPED\"), \"yes\") }");
     rust.repo.commit();
     assert_eq!(rust.fix(&[]).exits(0).json["confidence"], "high");
-    assert_eq!(elsewhere.server.take_requests().len(), 0);
+}
+
+#[test]
+fn the_repositorys_mirror_needs_the_users_word_and_then_gets_every_name() {
+    let (rust, theirs) = (Rust::simple(), CrateRegistry::start());
+    theirs.publish(["lib@1.0.0", "lib@1.0.2"]);
+    let mirror =
+        format!("[source.crates-io]\nreplace-with = 'theirs'\n[source.theirs]\nregistry = '{}'", theirs.index());
+    rust.repo.write(".cargo/config.toml", mirror);
+    rust.repo.commit();
+    rust.crates.server.take_requests();
+    rust.fix(&[]).fails("registry.unknown_host");
+    let branch = rust.fix(&["--allow-registry", &format!("127.0.0.1:{}", theirs.server.port)]).branch();
+    assert_eq!((&*rust.crates_at(&branch), rust.crates.server.take_requests().len()), ("lib@1.0.2", 0));
+}
+
+#[test]
+fn a_repository_gets_at_neither_a_token_nor_an_address_of_the_users() {
+    let rust = Rust::simple();
+    rust.configure_cargo(
+        "[registries.corp]\ntoken = 'a-secret'\n[registries.other]\nindex = 'sparse+http://127.0.0.1:9/a-secret/'",
+    );
+    rust.repo.write(".cargo/config.toml", format!("[registries.corp]\nindex = '{}'", rust.crates.index()));
+    rust.repo.commit();
+    rust.fix(&["--test-command", "grep -q other $CARGO_HOME/config.toml && ! grep -r a-secret $CARGO_HOME"]).exits(0);
+    assert!(rust.crates.server.take_requests().iter().all(|it| !it.headers.contains_key("authorization")));
 }
 
 #[test]

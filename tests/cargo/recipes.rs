@@ -173,6 +173,47 @@ fn a_patched_crate_is_not_assessed_and_what_it_needs_is_fixed() {
 }
 
 #[test]
+fn a_fix_never_leaves_a_patch_behind() {
+    let rust = Rust::new();
+    rust.crates.publish(["lib@1.0.0 fork@1", "fork@1.0.0"]);
+    Crate::from("fork@1.0.0").contents().for_each(|(file, text)| rust.repo.write(&format!("fork/{file}"), text));
+    rust.app("lib = '1'\n[patch.crates-io]\nfork = { path = 'fork' }");
+    rust.crates.publish(["lib@1.0.1 fork@1.1", "fork@1.1.0"]);
+    rust.advise(&crate_advisory(1, "lib", "0..1.0.1"));
+    rust.fix(&[]).stops(3, "fix_blocked").says("it would take fork from the registry");
+}
+
+#[test]
+fn a_crate_of_the_projects_own_needs_no_workspace() {
+    let rust = Rust::new();
+    rust.crates.publish(["lib@1.0.0"]);
+    Crate::from("own@1.0.0 lib@=1.0.0 ?unused@1")
+        .contents()
+        .for_each(|(file, text)| rust.repo.write(&format!("own/{file}"), text));
+    rust.app("own = { path = 'own' }");
+    rust.crates.publish(["lib@1.0.1"]);
+    rust.advise(&crate_advisory(1, "lib", "0..1.0.1"));
+    let (ran, locked) = rust.planned(&[]);
+    assert_eq!((&*locked, &ran.json["not_assessed"]), ("lib@1.0.1", &json!([])));
+}
+
+#[test]
+fn upgrades_that_hand_a_feature_over_share_a_commit() {
+    let old = ["lib@1.0.0 mid/extra@1", "next@1.0.0 mid@1", "mid@1.0.0 ?extra@1", "extra@1.0.0"];
+    let rust =
+        Rust::scenario("lib = '1'\nnext = '1'", &old, &["lib@1.0.1 mid@1", "next@1.0.1 mid/extra@1"], "0..1.0.1");
+    rust.advise(&crate_advisory(2, "next", "0..1.0.1"));
+    rust.assert_cargo_agrees(&rust.json(&["remediate"]).branch());
+}
+
+#[test]
+fn an_ancestor_goes_to_the_minor_that_brings_in_the_least() {
+    let new = ["top@1.1.0 a@1 b@1", "top@1.2.0 a@1", "top@1.3.0 b@1", "a@1.0.0", "b@1.0.0"];
+    let rust = Rust::scenario("top = '1'", &["top@1.0.0 lib@1", "lib@1.0.0"], &new, "0..");
+    assert_eq!(rust.planned(&[]).1, "a@1.0.0 top@1.2.0");
+}
+
+#[test]
 fn a_vendored_folder_is_refused_by_name() {
     let rust = Rust::simple();
     rust.repo

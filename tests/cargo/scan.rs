@@ -68,6 +68,12 @@ fn the_ignores_of_cargo_audit_and_cargo_deny_hold() {
     assert_eq!(column(&scan.json["findings"], "id"), ["RUSTSEC-2099-0003"]);
     assert_eq!(column(&scan.json["ignored"], "reason"), [".cargo/audit.toml ignores it", "not called (deny.toml)"]);
     assert_eq!(scan.json["notes"], json!([]));
+
+    let mut malware = crate_advisory(2, "lib", "0..");
+    malware["affected"][0]["database_specific"] = json!({"categories": ["malicious"]});
+    rust.advise(&malware);
+    rust.json(&["vuln-index", "refresh"]).exits(0);
+    assert_eq!(rust.json(&["scan"]).says("malware cannot be ignored").json["findings"][0]["malware"], true);
 }
 
 #[test]
@@ -144,11 +150,13 @@ fn a_folder_may_hold_a_project_of_each_ecosystem() {
         (vec!["crates.io".into()], vec![LOCK.into()])
     );
 
-    let ran = rust.json(&["remediate"]);
+    let ran = rust.json(&["remediate", "--test-command", "npm test"]);
     assert_eq!(rust.changed_files(&ran.branch()), [CARGO_LOCK, LOCK]);
     assert_eq!(column(&ran.json["projects"], "evidence"), ["tests", "tests"]);
     rust.audit().exits(0);
     rust.text(&["remediate", "--dry-run", "--cve", CVE]).exits(0).says(". (crates.io)");
+    std::fs::remove_file(rust.repo.path().join(LOCK)).unwrap();
+    rust.json(&["scan"]).exits(4).says(". (npm) was not scanned");
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn no_project_gets_a_file_through_a_link_that_the_repository_supplies() {
 #[test]
 fn a_fleet_has_an_entry_for_each_project() {
     let world = repository(&["api", "web"]);
-    world.commit(&[("Cargo.lock", "")]);
+    world.commit(&[("Gemfile.lock", "")]);
     std::fs::write(world.path("list"), "repo").unwrap();
     let ran = world.json(&[
         "fleet",
@@ -88,6 +88,6 @@ fn a_fleet_has_an_entry_for_each_project() {
         world.path("out").to_str().unwrap(),
     ]);
     assert_eq!(column(&ran.exits(0).json["repositories"], "name"), ["repo/api", "repo/web", "repo"]);
-    assert_eq!(ran.json["repositories"][2]["not_assessed"][0]["package"], "Cargo.lock");
+    assert_eq!(ran.json["repositories"][2]["not_assessed"][0]["package"], "Gemfile.lock");
     assert_eq!(world.branches().len(), 2);
 }

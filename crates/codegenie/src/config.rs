@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -95,6 +96,20 @@ pub struct Config {
     pub(crate) warnings: Vec<String>,
 }
 
+/// See [`Config::set_limits`].
+#[derive(Debug, Clone, Copy, Default, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GivenLimits {
+    /// For fetching packages, and again for their install scripts.
+    pub install_seconds: Option<NonZeroU32>,
+    /// For the build, and again for the tests.
+    pub test_seconds: Option<NonZeroU32>,
+    /// For each jail.
+    pub memory_mib: Option<NonZeroU32>,
+    /// For each jail.
+    pub disk_mib: Option<NonZeroU32>,
+}
+
 impl Config {
     /// The defaults, with the advisory index and the caches in `home`.
     ///
@@ -183,21 +198,20 @@ impl Config {
         self.host.forget(project);
     }
 
-    /// Sets those of the jail's limits that are given, for every ecosystem: seconds to install and to test, and MiB of
-    /// memory and of disk.
-    pub fn set_limits(&mut self, [install, tests]: [Option<u32>; 2], [memory, disk]: [Option<u32>; 2]) {
-        let seconds = |count: u32| [Duration::from_secs(count.into()); 2];
-        let mebibytes = |count: u32| [u64::from(count) << 20; 2];
-        if let Some(count) = install {
+    /// Sets those of the jail's limits that are given, for every ecosystem.
+    pub fn set_limits(&mut self, given: GivenLimits) {
+        let seconds = |count: NonZeroU32| [Duration::from_secs(count.get().into()); 2];
+        let mebibytes = |count: NonZeroU32| [u64::from(count.get()) << 20; 2];
+        if let Some(count) = given.install_seconds {
             [self.install_timeout, self.cargo_limits.install] = seconds(count);
         }
-        if let Some(count) = tests {
+        if let Some(count) = given.test_seconds {
             [self.test_timeout, self.cargo_limits.tests] = seconds(count);
         }
-        if let Some(count) = memory {
+        if let Some(count) = given.memory_mib {
             [self.memory_limit, self.cargo_limits.memory] = mebibytes(count);
         }
-        if let Some(count) = disk {
+        if let Some(count) = given.disk_mib {
             [self.disk_limit, self.cargo_limits.disk] = mebibytes(count);
         }
     }

@@ -12,7 +12,7 @@ use codegenie_types::{Error, Result};
 use serde::Deserialize;
 
 use crate::config::DAY;
-use crate::{Config, ModelStageConfig, PullRequestConfig, Tool};
+use crate::{Config, GivenLimits, ModelStageConfig, PullRequestConfig, Tool};
 
 type Unknown = BTreeMap<String, serde_yaml::Value>;
 
@@ -29,20 +29,11 @@ struct File {
     min_release_age_days: Option<u32>,
     node_mirror: Option<String>,
     own_packages: Vec<String>,
-    limits: Limits,
+    limits: GivenLimits,
     stages: Stages,
     models: Option<Vec<Model>>,
     #[serde(flatten)]
     unknown: Unknown,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Limits {
-    install_seconds: Option<NonZeroU32>,
-    test_seconds: Option<NonZeroU32>,
-    memory_mib: Option<NonZeroU32>,
-    disk_mib: Option<NonZeroU32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -128,9 +119,7 @@ impl Config {
         self.allow_registries.extend(parse_all(&allow_registries).map_err(|error| malformed(&error))?);
         self.own_packages.extend(parse_all(&own_packages).map_err(|error| malformed(&error))?);
         set(&mut self.min_release_age, min_release_age_days.map(|days| days * DAY));
-        let given = |limit: Option<NonZeroU32>| limit.map(NonZeroU32::get);
-        let times = [limits.install_seconds, limits.test_seconds].map(given);
-        self.set_limits(times, [limits.memory_mib, limits.disk_mib].map(given));
+        self.set_limits(limits);
         set(&mut self.models, models);
         set(&mut self.commit_prefix, commit_prefix.map(Some));
         set(&mut self.pull_requests, pull_requests);

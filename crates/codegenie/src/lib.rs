@@ -101,7 +101,7 @@ pub use codegenie_types::{
 pub use jiff::Timestamp;
 
 pub use crate::advisories::{AdvisoryIndex, Refresh};
-pub use crate::config::Config;
+pub use crate::config::{Config, GivenLimits};
 pub use crate::doctor::{Check, CheckStatus, check_registries, doctor};
 pub use crate::gate::Gate;
 pub use crate::orchestrator::{PluginRegistry, RemediationOrchestrator, new_workflow_id};

@@ -37,9 +37,6 @@ pub(crate) struct Settings {
     /// The first counts most, as in `repository`.
     user: Vec<Layer>,
     repository: Vec<(RepoPath, Value)>,
-    /// The user's, and then what the repository says of registries that the user knows.
-    heeded: Vec<Layer>,
-    known_hosts: Vec<String>,
     host: Host,
     session: Session,
 }
@@ -70,60 +67,22 @@ impl Settings {
         let user: Vec<_> = variables(host).map(Ok).chain(files.filter_map(Result::transpose)).collect::<Result<_>>()?;
         let repository =
             folders.iter().filter_map(|it| repositorys_file(tree, it).transpose()).collect::<Result<_>>()?;
-
-        let known_hosts =
-            user.iter().flat_map(|layer| indexes(&layer.values)).filter_map(|(.., url)| host_of(url)).collect();
-        let mut settings =
-            Self { user, repository, heeded: Vec::new(), known_hosts, host: host.clone(), session: session.clone() };
-        settings.heeded = settings.repository.iter().map(|(path, values)| settings.safe_part(path, values)).collect();
-        Ok(settings)
+        Ok(Self { user, repository, host: host.clone(), session: session.clone() })
     }
 
-    /// The registries on hosts that the user knows, under names that the user has not given to others, and the
-    /// replacements that lead to a registry which is then known.
-    fn safe_part(&self, path: &RepoPath, values: &Value) -> Layer {
-        let mut safe = json!({});
-        for (table, name, url) in indexes(values).filter(|(.., url)| self.knows(url)) {
-            safe[table][name][if table == "source" { "registry" } else { "index" }] = url.into();
-        }
-        for (name, source) in values["source"].as_object().into_iter().flatten() {
-            let all = || self.user.iter().map(|layer| &layer.values).chain([&safe]).flat_map(indexes);
-            if all().any(|(_, known, _)| source["replace-with"] == known) {
-                safe["source"][name]["replace-with"] = source["replace-with"].clone();
-            }
-        }
-        Layer { source: path.to_string(), values: safe }
+    /// Each with its source, in Cargo's order.
+    fn layers(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.repository.iter().map(|(path, values)| (path.as_str(), values)).chain(self.users_layers())
     }
 
-    fn knows(&self, index: &str) -> bool {
-        host_of(index).is_some_and(|host| {
-            self.known_hosts.contains(&host) || self.session.openings.registries.iter().any(|allowed| allowed.is(&host))
-        })
+    fn users_layers(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.user.iter().map(|layer| (&*layer.source, &layer.values))
     }
 
-    fn layers(&self) -> impl Iterator<Item = &Layer> {
-        self.user.iter().chain(&self.heeded)
-    }
-
-    /// A string, and where it is set.
-    fn get(&self, field: &[&str]) -> Option<(&str, &str)> {
-        self.layers()
-            .find_map(|layer| Some((field.iter().fold(&layer.values, |it, key| &it[key]).as_str()?, &*layer.source)))
-    }
-
-    /// For the registry that a lockfile calls `source`, or else for the public one.
+    /// For the registry that a lockfile calls `source`, or else for the public one. It fails if that is on a host that the
+    /// user does not know.
     pub(crate) fn address(&self, source: Option<&str>) -> Result<Address> {
-        let named = || self.layers().flat_map(|layer| indexes(&layer.values));
-        let own = source.map(|source| source.trim_start_matches("registry+"));
-        let mut name =
-            own.map_or(Some(PUBLIC), |own| named().find(|(.., url)| is_same(url, own)).map(|(_, name, _)| name));
-        let mut found = own.map(|own| (own, "the lockfile"));
-        for _ in 0..MAX_REPLACEMENTS {
-            let Some((next, set_by)) = name.and_then(|name| self.get(&["source", name, "replace-with"])) else { break };
-            let url = self.get(&["source", next, "registry"]).or(self.get(&["registries", next, "index"]));
-            (name, found) = (Some(next), Some((url.map_or(next, |(url, _)| url), set_by)));
-        }
-        let Some((index, set_by)) = found else {
+        let Some((index, set_by)) = self.replaced(source) else {
             return Ok(Address { index: None, source: "Cargo's default".to_owned(), token: None, name: None });
         };
         let url = index.strip_prefix("sparse+").and_then(|it| format!("{}/", it.trim_end_matches('/')).parse().ok());
@@ -131,23 +90,47 @@ impl Settings {
             let what =
                 host_of(index).map_or_else(|| format!("the source {index:?}"), |host| format!("the index at {host}"));
             Error::new("registry.bad_settings", format!("{what}, set by {set_by}, is no sparse registry"))
-                .with_hint("replace it with a `sparse+https://` address in your own Cargo configuration")
+                .with_hint("replace it with a `sparse+https://` address in Cargo's configuration")
         })?;
-        if !self.knows(index) {
-            let host = authority(&url);
-            return Err(Error::new(
-                "registry.unknown_host",
-                format!("{set_by} names a registry at {host}, which your own Cargo configuration does not"),
-            )
-            .with_hint(format!("if you trust it, run again with --allow-registry {host}")));
+
+        let host = authority(&url);
+        let users = || self.users_layers().flat_map(|(_, values)| indexes(values));
+        let is_allowed = self.session.openings.registries.iter().any(|allowed| allowed.is(host));
+        if !is_allowed && !users().any(|(.., url)| host_of(url).as_deref() == Some(host)) {
+            let message = format!("{set_by} names a registry at {host}, which your own Cargo configuration does not");
+            return Err(Error::new("registry.unknown_host", message)
+                .with_hint(format!("if you trust it, run again with --allow-registry {host}")));
         }
-        let registries: Vec<_> =
-            named().filter(|(table, _, url)| *table == "registries" && is_same(url, index)).collect();
-        // A name that the user has given to another registry has that one's token.
-        let is_its = |name: &&str| self.get(&["registries", name, "index"]).is_some_and(|(url, _)| is_same(url, index));
-        let name = registries.into_iter().map(|(_, name, _)| name).find(is_its);
+        // A token goes by a registry's name, so the repository may give one only to a host that is allowed outright.
+        let is_free = |(_, name, _): &(_, &str, _)| is_allowed && !users().any(|(_, taken, _)| taken == *name);
+        let mut named = users().chain(self.repository.iter().flat_map(|(_, values)| indexes(values)).filter(is_free));
+        let name = named.find(|(table, _, url)| *table == "registries" && is_same(url, index)).map(|(_, name, _)| name);
         let token = name.and_then(|name| self.token(name));
         Ok(Address { index: Some(url), source: set_by.to_owned(), token, name: name.map(str::to_owned) })
+    }
+
+    /// Its index after any replacements, and who has set that. A vendored folder of the repository's is passed over.
+    fn replaced<'a>(&'a self, source: Option<&'a str>) -> Option<(&'a str, &'a str)> {
+        let own = source.map(|source| source.trim_start_matches("registry+"));
+        let mut named = self.layers().flat_map(|(_, values)| indexes(values));
+        let mut name =
+            own.map_or(Some(PUBLIC), |own| named.find(|(.., url)| is_same(url, own)).map(|(_, name, _)| name));
+        let mut found = own.map(|own| (own, "the lockfile"));
+        let is_vendored =
+            |name: &str| self.repository.iter().any(|(_, values)| folder_of(&values["source"][name]).is_some());
+        for _ in 0..MAX_REPLACEMENTS {
+            let mut replacements = self.layers().filter_map(|layer| string(layer, &["source", name?, "replace-with"]));
+            let Some((next, set_by)) = replacements.find(|(next, _)| !is_vendored(next)) else { break };
+            let index =
+                |layer| string(layer, &["source", next, "registry"]).or(string(layer, &["registries", next, "index"]));
+            (name, found) = (Some(next), self.layers().find_map(index).or(Some((next, set_by))));
+        }
+        found
+    }
+
+    /// One of the user's own, and where it is set.
+    fn get(&self, field: &[&str]) -> Option<(&str, &str)> {
+        self.users_layers().find_map(|layer| string(layer, field))
     }
 
     fn token(&self, registry: &str) -> Option<(String, String)> {
@@ -156,13 +139,17 @@ impl Settings {
         exported.or(self.get(&["registries", registry, "token"])).map(|(token, source)| (token.into(), source.into()))
     }
 
-    /// The index of each registry that a manifest may name. Cargo lets the repository's word count first.
-    pub(crate) fn registry_names(&self) -> Value {
-        let layers =
-            self.repository.iter().map(|(_, values)| values).chain(self.user.iter().map(|layer| &layer.values));
+    /// The index of each registry that a manifest may name. An address may hold a secret, so one of the user's is given
+    /// only if it is among the `locked` sources anyway.
+    pub(crate) fn registry_names(&self, locked: &[String]) -> Value {
+        let repositorys = self.repository.iter().flat_map(|(_, values)| indexes(values)).map(|it| (it, true));
+        let is_locked = |url: &str| locked.iter().any(|source| is_same(source.trim_start_matches("registry+"), url));
+        let users = self.users_layers().flat_map(|(_, values)| indexes(values)).map(|it| (it, is_locked(it.2)));
         let mut names = BTreeMap::new();
-        for (_, name, url) in layers.flat_map(indexes).filter(|(table, ..)| *table == "registries") {
-            names.entry(name).or_insert(json!({"index": url}));
+        for ((_, name, url), is_known) in repositorys.chain(users).filter(|((table, ..), _)| *table == "registries") {
+            let index =
+                if is_known { url.to_owned() } else { format!("sparse+https://unused.invalid/{}/", names.len()) };
+            names.entry(name).or_insert(json!({"index": index}));
         }
         json!(names)
     }
@@ -188,7 +175,7 @@ impl Settings {
         };
         sources().find_map(|(path, (name, source))| {
             let is_used = sources().any(|(_, (_, other))| other["replace-with"] == **name);
-            Some((path, source["directory"].as_str().or(source["local-registry"].as_str()).filter(|_| is_used)?))
+            Some((path, folder_of(source).filter(|_| is_used)?))
         })
     }
 
@@ -221,6 +208,16 @@ impl Settings {
 
 pub(crate) fn token_variable(registry: &str) -> String {
     format!("CARGO_REGISTRIES_{}_TOKEN", registry.to_uppercase().replace('-', "_"))
+}
+
+/// With the layer's source.
+fn string<'a>((source, values): (&'a str, &'a Value), field: &[&str]) -> Option<(&'a str, &'a str)> {
+    Some((field.iter().fold(values, |it, key| &it[key]).as_str()?, source))
+}
+
+/// Of an entry under `[source]`.
+fn folder_of(source: &Value) -> Option<&str> {
+    source["directory"].as_str().or(source["local-registry"].as_str())
 }
 
 /// Each address of an index, after its table and its name.

@@ -82,8 +82,10 @@ impl OsvRecord {
     /// What it says of one ecosystem.
     pub fn advisory(&self, ecosystem: Ecosystem) -> Result<Advisory, BadRecord> {
         let cwes = self.database_specific["cwe_ids"].as_array();
-        let malware =
-            self.id.as_str().starts_with("MAL-") || cwes.is_some_and(|ids| ids.iter().any(|id| id == MALWARE_CWE));
+        let categories = self.affected.iter().flatten().filter_map(|it| it.database_specific["categories"].as_array());
+        let malware = self.id.as_str().starts_with("MAL-")
+            || cwes.is_some_and(|ids| ids.iter().any(|id| id == MALWARE_CWE))
+            || categories.flatten().any(|category| category == "malicious");
         let title = self.summary.as_deref().or(self.details.as_deref()).unwrap_or_default();
         let title = title.trim().lines().next().unwrap_or_default();
         let entries =

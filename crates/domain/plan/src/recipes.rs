@@ -195,7 +195,13 @@ impl GoalSearch<'_> {
     }
 
     fn upgrade(&self, node: NodeId, pick: Pick, fits: impl Fn(&Version) -> bool) -> Vetted {
-        self.vet.upgrade(node, pick, |release| fits(&release.pin.version)).inspect_err(|obstacle| {
+        let is_weighed = pick == Pick::Newest && node != self.goal.copy && self.vet.graph.rules().weighs_ancestors;
+        let upgrade = if is_weighed {
+            self.vet.lightest_upgrade(node, fits)
+        } else {
+            self.vet.upgrade(node, pick, |release| fits(&release.pin.version))
+        };
+        upgrade.inspect_err(|obstacle| {
             let first = match obstacle {
                 Obstacle::Registry(_) if node != self.goal.copy => &self.unseen_ancestor,
                 Obstacle::Registry(_) | Obstacle::TooFresh { .. } => &self.passing,

@@ -14,6 +14,9 @@ pub struct Rules {
     /// Whether the oldest runtime that a project names is a promise to its users, which no fix may break. If not, it only
     /// says what the project is tested on, and gives way to its packages and to `--allow-major`.
     pub keeps_declared_runtime: bool,
+    /// Whether an ancestor goes to the minor that brings in the fewest packages, and not to the nearest. A lockfile that
+    /// holds every platform's packages can grow by dozens for one of them.
+    pub weighs_ancestors: bool,
 }
 
 impl Rules {
@@ -24,12 +27,14 @@ impl Rules {
                 has_overrides: true,
                 has_features: false,
                 keeps_declared_runtime: false,
+                weighs_ancestors: false,
             },
             Ecosystem::Cargo => Self {
                 shares_compatible_copies: true,
                 has_overrides: false,
                 has_features: true,
                 keeps_declared_runtime: true,
+                weighs_ancestors: true,
             },
         }
     }

@@ -132,6 +132,19 @@ impl<'a> Vet<'a> {
         Ok(older_patches.find_map(|release| vet(release).ok()).unwrap_or(best))
     }
 
+    /// The same to the newest patch of whichever minor brings in the fewest packages, within the nearest major that will do.
+    pub(crate) fn lightest_upgrade(&self, node: NodeId, fits: impl Fn(&Version) -> bool) -> Vetted {
+        let nearest = self.upgrade(node, Pick::Newest, |release| fits(&release.pin.version))?;
+        let Some(Move { from, to }) = nearest.edits.moves.get(&self.graph[node].key) else { return Ok(nearest) };
+        let later = self.listing(&from.name)?.into_iter().flat_map(|listing| listing.above(to));
+        let later = later.map(|it| &it.pin.version).filter(|it| self.graph.ecosystem.is_compatible(it, to));
+        let minors: BTreeSet<_> = later.map(minor).filter(|it| *it != minor(to)).collect();
+        let within =
+            |own| self.upgrade(node, Pick::Newest, |it| minor(&it.pin.version) == own && fits(&it.pin.version)).ok();
+        let all = [nearest.clone()].into_iter().chain(minors.into_iter().filter_map(within));
+        Ok(all.min_by_key(|fragment| fragment.edits.vetted.len()).unwrap_or(nearest))
+    }
+
     /// The same for a node that only has to follow another, and so takes the best version that has not failed.
     fn follow(&self, node: NodeId, fits: impl Fn(&Version) -> bool) -> Vetted {
         self.upgrade(node, Pick::Newest, |release| self.is_untried(release) && fits(&release.pin.version))

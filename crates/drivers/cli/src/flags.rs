@@ -1,10 +1,10 @@
 //! The flags that several commands share.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use codegenie::{AllowedHost, ApprovalMode, Config, Error, OwnPackage, RegistryHost, Severity};
+use codegenie::{AllowedHost, ApprovalMode, Config, Error, GivenLimits, OwnPackage, RegistryHost, Severity};
 
 #[derive(Args)]
 pub(crate) struct Choices {
@@ -124,17 +124,17 @@ pub(crate) struct Jail {
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
     /// The time for fetching, and again for install scripts [default: 180; for Cargo 600]
-    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
-    install_timeout: Option<u32>,
+    #[arg(long, value_name = "SECONDS")]
+    install_timeout: Option<NonZeroU32>,
     /// The time for the build, and again for the tests [default: 300; for Cargo 1800]
-    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
-    test_timeout: Option<u32>,
+    #[arg(long, value_name = "SECONDS")]
+    test_timeout: Option<NonZeroU32>,
     /// The memory for each command [default: 4096; for Cargo 8192]
-    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
-    memory_limit: Option<u32>,
+    #[arg(long, value_name = "MIB")]
+    memory_limit: Option<NonZeroU32>,
     /// The space for the installed project [default: 4096; for Cargo 32768]
-    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
-    disk_limit: Option<u32>,
+    #[arg(long, value_name = "MIB")]
+    disk_limit: Option<NonZeroU32>,
 }
 
 impl Choices {
@@ -154,7 +154,12 @@ impl Choices {
 
 impl Jail {
     pub(crate) fn configure(&self, config: &mut Config) -> Result<(), Error> {
-        config.set_limits([self.install_timeout, self.test_timeout], [self.memory_limit, self.disk_limit]);
+        config.set_limits(GivenLimits {
+            install_seconds: self.install_timeout,
+            test_seconds: self.test_timeout,
+            memory_mib: self.memory_limit,
+            disk_mib: self.disk_limit,
+        });
         config.allow_hosts.extend_from_slice(&self.allow_host);
         config.allow_registries.extend_from_slice(&self.allow_registry);
         config.forward_ports.clone_from(&self.forward_port);

@@ -52,7 +52,7 @@ impl<'a> Fetch<'a> {
         let gateway = Gateway::start(registries.clone(), offer).await?;
         let config = json!({
             "source": gateway.sources(),
-            "registries": settings.registry_names(),
+            "registries": settings.registry_names(&registries.private_sources),
             // The gateway does the retrying, and may be waiting for a registry.
             "net": {"retry": 0},
             "http": {"timeout": session.limits.install.as_secs().clamp(30, 86_400)},

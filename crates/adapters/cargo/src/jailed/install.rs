@@ -8,19 +8,21 @@ use std::sync::Arc;
 use cap_std::fs::Dir;
 use codegenie_ports::{Finished, Install};
 use codegenie_support::jails::{self, FETCH, TREE, files_below, quoted, volume_error};
-use codegenie_types::{Files, Result};
+use codegenie_types::{Error, Files, Result};
 use serde_json::json;
 
 use super::fetch::{Fetch, scratch, toml};
 use super::log;
 use super::runner::Runner;
 use super::tree::InstalledTree;
-use crate::project::{MEND_LOCKFILE, Sources};
+use crate::project::{Id, Lockfile, MEND_LOCKFILE, Sources, Workspace};
 
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
 pub(super) async fn install(runner: &Arc<Runner>, changes: &Files) -> Result<Install> {
-    let Runner { session, settings, .. } = &**runner;
+    let Runner { session, settings, registries, .. } = &**runner;
+    let Sources { workspace, file, lock } = Sources::read(&*session.checkout, changes)?;
+    refuse_twins(&lock)?;
     let volume = runner.volume().await?;
     let tree = volume.dir().open_dir(TREE).map_err(volume_error)?;
     let export = jails::export(session, changes.clone(), &tree)?;
@@ -37,7 +39,7 @@ pub(super) async fn install(runner: &Arc<Runner>, changes: &Files) -> Result<Ins
     }
 
     let sources = jails::read_up_to(&fetch.dir, &scratch("sources.toml"), MAX_CONFIG_BYTES).unwrap_or_default();
-    let config = toml(&json!({"registries": settings.registry_names()}))? + &sources;
+    let config = toml(&json!({"registries": settings.registry_names(&registries.private_sources)}))? + &sources;
     jails::write(&tree, &scratch("home").child("config.toml"), config)?;
     volume.dir().remove_dir_all(FETCH).map_err(volume_error)?;
     // Its own sources would count for more than that folder.
@@ -47,13 +49,12 @@ pub(super) async fn install(runner: &Arc<Runner>, changes: &Files) -> Result<Ins
         jails::write(&tree, path, toml(&rest)?)?;
     }
     jails::copy_in(session, &tree)?;
-    backdate(runner, &tree);
+    backdate(runner, &workspace, &tree);
     // Tests may look for the project's programs in the usual place.
     _ = tree.symlink_contents(runner.target().await?.path(), session.checkout.project().child("target"));
 
-    let Sources { file, lock, .. } = Sources::read(&*session.checkout, changes)?;
     let on_disk = lock.packages.keys().filter(|id| crates.join(format!("{}-{}", id.name, id.version)).is_dir());
-    let packages = on_disk.filter_map(crate::project::Id::pin).collect();
+    let packages = on_disk.filter_map(Id::pin).collect();
     Ok(Install::Installed(Box::new(InstalledTree {
         runner: runner.clone(),
         volume,
@@ -65,11 +66,22 @@ pub(super) async fn install(runner: &Arc<Runner>, changes: &Files) -> Result<Ins
     })))
 }
 
+fn refuse_twins(lock: &Lockfile) -> Result<()> {
+    let fetched: Vec<_> = lock.packages.keys().filter(|id| id.source.is_some()).collect();
+    let twins = fetched.windows(2).find(|pair| (&pair[0].name, &pair[0].version) == (&pair[1].name, &pair[1].version));
+    let Some([Id { name, version, .. }, _]) = twins else { return Ok(()) };
+    let message =
+        format!("{name} {version} is locked from two places, and `cargo vendor` cannot lay that out for the jail");
+    Err(Error::lasting("lockfile.unsupported", message).with_hint("have both users take one of them, with `[patch]`"))
+}
+
 /// Gives the project's files the same time for each candidate, so that Cargo compiles again only what a change reaches. A
 /// build script stays new, and so runs again: it may write among those files.
-fn backdate(runner: &Runner, tree: &Dir) {
+fn backdate(runner: &Runner, workspace: &Workspace, tree: &Dir) {
     let times = FileTimes::new().set_modified(runner.started);
-    for path in files_below(tree, ".", |name| name != ".git", |name| name != "build.rs") {
+    let named = workspace.manifests.values().filter_map(|it| it.string(&["package", "build"])?.rsplit('/').next());
+    let scripts: Vec<_> = named.chain(["build.rs"]).collect();
+    for path in files_below(tree, ".", |name| name != ".git", |name| !scripts.contains(&name)) {
         _ = tree.open(path).and_then(|file| file.into_std().set_times(times));
     }
 }

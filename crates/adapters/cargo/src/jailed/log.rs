@@ -12,35 +12,45 @@ pub(super) struct Log {
     crates: HashSet<String>,
     pub passed: Vec<String>,
     pub failed: Vec<String>,
-    /// Of those that the standard harness ran: whether any did, and whether any had a test.
-    suites: Option<bool>,
+    /// The test programs that Cargo has started, in their order.
+    suites: Vec<Suite>,
+    /// Whether a harness has summed up some, even if it named none.
+    counted_tests: bool,
     /// Its end, without what only verbose output has.
     pub output: String,
 }
 
+struct Suite {
+    program: String,
+    /// Two packages may each have a program of that name.
+    name: String,
+    /// If not, it is one test as a whole.
+    has_harness: bool,
+    has_failed: bool,
+}
+
 impl Log {
     pub(super) fn parse(text: &str) -> Self {
-        let (mut log, mut suite) = (Self::default(), String::new());
+        let mut log = Self::default();
         for line in text.lines() {
             let (verb, rest) = line.trim_start().split_once(' ').unwrap_or_default();
             let is_verbose = ["Fresh", "Dirty"].contains(&verb) || rest.contains(" --crate-name ");
-            match verb {
-                "Compiling" | "Fresh" => log.add_crate(rest),
-                "error:" if let Some(rest) = rest.strip_prefix("checksum for `") => {
+            match (verb, log.suites.last_mut()) {
+                ("Compiling" | "Fresh", _) => log.add_crate(rest),
+                ("error:", _) if let Some(rest) = rest.strip_prefix("checksum for `") => {
                     log.add_crate(&rest.replace('`', " "));
                 }
-                "Running" if !is_verbose && let Some(name) = program(rest) => name.clone_into(&mut suite),
-                "Doc-tests" => suite = format!("{rest} (docs)"),
-                "test" if let Some(counts) = rest.strip_prefix("result: ") => {
-                    *log.suites.get_or_insert(false) |= !counts.contains(" 0 passed; 0 failed");
+                ("error:", Some(suite)) if rest.contains("test failed, to rerun pass") => suite.has_failed = true,
+                ("Running", _) if !is_verbose && let Some(name) = program(rest) => log.add_suite(name),
+                ("Doc-tests", _) => log.add_suite(&format!("{rest} (docs)")),
+                ("running", Some(suite)) if rest.ends_with(" tests") || rest == "1 test" => suite.has_harness = true,
+                ("test", suite) if let Some((name, result)) = rest.rsplit_once(" ... ") => {
+                    let name = suite.map_or_else(|| name.to_owned(), |suite| format!("{}: {name}", suite.name));
+                    log.add_test(name, result, ["ok", "FAILED"]);
                 }
-                "test" if let Some((name, result)) = rest.rsplit_once(" ... ") => {
-                    log.add_test(format!("{suite}: {name}"), result, ["ok", "FAILED"]);
-                }
-                "PASS" | "FAIL" if let Some((_, name)) = rest.split_once("] ") => {
+                ("PASS" | "FAIL", _) if let Some((_, name)) = rest.split_once("] ") => {
                     let name = name.split_once(") ").filter(|_| name.starts_with('(')).map_or(name, |(_, name)| name);
                     log.add_test(name.to_owned(), verb, ["PASS", "FAIL"]);
-                    log.suites = Some(true);
                 }
                 _ => {}
             }
@@ -50,8 +60,21 @@ impl Log {
                 log.output.truncate(before.len());
             }
         }
+        for suite in log.suites.iter().filter(|suite| !suite.has_harness) {
+            if suite.has_failed { &mut log.failed } else { &mut log.passed }.push(suite.name.clone());
+        }
+        log.counted_tests =
+            text.lines().any(|it| it.starts_with("test result: ") && !it.contains(" 0 passed; 0 failed"));
         log.output.drain(..log.output.ceil_char_boundary(log.output.len().saturating_sub(KEPT_BYTES)));
         log
+    }
+
+    fn add_suite(&mut self, program: &str) {
+        let name = match self.suites.iter().filter(|suite| suite.program == program).count() {
+            0 => program.to_owned(),
+            earlier => format!("{program} ({})", earlier + 1),
+        };
+        self.suites.push(Suite { program: program.to_owned(), name, has_harness: false, has_failed: false });
     }
 
     fn add_crate(&mut self, words: &str) {
@@ -71,11 +94,11 @@ impl Log {
     }
 
     pub(super) fn ran_cargo(&self) -> bool {
-        !self.crates.is_empty() || self.suites.is_some()
+        !self.crates.is_empty() || self.counted_tests
     }
 
     pub(super) fn has_no_tests(&self) -> bool {
-        self.suites == Some(false)
+        !self.suites.is_empty() && !self.counted_tests && self.passed.is_empty() && self.failed.is_empty()
     }
 }
 
@@ -105,14 +128,23 @@ mod tests {
         let log = Log::parse(
             "       Fresh a v1.0.0+x (registry `corp`)\n   Compiling app v0.1.0 (/work)\n\
              Running `rustc --crate-name app -L /t/deps/x-1`\n     Running `/t/debug/deps/my_app-12ab`\n\
-             test x::y ... ok\ntest z - should panic ... FAILED\ntest slow ... ignored\n\
-             test result: FAILED. 1 passed; 1 failed\n   Doc-tests app\ntest src/lib.rs - f (line 3) ... ok\n\
+             running 3 tests\ntest x::y ... ok\ntest z - should panic ... FAILED\ntest slow ... ignored\n\
+             test result: FAILED. 1 passed; 1 failed\n   Doc-tests app\nrunning 1 test\ntest src/lib.rs - f (line 3) ... ok\n\
              PASS [   0.004s] (1/2) app::it one\n",
         );
         assert!(log.mentions("a", &"1.0.0+x".parse().unwrap()) && !log.has_no_tests());
         assert_eq!(log.passed, ["my_app: x::y", "app (docs): src/lib.rs - f (line 3)", "app::it one"]);
         assert_eq!(log.failed, ["my_app: z - should panic"]);
         assert!(!log.output.contains("Fresh") && !log.output.contains("--crate-name"));
-        assert!(Log::parse("test result: ok. 0 passed; 0 failed; 2 ignored").has_no_tests());
+    }
+
+    #[test]
+    fn a_program_without_a_harness_is_one_test_and_no_two_share_a_name() {
+        let (start, empty) = ("Running `/t/deps/it-1a`\n", "running 0 tests\ntest result: ok. 0 passed; 0 failed\n");
+        assert!(Log::parse(&format!("{start}{empty}")).has_no_tests());
+        let log =
+            Log::parse(&format!("{start}{empty}{start}{start}error: test failed, to rerun pass `-p c --test it`"));
+        assert_eq!((&log.passed[..], &log.failed[..]), (&["it (2)".to_owned()][..], &["it (3)".to_owned()][..]));
+        assert!(!log.has_no_tests());
     }
 }

@@ -53,6 +53,12 @@ pub(super) async fn relock(runner: &Runner, base: &Files, edits: &Edits, filter:
         }
         let text = fetch.dir.read(&before.file.path).map_err(volume_error)?;
         let resolved = Lockfile::parse(&TomlFile::parse("lockfile", before.file.path.clone(), text.into())?)?;
+        if let Some(name) = bypassed(&before.lock, &resolved) {
+            return Ok(Relock::Refused(format!(
+                "it would take {name} from the registry, and not from the project's own folder or git repository; bring \
+                 that one up to date first"
+            )));
+        }
         let fresh = too_fresh(runner, &resolved, &offer, filter.published_before).await?;
         let Some(first) = fresh.first() else {
             before.write_lock(&in_the_format_of(&before.lock, &resolved), &mut files);
@@ -88,6 +94,16 @@ fn unlocked(lock: &Lockfile) -> Lockfile {
     let mut lock = lock.clone();
     lock.packages.insert(key, Entry { dependencies, ..Entry::default() });
     lock
+}
+
+/// A crate that the project has its own copy of, as by `[patch]`, and of which a release has come in. The copy may hold
+/// a fix.
+fn bypassed<'a>(old: &Lockfile, new: &'a Lockfile) -> Option<&'a str> {
+    let is_own = |name: &str| old.packages.keys().any(|id| id.name == name && id.pin().is_none());
+    let has_release = |name: &str| old.packages.keys().any(|id| id.name == name && id.pin().is_some());
+    let arrivals = new.packages.keys().filter(|id| !old.packages.contains_key(id) && id.pin().is_some());
+    let is_gone = |name: &str| !new.packages.keys().any(|id| id.name == name && id.pin().is_none());
+    arrivals.map(|id| id.name.as_str()).find(|name| is_own(name) && (is_gone(name) || !has_release(name)))
 }
 
 /// The formats spell a git repository's address differently, so each commit keeps the spelling that it had.

@@ -1,7 +1,7 @@
 //! Splits a finished change into commits, each with a lockfile that Cargo accepts, without running it for each.
 //!
-//! Two upgrades get commits of their own only if no entry below both of them changes. Where one does, the features that
-//! each turns on decide what it needs, and only Cargo knows those.
+//! Two upgrades get commits of their own only if no entry below both of them changes or has dependencies. Where one has, the
+//! features that each turns on decide what it needs, and only Cargo knows those.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,13 +16,17 @@ type Names<'a> = BTreeSet<&'a str>;
 pub(crate) fn split(tree: &dyn SourceTree, changes: &Files, families: &[Vec<PackageName>]) -> Result<Vec<CommitStep>> {
     let (old, new) = (Sources::read(tree, &Files::new())?, Sources::read(tree, changes)?);
     let changed = changed(&old.lock, &new.lock);
+    let entries = old.lock.packages.iter().chain(&new.lock.packages);
+    let with_dependencies = entries.filter(|(_, entry)| !entry.dependencies.is_empty()).map(|(id, _)| id.name.as_str());
+    let binding: Names = with_dependencies.chain(changed.iter().copied()).collect();
     let mut groups = Vec::<(Vec<PackageName>, Names)>::new();
     for family in families {
         let below = &below(&old.lock, family) | &below(&new.lock, family);
-        let mut own = (family.clone(), &below & &changed);
+        let mut own = (family.clone(), &below & &binding);
         // One that changes nothing itself joins the commit before it.
-        let last = groups.len().checked_sub(1).filter(|_| own.1.is_empty());
-        let joined: Vec<_> = (0..groups.len()).filter(|at| !groups[*at].1.is_disjoint(&own.1)).chain(last).collect();
+        let last = groups.len().checked_sub(1).filter(|_| own.1.is_disjoint(&changed));
+        let joined: Vec<_> =
+            (0..groups.len()).filter(|at| Some(*at) == last || !groups[*at].1.is_disjoint(&own.1)).collect();
         for (packages, names) in joined.iter().rev().map(|at| groups.remove(*at)) {
             own = ([packages, own.0].concat(), &names | &own.1);
         }

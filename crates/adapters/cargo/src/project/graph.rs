@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin};
+use codegenie_plan::{Dependency, Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Site};
 use codegenie_ports::Published;
 use codegenie_types::{Digest, Ecosystem, Range};
 use url::Url;
@@ -15,7 +15,7 @@ pub(super) fn build(workspace: &Workspace, lock: &Lockfile, published: &Publishe
     let locals: HashMap<_, _> =
         lock.packages.keys().filter(|id| id.source.is_none()).map(|id| (&id.name, id)).collect();
     let members: HashMap<_, _> = workspace.members.iter().filter_map(|it| Some((*locals.get(&it.name)?, it))).collect();
-    let absent = workspace.members.iter().find(|member| !locals.contains_key(&member.name));
+    let absent = workspace.members.iter().find(|member| member.is_in_workspace && !locals.contains_key(&member.name));
     let mut unmet = absent.map(|member| format!("it has no entry for {}", member.name));
 
     let root = workspace.members.iter().find(|member| member.is_root);
@@ -36,7 +36,8 @@ pub(super) fn build(workspace: &Workspace, lock: &Lockfile, published: &Publishe
     let mut edges = Vec::new();
     for (id, entry) in &lock.packages {
         let needs = match members.get(id) {
-            Some(member) => declared(member, entry, &mut unmet),
+            Some(member) if member.is_in_workspace => declared(member, entry, &mut unmet),
+            Some(member) => declared(member, entry, &mut None),
             None => listed(id, entry, published),
         };
         let known: BTreeSet<_> = needs.iter().map(|need| need.to).collect();
@@ -58,7 +59,7 @@ struct Need<'a> {
     alias: String,
     kind: EdgeKind,
     range: Option<Range>,
-    sites: Vec<codegenie_plan::Site>,
+    sites: Vec<Site>,
 }
 
 impl<'a> Need<'a> {
@@ -86,7 +87,7 @@ fn declared<'a>(member: &Member, entry: &'a Entry, unmet: &mut Option<String>) -
 
 fn listed<'a>(id: &Id, entry: &'a Entry, published: &Published) -> Vec<Need<'a>> {
     let dependencies = id.pin().and_then(|pin| published.get(&pin)).into_iter().flat_map(|it| &it.dependencies);
-    let need = |dependency: &codegenie_plan::Dependency| {
+    let need = |dependency: &Dependency| {
         let (package, range) = dependency.wanted.as_ref()?;
         let to = entry.target(package.as_str(), Some(range))?;
         Some(Need { alias: dependency.name.clone(), range: Some(range.clone()), ..Need::usual(to) })

@@ -10,6 +10,7 @@ use toml_edit::{Item, Table};
 
 use crate::toml::TomlFile;
 
+pub(crate) const LOCKFILE: &str = "Cargo.lock";
 const NEWEST_FORMAT: i64 = 4;
 const MAX_PACKAGES: usize = 100_000;
 

@@ -13,11 +13,10 @@ use codegenie_plan::{Origin, Site};
 use codegenie_ports::{Project, Published, SourceTree};
 use codegenie_types::{Error, Files, NotAssessed, Result};
 
-pub(crate) use self::lockfile::{Entry, Id, Lockfile};
+pub(crate) use self::lockfile::{Entry, Id, LOCKFILE, Lockfile};
 pub(crate) use self::workspace::{MANIFEST, Workspace, rust_version};
 use crate::toml::TomlFile;
 
-pub(crate) const LOCKFILE: &str = "Cargo.lock";
 /// What [`Release::deprecated`](codegenie_plan::Release::deprecated) says of a release that is yanked.
 pub(crate) const YANKED: &str = "it is yanked";
 pub(crate) const MEND_LOCKFILE: &str = "run `cargo update --workspace`, and commit Cargo.lock";

@@ -8,6 +8,7 @@ use codegenie_types::{Ecosystem, Error, Files, Range, RepoPath, Result, Version}
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use toml_edit::Item;
 
+use super::lockfile::LOCKFILE;
 use crate::toml::TomlFile;
 
 pub(crate) const MANIFEST: &str = "Cargo.toml";
@@ -30,6 +31,8 @@ pub(crate) struct Workspace {
 pub(crate) struct Member {
     pub name: String,
     pub is_root: bool,
+    /// False for a crate in the project's folder that is only used by its path. Cargo locks no more of that than is used.
+    pub is_in_workspace: bool,
     pub rust_version: Option<Version>,
     pub dependencies: Vec<Declaration>,
 }
@@ -53,22 +56,27 @@ impl Workspace {
         if !is_workspace {
             refuse_member(tree)?;
         }
-        let listed = listed_members(tree, &root)?;
-        let mut pending: Vec<_> = listed.into_iter().rev().collect();
+        let mut pending = listed_members(tree, &root)?;
         let mut members = Vec::from_iter(Member::read(&root, &root)?);
         let mut manifests = BTreeMap::new();
         let mut followed = 0;
         // What a member has by its path is a member too, if it is within the workspace.
         loop {
             let paths = members[followed..].iter().flat_map(|it| &it.dependencies).filter_map(|it| it.path.clone());
-            pending.extend(paths.filter(|path| is_workspace && takes_in(&root, path)));
+            pending.extend(paths.filter(|path| path.below(tree.project()).is_some()));
             followed = members.len();
             let Some(path) = pending.pop() else { break };
-            if path != root.path
-                && !manifests.contains_key(&path)
-                && let Some(file) = TomlFile::read("manifest", tree, changes, path.clone())?
-            {
-                members.extend(Member::read(&file, &root)?);
+            let is_known = path == root.path || manifests.contains_key(&path);
+            let Some(file) = TomlFile::read("manifest", tree, changes, path.clone())?.filter(|_| !is_known) else {
+                continue;
+            };
+            let member = if is_workspace && takes_in(&root, &path) {
+                Member::read(&file, &root)?
+            } else {
+                Member::outside(tree, &file)
+            };
+            if let Some(member) = member {
+                members.push(member);
                 manifests.insert(path, file);
             }
         }
@@ -94,6 +102,14 @@ impl Workspace {
 }
 
 impl Member {
+    /// `None` if it has a lockfile of its own, which an edit to its manifest would leave behind, or another workspace's settings.
+    fn outside(tree: &dyn SourceTree, file: &TomlFile) -> Option<Self> {
+        let is_locked = tree.contains(&file.path.parent()?.child(LOCKFILE));
+        let mut member = Self::read(file, file).ok().flatten().filter(|_| !is_locked)?;
+        member.dependencies.retain(|it| !it.is_dev);
+        Some(Self { is_root: false, is_in_workspace: false, ..member })
+    }
+
     /// `None` for a workspace's root that is no package.
     fn read(file: &TomlFile, root: &TomlFile) -> Result<Option<Self>> {
         let Some(name) = file.string(&["package", "name"]).or(file.string(&["project", "name"])) else {
@@ -119,7 +135,13 @@ impl Member {
         let declared =
             if own.is_some_and(is_inherited) { root.get(&["workspace", "package", "rust-version"]) } else { own };
         let rust_version = declared.and_then(Item::as_str).and_then(rust_version);
-        Ok(Some(Self { name: name.to_owned(), is_root: file.path == root.path, rust_version, dependencies }))
+        Ok(Some(Self {
+            name: name.to_owned(),
+            is_root: file.path == root.path,
+            is_in_workspace: true,
+            rust_version,
+            dependencies,
+        }))
     }
 }
 

@@ -179,7 +179,9 @@ impl Upstream {
         }
         let login = match (token, &self.address.name) {
             (Some((_, source)), _) => format!("check the token in {source}"),
-            (None, Some(name)) => format!("no token was sent; set {}", token_variable(name)),
+            (None, Some(name)) => {
+                format!("no token was sent, and no credential provider is run; set {}", token_variable(name))
+            }
             (None, None) => "no token was sent; name the registry and its token under `[registries]`".to_owned(),
         };
         let response = request.send().await.map_err(|error| unreachable(error, url, SETTINGS))?;

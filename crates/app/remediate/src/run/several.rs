@@ -69,16 +69,19 @@ impl Several<'_> {
         for project in projects {
             self.orchestrator.ports.index.fetch(project.ecosystem).await;
         }
-        let summaries: Vec<_> = projects.iter().map(Subtree::summary).collect();
         let mut parts = Vec::new();
         for (number, project) in (0..).zip(projects) {
             let mut own = self.orchestrator.clone();
             own.options.shared_branch = Some(branch.clone());
             own.options.manager = project.manager.map(str::to_owned);
+            // One command does not serve two ecosystems.
+            if projects.iter().any(|other| other.ecosystem < project.ecosystem) {
+                (own.options.build_command, own.options.test_command) = (None, None);
+            }
             // `--copy` is from the folder that the user named, and for the projects that hold the file.
             let copied = own.options.openings.files.iter().map(|file| self.head.location().join(file));
             own.options.openings.files = copied.filter(|file| self.is_for(file, project, projects)).collect();
-            let (observer, name) = (own.observer, project.summary().name_among(&summaries));
+            let (observer, name) = (own.observer, project.name_among(projects));
             own.observer = Arc::new(move |activity| observer(&format!("{name}: {activity}")));
 
             let folder = match project.relative() {

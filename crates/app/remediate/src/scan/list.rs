@@ -22,12 +22,13 @@ pub fn scan_all(tree: &dyn SourceTree, search: Search, index: &dyn VulnIndex, sc
     }
     let mut whole = ScanReport::new(SCHEMA_VERSION, String::new(), 0);
     for project in &projects {
-        let folder = project.project();
+        let folder = project.name_among(&projects);
         let own = match scan(project, search.plugins, index, project.manager, scope.clone()) {
             Ok(own) => own,
             Err(error) => {
                 let mut summary = project.summary();
-                whole.notes.push(format!("{folder} was not scanned: {error}"));
+                let hint = error.hint().map(|hint| format!("; {hint}")).unwrap_or_default();
+                whole.notes.push(format!("{folder} was not scanned: {error}{hint}"));
                 summary.error = Some(error);
                 whole.projects.push(summary);
                 continue;

@@ -82,7 +82,7 @@ impl Search<'_> {
     /// A Node project is one even without its lockfile. For a Rust library it is usual to have none.
     fn own_ecosystems(&self, tree: &dyn SourceTree) -> BTreeSet<Ecosystem> {
         let mut own = ecosystems_in(tree);
-        if own.is_empty() && self.of(Ecosystem::Npm).iter().any(|it| it.claim(tree).manifest.is_some()) {
+        if self.of(Ecosystem::Npm).iter().any(|it| it.claim(tree).manifest.is_some()) {
             own.insert(Ecosystem::Npm);
         }
         own
@@ -146,6 +146,11 @@ pub fn unread(tree: &dyn SourceTree, projects: &[Subtree], own: &[NotAssessed]) 
 impl Subtree<'_> {
     pub(crate) fn summary(&self) -> ProjectSummary {
         ProjectSummary::new(self.folder.to_string(), self.ecosystem.to_string(), self.manager.map(str::to_owned))
+    }
+
+    /// What it is called among `all`.
+    pub(crate) fn name_among(&self, all: &[Self]) -> String {
+        self.summary().name_among(&all.iter().map(Self::summary).collect::<Vec<_>>())
     }
 
     /// Its folder from the one that was searched. `None` for that one itself.
