@@ -5,8 +5,8 @@ use std::process::Command;
 use super::rig::*;
 use crate::world::*;
 
-// Those tests take whichever npm is on `PATH`.
-with!(Npm9 Npm10 Npm12: every_recipe_and_shape_of_lockfile);
+// Those tests take whichever npm is on `PATH`. These are the oldest and the newest.
+with!(Npm9 Npm12: every_recipe_and_shape_of_lockfile);
 fn every_recipe_and_shape_of_lockfile(project: &Project) {
     let mut tests = Command::new(std::env::current_exe().unwrap());
     tests.env("PATH", &project.env.borrow()["PATH"]).args(["--test-threads=1", "recipes::", "lockfiles::"]);

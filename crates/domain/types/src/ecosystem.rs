@@ -1,6 +1,6 @@
-//! The ecosystems, and how each reads versions, ranges and names. Stored data that names none is npm's.
+//! The ecosystems, and how each reads versions and names. Stored data that names none is npm's.
 
-use crate::{PackageName, Range, Version};
+use crate::{PackageName, Version};
 
 crate::keywords! {
     /// A family of packages with one namespace. Its word is OSV's name for it.
@@ -20,10 +20,6 @@ impl Ecosystem {
     /// By OSV's name, in any letter case.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|it| it.as_str().eq_ignore_ascii_case(name))
-    }
-
-    pub fn range(self, text: &str) -> Range {
-        Range::of(self, text)
     }
 
     /// The spelling that is common to all which its registry takes for this name.

@@ -19,12 +19,16 @@ struct Written {
 }
 
 impl Range {
-    pub(crate) fn of(ecosystem: Ecosystem, text: &str) -> Self {
+    pub fn of(ecosystem: Ecosystem, text: &str) -> Self {
         Self(Arc::new(Written { ecosystem, text: text.trim().into(), bounds: OnceLock::new() }))
     }
 
     pub fn npm(text: &str) -> Self {
         Self::of(Ecosystem::Npm, text)
+    }
+
+    pub fn cargo(text: &str) -> Self {
+        Self::of(Ecosystem::Cargo, text)
     }
 
     pub fn ecosystem(&self) -> Ecosystem {
@@ -150,7 +154,7 @@ mod tests {
 
     #[test]
     fn raising_keeps_cargos_style() {
-        let raised = |old| Ecosystem::Cargo.range(old).raised_to(&version("1.4.2+c-2")).to_string();
+        let raised = |old| Range::cargo(old).raised_to(&version("1.4.2+c-2")).to_string();
         assert_eq!(
             ["1", "^1.0", "~1.0.3", "= 1.0.0", "1.0.*", ">=1, <1.2"].map(raised),
             ["1.4.2", "^1.4.2", "~1.4.2", "=1.4.2", "~1.4.2", "1.4.2"]
@@ -172,7 +176,7 @@ mod tests {
         fn a_cargo_range_admits_what_cargos_own_library_does(
             text in "(\\*|[0-2]\\.\\*|[0-2]\\.[0-2]\\.\\*|(|\\^|~|=|>|>=|<|<=) ?[0-2](\\.[0-2](\\.[0-2])?)?)(, ?(>=|<|<=)[0-2](\\.[0-2](\\.[0-2])?)?)?"
         ) {
-            let (ours, theirs) = (Ecosystem::Cargo.range(&text), semver::VersionReq::parse(&text));
+            let (ours, theirs) = (Range::cargo(&text), semver::VersionReq::parse(&text));
             for digits in 0..64 {
                 let plain = semver::Version::new(digits / 16, digits / 4 % 4, digits % 4);
                 for it in [plain.to_string(), format!("{plain}-rc.1")] {

@@ -65,7 +65,7 @@ struct Need<'a> {
 impl<'a> Need<'a> {
     /// Where nothing gives the range, it is taken to be the usual one. Cargo refuses a move that it does not allow.
     fn usual(to: &'a Id) -> Self {
-        let range = to.pin().map(|pin| Ecosystem::Cargo.range(&format!("^{}", pin.version.bare())));
+        let range = to.pin().map(|pin| Range::cargo(&format!("^{}", pin.version.bare())));
         Self { to, alias: to.name.clone(), kind: EdgeKind::Regular, range, sites: Vec::new() }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use codegenie_plan::Site;
 use codegenie_ports::SourceTree;
-use codegenie_types::{Ecosystem, Error, Files, Range, RepoPath, Result, Version};
+use codegenie_types::{Error, Files, Range, RepoPath, Result, Version};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use toml_edit::Item;
 
@@ -160,7 +160,7 @@ impl Declaration {
             package: key("package").unwrap_or(alias).to_owned(),
             is_dev,
             path: key("path").and_then(|path| Some(file.path.parent()?.join(path)?.child(MANIFEST))),
-            requirement: text.map(|text| (Ecosystem::Cargo.range(text), Site { file: file.path.clone(), field })),
+            requirement: text.map(|text| (Range::cargo(text), Site { file: file.path.clone(), field })),
         })
     }
 }

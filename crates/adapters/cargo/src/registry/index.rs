@@ -1,7 +1,7 @@
 //! A crate's file in a registry's index: one line of JSON for each release.
 
 use codegenie_plan::{Dependency, EdgeKind, Pin, Release};
-use codegenie_types::{Ecosystem, PackageName, Version};
+use codegenie_types::{PackageName, Range, Version};
 use serde::Deserialize;
 
 use crate::project::{YANKED, rust_version};
@@ -58,7 +58,7 @@ impl Line {
             let package: PackageName = need.package.as_ref().unwrap_or(&need.name).parse().ok()?;
             elsewhere.extend(need.registry.map(|index| (package.clone(), index)));
             let kind = if need.optional { EdgeKind::Feature } else { EdgeKind::Regular };
-            let wanted = Some((package, Ecosystem::Cargo.range(&need.req)));
+            let wanted = Some((package, Range::cargo(&need.req)));
             // The same may be listed for several platforms, and for the build too.
             match dependencies.iter_mut().find(|it| it.name == need.name && it.wanted == wanted) {
                 Some(known) if kind == EdgeKind::Regular => known.kind = kind,

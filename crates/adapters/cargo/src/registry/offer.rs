@@ -82,7 +82,7 @@ impl Offer {
     fn as_locked(&self, line: &Line, entry: &Entry) -> Option<String> {
         let mut json: Value = serde_json::from_str(&line.json).ok()?;
         for need in json["deps"].as_array_mut()? {
-            let range = Ecosystem::Cargo.range(need["req"].as_str()?);
+            let range = Range::cargo(need["req"].as_str()?);
             let package = need["package"].as_str().or(need["name"].as_str())?;
             let target = entry.target(package, Some(&range)).and_then(Id::pin);
             if let Some(narrow) = target.and_then(|target| self.narrowed(&range, &target)) {

@@ -7,7 +7,7 @@ use codegenie_advisory::Advisory;
 use codegenie_ledger::Question;
 use codegenie_plan::{Dependency, EdgeKind, Pin, Release};
 use codegenie_ports::{Listed, VulnIndex};
-use codegenie_types::{AdvisoryId, Digest, Ecosystem, Error, PackageName, Result, Version};
+use codegenie_types::{AdvisoryId, Digest, Ecosystem, Error, PackageName, Range, Result, Version};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -129,7 +129,7 @@ impl TryFrom<Table> for Releases {
         let dependency = |(name, kind, wanted): Need| Dependency {
             name,
             kind,
-            wanted: wanted.map(|(package, range)| (package, ecosystem.range(&range))),
+            wanted: wanted.map(|(package, range)| (package, Range::of(ecosystem, &range))),
         };
         let table: Vec<_> = dependencies.into_iter().map(dependency).collect();
         let release = |Row(version, published, deprecated, min_runtime, has_install_script, places)| {
