@@ -96,7 +96,7 @@ fn a_subfolder_sees_the_whole_repository_with_submodules_lfs_and_a_git_of_its_ow
 
 #[test]
 fn a_project_that_no_plugin_serves_needs_a_person() {
-    for files in [&["Cargo.toml"][..], &[MANIFEST, "bun.lock"]] {
+    for files in [&["go.mod"][..], &[MANIFEST, "bun.lock"]] {
         let world = World::new();
         for file in files {
             world.repo.write(file, "{}");

@@ -90,9 +90,12 @@ impl<'a> Bench<'a> {
                 anyhow::Ok(format!("{}{}, {entries}, {verdict}", removed.count(), new.unwrap_or_default()))
             };
             let fix = format!("{} audit --no-fetch --stale --db {} fix", self.audit.display(), self.rustsec.display());
+            let ours = |flags: &[&str]| judged(&|clone| self.remediate(&name, clone, flags).map(drop));
+            let plain = ours(&[])?;
+            let leaves_some = !self.counted(&self.rig.work.join("clone"))?.is_empty();
             let cells = [
-                judged(&|clone| self.remediate(&name, clone, &[]).map(drop))?,
-                judged(&|clone| self.remediate(&name, clone, &["--allow-major"]).map(drop))?,
+                plain,
+                if leaves_some { ours(&["--allow-major"])? } else { "none left".to_owned() },
                 judged(&|clone| seconds(&mut self.cargo(clone, None, "cargo update"), &[0, 101]).map(drop))?,
                 judged(&|clone| seconds(&mut self.cargo(clone, None, &fix), &[0, 1, 2]).map(drop))?,
             ];
