@@ -13,6 +13,7 @@ use super::scan::{Findings, Scanners, finding, items};
 use crate::shell::{Run, commit_all, copy, git};
 
 const LOCKFILE: &str = "Cargo.lock";
+const NOT_COMPILED: &str = "could not compile";
 
 pub(super) struct Bench<'a> {
     rig: &'a Rig,
@@ -82,10 +83,11 @@ impl<'a> Bench<'a> {
                 let (removed, new) =
                     (before.iter().filter(|it| lacks(&after, it)), after.iter().filter(|it| lacks(&before, it)));
                 let new = Some(new.count()).filter(|count| *count > 0).map(|count| format!(" ({count} new)"));
-                let verdict = match self.test(&clone, &target)?.1 {
-                    None => "pass",
-                    failures if failures == baseline => "as red as before",
-                    Some(_) => "**broken**",
+                let verdict = match (self.test(&clone, &target)?.1, &baseline) {
+                    (None, _) => "pass",
+                    (Some(now), Some(before)) if now == *before => "as red as before",
+                    (Some(_), Some(before)) if before.iter().any(|it| it.contains(NOT_COMPILED)) => "red",
+                    (Some(_), _) => "**broken**",
                 };
                 anyhow::Ok(format!("{}{}, {entries}, {verdict}", removed.count(), new.unwrap_or_default()))
             };
@@ -155,7 +157,7 @@ impl<'a> Bench<'a> {
             .cargo(clone, Some(target), "timeout 900 cargo test --locked --offline --no-fail-fast 2>&1")
             .output()?;
         let said = String::from_utf8_lossy(&output.stdout);
-        let failures = said.lines().filter(|line| line.ends_with("... FAILED") || line.contains("could not compile"));
+        let failures = said.lines().filter(|line| line.ends_with("... FAILED") || line.contains(NOT_COMPILED));
         let failures = failures.map(|line| line.split(" due to").next().unwrap_or_default().to_owned());
         Ok((start.elapsed().as_secs_f64(), (!output.status.success()).then(|| failures.collect())))
     }
