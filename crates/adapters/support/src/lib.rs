@@ -3,6 +3,7 @@
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
 pub mod answer;
+pub mod cache;
 mod conflict;
 mod host;
 pub mod jails;

@@ -2,11 +2,12 @@
 
 use cap_std::fs::Dir;
 use codegenie_ports::{AllowedHost, JailRun, Volume};
+use codegenie_support::cache;
 use codegenie_support::jails::{self, FETCH, quoted, volume_error};
 use codegenie_types::{Error, Files, RepoPath, Result};
 use serde_json::{Value, json};
 
-use super::runner::{IN_USE, Runner, SCRATCH};
+use super::runner::{Runner, SCRATCH};
 use crate::registry::{Gateway, Offer};
 
 pub(super) struct Fetch<'a> {
@@ -32,12 +33,11 @@ impl<'a> Fetch<'a> {
 
     /// Runs Cargo with these `arguments`, which are words for `sh`.
     pub(super) async fn cargo(&self, arguments: &str, offer: Option<Offer>) -> Result<JailRun> {
-        let Runner { session, settings, registries, cache, .. } = self.runner;
-        let kept_home = cache.join("home");
-        let unwritable =
-            |error| Error::caused("cache.unwritable", format!("could not create {}", cache.display()), &error);
-        let create = std::fs::create_dir_all(kept_home.join("git"));
-        create.and_then(|()| std::fs::write(cache.with_extension(IN_USE), "")).map_err(unwritable)?;
+        let Runner { session, settings, registries, cache: folder, .. } = self.runner;
+        let kept_home = folder.join("home");
+        let created = std::fs::create_dir_all(kept_home.join("git"));
+        let marked = created.and_then(|()| std::fs::write(cache::mark(folder), ""));
+        marked.map_err(|error| cache::unwritable(folder, &error))?;
         // Cargo would remember what an offer has left out of the index, so it gets a home that is thrown away.
         let home = if offer.is_some() {
             let home = scratch("home");
@@ -69,7 +69,7 @@ impl<'a> Fetch<'a> {
         ];
         spec.env.extend(env.map(|(name, value)| (name.to_owned(), value)));
         spec.hosts.push(AllowedHost::loopback(gateway.port));
-        (spec.cache, spec.timeout) = (Some(cache.clone()), session.limits.install);
+        (spec.cache, spec.timeout) = (Some(folder.clone()), session.limits.install);
         gateway.account_for(self.runner.unless_deleted(self.volume.run(spec).await?)?)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use codegenie_ports::{JailOutcome, JailRun, JailSpec, Session, Volume};
-use codegenie_support::{Host, jails};
+use codegenie_support::{Host, cache, jails};
 use codegenie_types::{Error, Files, Result, Version};
 use tokio::sync::OnceCell;
 use url::Url;
@@ -18,9 +18,6 @@ use crate::toolchain::{Rust, Wanted};
 
 /// Where no test and no `git status` looks.
 pub(super) const SCRATCH: &str = ".git/codegenie";
-
-/// The ending of a file beside the cache's folder, where nothing in a jail can make it again.
-pub(super) const IN_USE: &str = "in-use";
 
 pub(super) struct Runner {
     pub session: Session,
@@ -92,11 +89,7 @@ impl Runner {
 
     /// If a command has failed because the cache was deleted under it, that is an error, and nobody else's fault.
     pub(super) fn unless_deleted(&self, run: JailRun) -> Result<JailRun> {
-        if run.succeeded() || self.cache.with_extension(IN_USE).exists() {
-            return Ok(run);
-        }
-        let message = format!("the cache in {} was deleted while it was in use", self.cache.display());
-        Err(Error::new("cache.deleted", message).with_hint("try again, which fills it anew"))
+        if run.succeeded() || cache::mark(&self.cache).exists() { Ok(run) } else { Err(cache::deleted(&self.cache)) }
     }
 
     /// A jail that runs `line` in the project's folder, and reaches only the hosts that the user has allowed.

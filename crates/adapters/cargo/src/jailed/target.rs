@@ -4,7 +4,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use codegenie_types::{Error, Result};
+use codegenie_support::cache;
+use codegenie_types::Result;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 
@@ -32,9 +33,7 @@ impl Target {
             let lock = File::open(folder.path())?;
             lock.lock().map(|()| Self { folder, _lock: lock })
         };
-        create().map_err(|error| {
-            Error::caused("cache.unwritable", format!("could not create {}", parent.display()), &error)
-        })
+        create().map_err(|error| cache::unwritable(parent, &error))
     }
 
     /// One below the locked folder, since Cargo and the tests may lock or remove what they are given.

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use codegenie_plan::Graph;
 use codegenie_ports::{AllowedHost, JailOutcome, JailRun, JailSpec, Session, Volume};
-use codegenie_support::Host;
 use codegenie_support::jails::{FETCH, TREE};
-use codegenie_types::{Error, Result, Version};
+use codegenie_support::{Host, cache};
+use codegenie_types::{Result, Version};
 
 use crate::Settings;
 use crate::registry::{Cache, Gateway, PublicRegistries, Registries};
@@ -160,12 +160,10 @@ impl Runner {
 
     /// Runs a command. If it fails because the cache was deleted under it, that is an error, and nobody else's fault.
     pub(crate) async fn run(&self, volume: &dyn Volume, spec: JailSpec) -> Result<JailRun> {
-        // It is beside the jail's folder, where nothing in the jail can make it again or put a link.
-        let mark = spec.cache.as_ref().map(|cache| cache.with_extension("in-use"));
+        let mark = spec.cache.as_deref().map(cache::mark);
         if let Some(mark) = &mark {
-            std::fs::create_dir_all(&self.cache).and_then(|()| std::fs::write(mark, "")).map_err(|error| {
-                Error::caused("cache.unwritable", format!("could not create {}", self.cache.display()), &error)
-            })?;
+            let marked = std::fs::create_dir_all(&self.cache).and_then(|()| std::fs::write(mark, ""));
+            marked.map_err(|error| cache::unwritable(&self.cache, &error))?;
         }
         let is_gone = || mark.iter().chain(self.node.manager.as_ref().map(|it| &it.file)).any(|path| !path.exists());
         // npm would try to make its folders again until its time is up.
@@ -180,8 +178,7 @@ impl Runner {
             },
             () = deletion => {}
         }
-        let message = format!("the cache in {} was deleted while it was in use", self.shared_cache.display());
-        Err(Error::new("cache.deleted", message).with_hint("try again, which fills it anew"))
+        Err(cache::deleted(&self.shared_cache))
     }
 
     /// The jail that downloads. It reaches the gateway, so `line` must run no code of the repository's or a package's.
