@@ -70,8 +70,8 @@ pub struct Config {
     pub memory_limit: u64,
     /// For each jail, in bytes. 4 GiB by default.
     pub disk_limit: u64,
-    /// What stands for those four in a Cargo project. By default 10 minutes, 30 minutes, 8 GiB and 32 GiB.
-    pub cargo_limits: Limits,
+    /// What stands for those four in a Rust or a Python project, whose packages may have to be compiled. By default 10 minutes, 30 minutes, 8 GiB and 32 GiB.
+    pub compiling_limits: Limits,
     /// Hosts that the jail may reach.
     pub allow_hosts: Vec<AllowedHost>,
     /// Hosts that a repository may name as its registry, beside those in your package manager's settings.
@@ -140,7 +140,7 @@ impl Config {
             test_timeout: limits.tests,
             memory_limit: limits.memory,
             disk_limit: limits.disk,
-            cargo_limits: Limits::for_cargo(),
+            compiling_limits: Limits::for_compiling(),
             allow_hosts: Vec::new(),
             allow_registries: Vec::new(),
             forward_ports: Vec::new(),
@@ -203,22 +203,23 @@ impl Config {
         let seconds = |count: NonZeroU32| [Duration::from_secs(count.get().into()); 2];
         let mebibytes = |count: NonZeroU32| [u64::from(count.get()) << 20; 2];
         if let Some(count) = given.install_seconds {
-            [self.install_timeout, self.cargo_limits.install] = seconds(count);
+            [self.install_timeout, self.compiling_limits.install] = seconds(count);
         }
         if let Some(count) = given.test_seconds {
-            [self.test_timeout, self.cargo_limits.tests] = seconds(count);
+            [self.test_timeout, self.compiling_limits.tests] = seconds(count);
         }
         if let Some(count) = given.memory_mib {
-            [self.memory_limit, self.cargo_limits.memory] = mebibytes(count);
+            [self.memory_limit, self.compiling_limits.memory] = mebibytes(count);
         }
         if let Some(count) = given.disk_mib {
-            [self.disk_limit, self.cargo_limits.disk] = mebibytes(count);
+            [self.disk_limit, self.compiling_limits.disk] = mebibytes(count);
         }
     }
 
     pub(crate) fn plugins(&self) -> Vec<Arc<dyn Plugin>> {
         let mut plugins = codegenie_node::plugins(&self.host);
         plugins.push(Arc::new(Cargo::new(self.host.clone())));
+        plugins.extend(codegenie_python::plugins(&self.host));
         plugins
     }
 
@@ -249,7 +250,7 @@ impl Config {
                 memory: self.memory_limit,
                 disk: self.disk_limit,
             },
-            cargo_limits: self.cargo_limits,
+            compiling_limits: self.compiling_limits,
             openings: Openings {
                 hosts: self.allow_hosts.clone(),
                 registries: self.allow_registries.clone(),

@@ -58,9 +58,14 @@ pub async fn doctor(config: &Config) -> Vec<Check> {
         let npm = Npm::new(config.host.clone());
         let node = npm.describe(&*jail).await;
         let rust = Cargo::new(config.host.clone()).describe(&*jail).await;
-        // A machine is of use with either.
-        let without_node = if rust.is_ok() { CheckStatus::Warning } else { CheckStatus::Failed };
-        checks.extend([check("node", without_node, node), check("rust", CheckStatus::Warning, rust)]);
+        let python = codegenie_python::describe(&config.host, &*jail).await;
+        // A machine is of use with any of them.
+        let without_node = if rust.is_ok() || python.is_ok() { CheckStatus::Warning } else { CheckStatus::Failed };
+        checks.extend([
+            check("node", without_node, node),
+            check("rust", CheckStatus::Warning, rust),
+            check("python", CheckStatus::Warning, python),
+        ]);
         let tools = run(&*jail, shell("command -v c++ && command -v make && command -v python3")).await;
         let native = if tools.is_ok_and(|run| run.succeeded()) && npm.has_headers() {
             Ok("a compiler, make, Python and Node's headers are in the jail".to_owned())

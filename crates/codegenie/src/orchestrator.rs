@@ -19,7 +19,7 @@ use crate::{
 pub struct PluginRegistry(pub(crate) Vec<Arc<dyn Plugin>>);
 
 impl PluginRegistry {
-    /// Every built-in plugin: npm, pnpm, Yarn and Cargo.
+    /// Every built-in plugin: npm, pnpm, Yarn, Cargo, and those for Python.
     pub fn standard(config: &Config) -> Self {
         Self(config.plugins())
     }

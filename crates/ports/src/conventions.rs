@@ -10,6 +10,8 @@ pub struct CiJob {
     pub file: RepoPath,
     /// Each release of Node that it runs on.
     pub node: Vec<String>,
+    /// And of Python.
+    pub python: Vec<String>,
     pub steps: Vec<CiStep>,
     pub containers: Containers,
 }
@@ -49,6 +51,9 @@ impl<T> Sourced<T> {
 #[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Conventions {
     pub node: Option<Sourced<String>>,
+    pub python: Option<Sourced<String>>,
+    /// `None` where there is only one way to install.
+    pub install: Option<Sourced<String>>,
     pub build: Option<Sourced<String>>,
     /// Whether the build only compiles these very tests, and so is of no use beside others.
     pub builds_the_tests: bool,

@@ -151,7 +151,7 @@ pub struct Limits {
 
 impl Limits {
     #[doc(hidden)]
-    pub fn for_cargo() -> Self {
+    pub fn for_compiling() -> Self {
         Self { install: Duration::from_mins(10), tests: Duration::from_mins(30), memory: 8 << 30, disk: 32 << 30 }
     }
 }

@@ -10,6 +10,7 @@ mod git;
 mod inference;
 mod installation;
 mod jail;
+mod lockfiles;
 mod package_manager;
 mod registry;
 mod remote;
@@ -31,6 +32,7 @@ pub use jail::{
     AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Located, MachineProgram, Openings, SubprocessJail, Toolchain,
     Volume,
 };
+pub use lockfiles::{is_lockfile, is_requirements, locked_project};
 pub use package_manager::{
     Claim, CommitStep, Install, InstallMode, Listed, PackageManager, Plugin, Project, Published, ReleaseFilter, Relock,
     Renewal, Session, ToolIgnore, Twin,

@@ -82,6 +82,8 @@ pub struct Project {
     /// Set if the lockfile does not give the manifests what they ask for.
     pub out_of_step: Option<Error>,
     pub lockfile: RepoPath,
+    /// By their keys, the entries that are in another file than that.
+    pub elsewhere: HashMap<String, RepoPath>,
     pub twin: Option<Twin>,
     /// The project's own demand on the age of releases.
     pub release_age: Option<ReleaseAge>,
@@ -144,6 +146,12 @@ pub trait PackageManager: Send + Sync {
     fn notes(&self) -> Vec<String>;
 
     async fn releases(&self, package: &PackageName) -> Result<Listed>;
+
+    /// Just this release, if there is such a one, with its dependencies.
+    async fn describe(&self, pin: &Pin) -> Result<Listed> {
+        let all = self.releases(&pin.name).await?.releases;
+        Ok(Listed { releases: all.iter().filter(|it| it.pin == *pin).cloned().collect(), fault: None })
+    }
 
     /// Downloads these releases ahead of an install. Returns those that the registry does not deliver, and why.
     async fn fetch(&self, pins: &BTreeSet<Pin>) -> Result<Vec<(Pin, Error)>>;

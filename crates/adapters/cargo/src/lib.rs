@@ -2,7 +2,6 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `toml` | A repository's TOML file, and exact edits to it |
 //! | `project` | The manifests, the lockfile, and the graph that they make |
 //! | `settings` | Cargo's configuration: the user's, and what is safe of the repository's |
 //! | `registry` | Sparse registries, and the gateway to them |
@@ -15,7 +14,6 @@ mod jailed;
 mod project;
 mod registry;
 mod settings;
-mod toml;
 mod toolchain;
 
 use std::collections::HashMap;
@@ -32,8 +30,8 @@ use codegenie_types::{Ecosystem, Files, PackageName, RepoPath, Result};
 
 use crate::jailed::Manager;
 use crate::project::{LOCKFILE, Lockfile, MANIFEST, Sources, commits, conventions};
-use crate::toml::TomlFile;
 use crate::toolchain::Rust;
+use codegenie_support::TomlFile;
 
 pub struct Cargo {
     host: Host,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use codegenie_http::{Network, Pem, Proxy};
+use codegenie_http::{Network, Pem};
 use codegenie_ports::{Session, SourceTree};
 use codegenie_support::Host;
 use codegenie_support::answer::authority;
@@ -13,7 +13,7 @@ use codegenie_types::{Error, Files, RepoPath, Result};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::toml::TomlFile;
+use codegenie_support::TomlFile;
 
 /// What Cargo's configuration calls the public registry.
 pub(crate) const PUBLIC: &str = "crates-io";
@@ -180,20 +180,13 @@ impl Settings {
     }
 
     pub(crate) fn network(&self) -> Network {
-        let variable = |name: &str| self.host.variable(name).or(self.host.variable(&name.to_uppercase()));
         let setting = |key: &str| {
             self.host
                 .variable(&format!("CARGO_HTTP_{}", key.to_uppercase()))
                 .or(self.get(&["http", key]).map(|it| it.0))
         };
-        let proxy = setting("proxy").or(variable("https_proxy")).or(variable("http_proxy"));
-        let with_scheme =
-            |it: &str| if it.contains("://") { it.parse().ok() } else { format!("http://{it}").parse().ok() };
         Network {
-            proxy: Proxy {
-                url: proxy.and_then(with_scheme),
-                exempt: variable("no_proxy").unwrap_or_default().to_owned(),
-            },
+            proxy: self.host.proxy(setting("proxy")),
             authorities: setting("cainfo").map(|file| Pem::File(file.into())).into_iter().collect(),
         }
     }

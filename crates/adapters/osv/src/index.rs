@@ -74,6 +74,7 @@ impl SqliteIndex {
         match ecosystem {
             Ecosystem::Npm => folder.join("advisories.sqlite"),
             Ecosystem::Cargo => folder.join("advisories-cargo.sqlite"),
+            Ecosystem::PyPi => folder.join("advisories-pypi.sqlite"),
         }
     }
 

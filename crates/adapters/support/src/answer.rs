@@ -14,6 +14,8 @@ const MAX_BODY_BYTES: usize = 512 << 20;
 
 /// A success, "not modified", or word that there is nothing at that address.
 pub struct Answer {
+    /// After any redirects.
+    pub url: Url,
     pub status: StatusCode,
     pub etag: Option<String>,
     pub modified: Option<Timestamp>,
@@ -49,7 +51,7 @@ impl Asked<'_> {
                 return Err(Error::new("registry.malformed", message).into());
             }
         }
-        Ok(Answer { status, etag, modified, body })
+        Ok(Answer { url: response.url().clone(), status, etag, modified, body })
     }
 
     fn refused(&self, status: StatusCode) -> Error {

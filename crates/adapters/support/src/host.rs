@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use codegenie_http::Proxy;
 use codegenie_types::Digest;
 
 /// What an adapter may know of the machine.
@@ -39,6 +40,17 @@ impl Host {
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// The proxy at `own`, which is a package manager's setting, or else the one that the usual variables name.
+    pub fn proxy(&self, own: Option<&str>) -> Proxy {
+        let variable = |name: &str| self.variable(name).or(self.variable(&name.to_uppercase()));
+        let with_scheme =
+            |it: &str| if it.contains("://") { it.parse().ok() } else { format!("http://{it}").parse().ok() };
+        Proxy {
+            url: own.or(variable("https_proxy")).or(variable("http_proxy")).and_then(with_scheme),
+            exempt: variable("no_proxy").unwrap_or_default().to_owned(),
+        }
+    }
+
     /// The package managers' settings among the system's folders, which every jail would see. They may hold tokens.
     pub fn secrets_in_view(&self) -> Vec<PathBuf> {
         let cargo_home = self.variable("CARGO_HOME").and_then(|home| Path::new(home).canonicalize().ok());
@@ -46,7 +58,9 @@ impl Host {
             .filter(|home| home.starts_with("/usr"))
             .into_iter()
             .flat_map(|home| ["credentials.toml", "credentials", "config.toml", "config"].map(|name| home.join(name)));
-        let all = cargos.chain(["/usr/etc/npmrc", "/usr/local/etc/npmrc"].map(PathBuf::from));
+        let all = cargos.chain(
+            ["/usr/etc/npmrc", "/usr/local/etc/npmrc", "/usr/pip.conf", "/usr/local/pip.conf"].map(PathBuf::from),
+        );
         all.filter(|path| path.symlink_metadata().is_ok_and(|file| file.is_file())).collect()
     }
 }

@@ -12,6 +12,11 @@ pub const FETCH: &str = "fetch";
 /// The volume's folder for running: the whole repository.
 pub const TREE: &str = "tree";
 
+/// A file or folder among the repository's, where no test and no `git status` looks.
+pub fn scratch(name: &'static str) -> RepoPath {
+    RepoPath::default().child(".git/codegenie").child(name)
+}
+
 /// One with both folders, that holds so many bytes.
 pub async fn volume(session: &Session, quota: u64) -> Result<Box<dyn Volume>> {
     let volume = session.jail.volume(quota).await?;

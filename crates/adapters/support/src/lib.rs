@@ -5,13 +5,21 @@
 pub mod answer;
 pub mod cache;
 mod conflict;
+mod groups;
 mod host;
 pub mod jails;
 mod loopback;
 mod patience;
+mod run_folder;
 pub mod shell;
+mod steps;
+mod toml;
 
 pub use conflict::conflict_markers;
+pub use groups::commit_groups;
 pub use host::{Host, store};
 pub use loopback::Loopback;
 pub use patience::{Patience, Setback};
+pub use run_folder::RunFolder;
+pub use steps::{Steps, lacked_service};
+pub use toml::TomlFile;

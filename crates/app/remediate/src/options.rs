@@ -67,8 +67,8 @@ pub struct Options {
     /// When the search stops. Confirming what it has by then may take one or two more.
     pub max_test_runs: usize,
     pub limits: Limits,
-    #[serde(default = "Limits::for_cargo")]
-    pub cargo_limits: Limits,
+    #[serde(default = "Limits::for_compiling")]
+    pub compiling_limits: Limits,
     pub openings: Openings,
     /// The names of the user's variables, for hints.
     #[serde(skip)]
@@ -79,7 +79,7 @@ impl Options {
     pub(crate) fn limits_for(&self, ecosystem: Ecosystem) -> Limits {
         match ecosystem {
             Ecosystem::Npm => self.limits,
-            Ecosystem::Cargo => self.cargo_limits,
+            Ecosystem::Cargo | Ecosystem::PyPi => self.compiling_limits,
         }
     }
 

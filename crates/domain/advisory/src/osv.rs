@@ -99,7 +99,7 @@ impl OsvRecord {
             malware,
             modified: self.modified,
             withdrawn: self.withdrawn.is_some(),
-            affected: entries().filter_map(|entry| affected(entry).transpose()).collect::<Result<_, _>>()?,
+            affected: entries().filter_map(|it| affected(it, ecosystem).transpose()).collect::<Result<_, _>>()?,
             informational: words.and_then(|mut all| all.pop()).filter(|_| !malware).map(text::one_line),
         })
     }
@@ -119,20 +119,24 @@ fn severity(record: &OsvRecord) -> Severity {
     rated.or_else(|| vectors.filter_map(|vector| named(vector.severity().as_str())).max()).unwrap_or(Severity::Unknown)
 }
 
-fn affected(entry: &Entry) -> Result<Option<Affected>, BadRecord> {
+type Reader = fn(&str) -> Result<Version, BadRecord>;
+
+fn affected(entry: &Entry, ecosystem: Ecosystem) -> Result<Option<Affected>, BadRecord> {
+    let (bound, listed): (Reader, Reader) =
+        if ecosystem == Ecosystem::PyPi { (python_bound, python) } else { (semantic, semantic) };
     // A name that no registry could serve is in no lockfile either.
     let Some(package) = entry.package.as_ref().and_then(|package| package.name.parse().ok()) else { return Ok(None) };
     let mut intervals = Vec::new();
     for range in entry.ranges.iter().flatten().filter(|range| range.r#type != "GIT") {
-        intervals.extend(intervals_of(&range.events)?);
+        intervals.extend(intervals_of(&range.events, bound)?);
     }
-    let listed = entry.versions.iter().flatten().filter_map(|version| bound(version).ok());
+    let listed = entry.versions.iter().flatten().filter_map(|version| listed(version).ok());
     let versions = listed.filter(|version| !intervals.iter().any(|interval| interval.contains(version))).collect();
     Ok(Some(Affected { package, intervals, versions }))
 }
 
 /// Pairs each `introduced` with the nearest end above it, whatever order the events come in.
-fn intervals_of(events: &[RangeEvent]) -> Result<Vec<Interval>, BadRecord> {
+fn intervals_of(events: &[RangeEvent], bound: Reader) -> Result<Vec<Interval>, BadRecord> {
     let bounds = |field: fn(&RangeEvent) -> &Option<String>| {
         let texts = events.iter().filter_map(|event| field(event).as_deref()).filter(|text| *text != "*");
         texts.map(bound).collect::<Result<Vec<_>, _>>()
@@ -160,10 +164,20 @@ fn intervals_of(events: &[RangeEvent]) -> Result<Vec<Interval>, BadRecord> {
 }
 
 /// A version, completing the short forms (`1.90`) that a few records use.
-fn bound(text: &str) -> Result<Version, BadRecord> {
+fn semantic(text: &str) -> Result<Version, BadRecord> {
     let (core, suffix) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
     let padding = ".0".repeat(2_usize.saturating_sub(core.matches('.').count()));
     format!("{core}{padding}{suffix}").parse().map_err(|_| BadRecord::Bound(text.to_owned()))
+}
+
+fn python(text: &str) -> Result<Version, BadRecord> {
+    Version::python(text).map_err(|_| BadRecord::Bound(text.to_owned()))
+}
+
+/// A few bounds are older than PEP 440, or a distribution's, such as `0.9-stable`. Their dotted numbers count.
+fn python_bound(text: &str) -> Result<Version, BadRecord> {
+    let numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
+    python(text).or_else(|bad| python(numbers.trim_end_matches('.')).map_err(|_| bad))
 }
 
 #[cfg(test)]
@@ -199,6 +213,22 @@ mod tests {
         check(&json!([{"introduced": "0"}, {"limit": "2.0.0"}]), &["1.9.0"], &["2.0.0"]);
         check(&json!([{"introduced": "3.0.0"}]), &["99.0.0"], &["3.0.0-beta"]);
         check(&json!([{"introduced": "0"}, {"fixed": "1.90"}]), &["1.89.0"], &["1.90.0"]);
+    }
+
+    #[test]
+    fn pythons_versions_go_by_pep_440_and_an_odd_one_costs_no_record() {
+        let events =
+            json!([{"introduced": "0"}, {"fixed": "0.9-stable"}, {"introduced": "2a0"}, {"fixed": "2.6.11-1"}]);
+        let commits = json!({"type": "GIT", "events": [{"introduced": "0"}, {"fixed": "88ad1313e577"}]});
+        let record = json!({"id": "PYSEC-2099-1", "modified": "2024-01-01T00:00:00Z", "affected": [{
+            "package": {"ecosystem": "PyPI", "name": "a"},
+            "ranges": [commits, {"type": "ECOSYSTEM", "events": events}],
+            "versions": ["1.1-bulbasaur", "3.0"],
+        }]});
+        let advisory = OsvRecord::parse(&record.to_string()).unwrap().advisory(Ecosystem::PyPi).unwrap();
+        let affects = |version: &str| advisory.affects(&"a".parse().unwrap(), &Version::python(version).unwrap());
+        assert_eq!(["0.8", "2.0b1", "2.6.11", "3.0.0"].map(affects), [true; 4]);
+        assert_eq!(["0.9", "1.1", "2.dev1", "2.6.11.post1"].map(affects), [false; 4]);
     }
 
     #[test]

@@ -8,7 +8,10 @@ use crate::{Advisory, Affected, Interval, UpperBound};
 pub fn without_twins(package: &PackageName, records: Vec<Advisory>) -> Vec<Advisory> {
     let (mut githubs, mut own): (Vec<_>, Vec<_>) =
         records.into_iter().partition(|it| it.id.as_str().starts_with("GHSA-"));
-    let are_twins = |a: &Advisory, b: &Advisory| a.is_known_as(&b.id) || b.is_known_as(&a.id);
+    let are_twins = |own: &Advisory, github: &Advisory| {
+        let share_a_cve = !own.is_curated() && own.aliases.iter().any(|id| github.is_known_as(id));
+        own.is_known_as(&github.id) || github.is_known_as(&own.id) || share_a_cve
+    };
     let twins: Vec<_> = githubs.extract_if(.., |it| own.iter().any(|record| are_twins(record, it))).collect();
     for record in &mut own {
         for twin in twins.iter().filter(|twin| are_twins(record, twin)).collect::<Vec<_>>() {
@@ -21,8 +24,12 @@ pub fn without_twins(package: &PackageName, records: Vec<Advisory>) -> Vec<Advis
 }
 
 impl Advisory {
-    /// A version is affected if either says so, up to this record's first fix. From there on its word is the last, since
-    /// it is the one that learns of backports.
+    /// Rust's records are written by hand, and learn of backports. Most of Python's are made from a CVE, and have no title.
+    fn is_curated(&self) -> bool {
+        !self.id.as_str().starts_with("PYSEC-")
+    }
+
+    /// A version is affected if either says so. From a curated record's first fix on, its word is the last.
     fn take_in(&mut self, twin: &Self, package: &PackageName) {
         for id in [&twin.id].into_iter().chain(&twin.aliases) {
             if !self.is_known_as(id) {
@@ -32,13 +39,13 @@ impl Advisory {
         if twin.severity != Severity::Unknown {
             self.severity = if self.malware { self.severity } else { twin.severity };
         }
-        if self.summary.is_empty() {
+        if self.summary.is_empty() || !(self.is_curated() || twin.summary.is_empty()) {
             self.summary.clone_from(&twin.summary);
         }
         self.malware |= twin.malware;
         self.informational.take_if(|_| twin.malware);
 
-        let first_fix = self.entries(package).flat_map(Affected::fixes).min().cloned();
+        let first_fix = self.entries(package).flat_map(Affected::fixes).min().filter(|_| self.is_curated()).cloned();
         for mut entry in twin.entries(package).cloned() {
             if let Some(fix) = &first_fix {
                 entry.versions.retain(|version| version < fix);
@@ -82,5 +89,17 @@ mod tests {
         assert_eq!(json!(merged.aliases), json!(["GHSA-aaaa", "CVE-2099-1"]));
         let affects = |version: &str| merged.affects(&package, &version.parse().unwrap());
         assert_eq!(["0.1.0", "0.10.3", "0.10.4", "0.11.0", "1.0.0"].map(affects), [true, true, false, true, false]);
+    }
+
+    #[test]
+    fn a_python_record_is_a_twin_by_its_cve_too_and_has_no_last_word() {
+        let package = "a".parse().unwrap();
+        let mut records = vec![
+            record("GHSA-aaaa", &["CVE-2099-1"], &json!([{"introduced": "0"}, {"fixed": "3.0.0"}])),
+            record("PYSEC-2099-1", &["CVE-2099-1"], &json!([{"introduced": "0"}, {"fixed": "2.0.0"}])),
+        ];
+        (records[0].summary, records[1].summary) = ("A title".into(), "The first line of the details".into());
+        let [merged] = &without_twins(&package, records)[..] else { panic!() };
+        assert!(merged.affects(&package, &"2.5.0".parse().unwrap()) && merged.summary == "A title");
     }
 }

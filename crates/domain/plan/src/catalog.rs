@@ -10,8 +10,15 @@ use crate::{EdgeKind, Pin};
 /// The packages that the planner has been told about so far.
 pub type Catalog = HashMap<PackageName, Arc<Listing>>;
 
-/// The planner's answer until the catalog is complete: add these packages, and ask again.
-pub type Needs = BTreeSet<PackageName>;
+/// The planner's answer until the catalog is complete: add these, and ask again.
+pub type Needs = BTreeSet<Need>;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    Listing(PackageName),
+    /// Of a release that is listed without them.
+    Dependencies(Pin),
+}
 
 /// What the registry and the advisory index know of one package.
 #[derive(Debug, Clone, Default)]
@@ -34,7 +41,14 @@ pub struct Release {
     pub deprecated: Option<String>,
     pub min_runtime: Option<Version>,
     pub has_install_script: bool,
-    pub dependencies: Vec<Dependency>,
+    /// `None` while they are unknown, where a registry tells them only for one release at a time.
+    pub dependencies: Option<Vec<Dependency>>,
+}
+
+impl Release {
+    pub fn known_dependencies(&self) -> &[Dependency] {
+        self.dependencies.as_deref().unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Clone)]

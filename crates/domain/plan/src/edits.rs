@@ -17,6 +17,8 @@ pub struct Edits {
     pub vetted: BTreeSet<Pin>,
     /// Pairs of packages that cannot move apart.
     pub ties: BTreeSet<(PackageName, PackageName)>,
+    /// The packages that move to a later major which no range vouches for.
+    pub leaps: BTreeSet<PackageName>,
 }
 
 /// Lock another version in this entry's place.
@@ -84,6 +86,7 @@ impl Edits {
         merge(&mut self.overrides, &other.overrides, |edit| &mut edit.to);
         self.vetted.extend(other.vetted.iter().cloned());
         self.ties.extend(other.ties.iter().cloned());
+        self.leaps.extend(other.leaps.iter().cloned());
     }
 
     /// The packages that are moved on purpose. Every other change must trace to one of them.
@@ -91,11 +94,12 @@ impl Edits {
         self.moves.values().map(|edit| edit.from.name.clone()).collect()
     }
 
-    /// Whether a range or an override of the project's own goes past a major version.
+    /// Whether a range or an override of the project's own goes past a major version, or a package leaps over one.
     pub fn crosses_major(&self) -> bool {
         let raises = self.raises.values().map(|edit| (edit.range(), &edit.locked, &edit.to));
         let overrides = self.overrides.values().map(|edit| (edit.range(), &edit.from, &edit.to));
-        raises.chain(overrides).any(|(range, from, to)| !range.ecosystem().is_compatible(&from.version, to))
+        !self.leaps.is_empty()
+            || raises.chain(overrides).any(|(range, from, to)| !range.ecosystem().is_compatible(&from.version, to))
     }
 
     /// The edits that move one package.
@@ -104,6 +108,7 @@ impl Edits {
         part.moves.retain(|_, edit| edit.from.name == *package);
         part.raises.retain(|_, edit| edit.locked.name == *package);
         part.overrides.retain(|_, edit| edit.from.name == *package);
+        part.leaps.retain(|name| name == package);
         part
     }
 

@@ -42,6 +42,7 @@ impl<'a> Family<'a, '_> {
         let mut options: Vec<_> = listing.above(&locked.pin.version).iter().collect();
         options.retain(|release| self.vet.is_untried(release));
         Pick::Newest.sort(&mut options);
+
         let mut obstacle = conflict;
         for release in options {
             let mut larger = members.clone();
@@ -59,7 +60,7 @@ impl<'a> Family<'a, '_> {
         let graph = self.vet.graph;
         let mut conflicts = Vec::new();
         for (&member, release) in members {
-            for dependency in &release.dependencies {
+            for dependency in self.vet.dependencies(release) {
                 let old = graph.dependencies(member).find(|edge| edge.name == dependency.name);
                 let is_settled =
                     old.is_some_and(|edge| !edge.sites.is_empty() || (edge.to.is_some() && !graph.is_met(edge)));

@@ -5,7 +5,7 @@ use std::ops::Index;
 use codegenie_types::{Digest, Ecosystem, PackageName, Range, RepoPath, Version};
 use serde::{Deserialize, Serialize};
 
-use crate::Rules;
+use crate::{Copies, Rules};
 
 /// A published version of a package.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -218,9 +218,12 @@ impl Graph {
 
     /// Whether a project can lock only one of the two.
     pub fn are_rivals(&self, a: &Pin, b: &Pin) -> bool {
-        self.rules().shares_compatible_copies
-            && a.name == b.name
-            && self.ecosystem.is_compatible(&a.version, &b.version)
+        a.name == b.name
+            && match self.rules().copies {
+                Copies::Any => false,
+                Copies::OneOfEachMajor => self.ecosystem.is_compatible(&a.version, &b.version),
+                Copies::One => true,
+            }
     }
 
     fn trace_paths(&mut self) {
@@ -274,6 +277,11 @@ impl Graph {
     pub fn is_met(&self, edge: &Edge) -> bool {
         let Some(to) = edge.to else { return edge.kind.is_optional() };
         edge.range.as_ref().zip(self[to].pin()).is_none_or(|(range, pin)| range.admits(&pin.version))
+    }
+
+    /// Whether the project itself asks for it.
+    pub fn is_direct(&self, id: NodeId) -> bool {
+        self.dependents(id).any(|edge| self[edge.from].is_project())
     }
 
     /// Whether only development dependencies lead to it.

@@ -25,14 +25,14 @@ mod vet;
 mod wave;
 
 pub use age::ReleaseAge;
-pub use catalog::{Catalog, Dependency, Listing, Needs, Release};
+pub use catalog::{Catalog, Dependency, Listing, Need, Needs, Release};
 pub use delta::Delta;
 pub use edits::{Edits, Move, Override, Raise};
 pub use goal::Goal;
 pub use graph::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Pin, Site};
 pub use obstacle::Obstacle;
 pub use planner::{Candidate, Majors, Plan, Planner, Policy};
-pub use rules::Rules;
+pub use rules::{Copies, Rules};
 pub use scan::{Scan, VulnerableCopy};
 pub use search::{ProbeResult, Search};
 pub use tried::Tried;

@@ -54,6 +54,8 @@ pub enum Obstacle {
         fix: Pin,
         edge: String,
     },
+    /// It takes this release, which is on another major.
+    NeedsLeap(Pin),
     /// Every candidate has been tried.
     Exhausted,
     TooDeep,
@@ -65,7 +67,7 @@ impl Obstacle {
             Self::NoFix { .. } => Reason::NoFixPublished,
             Self::TooFresh { .. } => Reason::TooFresh,
             Self::Registry(_) => Reason::RegistryFault,
-            Self::NeedsMajor { .. } => Reason::NeedsMajor,
+            Self::NeedsMajor { .. } | Self::NeedsLeap(_) => Reason::NeedsMajor,
             _ => Reason::FixBlocked,
         }
     }
@@ -112,6 +114,9 @@ impl fmt::Display for Obstacle {
             Self::NeedsRuntime { pin, needs, ecosystem: Ecosystem::Cargo } => {
                 write!(f, "{pin} needs Rust {needs}; raise the project's rust-version and its toolchain to that")
             }
+            Self::NeedsRuntime { pin, needs, ecosystem: Ecosystem::PyPi } => {
+                write!(f, "{pin} needs Python {needs}; raise the project's requires-python and its Python to that")
+            }
             Self::NeedsRuntime { pin, needs, ecosystem: Ecosystem::Npm } => {
                 write!(
                     f,
@@ -129,6 +134,7 @@ impl fmt::Display for Obstacle {
             Self::NeedsMajor { fix, edge } => {
                 write!(f, "the first fix is {fix}, a new major, and {edge}; --allow-major tries it")
             }
+            Self::NeedsLeap(pin) => write!(f, "the fix takes {pin}, a new major; --allow-major tries it"),
             Self::Exhausted => f.write_str("every candidate has been tried"),
             Self::TooDeep => f.write_str("the dependency chain is too deep to plan"),
         }

@@ -1,6 +1,7 @@
 //! The five recipes, tried edge by edge on one vulnerable copy.
 
 use std::cell::RefCell;
+use std::convert::identity;
 use std::rc::Rc;
 
 use codegenie_types::{Recipe, Version};
@@ -8,7 +9,7 @@ use codegenie_types::{Recipe, Version};
 use crate::pick::Pick;
 use crate::planner::{Candidate, Majors, Plan, Planner};
 use crate::vet::{Fragment, Memo, Vet, Vetted};
-use crate::{Edge, Edits, Goal, Needs, NodeId, Obstacle, Override, Raise, Tried};
+use crate::{Edge, Edits, Goal, Move, Needs, NodeId, Obstacle, Override, Raise, Tried};
 
 /// One way to get a later version past one dependent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -249,7 +250,9 @@ impl GoalSearch<'_> {
         };
         let blocked = (self.upgrade(*copy, Pick::Lowest, fits))
             .and_then(|_| self.release(*copy, Strategy { reach, insist: false, pick: Pick::Lowest }));
-        blocked.err().unwrap_or(Obstacle::Exhausted)
+        let leap =
+            |it: Rc<Fragment>| it.edits.moves.values().map(Move::pin).find(|to| it.edits.leaps.contains(&to.name));
+        blocked.map(leap).map_or_else(identity, |leap| leap.map_or(Obstacle::Exhausted, Obstacle::NeedsLeap))
     }
 
     fn candidate(&self, fragment: &Fragment) -> Candidate {
@@ -258,14 +261,14 @@ impl GoalSearch<'_> {
         let deprecated =
             fragment.deprecated.iter().filter(|(pin, _)| moved.contains(&pin.name) || pin.name == self.goal.pin.name);
         let deprecated = deprecated.map(|(pin, message)| format!("{pin} is deprecated: {message}"));
-        let own_move =
-            fragment.edits.moves.get(&self.vet.graph[self.goal.copy].key).filter(|_| fragment.recipe.is_none());
+        let recipe = if fragment.edits.leaps.is_empty() { fragment.recipe } else { Some(Recipe::Major) };
+        let own_move = fragment.edits.moves.get(&self.vet.graph[self.goal.copy].key).filter(|_| recipe.is_none());
         let allowed_major = own_move.filter(|edit| !self.is_compatible(&edit.from.version, &edit.to));
         let allowed_major =
             allowed_major.map(|edit| format!("{} is a new major, which every dependent's range allows", edit.pin()));
         Candidate {
             goal: self.goal.clone(),
-            recipe: fragment.recipe.unwrap_or(Recipe::Lockfile),
+            recipe: recipe.unwrap_or(Recipe::Lockfile),
             edits: fragment.edits.clone(),
             remarks: blockers.chain(allowed_major).chain(self.passed_over(&fragment.edits)).chain(deprecated).collect(),
         }

@@ -5,8 +5,7 @@ use codegenie_types::Ecosystem;
 #[derive(Debug, Clone, Copy)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Rules {
-    /// Whether all that ask for compatible versions of a package must share one copy.
-    pub shares_compatible_copies: bool,
+    pub copies: Copies,
     /// Whether a project can make a dependency accept a version outside its range.
     pub has_overrides: bool,
     /// Whether a package can turn on features far below it, and so bring in what those need.
@@ -17,24 +16,50 @@ pub struct Rules {
     /// Whether an ancestor goes to the minor that brings in the fewest packages, and not to the nearest. A lockfile that
     /// holds every platform's packages can grow by dozens for one of them.
     pub weighs_ancestors: bool,
+    /// Whether a range that admits a later major vouches for it. Where the custom is to set no upper bound, it does not.
+    pub trusts_open_ranges: bool,
+    /// Whether a new entry needs a hash even where those before it had none.
+    pub always_has_hashes: bool,
+}
+
+/// How many versions of a package can be installed together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Copies {
+    Any,
+    OneOfEachMajor,
+    /// A lockfile may still hold others, for other platforms.
+    One,
 }
 
 impl Rules {
     pub fn of(ecosystem: Ecosystem) -> Self {
         match ecosystem {
             Ecosystem::Npm => Self {
-                shares_compatible_copies: false,
+                copies: Copies::Any,
                 has_overrides: true,
                 has_features: false,
                 keeps_declared_runtime: false,
                 weighs_ancestors: false,
+                trusts_open_ranges: true,
+                always_has_hashes: true,
             },
             Ecosystem::Cargo => Self {
-                shares_compatible_copies: true,
+                copies: Copies::OneOfEachMajor,
                 has_overrides: false,
                 has_features: true,
                 keeps_declared_runtime: true,
                 weighs_ancestors: true,
+                trusts_open_ranges: true,
+                always_has_hashes: true,
+            },
+            Ecosystem::PyPi => Self {
+                copies: Copies::One,
+                has_overrides: false,
+                has_features: true,
+                keeps_declared_runtime: true,
+                weighs_ancestors: false,
+                trusts_open_ranges: false,
+                always_has_hashes: false,
             },
         }
     }

@@ -11,7 +11,8 @@ use codegenie_types::{PackageName, Range, Recipe, Version};
 
 use crate::pick::{Pick, minor};
 use crate::{
-    Dependency, EdgeKind, Edits, Goal, Graph, Listing, Move, NodeId, Obstacle, Pin, Planner, Policy, Release, Tried,
+    Copies, Dependency, EdgeKind, Edits, Goal, Graph, Listing, Move, Need, Needs, NodeId, Obstacle, Pin, Planner,
+    Policy, Release, Tried,
 };
 
 /// Bounds the recursion along a dependency chain. Real chains stay under 30.
@@ -77,7 +78,7 @@ pub(crate) struct Vet<'a> {
     pub graph: &'a Graph,
     /// The vulnerable copy and everything that leads to it.
     pub tainted: HashSet<NodeId>,
-    pub missing: RefCell<BTreeSet<PackageName>>,
+    pub missing: RefCell<Needs>,
     replacements: Memo<(NodeId, Version)>,
     arrivals: Memo<Pin>,
     shakes: Memo<NodeId>,
@@ -101,10 +102,18 @@ impl<'a> Vet<'a> {
     /// `None` if the package is not in the catalog yet.
     pub(crate) fn listing(&self, name: &PackageName) -> Result<Option<&'a Listing>, Obstacle> {
         let Some(listing) = self.planner.catalog.get(name) else {
-            self.missing.borrow_mut().insert(name.clone());
+            self.missing.borrow_mut().insert(Need::Listing(name.clone()));
             return Ok(None);
         };
         listing.fault.clone().map_or(Ok(Some(listing)), |fault| Err(Obstacle::Registry(fault)))
+    }
+
+    /// Empty if they are not in the catalog yet.
+    pub(crate) fn dependencies<'r>(&self, release: &'r Release) -> &'r [Dependency] {
+        if release.dependencies.is_none() {
+            self.missing.borrow_mut().insert(Need::Dependencies(release.pin.clone()));
+        }
+        release.known_dependencies()
     }
 
     /// Whether it has not failed before.
@@ -168,6 +177,11 @@ impl<'a> Vet<'a> {
         let mut fragment = self.admit(release, Some(node), members)?;
         let old = self.listing(&current.name)?.and_then(|listing| listing.release(&current.version));
         fragment.last_resort |= release.deprecated.is_some() && old.is_none_or(|it| it.deprecated.is_none());
+        if !self.graph.rules().trusts_open_ranges
+            && !self.graph.ecosystem.is_compatible(&current.version, &release.pin.version)
+        {
+            fragment.edits.leaps.insert(current.name.clone());
+        }
         let edit = Move { from: current.clone(), to: release.pin.version.clone() };
         fragment.edits.moves.insert(self.graph[node].key.clone(), edit);
         Ok(fragment)
@@ -180,7 +194,8 @@ impl<'a> Vet<'a> {
         let is_member = |it: &&Dependency| self.provider(replaced, it).is_some_and(|node| members.contains_key(&node));
         // The package manager knows which other features are on, and the rescan judges what those bring in.
         let is_on = |it: &&Dependency| it.kind != EdgeKind::Feature || self.child(replaced, it).is_some();
-        let mut dependencies: Vec<_> = release.dependencies.iter().filter(is_on).filter(|it| !is_member(it)).collect();
+        let mut dependencies: Vec<_> =
+            self.dependencies(release).iter().filter(is_on).filter(|it| !is_member(it)).collect();
         // The way to the vulnerable copy rules out the most versions, so it goes first and spares the other look-ups.
         dependencies
             .sort_by_cached_key(|it| !self.child(replaced, it).is_some_and(|child| self.tainted.contains(&child)));
@@ -240,7 +255,8 @@ impl<'a> Vet<'a> {
         let Policy { runtime, allow_major, .. } = self.planner.policy;
         let declared = self.graph[Graph::ROOT].min_runtime.as_ref();
         if self.graph.rules().keeps_declared_runtime {
-            return declared.into_iter().chain([runtime]).min();
+            // A copy may be locked only for later ones.
+            return declared.into_iter().chain([runtime]).min().max(self.graph[self.goal.copy].min_runtime.as_ref());
         }
         let is_open = *allow_major || declared.is_none();
         self.graph.min_runtime(self.graph.is_dev(self.goal.copy)).max(is_open.then_some(runtime))
@@ -297,7 +313,7 @@ impl<'a> Vet<'a> {
         match child.filter(fits).or_else(|| others.max_by_key(|id| self.tainted.contains(id))) {
             Some(copy) if self.tainted.contains(&copy) => self.shake(copy, range),
             Some(_) => Ok(Rc::default()),
-            None if let Some(copy) = self.shared_copy(name, range) => self.carry(copy, range),
+            None if let Some(copy) = self.shared_copy(name, range, child) => self.carry(copy, range),
             None => match self.fetch(name, range, child.is_some()) {
                 Err(Obstacle::Unresolvable { .. }) if dependency.kind.is_optional() => Ok(Rc::default()),
                 Err(_) if dependency.kind.is_optional() && self.listing(name).is_err() => Ok(Rc::default()),
@@ -306,8 +322,11 @@ impl<'a> Vet<'a> {
         }
     }
 
-    /// The copy that cannot stay beside the lowest version which `range` admits.
-    fn shared_copy(&self, name: &PackageName, range: &Range) -> Option<NodeId> {
+    /// The copy that cannot stay beside the lowest version which `range` admits. `child` is the one in use so far.
+    fn shared_copy(&self, name: &PackageName, range: &Range, child: Option<NodeId>) -> Option<NodeId> {
+        if self.graph.rules().copies == Copies::One {
+            return child.or(self.graph.copies(name).first().copied());
+        }
         let lowest = Pin { name: name.clone(), version: range.lowest()? };
         let is_rival = |copy: &NodeId| self.graph[*copy].pin().is_some_and(|pin| self.graph.are_rivals(pin, &lowest));
         self.graph.copies(name).iter().copied().find(is_rival)
@@ -319,8 +338,10 @@ impl<'a> Vet<'a> {
         let graph = self.graph;
         let own_ranges: Vec<_> = graph.dependents(copy).filter(|edge| !edge.sites.is_empty()).collect();
         let fits = |version: &Version| {
-            let is_compatible = graph[copy].pin().is_some_and(|it| graph.ecosystem.is_compatible(&it.version, version));
-            is_compatible && range.admits(version) && own_ranges.iter().all(|edge| edge.admits(version))
+            let replaces = |old: &Pin| graph.are_rivals(old, &Pin { name: old.name.clone(), version: version.clone() });
+            graph[copy].pin().is_some_and(replaces)
+                && range.admits(version)
+                && own_ranges.iter().all(|edge| edge.admits(version))
         };
         let blocker = own_ranges.iter().find(|edge| range.lowest().is_some_and(|lowest| !edge.admits(&lowest)));
         let moved = self.follow(copy, fits).map_err(|why| match blocker {
@@ -328,7 +349,9 @@ impl<'a> Vet<'a> {
             None => why,
         });
         let mut fragment = Rc::unwrap_or_clone(moved?);
-        if fragment.edits.ties.is_empty() && !self.tainted.contains(&copy) {
+        // The package that asks for it vouches for it, but not to the project's own code.
+        fragment.edits.leaps.retain(|name| name.as_str() != graph[copy].name() || graph.is_direct(copy));
+        if fragment.edits.ties.is_empty() && fragment.edits.leaps.is_empty() && !self.tainted.contains(&copy) {
             fragment.edits.moves.remove(&graph[copy].key);
         }
         Ok(Rc::new(fragment))

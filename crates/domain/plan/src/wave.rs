@@ -10,7 +10,7 @@ use codegenie_types::Recipe;
 
 use crate::graph::closure;
 use crate::tried::Tried;
-use crate::{Candidate, Goal, Majors, Needs, NodeId, Pin, Planner, Scan};
+use crate::{Candidate, Goal, Majors, Need, Needs, NodeId, Pin, Planner, Scan};
 
 /// Runs `plan` on every item, so that one round of fetching serves them all.
 pub fn for_each<T, R>(
@@ -64,7 +64,7 @@ impl Planner<'_> {
 
     /// The candidate that clears the most of the goal's advisories, if that is more than `at_least`.
     fn most_of(&self, goal: &Goal, majors: Majors, tried: &Tried, at_least: usize) -> Result<Option<Candidate>, Needs> {
-        let listing = self.catalog.get(&goal.pin.name).ok_or_else(|| Needs::from([goal.pin.name.clone()]))?;
+        let listing = self.catalog.get(&goal.pin.name).ok_or_else(|| [Need::Listing(goal.pin.name.clone())])?;
         let cleared_by = |pin: &Pin| -> Vec<_> {
             (0..goal.advisories.len())
                 .filter(|index| !goal.advisories[*index].affects(&pin.name, &pin.version))

@@ -1,6 +1,6 @@
 use std::collections::{BTreeSet, HashSet};
 
-use codegenie_plan::{Delta, Origin};
+use codegenie_plan::{Delta, Node, Origin};
 use codegenie_types::{FailureReason, PackageName, Signal, SignalKind, text};
 
 use crate::listed;
@@ -11,12 +11,20 @@ pub fn lockfile_policy(delta: &Delta, moved: &BTreeSet<PackageName>) -> Signal {
     let known_hosts: HashSet<_> = old_nodes().filter_map(|node| node.locked()?.host()).collect();
     let known_entries: HashSet<_> = old_nodes().map(|node| node.fingerprint).collect();
 
+    let needs_hash = |name: &PackageName| {
+        let mut earlier = delta.before.copies(name).iter().filter_map(|id| delta.before[*id].locked());
+        delta.before.rules().always_has_hashes
+            || earlier.any(|it| it.integrity.is_some())
+            || old_nodes().filter_map(Node::locked).all(|it| it.integrity.is_some())
+    };
+
     // An entry that only changed its place is as good as it was.
     let arrivals = delta.arrivals().filter(|node| !known_entries.contains(&node.fingerprint));
     let sources = arrivals.filter_map(|node| match &node.origin {
         Origin::Registry(locked) => match locked.host() {
             Some(host) if !known_hosts.contains(host) => Some(format!("{node} comes from a new host, {host}")),
-            _ => (locked.integrity.is_none() && !locked.sealed).then(|| format!("{node} has no integrity hash")),
+            _ => (locked.integrity.is_none() && !locked.sealed && needs_hash(&locked.pin.name))
+                .then(|| format!("{node} has no integrity hash")),
         },
         Origin::Elsewhere { source, .. } => Some(format!("{node} comes from outside the registry, from {source}")),
         Origin::Project { .. } => None,

@@ -12,6 +12,12 @@ use serde::{Deserialize, Serialize};
 pub struct CheckPlan {
     /// The releases of Node that the project asks for, as a range. `None` for the machine's own.
     pub node: Option<String>,
+    /// The same for Python. `None` for whichever suits the locked packages.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub python: Option<String>,
+    /// A shell line that fills a Python project's empty virtual environment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub install_command: Option<String>,
     /// A shell line that builds the project.
     pub build_command: Option<String>,
     /// A shell line that tests it.
@@ -121,6 +127,8 @@ impl CheckPlan {
         };
         let rows = [
             ("node", self.node.clone()),
+            ("python", self.python.clone()),
+            ("install_command", self.install_command.clone()),
             ("build_command", self.build_command.clone()),
             ("test_command", self.test_command.clone()),
             ("env", listed(self.env.keys().cloned().collect())),

@@ -2,6 +2,9 @@
 
 use crate::{PackageName, Version};
 
+/// A version that begins with this or more begins with its year.
+const FIRST_YEAR: u64 = 1990;
+
 crate::keywords! {
     /// A family of packages with one namespace. Its word is OSV's name for it.
     #[derive(Default)]
@@ -11,11 +14,13 @@ crate::keywords! {
         Npm = "npm",
         /// Rust's crates.
         Cargo = "crates.io",
+        /// Python's packages.
+        PyPi = "PyPI",
     }
 }
 
 impl Ecosystem {
-    pub const ALL: [Self; 2] = [Self::Npm, Self::Cargo];
+    pub const ALL: [Self; 3] = [Self::Npm, Self::Cargo, Self::PyPi];
 
     /// By OSV's name, in any letter case.
     pub fn named(name: &str) -> Option<Self> {
@@ -27,15 +32,20 @@ impl Ecosystem {
         match self {
             Self::Npm => name.to_string(),
             Self::Cargo => name.as_str().to_ascii_lowercase().replace('_', "-"),
+            Self::PyPi => {
+                let words = name.as_str().split(['-', '_', '.']).filter(|word| !word.is_empty());
+                words.collect::<Vec<_>>().join("-").to_ascii_lowercase()
+            }
         }
     }
 
     /// Whether going from one to the other is no major: both have the same major version or, below 1.0, the same minor.
-    /// For Cargo each 0.0.x stands alone too.
+    /// For Cargo each 0.0.x stands alone too. For Python a year promises nothing, and so a new one is no major.
     pub fn is_compatible(self, a: &Version, b: &Version) -> bool {
         match (a.major(), a.minor()) {
-            (0, 0) if self == Self::Cargo => (b.major(), b.minor(), b.0.patch()) == (0, 0, a.0.patch()),
+            (0, 0) if self == Self::Cargo => a.numbers() == b.numbers(),
             (0, minor) => (b.major(), b.minor()) == (0, minor),
+            (FIRST_YEAR.., _) if self == Self::PyPi => b.major() >= FIRST_YEAR,
             (major, _) => b.major() == major,
         }
     }
@@ -45,6 +55,7 @@ impl Ecosystem {
         match self {
             Self::Npm => "npm",
             Self::Cargo => "cargo",
+            Self::PyPi => "pypi",
         }
     }
 
@@ -62,8 +73,10 @@ mod tests {
     fn below_one_a_minor_is_a_major() {
         let compatible =
             |a: &str, b: &str| Ecosystem::ALL.map(|it| it.is_compatible(&a.parse().unwrap(), &b.parse().unwrap()));
-        assert_eq!([compatible("1.0.0", "1.9.0"), compatible("0.3.0", "0.3.9")], [[true; 2]; 2]);
-        assert_eq!([compatible("0.3.0", "0.4.0"), compatible("0.3.0", "1.3.0")], [[false; 2]; 2]);
-        assert_eq!(compatible("0.0.1", "0.0.2"), [true, false]);
+        assert_eq!([compatible("1.0.0", "1.9.0"), compatible("0.3.0", "0.3.9")], [[true; 3]; 2]);
+        assert_eq!([compatible("0.3.0", "0.4.0"), compatible("0.3.0", "1.3.0")], [[false; 3]; 2]);
+        assert_eq!(compatible("0.0.1", "0.0.2"), [true, false, true]);
+        assert_eq!(compatible("2022.9.24", "2024.7.4"), [false, false, true]);
+        assert_eq!(compatible("22.1.0", "23.1.0"), [false; 3]);
     }
 }

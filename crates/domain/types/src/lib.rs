@@ -21,6 +21,7 @@ mod risk;
 mod runs;
 mod secret;
 mod signal;
+mod specifiers;
 pub mod text;
 mod version;
 

@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
+use crate::specifiers::{self, Specifiers};
+use crate::version::Scheme;
 use crate::{Ecosystem, Version};
 
-/// A version range as it was written. In npm a dist-tag such as `latest` is a range that admits every version. In Cargo
+/// A version range as it was written. In npm a dist-tag such as `latest` is a range that admits every version. Elsewhere
 /// one that does not parse admits none.
 ///
 /// It is parsed on first use, because a registry lists far more ranges than a plan looks at.
@@ -15,7 +17,13 @@ pub struct Range(Arc<Written>);
 struct Written {
     ecosystem: Ecosystem,
     text: Box<str>,
-    bounds: OnceLock<Option<nodejs_semver::Range>>,
+    bounds: OnceLock<Option<Bounds>>,
+}
+
+#[derive(Debug)]
+enum Bounds {
+    Semantic(nodejs_semver::Range),
+    Python(Specifiers),
 }
 
 impl Range {
@@ -31,6 +39,10 @@ impl Range {
         Self::of(Ecosystem::Cargo, text)
     }
 
+    pub fn python(text: &str) -> Self {
+        Self::of(Ecosystem::PyPi, text)
+    }
+
     pub fn ecosystem(&self) -> Ecosystem {
         self.0.ecosystem
     }
@@ -39,21 +51,27 @@ impl Range {
         &self.0.text
     }
 
-    fn bounds(&self) -> Option<&nodejs_semver::Range> {
+    fn bounds(&self) -> Option<&Bounds> {
+        let semantic = |text: &str| text.parse().ok().map(Bounds::Semantic);
         let parse = || match self.ecosystem() {
             Ecosystem::Npm if matches!(self.as_str(), "" | "*") => None,
-            Ecosystem::Npm => self.as_str().parse().ok(),
+            Ecosystem::Npm => semantic(self.as_str()),
             // Each of Cargo's comparators means the same in npm's notation, once it is written out.
             Ecosystem::Cargo => match &semver::VersionReq::parse(self.as_str()).ok()?.comparators[..] {
-                [] => ">=0.0.0".parse().ok(),
-                all => all.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ").parse().ok(),
+                [] => semantic(">=0.0.0"),
+                all => semantic(&all.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")),
             },
+            Ecosystem::PyPi => Specifiers::parse(self.as_str()).map(Bounds::Python),
         };
         self.0.bounds.get_or_init(parse).as_ref()
     }
 
     pub fn admits(&self, version: &Version) -> bool {
-        self.bounds().map_or(self.ecosystem() == Ecosystem::Npm, |bounds| bounds.satisfies(&version.0))
+        match (self.bounds(), &version.0) {
+            (Some(Bounds::Semantic(bounds)), Scheme::Semantic(version)) => bounds.satisfies(version),
+            (Some(Bounds::Python(bounds)), Scheme::Python(version)) => bounds.admits(version),
+            (bounds, _) => bounds.is_none() && self.ecosystem() == Ecosystem::Npm,
+        }
     }
 
     /// Whether it is a word such as `latest`, and not bounds.
@@ -63,25 +81,36 @@ impl Range {
 
     /// Whether it names one version.
     pub fn is_exact(&self) -> bool {
+        if let Some(Bounds::Python(bounds)) = self.bounds() {
+            return bounds.is_exact();
+        }
         let is_marked = self.ecosystem() == Ecosystem::Npm || self.as_str().starts_with('=');
         is_marked && self.as_str().trim_start_matches('=').parse::<Version>().is_ok()
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.bounds().zip(other.bounds()).is_none_or(|(ours, theirs)| ours.allows_any(theirs))
+        match self.bounds().zip(other.bounds()) {
+            Some((Bounds::Semantic(ours), Bounds::Semantic(theirs))) => ours.allows_any(theirs),
+            Some(_) => self.lowest().max(other.lowest()).is_none_or(|it| self.admits(&it) && other.admits(&it)),
+            None => true,
+        }
     }
 
     /// The lowest version admitted, if there is a lower bound at all.
     pub fn lowest(&self) -> Option<Version> {
-        self.bounds()?.min_version().map(Version)
+        match self.bounds()? {
+            Bounds::Semantic(bounds) => bounds.min_version().map(|it| Version(Scheme::Semantic(it))),
+            Bounds::Python(bounds) => bounds.lowest().cloned().map(Version::from),
+        }
     }
 
     /// A range in the same style that starts at `version`: a pin stays a pin, and a tilde a tilde.
     #[must_use]
     pub fn raised_to(&self, version: &Version) -> Self {
-        let raised = match self.ecosystem() {
-            Ecosystem::Npm => format!("{}{version}", self.npm_operator()),
-            Ecosystem::Cargo => format!("{}{}", self.cargo_operator(), version.bare()),
+        let raised = match (&version.0, self.ecosystem()) {
+            (Scheme::Python(version), _) => specifiers::raised(self.as_str(), version),
+            (_, Ecosystem::Cargo) => format!("{}{}", self.cargo_operator(), version.bare()),
+            _ => format!("{}{version}", self.npm_operator()),
         };
         Self::of(self.ecosystem(), &raised)
     }

@@ -96,7 +96,7 @@ pub(crate) struct Filters {
     #[arg(long, value_name = "HOST/NAME")]
     own_package: Vec<OwnPackage>,
     /// Whose lockfile to use, if there are several
-    #[arg(long, value_parser = ["npm", "pnpm", "yarn", "cargo"], ignore_case = true)]
+    #[arg(long, value_parser = ["npm", "pnpm", "yarn", "cargo", "uv", "poetry", "pip", "pipenv", "pdm", "pylock"], ignore_case = true)]
     manager: Option<String>,
 }
 
@@ -123,16 +123,16 @@ pub(crate) struct Jail {
     /// Pass a variable to install scripts and tests
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
-    /// The time for fetching, and again for install scripts [default: 180; for Cargo 600]
+    /// The time for fetching, and again for install scripts [default: 180; for Rust and Python 600]
     #[arg(long, value_name = "SECONDS")]
     install_timeout: Option<NonZeroU32>,
-    /// The time for the build, and again for the tests [default: 300; for Cargo 1800]
+    /// The time for the build, and again for the tests [default: 300; for Rust and Python 1800]
     #[arg(long, value_name = "SECONDS")]
     test_timeout: Option<NonZeroU32>,
-    /// The memory for each command [default: 4096; for Cargo 8192]
+    /// The memory for each command [default: 4096; for Rust and Python 8192]
     #[arg(long, value_name = "MIB")]
     memory_limit: Option<NonZeroU32>,
-    /// The space for the installed project [default: 4096; for Cargo 32768]
+    /// The space for the installed project [default: 4096; for Rust and Python 32768]
     #[arg(long, value_name = "MIB")]
     disk_limit: Option<NonZeroU32>,
 }

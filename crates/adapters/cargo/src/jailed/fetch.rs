@@ -3,11 +3,11 @@
 use cap_std::fs::Dir;
 use codegenie_ports::{AllowedHost, JailRun, Volume};
 use codegenie_support::cache;
-use codegenie_support::jails::{self, FETCH, quoted, volume_error};
+use codegenie_support::jails::{self, FETCH, quoted, scratch, volume_error};
 use codegenie_types::{Error, Files, RepoPath, Result};
 use serde_json::{Value, json};
 
-use super::runner::{Runner, SCRATCH};
+use super::runner::Runner;
 use crate::registry::{Gateway, Offer};
 
 pub(super) struct Fetch<'a> {
@@ -77,10 +77,6 @@ impl<'a> Fetch<'a> {
     pub(super) fn word_for(&self, path: &RepoPath) -> String {
         quoted(&self.volume.mount_point(FETCH).join(path).display().to_string())
     }
-}
-
-pub(super) fn scratch(name: &'static str) -> RepoPath {
-    RepoPath::default().child(SCRATCH).child(name)
 }
 
 pub(super) fn toml(settings: &Value) -> Result<String> {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use cap_std::fs::Dir;
 use codegenie_ports::{Finished, Install};
-use codegenie_support::jails::{self, FETCH, TREE, files_below, quoted, volume_error};
+use codegenie_support::jails::{self, FETCH, TREE, files_below, quoted, scratch, volume_error};
 use codegenie_types::{Error, Files, Result};
 use serde_json::json;
 
-use super::fetch::{Fetch, scratch, toml};
+use super::fetch::{Fetch, toml};
 use super::log;
 use super::runner::Runner;
 use super::tree::InstalledTree;

@@ -6,7 +6,6 @@ mod install;
 mod log;
 mod relock;
 mod runner;
-mod target;
 mod tree;
 
 use std::collections::BTreeSet;

@@ -12,7 +12,7 @@ use super::fetch::Fetch;
 use super::runner::Runner;
 use crate::project::{Entry, Id, Lockfile, Sources, set_requirement};
 use crate::registry::Offer;
-use crate::toml::TomlFile;
+use codegenie_support::TomlFile;
 
 /// An entry that depends on every crate. Cargo holds what is locked to its version, except below a package that it is
 /// told to update. There it only prefers that version, and so moves just what has to move.

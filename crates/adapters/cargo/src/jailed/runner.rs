@@ -5,19 +5,15 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use codegenie_ports::{JailOutcome, JailRun, JailSpec, Session, Volume};
-use codegenie_support::{Host, cache, jails};
+use codegenie_support::{Host, RunFolder, cache, jails};
 use codegenie_types::{Error, Files, Result, Version};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::target::Target;
 use crate::project::Sources;
 use crate::registry::{Registries, Upstream};
 use crate::settings::Settings;
 use crate::toolchain::{Rust, Wanted};
-
-/// Where no test and no `git status` looks.
-pub(super) const SCRATCH: &str = ".git/codegenie";
 
 pub(super) struct Runner {
     pub session: Session,
@@ -33,7 +29,7 @@ pub(super) struct Runner {
     /// One for each project. Only the jail that fetches can write there.
     pub cache: PathBuf,
     pub started: SystemTime,
-    target: OnceCell<Target>,
+    target: OnceCell<RunFolder>,
 }
 
 impl Runner {
@@ -78,13 +74,13 @@ impl Runner {
         })
     }
 
-    /// It holds the repository and temporary files, in memory. What is compiled goes to the [`Target`].
+    /// It holds the repository and temporary files, in memory. What is compiled goes to the [`target`](Self::target).
     pub(super) async fn volume(&self) -> Result<Box<dyn Volume>> {
         jails::volume(&self.session, self.session.limits.disk.min(self.session.limits.memory)).await
     }
 
-    pub(super) async fn target(&self) -> Result<&Target> {
-        self.target.get_or_try_init(async || Target::create(&self.cache.with_file_name("targets"))).await
+    pub(super) async fn target(&self) -> Result<&RunFolder> {
+        self.target.get_or_try_init(async || RunFolder::create(&self.cache.with_file_name("targets"))).await
     }
 
     /// If a command has failed because the cache was deleted under it, that is an error, and nobody else's fault.

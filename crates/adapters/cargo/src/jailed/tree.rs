@@ -1,6 +1,5 @@
 //! A project with its crates at hand, in the jail that compiles and tests.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,19 +8,15 @@ use async_trait::async_trait;
 use cap_std::fs::Dir;
 use codegenie_plan::Pin;
 use codegenie_ports::{
-    AllowedHost, Finished, Installation, JailOutcome, JailRun, JailSpec, MachineProgram, StepRun, Task, TaskRun, Volume,
+    AllowedHost, Finished, Installation, JailOutcome, JailRun, JailSpec, StepRun, Task, TaskRun, Volume,
 };
-use codegenie_support::jails::{self, TREE, quoted, volume_error};
-use codegenie_support::shell;
+use codegenie_support::jails::{self, TREE, scratch, volume_error};
+use codegenie_support::{Steps, lacked_service};
 use codegenie_types::{Error, RepoPath, Result};
 
-use super::fetch::scratch;
 use super::log::{self, Log};
 use super::runner::Runner;
 use crate::project::Lockfile;
-
-/// For all logs of one command together.
-const MAX_LOG_BYTES: u64 = 128 << 20;
 
 const CHORES: [&str; 5] = ["cargo fmt", "cargo clippy", "cargo doc", "cargo check", "cargo build"];
 
@@ -47,25 +42,21 @@ impl Installation for InstalledTree {
     }
 
     async fn run(&self, task: Task, line: &str, watched: &[String], timeout: Duration) -> Result<TaskRun> {
-        let (session, tree) = (&self.runner.session, self.files()?);
-        let commands = if task.has_steps() { shell::commands(line) } else { vec![line] };
-        jails::remove(&tree, &scratch("logs"));
-        tree.create_dir_all(scratch("logs")).map_err(volume_error)?;
+        let (session, steps) = (&self.runner.session, Steps::prepare(&*self.volume, task, line)?);
+        let script =
+            steps.script(|_, command| if task == Task::TestsStepByStep { to_the_end(command) } else { command.into() });
         let services = if task.is_build() { Vec::new() } else { session.plan.services.clone() };
-        let lacked = services.iter().find_map(|it| session.jail.locate(MachineProgram::Server(it.kind)).err());
-        let mut run =
-            self.watch(JailSpec { services, timeout, ..self.spec(&self.script(task, &commands)).await? }).await?;
+        let mut run = self.watch(JailSpec { services, timeout, ..self.spec(&script).await? }).await?;
 
-        let limit = MAX_LOG_BYTES / commands.len() as u64;
-        let read = |name: String| jails::read_up_to(&tree, &scratch("logs").join(&name)?, limit);
+        let commands = &steps.commands;
         let logs: Vec<_> =
-            (0..commands.len()).filter_map(|at| read(format!("{at}.log"))).map(|it| Log::parse(&it)).collect();
+            (0..commands.len()).filter_map(|at| steps.read(at, "log")).map(|it| Log::parse(&it)).collect();
         let step = |(at, (command, log)): (usize, (&&str, &Log))| {
             Some(StepRun {
                 line: (*command).to_owned(),
                 folder: String::new(),
                 is_chore: !task.is_build() && (log.has_no_tests() || CHORES.iter().any(|it| command.starts_with(it))),
-                passed: read(format!("{at}.status"))?.trim() == "0",
+                passed: steps.passed(at)?,
                 passed_tests: log.passed.clone(),
                 failed_tests: log.failed.clone(),
                 output: log.output.clone(),
@@ -77,7 +68,7 @@ impl Installation for InstalledTree {
         let with_tests = || logs.iter().filter(|log| !log.has_no_tests());
         let keys = self.lock.keys();
         let compiled = keys.iter().filter(|(id, _)| with_tests().any(|log| log.mentions(&id.name, &id.version)));
-        let lacked = lacked.filter(|_| matches!(run.outcome, JailOutcome::Completed(1..)));
+        let lacked = lacked_service(session, task, &run);
         Ok(TaskRun {
             loaded: compiled.map(|(_, key)| key).filter(|key| watched.contains(key)).cloned().collect(),
             read_source: with_tests().any(Log::ran_cargo),
@@ -105,18 +96,6 @@ impl Installation for InstalledTree {
 }
 
 impl InstalledTree {
-    /// Each command writes to a file, since a jail keeps only the end of its output. One that fails stops none after it.
-    fn script(&self, task: Task, commands: &[&str]) -> String {
-        let logs = quoted(&self.volume.mount_point(TREE).join(scratch("logs")).display().to_string());
-        let mut script = "worst=0\n".to_owned();
-        for (at, command) in commands.iter().enumerate() {
-            let command = if task == Task::TestsStepByStep { to_the_end(command) } else { (*command).to_owned() };
-            _ = writeln!(script, "eval {} >{logs}/{at}.log 2>&1", quoted(&command));
-            _ = writeln!(script, "status=$?; echo $status >{logs}/{at}.status; [ $status = 0 ] || worst=$status");
-        }
-        script + "exit $worst"
-    }
-
     /// The user's variables beat the plan's, and those that Cargo must have beat both.
     async fn spec(&self, script: &str) -> Result<JailSpec> {
         let Runner { session, rust, .. } = &*self.runner;
@@ -153,9 +132,7 @@ impl InstalledTree {
         let target = self.runner.target().await?;
         tokio::select! {
             run = self.volume.run(spec) => self.runner.unless_deleted(run?),
-            () = target.outgrows(self.runner.session.limits.disk) => {
-                Ok(JailRun { outcome: JailOutcome::DiskQuotaExceeded, output: String::new() })
-            }
+            run = target.outgrown(self.runner.session.limits.disk) => Ok(run),
         }
     }
 }

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use codegenie_ports::{CommitStep, Published, SourceTree};
+use codegenie_support::commit_groups;
 use codegenie_types::{Files, PackageName, Result};
 
 use super::lockfile::{Entry, Id, Lockfile};
@@ -19,19 +20,8 @@ pub(crate) fn split(tree: &dyn SourceTree, changes: &Files, families: &[Vec<Pack
     let entries = old.lock.packages.iter().chain(&new.lock.packages);
     let with_dependencies = entries.filter(|(_, entry)| !entry.dependencies.is_empty()).map(|(id, _)| id.name.as_str());
     let binding: Names = with_dependencies.chain(changed.iter().copied()).collect();
-    let mut groups = Vec::<(Vec<PackageName>, Names)>::new();
-    for family in families {
-        let below = &below(&old.lock, family) | &below(&new.lock, family);
-        let mut own = (family.clone(), &below & &binding);
-        // One that changes nothing itself joins the commit before it.
-        let last = groups.len().checked_sub(1).filter(|_| own.1.is_disjoint(&changed));
-        let joined: Vec<_> =
-            (0..groups.len()).filter(|at| Some(*at) == last || !groups[*at].1.is_disjoint(&own.1)).collect();
-        for (packages, names) in joined.iter().rev().map(|at| groups.remove(*at)) {
-            own = ([packages, own.0].concat(), &names | &own.1);
-        }
-        groups.insert(joined.first().copied().unwrap_or(groups.len()), own);
-    }
+    let bound = |family: &[PackageName]| &(&below(&old.lock, family) | &below(&new.lock, family)) & &binding;
+    let groups = commit_groups(families, &changed, bound);
 
     let (before, after) = (old.workspace.requirements(), new.workspace.requirements());
     let (mut taken, mut steps) = (Names::new(), Vec::new());

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use codegenie_plan::{Dependency, Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Site};
+use codegenie_plan::{Dependency, Edge, EdgeKind, Graph, Locked, Node, NodeId, Origin, Release, Site};
 use codegenie_ports::Published;
 use codegenie_types::{Digest, Ecosystem, Range};
 use url::Url;
@@ -86,7 +86,7 @@ fn declared<'a>(member: &Member, entry: &'a Entry, unmet: &mut Option<String>) -
 }
 
 fn listed<'a>(id: &Id, entry: &'a Entry, published: &Published) -> Vec<Need<'a>> {
-    let dependencies = id.pin().and_then(|pin| published.get(&pin)).into_iter().flat_map(|it| &it.dependencies);
+    let dependencies = id.pin().and_then(|pin| published.get(&pin)).into_iter().flat_map(Release::known_dependencies);
     let need = |dependency: &Dependency| {
         let (package, range) = dependency.wanted.as_ref()?;
         let to = entry.target(package.as_str(), Some(range))?;

@@ -4,7 +4,7 @@ use codegenie_ports::{SourceTree, ToolIgnore};
 use codegenie_types::{Files, Result};
 use toml_edit::{Item, TableLike};
 
-use crate::toml::TomlFile;
+use codegenie_support::TomlFile;
 
 const FILES: [&str; 4] = [".cargo/audit.toml", "deny.toml", ".deny.toml", ".cargo/deny.toml"];
 

@@ -8,7 +8,7 @@ use codegenie_plan::Pin;
 use codegenie_types::{Error, Result};
 use toml_edit::{Item, Table};
 
-use crate::toml::TomlFile;
+use codegenie_support::TomlFile;
 
 pub(crate) const LOCKFILE: &str = "Cargo.lock";
 const NEWEST_FORMAT: i64 = 4;

@@ -15,7 +15,7 @@ use codegenie_types::{Error, Files, NotAssessed, Result};
 
 pub(crate) use self::lockfile::{Entry, Id, LOCKFILE, Lockfile};
 pub(crate) use self::workspace::{MANIFEST, Workspace, rust_version};
-use crate::toml::TomlFile;
+use codegenie_support::TomlFile;
 
 /// What [`Release::deprecated`](codegenie_plan::Release::deprecated) says of a release that is yanked.
 pub(crate) const YANKED: &str = "it is yanked";
@@ -61,6 +61,7 @@ impl Sources {
             ignores: ignores::read(tree)?,
             sources: self.workspace.manifests.keys().chain([&self.file.path]).cloned().collect(),
             lockfile: self.file.path,
+            elsewhere: [].into(),
             twin: None,
             release_age: None,
             out_of_step,

@@ -9,7 +9,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use toml_edit::Item;
 
 use super::lockfile::LOCKFILE;
-use crate::toml::TomlFile;
+use codegenie_support::TomlFile;
 
 pub(crate) const MANIFEST: &str = "Cargo.toml";
 

@@ -72,7 +72,7 @@ impl Line {
             deprecated: fields.yanked.filter(|is_yanked| *is_yanked).map(|_| YANKED.to_owned()),
             min_runtime: fields.rust_version.as_deref().and_then(rust_version),
             has_install_script: false,
-            dependencies,
+            dependencies: Some(dependencies),
         };
         Some(Self { release, version: fields.vers, checksum: fields.cksum, json: json.into(), elsewhere })
     }
@@ -84,7 +84,8 @@ impl Line {
     /// The dependencies that are not the public registry's, if it is a private one's. Each comes with the index that it
     /// names, unless that is its own.
     pub(crate) fn private_dependencies(&self) -> impl Iterator<Item = (&PackageName, Option<&str>)> {
-        let packages = self.release.dependencies.iter().filter_map(|it| it.wanted.as_ref()).map(|(package, _)| package);
+        let packages =
+            self.release.known_dependencies().iter().filter_map(|it| it.wanted.as_ref()).map(|(package, _)| package);
         let index = |package| self.elsewhere.iter().find(|(name, _)| name == package).map(|(_, index)| index.as_str());
         packages.map(move |package| (package, index(package))).filter(|(_, index)| !index.is_some_and(is_public))
     }

@@ -59,6 +59,8 @@ pub(super) fn detect(project: &RepoPath, scripts: &Scripts, jobs: &[CiJob]) -> C
     };
     let has = |names: &[&str]| scripts.dependencies().any(|name| names.contains(&name));
     Conventions {
+        python: None,
+        install: None,
         node: None,
         builds_the_tests: false,
         build: build.map(|it| after(copies().collect(), it)),

@@ -107,6 +107,7 @@ impl Plugin for Npm {
         });
         let surplus = Vec::from_iter(graph::surplus(&sources));
         Ok(Project {
+            elsewhere: [].into(),
             twin,
             out_of_step: graph::check_in_step(&sources, &sources.lock, &graph).err(),
             not_assessed,

@@ -91,7 +91,7 @@ impl Pnpm {
         let locked =
             regular.chain(optional).filter(|(_, reference, _)| reference.is_some_and(|it| !it.starts_with("link:")));
         let need = |(name, reference, kind): (&String, Option<&String>, EdgeKind)| {
-            let declared = release.and_then(|it| it.dependencies.iter().find(|it| it.name == *name));
+            let declared = release.and_then(|it| it.known_dependencies().iter().find(|it| it.name == *name));
             let local = self.local_manifests.get(package.resolution.local_path().unwrap_or_default());
             let local = local.and_then(|it| manifest::dependencies(it, false).find(|it| it.name == name));
             let (kind, spec) = match (package.peer_dependencies.get(name), declared.and_then(|it| it.wanted.as_ref())) {

@@ -115,7 +115,7 @@ fn pinned(project: &Pnpm, job: &Job<Pnpm>, mut documents: Documents) -> Document
     // Left to itself, pnpm would give a new release whichever version is locked already.
     for release in choice.edits.vetted.iter().filter(|pin| !graph.has(pin)).filter_map(|pin| job.published.get(pin)) {
         let asker = Asker::from(&release.pin);
-        pins.extend(release.dependencies.iter().filter(|it| !it.kind.is_peer()).filter_map(|it| {
+        pins.extend(release.known_dependencies().iter().filter(|it| !it.kind.is_peer()).filter_map(|it| {
             let (package, range) = it.wanted.as_ref()?;
             let ask =
                 sources.rules.ask(&asker, (&it.name, &spec::asking(&it.name, package, range)), Vec::new(), |_| true);

@@ -148,7 +148,7 @@ impl Packument {
                 deprecated: manifest.get("deprecated").map(|why| why.as_str().unwrap_or("no reason given").to_owned()),
                 min_runtime: manifest::min_runtime(&manifest),
                 has_install_script: manifest["hasInstallScript"] == true,
-                dependencies: dependencies.collect(),
+                dependencies: Some(dependencies.collect()),
             }
         };
         let releases = trimmed.versions.iter().map(release).collect();
@@ -197,7 +197,10 @@ mod tests {
         let trimmed = Trimmed::from_registry(body.to_string().as_bytes(), None).unwrap();
         let packument = Packument::new(&"a".parse().unwrap(), trimmed);
         let [older, newer] = &*packument.releases else { panic!("{:?}", packument.releases) };
-        assert_eq!((older.dependencies.len(), newer.dependencies.len(), &newer.deprecated), (0, 1, &None));
+        assert_eq!(
+            (older.known_dependencies().len(), newer.known_dependencies().len(), &newer.deprecated),
+            (0, 1, &None)
+        );
 
         let manifest = packument.manifest(&newer.pin.version).unwrap();
         assert_eq!(manifest["bundleDependencies"], json!(["b"]));

@@ -116,6 +116,7 @@ impl Contents {
             graph: Arc::new(graph),
             sources: documents.chain([&lockfile.path]).cloned().collect(),
             lockfile: lockfile.path.clone(),
+            elsewhere: [].into(),
             twin: None,
             ignores: Vec::new(),
             release_age: config.release_age.clone(),

@@ -41,7 +41,10 @@ impl Yarn {
             let Role::Package(origin) = &record.role else { continue };
             let recorded = record.needs.iter().filter(|(.., kind)| kind.is_peer()).cloned();
             let release = record.pin().and_then(|pin| published.get(pin)).filter(|_| self.table.kind == Kind::Classic);
-            let unrecorded = release.into_iter().flat_map(|it| &it.dependencies).filter(|it| it.kind.is_peer());
+            let unrecorded = release
+                .into_iter()
+                .flat_map(codegenie_plan::Release::known_dependencies)
+                .filter(|it| it.kind.is_peer());
             let unrecorded =
                 unrecorded.filter_map(|it| Some((it.name.clone(), it.wanted.as_ref()?.1.to_string(), it.kind)));
             let peers = recorded.chain(unrecorded).map(|(name, spec, kind)| Need {

@@ -163,7 +163,7 @@ impl Transform {
         let mut upgrades = Upgrade::by_package(self.inner.upgrades.iter().cloned());
         for upgrade in &mut upgrades {
             // Where a copy is shared, another upgrade may have needed a later version of it.
-            for edit in upgrade.edits.moves.values_mut() {
+            for edit in upgrade.edits.moves.values_mut().filter(|edit| !self.graph().has(&edit.pin())) {
                 let mut locked = self.graph().copies(&edit.from.name).iter().filter_map(|id| self.graph()[*id].pin());
                 if let Some(later) = locked.find(|it| it.version > edit.to && self.graph().are_rivals(it, &edit.pin()))
                 {

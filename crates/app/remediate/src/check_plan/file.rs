@@ -8,11 +8,13 @@ const HEAD: &str = "# How codegenie checks this project. Commit it: codegenie wo
     # A key that is left out is worked out anew for each run, and a flag beats both.\n";
 
 /// Each key, what it is for, and an example.
-const KEYS: [(&str, &str, &str); 6] = [
+const KEYS: [(&str, &str, &str); 8] = [
     ("node", "The releases of Node to run on, as a range.", r#""22""#),
-    ("build_command", "Runs before the tests. An empty one leaves the build out.", "npm run build"),
-    ("test_command", "Tests the project.", "npm test"),
-    ("env", "Variables for the build and the tests. No secret belongs here.", "{NODE_ENV: test}"),
+    ("python", "The releases of Python to run on, as a range.", r#""3.12""#),
+    ("install_command", "Fills an empty virtual environment.", "pip install -r requirements.txt"),
+    ("build_command", "Runs before the tests. An empty one leaves the build out.", "make"),
+    ("test_command", "Tests the project.", "make test"),
+    ("env", "Variables for the build and the tests. No secret belongs here.", "{APP_ENV: test}"),
     ("env_file", "A committed file that stands in for .env.", ".env.example"),
     ("services", "Empty servers beside the tests: postgres, mysql, redis or mongodb.", "[{kind: redis}]"),
 ];
@@ -30,5 +32,6 @@ pub(crate) fn render(plan: &CheckPlan) -> String {
         let value = if value.is_string() { format!(" {value}") } else { listed.chain(mapped).collect() };
         format!("\n# {purpose} From {}.\n{key}:{value}\n", one_line(source))
     };
-    HEAD.to_owned() + &KEYS.map(entry).concat()
+    let others: &[_] = if plan.install_command.is_some() { &["node"] } else { &["python", "install_command"] };
+    KEYS.into_iter().filter(|(key, ..)| !others.contains(key)).map(entry).fold(HEAD.to_owned(), |all, it| all + &it)
 }

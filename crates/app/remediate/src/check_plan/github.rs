@@ -48,7 +48,8 @@ impl Job<'_> {
         let Self { workflow, job } = *self;
         let mut read = CiJob { file: file.clone(), ..CiJob::default() };
         let container = job["container"].as_str().or(job["container"]["image"].as_str());
-        read.node.extend(container.and_then(node_of_image));
+        read.node.extend(container.and_then(|image| release_in(image, "node")));
+        read.python.extend(container.and_then(|image| release_in(image, "python")));
         for (name, service) in yaml::entries(&job["services"]) {
             let image = service["image"].as_str().and_then(|it| self.filled(it)).unwrap_or_else(|| name.clone());
             let ports = yaml::items(&service["ports"]).iter().filter_map(|it| self.filled(&yaml::scalar(it)?));
@@ -63,6 +64,9 @@ impl Job<'_> {
                     .add_to(&mut read.containers, action);
                 if let Some(version) = yaml::scalar(&step["with"]["node-version"]) {
                     read.node = self.all_values(&version);
+                }
+                if let Some(version) = yaml::scalar(&step["with"]["python-version"]) {
+                    read.python = self.all_values(&version);
                 }
             }
             let Some(script) = step["run"].as_str() else { continue };
@@ -128,6 +132,6 @@ impl Job<'_> {
 }
 
 /// `18` from `node:18-alpine`.
-pub(super) fn node_of_image(image: &str) -> Option<String> {
-    image.rsplit('/').next()?.strip_prefix("node:")?.split(['-', '@']).next().map(str::to_owned)
+pub(super) fn release_in(image: &str, runtime: &str) -> Option<String> {
+    image.rsplit('/').next()?.strip_prefix(runtime)?.strip_prefix(':')?.split(['-', '@']).next().map(str::to_owned)
 }

@@ -5,7 +5,7 @@ use codegenie_types::RepoPath;
 use serde_json::Value;
 
 use super::dotenv;
-use super::github::node_of_image;
+use super::github::release_in;
 use super::services::Container;
 use super::yaml::{self, Variables};
 
@@ -50,9 +50,11 @@ fn read(path: &RepoPath, layers: &[&Value]) -> Option<CiJob> {
         Some(Container { image, host: Some(host.to_owned()), ports: Vec::new(), settings }.services())
     };
     let services = get("services").into_iter().flat_map(yaml::items).filter_map(services);
+    let releases = |runtime| Vec::from_iter(get("image").and_then(image).and_then(|it| release_in(&it, runtime)));
     Some(CiJob {
         file: path.clone(),
-        node: Vec::from_iter(get("image").and_then(image).as_deref().and_then(node_of_image)),
+        node: releases("node"),
+        python: releases("python"),
         containers: Containers { services: services.flatten().collect(), others: [].into() },
         steps: vec![CiStep { folder: RepoPath::default(), line, env: env.collect() }],
     })

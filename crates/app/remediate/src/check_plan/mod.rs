@@ -36,6 +36,9 @@ pub(crate) fn resolve(base: &BaseProject, options: &Options) -> Result<CheckPlan
     let is_set = |it: &Sourced<String>| !it.value.trim().is_empty();
 
     let node = given(&config.node, FILE).or(found.node.clone()).filter(is_set);
+    let python = given(&config.python, FILE).or(found.python.clone()).filter(is_set);
+    let install =
+        found.install.clone().map(|usual| given(&config.install_command, FILE).filter(is_set).unwrap_or(usual));
     let build = given(&options.build_command, "--build-command").or(given(&config.build_command, FILE));
     let has_other_tests = options.test_command.is_some() || config.test_command.is_some();
     let build = build.or(found.build.clone().filter(|_| !(found.builds_the_tests && has_other_tests)));
@@ -67,6 +70,8 @@ pub(crate) fn resolve(base: &BaseProject, options: &Options) -> Result<CheckPlan
 
     let mut plan = CheckPlan::default();
     plan.node = take(&mut plan.sources, "node", node);
+    plan.python = take(&mut plan.sources, "python", python);
+    plan.install_command = take(&mut plan.sources, "install_command", install);
     plan.build_command = take(&mut plan.sources, "build_command", build).filter(|line| !line.trim().is_empty());
     plan.test_command = take(&mut plan.sources, "test_command", tests);
     plan.env = take(&mut plan.sources, "env", env).unwrap_or_default();
@@ -138,8 +143,10 @@ fn detected_containers(
 
 /// The plan for people, one line for each part.
 pub(crate) fn describe(plan: &CheckPlan) -> String {
-    let row =
-        |(key, value, source): (_, String, _)| format!("\n  {key:<13}  {}  ({})", one_line(&value), one_line(source));
+    let width = plan.rows().map(|(key, ..)| key.len()).fold("build_command".len(), usize::max);
+    let row = |(key, value, source): (_, String, _)| {
+        format!("\n  {key:<width$}  {}  ({})", one_line(&value), one_line(source))
+    };
     let unread = plan.passed_over.iter().map(|(file, why)| ("not read", file.clone(), why.as_str()));
     let rows: String = plan.rows().chain(unread).map(row).collect();
     format!("The check plan:{}", if rows.is_empty() { "\n  only the install" } else { &rows })

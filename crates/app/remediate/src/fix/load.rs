@@ -18,6 +18,7 @@ use crate::report::ending::{Ending, Stop};
 use crate::scan::assessment::Assessment;
 use crate::scan::discovery;
 use crate::scan::list::resolve;
+use crate::scan::lockfiles::folder_of;
 use crate::scan::project_config::ProjectConfig;
 use crate::scan::triage::Scope;
 
@@ -93,7 +94,7 @@ fn announce(
     not_assessed.extend(discovery::unlocked(&run.ports.plugins, checkout));
     // The other projects have runs of their own, and any beside this one is taken out of the whole report.
     let is_below =
-        |path: &str| RepoPath::default().join(path).and_then(|it| it.parent()).as_ref() != Some(checkout.project());
+        |path: &str| RepoPath::default().join(path).and_then(|it| folder_of(&it)).as_ref() != Some(checkout.project());
     not_assessed.retain(|it| !(it.is_lockfile && run.options().shared_branch.is_some() && is_below(&it.package)));
     run.journal.emit(Event::BundleBuilt {
         base_commit: checkout.commit().clone(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use codegenie_plan::{Candidate, Catalog, Listing, Needs, Planner, Policy, ReleaseAge};
+use codegenie_plan::{Candidate, Catalog, Listing, Need, Needs, Pin, Planner, Policy, ReleaseAge};
 use codegenie_ports::{Listed, VulnIndex};
 use codegenie_types::{Error, Result};
 
@@ -14,6 +14,9 @@ use crate::record::evidence::Releases;
 
 /// Far more than a real closure, and an end to a registry that invents packages for ever.
 const MAX_PACKAGES: usize = 20_000;
+
+/// How many of a package's releases are asked about at once, at most.
+const MAX_DESCRIBED: usize = 128;
 
 /// Candidates whose new releases have dates and are delivered. Where one is not, the planner is told, and asked again.
 pub(super) async fn deliverable(
@@ -61,10 +64,23 @@ pub(super) async fn answer<T>(
         probe_bundles: tree.base().only().is_some(),
     };
     while catalog.len() < MAX_PACKAGES {
-        let names = match question(&Planner { graph: tree.graph(), known: tree.scan(), catalog, policy: &policy }) {
+        let needs = match question(&Planner { graph: tree.graph(), known: tree.scan(), catalog, policy: &policy }) {
             Ok(answer) => return Ok(answer),
-            Err(names) => names,
+            Err(needs) => needs,
         };
+        let (mut names, mut pins) = (BTreeSet::new(), BTreeSet::new());
+        for need in needs {
+            match need {
+                Need::Listing(name) => _ = names.insert(name),
+                Need::Dependencies(pin) => pins.extend(with_neighbours(catalog, &pin)),
+            }
+        }
+        if !pins.is_empty() {
+            describe(run, tree, catalog, pins).await?;
+        }
+        if names.is_empty() {
+            continue;
+        }
         run.index.load(tree.graph().ecosystem, &Vec::from_iter(&names))?;
         for Releases(name, Listed { releases, fault }) in run.manager.releases(tree.base(), &names).await? {
             let advisories = run.index.by_package(tree.graph().ecosystem, &name)?;
@@ -72,4 +88,27 @@ pub(super) async fn answer<T>(
         }
     }
     Err(Error::lasting("input.too_large", format!("the plan involves more than the limit of {MAX_PACKAGES} packages")))
+}
+
+/// The planner passes over releases one by one, so the more of a package's it has asked about, the more it gets.
+fn with_neighbours(catalog: &Catalog, pin: &Pin) -> Vec<Pin> {
+    let releases = catalog.get(&pin.name).map_or(&[][..], |listing| &listing.releases);
+    let place = releases.partition_point(|it| it.pin < *pin);
+    let mut unknown: Vec<_> = releases.iter().enumerate().filter(|(_, it)| it.dependencies.is_none()).collect();
+    let count = (2 * (releases.len() - unknown.len())).clamp(1, MAX_DESCRIBED);
+    unknown.sort_by_key(|(at, _)| at.abs_diff(place));
+    unknown.into_iter().take(count).map(|(_, it)| it.pin.clone()).collect()
+}
+
+/// Adds their dependencies to the catalog. One that the registry cannot describe is not to be taken.
+async fn describe(run: &Context<'_>, tree: &Transform, catalog: &mut Catalog, pins: BTreeSet<Pin>) -> Result<()> {
+    let answers = run.manager.describe(tree.base(), &pins).await?;
+    for (pin, Releases(name, Listed { releases, fault })) in pins.into_iter().zip(answers) {
+        let listing = Arc::make_mut(catalog.entry(name).or_default());
+        for release in Arc::make_mut(&mut listing.releases).iter_mut().filter(|it| it.pin == pin) {
+            release.dependencies = Some(releases.first().and_then(|it| it.dependencies.clone()).unwrap_or_default());
+        }
+        listing.unserved.extend(fault.map(|fault| (pin.version, fault)));
+    }
+    Ok(())
 }

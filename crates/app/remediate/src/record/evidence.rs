@@ -89,14 +89,15 @@ type Need = (String, EdgeKind, Option<(PackageName, String)>);
 /// The version, when it was published, why it is deprecated, its oldest runtime, whether it has an install script, and
 /// the places of its dependencies in the table.
 #[derive(Serialize, Deserialize)]
-struct Row(Version, Option<Timestamp>, Option<String>, Option<Version>, bool, Vec<usize>);
+struct Row(Version, Option<Timestamp>, Option<String>, Option<Version>, bool, Option<Vec<usize>>);
 
 impl From<Releases> for Table {
     fn from(Releases(package, Listed { releases, fault }): Releases) -> Self {
         let (mut dependencies, mut places) = (Vec::new(), HashMap::new());
         let mut rows = Vec::new();
-        for Release { pin, published, deprecated, min_runtime, has_install_script, dependencies: needs } in &*releases {
-            let needs = needs.iter().map(|Dependency { name, kind, wanted }| {
+        for release in &*releases {
+            let Release { pin, published, deprecated, min_runtime, has_install_script, .. } = release;
+            let needs = release.known_dependencies().iter().map(|Dependency { name, kind, wanted }| {
                 let wanted = wanted.as_ref().map(|(package, range)| (package, range.as_str()));
                 *places.entry((name, kind, wanted)).or_insert_with(|| {
                     dependencies.push((
@@ -113,10 +114,10 @@ impl From<Releases> for Table {
                 deprecated.clone(),
                 min_runtime.clone(),
                 *has_install_script,
-                needs.collect(),
+                release.dependencies.is_some().then(|| needs.collect()),
             ));
         }
-        let mut wanted = releases.iter().flat_map(|it| &it.dependencies).filter_map(|it| it.wanted.as_ref());
+        let mut wanted = releases.iter().flat_map(Release::known_dependencies).filter_map(|it| it.wanted.as_ref());
         let ecosystem = wanted.next().map(|(_, range)| range.ecosystem()).unwrap_or_default();
         Self { package, dependencies, ecosystem, releases: rows, fault }
     }
@@ -133,7 +134,10 @@ impl TryFrom<Table> for Releases {
         };
         let table: Vec<_> = dependencies.into_iter().map(dependency).collect();
         let release = |Row(version, published, deprecated, min_runtime, has_install_script, places)| {
-            let dependencies = places.into_iter().map(|place| table.get(place).cloned()).collect::<Option<_>>()?;
+            let dependencies = match places {
+                Some(places) => Some(places.into_iter().map(|place| table.get(place).cloned()).collect::<Option<_>>()?),
+                None => None,
+            };
             let pin = Pin { name: package.clone(), version };
             Some(Release { pin, published, deprecated, min_runtime, has_install_script, dependencies })
         };

@@ -4,9 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use codegenie_ledger::Question;
 use codegenie_plan::{Edits, Pin};
-use codegenie_ports::{
-    Listed, PackageManager, Project, Published, ReleaseFilter, Relock, Renewal, Session, SubprocessJail,
-};
+use codegenie_ports::{PackageManager, Project, Published, ReleaseFilter, Relock, Renewal, Session, SubprocessJail};
 use codegenie_types::{CheckPlan, Digest, Error, Files, PackageName, Result, StaleCopy, Version};
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
@@ -72,6 +70,16 @@ impl RecordedManager {
         self.journal.observe(Question::Releases, Digest::of(packages.iter().map(PackageName::as_str)), ask).await
     }
 
+    /// Each of these releases by itself, with its dependencies.
+    pub(crate) async fn describe(&self, base: &BaseProject, pins: &BTreeSet<Pin>) -> Result<Vec<Releases>> {
+        let ask = async {
+            let manager = self.started(base).await?;
+            try_join_all(pins.iter().map(async |pin| Ok(Releases(pin.name.clone(), manager.describe(pin).await?))))
+                .await
+        };
+        self.journal.observe(Question::Releases, Digest::of(pins.iter().map(Pin::to_string)), ask).await
+    }
+
     /// Downloads these releases, and returns those that the registry does not deliver.
     pub(crate) async fn fetch(&self, base: &BaseProject, pins: &BTreeSet<Pin>) -> Result<Vec<(Pin, Error)>> {
         let check = async {
@@ -99,17 +107,8 @@ impl RecordedManager {
         if pins.is_empty() {
             return Ok(project);
         }
-        let ask = async {
-            self.journal.progress("Looking up the locked packages");
-            let manager = self.started(base).await?;
-            try_join_all(pins.iter().map(async |pin| {
-                let all = manager.releases(&pin.name).await?.releases;
-                let releases = all.iter().filter(|it| it.pin == *pin).cloned().collect();
-                Ok(Releases(pin.name.clone(), Listed { releases, fault: None }))
-            }))
-            .await
-        };
-        let found = self.journal.observe(Question::Releases, Digest::of(pins.iter().map(Pin::to_string)), ask).await?;
+        self.journal.progress("Looking up the locked packages");
+        let found = self.describe(base, &pins).await?;
         published
             .extend(found.iter().flat_map(|it| &*it.1.releases).map(|release| (release.pin.clone(), release.clone())));
         asked.extend(pins);

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use codegenie_plan::{Graph, Scan, VulnerableCopy};
-use codegenie_ports::{Plugin, Project, SourceTree, VulnIndex};
+use codegenie_ports::{Plugin, Project, SourceTree, VulnIndex, is_lockfile};
 use codegenie_types::{Finding, Ignored, NotAssessed, Result};
 
-use super::lockfiles::{ecosystems_in, is_lockfile};
+use super::lockfiles::{ecosystems_in, folder_of};
 use super::own_packages::OwnPackages;
 use super::project_config::{FILE, ProjectConfig};
 use super::triage::{Exemptions, Scope, covers};
@@ -85,7 +85,11 @@ impl Assessment {
 
     /// The findings in scope. One that both lockfiles have counts once.
     pub(crate) fn findings(&self) -> Vec<Finding> {
-        let mut findings = self.targets.findings(&self.project.graph);
+        let Project { graph, elsewhere, .. } = &self.project;
+        let mut findings = self.targets.findings(graph);
+        for (finding, copies) in findings.iter_mut().zip(self.targets.by_finding()) {
+            finding.lockfile = elsewhere.get(&graph[copies[0].node].key).map(ToString::to_string);
+        }
         if let Some(twin) = &self.project.twin {
             for mut finding in self.twin_only().findings(&twin.graph) {
                 finding.lockfile = Some(twin.lockfile.to_string());
@@ -105,7 +109,7 @@ impl Assessment {
         let mut all = self.project.not_assessed.clone();
         for path in tree.tracked()? {
             if is_lockfile(&path) && !self.project.sources.contains(&path) {
-                let reason = match path.parent().filter(|folder| folder != tree.project()) {
+                let reason = match folder_of(&path).filter(|folder| folder != tree.project()) {
                     Some(folder) => format!("this lockfile was not read; {folder} is a project of its own"),
                     None => format!("this lockfile was not read; {} was", self.project.lockfile),
                 };

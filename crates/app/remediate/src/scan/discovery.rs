@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use codegenie_ports::{Claim, Plugin, Published, SourceTree};
-use codegenie_types::{Error, Files, NotAssessed, ProjectSummary, Result};
+use codegenie_types::{Ecosystem, Error, Files, NotAssessed, ProjectSummary, Result};
 
 use super::lockfiles::ecosystems_in;
 
@@ -37,11 +37,13 @@ pub(crate) fn choose<'a>(
     }
     let lockfiles: Vec<_> = claims.iter().filter_map(|(_, claim)| Some(claim.lockfile.as_ref()?.as_str())).collect();
     let flags: Vec<_> = claims.iter().map(|(plugin, _)| format!("--manager {}", plugin.name())).collect();
+    let is_node = claims.iter().all(|(plugin, _)| plugin.ecosystem() == Ecosystem::Npm);
+    let for_good = if is_node { "set `packageManager` in package.json" } else { "remove the other lockfile" };
     Err(Error::lasting(
         "lockfile.ambiguous",
         format!("the project has {}, and does not say which it uses", lockfiles.join(" and ")),
     )
-    .with_hint(format!("give {}, or set `packageManager` in package.json", flags.join(" or "))))
+    .with_hint(format!("give {}, or {for_good}", flags.join(" or "))))
 }
 
 pub(crate) fn summary(plugin: &dyn Plugin, project: &dyn SourceTree) -> ProjectSummary {

@@ -1,11 +1,11 @@
 //! Lists a project's findings. It runs nothing and uses no network.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use codegenie_advisory::{Advisory, Resolution};
-use codegenie_plan::{Graph, Scan, VulnerableCopy};
+use codegenie_plan::{NodeId, Scan};
 use codegenie_ports::{Plugin, Published, SourceTree, VulnIndex};
 use codegenie_types::{AdvisoryId, Error, Files, LineMark, RepoPath, Result, SCHEMA_VERSION, ScanReport, Severity};
 
@@ -65,21 +65,12 @@ pub fn scan(
     let plugin = require(plugins, tree, manager)?;
     let found = Assessment::of(plugin.read(tree, &Files::new(), &Published::new())?, &**plugin, tree, scope, index)?;
     let project = &found.project;
-    // For each finding, the line of each copy, with its mark.
-    let lines = |scan: &Scan, graph: &Graph, lockfile: &RepoPath| -> Result<Vec<(Vec<usize>, Vec<LineMark>)>> {
-        if scan.is_empty() {
-            return Ok(Vec::new());
-        }
-        let text = tree.read(lockfile)?.unwrap_or_default();
-        let lines = plugin.lines(&text);
-        let line = |copy: &VulnerableCopy| lines.get(&graph[copy.node].key).copied().unwrap_or(1);
-        let marks = LineMark::of(&String::from_utf8_lossy(&text), &scan.copies().iter().map(line).collect());
-        let marked = |line: usize| (line, marks.get(&line).cloned().unwrap_or_default());
-        Ok(scan.by_finding().map(|copies| copies.into_iter().map(line).map(marked).unzip()).collect())
-    };
-    let mut all_lines = lines(&found.targets, &project.graph, &project.lockfile)?;
+    let mut all_lines = lines(tree, &**plugin, &found.targets, |node| {
+        let key = &project.graph[node].key;
+        (project.elsewhere.get(key).unwrap_or(&project.lockfile), key)
+    })?;
     if let Some(twin) = &project.twin {
-        all_lines.extend(lines(&found.twin_only(), &twin.graph, &twin.lockfile)?);
+        all_lines.extend(lines(tree, &**plugin, &found.twin_only(), |node| (&twin.lockfile, &twin.graph[node].key))?);
     }
 
     let mut report = ScanReport::new(SCHEMA_VERSION, project.lockfile.to_string(), project.graph.pins().count());
@@ -110,6 +101,27 @@ pub fn scan(
     }
     report.filtered = found.filtered;
     Ok(report)
+}
+
+/// For each finding, the line of each copy, with its mark. `place` gives a copy's file and its key.
+fn lines<'a>(
+    tree: &dyn SourceTree,
+    plugin: &dyn Plugin,
+    scan: &Scan,
+    place: impl Fn(NodeId) -> (&'a RepoPath, &'a String),
+) -> Result<Vec<(Vec<usize>, Vec<LineMark>)>> {
+    let places = || scan.copies().iter().map(|copy| (copy.node, place(copy.node)));
+    let mut marked = HashMap::new();
+    for file in places().map(|(_, (file, _))| file).collect::<BTreeSet<_>>() {
+        let text = tree.read(file)?.unwrap_or_default();
+        let lines = plugin.lines(&text);
+        let own = places().filter(|(_, (own, _))| *own == file);
+        let own: Vec<_> = own.map(|(node, (_, key))| (node, lines.get(key).copied().unwrap_or(1))).collect();
+        let marks = LineMark::of(&String::from_utf8_lossy(&text), &own.iter().map(|(_, line)| *line).collect());
+        marked
+            .extend(own.into_iter().map(|(node, line)| (node, (line, marks.get(&line).cloned().unwrap_or_default()))));
+    }
+    Ok(scan.by_finding().map(|copies| copies.iter().map(|copy| marked[&copy.node].clone()).unzip()).collect())
 }
 
 /// The requested advisories that are not withdrawn.

@@ -3,7 +3,7 @@
 pub(crate) mod assessment;
 pub(crate) mod discovery;
 pub(crate) mod list;
-mod lockfiles;
+pub(crate) mod lockfiles;
 pub(crate) mod no_advisories;
 mod own_packages;
 pub(crate) mod project_config;

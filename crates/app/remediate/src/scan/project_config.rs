@@ -14,6 +14,8 @@ const MAX_BYTES: usize = 256 << 10;
 #[derive(Debug, Default, Deserialize)]
 pub(crate) struct ProjectConfig {
     pub node: Option<String>,
+    pub python: Option<String>,
+    pub install_command: Option<String>,
     pub build_command: Option<String>,
     pub test_command: Option<String>,
     pub env: Option<BTreeMap<String, String>>,
@@ -106,6 +108,11 @@ impl ProjectConfig {
         }
         if let Some(node) = config.node.as_ref().filter(|node| Range::npm(node).is_tag()) {
             return Err(malformed(&format!("`node` must be a version or a range, such as 22, and not {node:?}")));
+        }
+        if let Some(python) = config.python.as_ref().filter(|python| Range::python(python).is_tag()) {
+            return Err(malformed(&format!(
+                "`python` must be a version or a range, such as \"3.12\", and not {python:?}"
+            )));
         }
         match config.ignore.iter().flatten().find(|ignore| ignore.reason.trim().is_empty()) {
             Some(ignore) => Err(malformed(&format!("the ignore of {} needs a reason", ignore.id))),

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use codegenie_ports::{Plugin, Published, SourceTree};
+use codegenie_ports::{Plugin, Published, SourceTree, is_lockfile, locked_project};
 use codegenie_types::{Ecosystem, Files, NotAssessed, ProjectSummary, RepoPath, Result};
 
 use super::discovery::{choose, unlocked};
-use super::lockfiles::{ecosystem_of, ecosystems_in, is_lockfile};
+use super::lockfiles::{ecosystems_in, folder_of};
 
 /// What is in such a folder is not run as a project of the repository's. Naming it as the project overrides that.
 #[rustfmt::skip]
 const PASSED_OVER: &[&str] = &[
     "node_modules", "vendor", "vendored", "third_party", "third-party", "fixture", "fixtures", "testdata", "test",
-    "tests", "example", "examples", "sample", "samples", "template", "templates", "yarn",
+    "tests", "example", "examples", "sample", "samples", "template", "templates", "yarn", "venv", "site-packages",
 ];
 
 /// Where to look for projects.
@@ -109,7 +109,7 @@ impl Search<'_> {
     fn folders_of(&self, project: &Subtree) -> Vec<(RepoPath, Ecosystem)> {
         let plugin = self.plugins.iter().find(|it| Some(it.name()) == project.manager);
         let read = plugin.and_then(|it| it.read(project, &Files::new(), &Published::new()).ok());
-        read.iter().flat_map(|it| &it.sources).filter_map(|file| Some((file.parent()?, project.ecosystem))).collect()
+        read.iter().flat_map(|it| &it.sources).filter_map(|file| Some((folder_of(file)?, project.ecosystem))).collect()
     }
 }
 
@@ -119,14 +119,13 @@ fn below(tree: &dyn SourceTree) -> Result<BTreeSet<(RepoPath, Ecosystem)>> {
     let is_wanted = |folder: &RepoPath| {
         folder != tree.project() && folder.below(tree.project()).is_some_and(|it| !it.split('/').any(is_passed_over))
     };
-    let project = |path: &RepoPath| Some((ecosystem_of(path)?, path.parent().filter(is_wanted)?));
-    Ok(tree.tracked()?.iter().filter_map(project).map(|(ecosystem, folder)| (folder, ecosystem)).collect())
+    Ok(tree.tracked()?.iter().filter_map(locked_project).filter(|(folder, _)| is_wanted(folder)).collect())
 }
 
 /// The tracked lockfiles in `tree` that none of the `projects` read. `own` are those that the projects name as unread.
 pub fn unread(tree: &dyn SourceTree, projects: &[Subtree], own: &[NotAssessed]) -> Result<Vec<NotAssessed>> {
     let unread = |path: RepoPath| {
-        let folder = path.parent()?;
+        let folder = folder_of(&path)?;
         let beside: Vec<_> = projects.iter().filter(|it| it.folder == folder).collect();
         if !beside.is_empty() {
             let is_beside_another =

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use codegenie_ledger::Request;
 use codegenie_plan::{Graph, Scan, VulnerableCopy};
 use codegenie_ports::OwnPackage;
-use codegenie_types::{AdvisoryId, Ignored, Justification, PackageName, Severity};
+use codegenie_types::{AdvisoryId, Ecosystem, Ignored, Justification, PackageName, Severity};
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
@@ -114,5 +114,7 @@ fn triage(scan: &Scan, graph: &Graph, filters: Filters, exemptions: &Exemptions,
 }
 
 pub(super) fn covers(ignore: &Ignore, copy: &VulnerableCopy) -> bool {
-    copy.advisory.is_known_as(&ignore.id) && ignore.package.as_ref().is_none_or(|package| *package == copy.pin.name)
+    // No advisory is about two packages whose names only the laxest registry takes for the same.
+    let [named, own] = [ignore.package.as_ref(), Some(&copy.pin.name)].map(|it| Some(Ecosystem::PyPi.canonical(it?)));
+    copy.advisory.is_known_as(&ignore.id) && (named.is_none() || named == own)
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use codegenie_advisory::{Advisory, Affected, Interval, UpperBound};
 use codegenie_plan::{
-    Candidate, Catalog, Dependency, Edge, EdgeKind, Graph, Listing, Locked, Majors, Needs, Node, NodeId, Origin, Pin,
-    Planner, Policy, Release, ReleaseAge, Scan, Site, Tried,
+    Candidate, Catalog, Dependency, Edge, EdgeKind, Graph, Listing, Locked, Majors, Need, Needs, Node, NodeId, Origin,
+    Pin, Planner, Policy, Release, ReleaseAge, Scan, Site, Tried,
 };
 use codegenie_types::{Digest, Ecosystem, PackageName, Range, RepoPath, Severity};
 use jiff::Timestamp;
@@ -63,8 +63,13 @@ impl Project {
             match question(&Planner { graph: &self.graph, known: &known, catalog: &catalog, policy: &self.policy }) {
                 Ok(answer) => return answer,
                 Err(needs) => {
-                    assert!(needs.iter().all(|name| !catalog.contains_key(name)), "it asked twice for {needs:?}");
-                    catalog.extend(needs.into_iter().map(|name| (name.clone(), Arc::new(self.listing(&name)))));
+                    for need in needs {
+                        let Need::Listing(name) = need else { panic!("it asked for what is listed: {need:?}") };
+                        assert!(
+                            catalog.insert(name.clone(), Arc::new(self.listing(&name))).is_none(),
+                            "it asked twice"
+                        );
+                    }
                 }
             }
         }
@@ -103,7 +108,7 @@ fn release(text: &str) -> Release {
         deprecated: words.contains(&"deprecated").then(String::new),
         min_runtime: words.iter().find_map(|word| word.strip_prefix("node=")).map(|it| it.parse().unwrap()),
         has_install_script: false,
-        dependencies: words[1..].iter().filter_map(|word| dependency(word)).collect(),
+        dependencies: Some(words[1..].iter().filter_map(|word| dependency(word)).collect()),
     }
 }
 
@@ -126,7 +131,7 @@ fn graph(texts: &[String]) -> Graph {
         let locked = Locked { pin: pin.clone(), integrity: None, has_install_script: false, address: None, sealed };
         let origin = if from == 0 { Origin::Project { name: "app".into() } } else { Origin::Registry(locked) };
         nodes.push(Node { key: pin.to_string(), origin, min_runtime: min_runtime.clone(), fingerprint: Digest::ZERO });
-        for Dependency { name, kind, wanted } in dependencies.iter().cloned() {
+        for Dependency { name, kind, wanted } in dependencies.iter().flatten().cloned() {
             let (package, range) = wanted.unwrap();
             let to = releases.iter().position(|it| it.pin.name == package && range.admits(&it.pin.version));
             let site = Site { file: RepoPath::default().child("package.json"), field: vec![name.clone()] };

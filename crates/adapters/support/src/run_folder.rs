@@ -1,24 +1,26 @@
-//! The folder that a run compiles into. It is on disk, and all of the run's candidates share it.
+//! A folder for what a run builds. It is on disk, and all of the run's candidates share it.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use codegenie_support::cache;
+use codegenie_ports::{JailOutcome, JailRun};
 use codegenie_types::Result;
+
+use crate::cache;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 
 /// It is removed when it is dropped.
-pub(super) struct Target {
+pub struct RunFolder {
     folder: tempfile::TempDir,
     /// Tells other runs that it is in use.
     _lock: File,
 }
 
-impl Target {
+impl RunFolder {
     /// In `parent`, from which it removes any that a killed run has left.
-    pub(super) fn create(parent: &Path) -> Result<Self> {
+    pub fn create(parent: &Path) -> Result<Self> {
         let create = || {
             std::fs::create_dir_all(parent)?;
             let turn = File::open(parent)?;
@@ -36,18 +38,18 @@ impl Target {
         create().map_err(|error| cache::unwritable(parent, &error))
     }
 
-    /// One below the locked folder, since Cargo and the tests may lock or remove what they are given.
-    pub(super) fn path(&self) -> PathBuf {
+    /// One below the locked folder, since a command may lock or remove what it is given.
+    pub fn path(&self) -> PathBuf {
         self.folder.path().join("target")
     }
 
-    /// Ends once it holds more than so many bytes.
-    pub(super) async fn outgrows(&self, quota: u64) {
+    /// Ends, as a command does that has filled its disk, once it holds more than so many bytes.
+    pub async fn outgrown(&self, quota: u64) -> JailRun {
         loop {
             tokio::time::sleep(INTERVAL).await;
             let path = self.path();
             if tokio::task::spawn_blocking(move || size(path)).await.is_ok_and(|size| size > quota) {
-                return;
+                return JailRun { outcome: JailOutcome::DiskQuotaExceeded, output: String::new() };
             }
         }
     }

@@ -3,11 +3,12 @@
 use std::fmt::Display;
 
 use codegenie_ports::SourceTree;
-use codegenie_support::conflict_markers;
 use codegenie_types::{Contents, Error, Files, RepoPath, Result};
 use toml_edit::{Document, Item};
 
-pub(crate) struct TomlFile {
+use crate::conflict_markers;
+
+pub struct TomlFile {
     /// What the ids of its errors begin with.
     kind: &'static str,
     pub path: RepoPath,
@@ -17,17 +18,12 @@ pub(crate) struct TomlFile {
 
 impl TomlFile {
     /// As `changes` leave it. `None` if there is no such file.
-    pub(crate) fn read(
-        kind: &'static str,
-        tree: &dyn SourceTree,
-        changes: &Files,
-        path: RepoPath,
-    ) -> Result<Option<Self>> {
+    pub fn read(kind: &'static str, tree: &dyn SourceTree, changes: &Files, path: RepoPath) -> Result<Option<Self>> {
         let text = changes.get(&path).cloned().map_or_else(|| Ok(tree.read(&path)?.map(Into::into)), |it| Ok(Some(it)));
         text.and_then(|text| text.map(|text| Self::parse(kind, path, text)).transpose())
     }
 
-    pub(crate) fn parse(kind: &'static str, path: RepoPath, text: Contents) -> Result<Self> {
+    pub fn parse(kind: &'static str, path: RepoPath, text: Contents) -> Result<Self> {
         match Document::parse(text.to_string()) {
             Ok(document) => Ok(Self { kind, path, text, document }),
             Err(error) => Err(conflict_markers(kind, &path, &text).unwrap_or_else(|| {
@@ -40,29 +36,29 @@ impl TomlFile {
         }
     }
 
-    pub(crate) fn malformed(&self, why: impl Display) -> Error {
+    pub fn malformed(&self, why: impl Display) -> Error {
         Error::lasting(&format!("{}.malformed", self.kind), format!("{}: {why}", self.path))
     }
 
-    pub(crate) fn get(&self, field: &[impl AsRef<str>]) -> Option<&Item> {
+    pub fn get(&self, field: &[impl AsRef<str>]) -> Option<&Item> {
         field.iter().try_fold(self.document.as_item(), |item, key| item.get(key.as_ref()))
     }
 
-    pub(crate) fn string(&self, field: &[impl AsRef<str>]) -> Option<&str> {
+    pub fn string(&self, field: &[impl AsRef<str>]) -> Option<&str> {
         self.get(field)?.as_str()
     }
 
-    pub(crate) fn strings(&self, field: &[&str]) -> impl Iterator<Item = &str> + use<'_> {
+    pub fn strings(&self, field: &[&str]) -> impl Iterator<Item = &str> + use<'_> {
         self.get(field).and_then(Item::as_array).into_iter().flatten().filter_map(|it| it.as_str())
     }
 
     /// The keys and values of a table, however it is written.
-    pub(crate) fn entries(&self, field: &[&str]) -> impl Iterator<Item = (&str, &Item)> + use<'_> {
+    pub fn entries(&self, field: &[&str]) -> impl Iterator<Item = (&str, &Item)> + use<'_> {
         self.get(field).and_then(Item::as_table_like).into_iter().flat_map(toml_edit::TableLike::iter)
     }
 
     /// The file with a version requirement in place of the string at `field`, between the same quotes.
-    pub(crate) fn with_requirement(&self, field: &[String], requirement: &str) -> Result<Contents> {
+    pub fn with_requirement(&self, field: &[String], requirement: &str) -> Result<Contents> {
         let span = self.get(field).filter(|it| it.is_str()).and_then(Item::span);
         let span = span.ok_or_else(|| self.malformed(format!("{} is no version requirement", field.join("."))))?;
         let (quote, mut text) = (&self.text[span.start..=span.start], self.text.to_string());

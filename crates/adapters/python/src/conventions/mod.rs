@@ -1,0 +1,71 @@
+//! How a Python project is checked, by its own files and its CI.
+
+mod ci;
+mod install;
+mod python;
+mod tests;
+
+use codegenie_ports::{CiJob, Conventions, SourceTree, Sourced};
+use codegenie_types::{Result, ServiceKind};
+
+use self::ci::Job;
+use crate::project::Sources;
+use crate::syntax::Text;
+
+/// The project's folder, with its files by their paths from there.
+struct Folder<'a> {
+    tree: &'a dyn SourceTree,
+    paths: Vec<String>,
+    sources: &'a Sources,
+}
+
+pub(crate) fn detect(tree: &dyn SourceTree, sources: &Sources, jobs: &[CiJob]) -> Result<Conventions> {
+    let paths = tree.tracked()?.iter().filter_map(|path| path.below(tree.project()).map(str::to_owned)).collect();
+    let folder = Folder { tree, paths, sources };
+    let mut testing: Vec<_> = jobs.iter().filter_map(|job| Job::testing(tree.project(), job)).collect();
+    testing.sort_by_key(|job| job.tests.is_empty());
+    let job = testing.into_iter().next();
+
+    let tests = match job.as_ref().filter(|job| !job.tests.is_empty()) {
+        Some(job) => Some(Sourced::new(job.tests.join(" && "), job.cut.file.as_str())),
+        None => tests::usual(&folder),
+    };
+    let after = |steps: Vec<&String>| {
+        let Sourced { value, source } = tests.clone()?;
+        Some(Sourced::new(steps.into_iter().cloned().chain([value]).collect::<Vec<_>>().join(" && "), source))
+    };
+    let has = |names: &[&str]| names.iter().any(|name| sources.mentions(name));
+    let has_client = |kind: &ServiceKind| match kind {
+        ServiceKind::Postgres => has(&["psycopg", "psycopg2", "psycopg2-binary", "asyncpg", "pg8000"]),
+        ServiceKind::Mysql => has(&["mysqlclient", "pymysql", "aiomysql", "mysql-connector-python"]),
+        ServiceKind::Redis => has(&["redis", "aioredis"]),
+        _ => has(&["pymongo"]),
+    };
+    Ok(Conventions {
+        python: python::wanted(&folder, job.as_ref()),
+        install: Some(install::command(
+            &folder,
+            job.as_ref(),
+            tests.as_ref().is_some_and(|it| it.value.contains("pytest")),
+        )),
+        tests: after(job.iter().flat_map(|job| &job.chores).collect()),
+        tests_on_new_data: after(job.iter().flat_map(|job| job.migrations.iter().chain(&job.chores)).collect()),
+        starts_containers: job.iter().flat_map(|it| &it.cut.steps).any(|step| step.line.contains("compose")),
+        reads_env_file: has(&["python-dotenv", "django-environ", "environs", "python-decouple", "pytest-dotenv"]),
+        clients: ServiceKind::ALL.into_iter().filter(has_client).collect(),
+        job: job.map(|it| it.cut),
+        ..Conventions::default()
+    })
+}
+
+impl Folder<'_> {
+    fn has(&self, path: &str) -> bool {
+        self.paths.iter().any(|it| it == path)
+    }
+
+    /// Empty if there is no such file.
+    fn read(&self, path: &str) -> String {
+        let bytes = self.tree.project().join(path).and_then(|path| self.tree.read(&path).ok()?);
+        Text::new(bytes.unwrap_or_default().into()).to_string()
+    }
+}

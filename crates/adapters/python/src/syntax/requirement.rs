@@ -1,0 +1,93 @@
+//! One requirement, by PEP 508.
+
+use std::collections::BTreeSet;
+
+use codegenie_plan::Pin;
+use codegenie_types::{Ecosystem, PackageName, Range};
+use pep508_rs::{ExtraName, MarkerTree};
+use url::Url;
+
+/// A marker's logic can take time that doubles with each term. Those that uv exports have a few dozen at most.
+const MAX_MARKER_TERMS: usize = 100;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Requirement {
+    pub name: PackageName,
+    pub extras: BTreeSet<ExtraName>,
+    /// Or else the address that it names, without credentials.
+    pub range: Result<Range, String>,
+    /// Of the range, in the text that was parsed.
+    pub span: std::ops::Range<usize>,
+    pub marker: MarkerTree,
+}
+
+/// In its normal form, by PEP 503.
+pub(crate) fn name(text: &str) -> Option<PackageName> {
+    Ecosystem::PyPi.canonical(&text.parse().ok()?).parse().ok()
+}
+
+pub(crate) fn without_credentials(address: &str) -> String {
+    let Some((scheme, rest)) = address.split_once("://") else { return address.to_owned() };
+    let host = rest.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
+    format!("{scheme}://{}", rest[host..].split('?').next().unwrap_or_default())
+}
+
+impl Requirement {
+    /// The range is read apart from the rest, since old releases have some that are not PEP 440 and that pip takes.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let name_end = text.find(['<', '>', '=', '!', '~', '(', '@', ';']).unwrap_or(text.len());
+        let (head, rest) = text.split_at(name_end);
+        let (middle, marker) = rest.split_at(rest.find(';').unwrap_or(rest.len()));
+        if marker.matches(['(', '=', '<', '>']).count() + marker.matches(" in").count() > MAX_MARKER_TERMS {
+            return None;
+        }
+        let parsed: pep508_rs::Requirement<Url> = format!("{head}{marker}").parse().ok()?;
+
+        let is_padding = |c: char| c.is_whitespace() || c == '(' || c == ')';
+        let start = name_end + middle.len() - middle.trim_start_matches(is_padding).len();
+        let written = middle.trim_matches(is_padding);
+        let range = match written.strip_prefix('@') {
+            Some(address) => Err(without_credentials(address.trim())),
+            None => Ok(Some(Range::python(written)).filter(|range| !range.is_tag())?),
+        };
+        Some(Self {
+            name: name(parsed.name.as_ref())?,
+            extras: parsed.extras.into_iter().collect(),
+            range,
+            span: start..start + written.len(),
+            marker: parsed.marker,
+        })
+    }
+
+    /// The one version that it allows, if it is so.
+    pub(crate) fn pin(&self) -> Option<Pin> {
+        let version = self.range.as_ref().ok().filter(|range| range.is_exact())?.lowest()?;
+        Some(Pin { name: self.name.clone(), version })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_range_however_it_is_spaced() {
+        for (text, range) in [
+            ("Zope.Interface_X", ""),
+            (" zope-interface.x [a, b] >= 1.0, <2 ; python_version < '3.9'", ">= 1.0, <2"),
+            ("ZOPE__interface-x (==1.0)", "==1.0"),
+            ("zope.interface.x>=1.0.*", ">=1.0.*"),
+        ] {
+            let read = Requirement::parse(text).unwrap();
+            assert_eq!(
+                (read.name.as_str(), &text[read.span], read.range.unwrap().as_str()),
+                ("zope-interface-x", range, range)
+            );
+        }
+        let linked = Requirement::parse("a @ git+https://me:s3cret@git.example/a.git@v1").unwrap();
+        assert_eq!(linked.range.unwrap_err(), "git+https://git.example/a.git@v1");
+        for bad in ["", "a b", "a==", "a==1 2 x", "a; python_version", "==1"] {
+            assert!(Requirement::parse(bad).is_none(), "{bad}");
+        }
+    }
+}
