@@ -76,6 +76,20 @@ fn cargo() {
 }
 
 #[test]
+fn uv_poetry_and_pip() {
+    for manager in ["uv", "poetry", "pip"] {
+        let python = crate::python::Python::new();
+        let [before, after] = ["lib@1.0.0", "lib@1.0.1"].map(|release| {
+            python.index.publish([release]);
+            python.lock_with(manager, &["lib>=1"]);
+            Libgit2::default().open(python.repo.path()).unwrap()
+        });
+        let plugins = codegenie_python::plugins(&Host::default());
+        contract::plugin(&**plugins.iter().find(|it| it.name() == manager).unwrap(), &*before, &*after);
+    }
+}
+
+#[test]
 fn pnpm_and_yarn() {
     for project in [Pnpm10, Yarn1, Yarn4].map(Project::new) {
         plugin(project.manager.command(), &project, |app| project.lock(app));

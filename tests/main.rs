@@ -1,4 +1,4 @@
-//! End-to-end tests of the real binary and the public library, with real bwrap, npm, Cargo, git and SQLite.
+//! End-to-end tests of the real binary and the public library, with real bwrap, npm, Cargo, Python, git and SQLite.
 
 #![cfg(test)]
 #![expect(clippy::disallowed_types, reason = "the tests start the binary, npm and git")]
@@ -25,6 +25,7 @@ mod openvex;
 mod projects;
 #[expect(clippy::unnecessary_to_owned, reason = "it is written as programs for the first release were")]
 mod promises;
+mod python;
 mod recipes;
 mod registries;
 mod repair;

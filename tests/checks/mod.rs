@@ -29,7 +29,7 @@ fn throws_on(version: &str) -> String {
 }
 
 impl World {
-    fn commit(&self, files: &[(&str, &str)]) {
+    pub(crate) fn commit(&self, files: &[(&str, &str)]) {
         for (file, text) in files {
             self.repo.write(file, text);
         }

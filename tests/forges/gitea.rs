@@ -20,6 +20,39 @@ fn it_passes_the_contract() {
 }
 
 #[test]
+fn three_ecosystems_share_one_branch_and_one_pull_request() {
+    let python = crate::python::Python::new();
+    python.index.publish(["lib@1.0.0"]);
+    python.lock_with("uv", &["lib"]);
+    python.index.publish(["lib@1.0.1"]);
+
+    let rust = crate::cargo::Rust::simple();
+    std::fs::create_dir(rust.repo.path().join("core")).unwrap();
+    rust.repo.git(&["mv", "Cargo.toml", "Cargo.lock", "src", "core"]);
+    rust.registry.publish(["lib@1.0.0"]);
+    rust.write("web", &app("lib@^1.0.0"));
+    rust.npm(&rust.repo.path().join("web"), &["install", "--package-lock-only"]);
+    rust.registry.publish(["lib@1.0.1"]);
+    for file in python.repo.git(&["ls-files"]).lines() {
+        rust.repo.write(&format!("api/{file}"), python.repo.read(file));
+    }
+    rust.repo.commit();
+    python.equip(&rust);
+    rust.advise(&advisory(2, "lib", "0..1.0.1"));
+    rust.advise(&codegenie_testkit::python_advisory(3, "lib", "0..1.0.1"));
+    let gitea = Gitea::start(&rust);
+    gitea.create(&rust, "app");
+    rust.repo.git(&["remote", "add", "origin", &gitea.address("app")]);
+
+    let ran = nightly(&rust, &[]);
+    assert_eq!((action(ran.exits(0)), rust.branches().len()), ("opened 1".into(), 1));
+    assert_eq!(rust.changed_files(&ran.branch()), ["api/uv.lock", "core/Cargo.lock", "web/package-lock.json"]);
+    assert_eq!(column(&ran.json["projects"], "evidence"), ["tests"; 3]);
+    let pulls = gitea.api("GET", "repos/bot/app/pulls", &Value::Null);
+    assert_eq!(column(&pulls, "title"), ["Fix 3 known vulnerabilities"]);
+}
+
+#[test]
 fn one_pull_request_follows_the_base_and_yields_to_people() {
     let world = World::simple();
     let mut hostile = advisory(1, "lib", "0..1.0.1");

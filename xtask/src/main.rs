@@ -60,6 +60,7 @@ fn main() -> Result<()> {
             ["managers", "packages", "verdaccio"].into_iter().try_for_each(|it| setup::packages(it).map(drop))?;
             setup::for_check_plans()?;
             setup::for_forges()?;
+            setup::for_python()?;
             temporal.then(|| setup::from_conda("temporal", "temporalio-cli")).transpose()?;
             cargo()
                 .args(["test", "--workspace", "--locked"])

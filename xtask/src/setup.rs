@@ -78,6 +78,28 @@ pub(crate) fn for_forges() -> Result<()> {
     Ok(())
 }
 
+/// Two minors of Python in `target/python-3.MINOR`. What each file in `fixtures/python` pins goes to
+/// `target/python-wheels` as wheels, and into an environment `target/python-FILE`.
+pub(crate) fn for_python() -> Result<()> {
+    let target = |name: &str| root().join(format!("target/python-{name}"));
+    for version in ["3.9", "3.12"].into_iter().filter(|version| !target(version).join("bin/python").exists()) {
+        create_prefix(&format!("python={version}"), &target(version))?;
+    }
+    for name in ["first", "latest"] {
+        let (pins, done) = (root().join(format!("fixtures/python/{name}.txt")), target(name).join(".installed"));
+        if std::fs::read(&done).ok() != Some(std::fs::read(&pins)?) {
+            Command::new(target("3.12").join("bin/python")).args(["-m", "venv", "--clear"]).arg(target(name)).run()?;
+            for (task, place) in [(&["download"][..], "--dest"), (&["install", "--no-index"], "--find-links")] {
+                let mut pip = Command::new(target(name).join("bin/pip"));
+                pip.args(task).args(["--quiet", "--no-deps", "--only-binary=:all:", place]).arg(target("wheels"));
+                pip.arg("--requirement").arg(&pins).run()?;
+            }
+            std::fs::copy(pins, done)?;
+        }
+    }
+    Ok(())
+}
+
 pub(crate) fn node(major: u8, prefix: &Path) -> Result<()> {
     if prefix.join("bin/node").exists() { Ok(()) } else { create_prefix(&format!("nodejs={major}"), prefix) }
 }

@@ -6,9 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::package::tarball;
+use crate::package::{sha256, tarball};
 use crate::{Request, Server};
 
 /// Make one from `"name@version dependency@requirement ..."`. A dependency that begins with `?` is optional, and one
@@ -90,9 +89,7 @@ impl Crate {
     }
 
     fn listed(&self) -> String {
-        let mut checksum = String::new();
-        Sha256::digest(self.archive()).iter().for_each(|byte| _ = write!(checksum, "{byte:02x}"));
-        format!("{}\n", self.clone().with("cksum", checksum).line)
+        format!("{}\n", self.clone().with("cksum", sha256(&self.archive())).line)
     }
 }
 

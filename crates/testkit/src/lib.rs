@@ -14,13 +14,15 @@ mod registry;
 mod repo;
 mod server;
 mod tap;
+mod wheels;
 
 pub use crates::{Crate, CrateRegistry};
 pub use forge::{Dialect, Exchange, Mishap, Pull, StandIn};
 pub use model::{Model, Step};
-pub use osv::{advisory, crate_advisory, zip};
+pub use osv::{advisory, crate_advisory, python_advisory, zip};
 pub use package::Package;
 pub use registry::{Fault, Habits, Registry};
 pub use repo::Repo;
 pub use server::{Reply, Request, Server};
 pub use tap::Tap;
+pub use wheels::{PythonIndex, Wheel};

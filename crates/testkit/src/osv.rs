@@ -33,6 +33,15 @@ pub fn crate_advisory(number: u32, package: &str, ranges: &str) -> Value {
     record
 }
 
+/// The same for a Python package, as `PYSEC-2099-<number>`.
+pub fn python_advisory(number: u32, package: &str, ranges: &str) -> Value {
+    let mut record = advisory(number, package, ranges);
+    record["id"] = format!("PYSEC-2099-{number}").into();
+    record["affected"][0]["package"]["ecosystem"] = "PyPI".into();
+    record["affected"][0]["ranges"][0]["type"] = "ECOSYSTEM".into();
+    record
+}
+
 /// An archive of these file names and contents.
 pub fn zip(files: impl IntoIterator<Item = (String, String)>) -> Vec<u8> {
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));

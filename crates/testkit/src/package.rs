@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::fmt::Write as _;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -109,4 +110,10 @@ pub(crate) fn tarball(folder: &str, files: impl IntoIterator<Item = (String, Str
         archive.append_data(&mut header, format!("{folder}/{path}"), text.as_bytes()).unwrap();
     }
     archive.into_inner().unwrap().finish().unwrap()
+}
+
+pub(crate) fn sha256(bytes: &[u8]) -> String {
+    let mut hex = String::new();
+    sha2::Sha256::digest(bytes).iter().for_each(|byte| _ = write!(hex, "{byte:02x}"));
+    hex
 }

@@ -8,6 +8,8 @@ mod gate;
 mod managers;
 mod one_fix;
 mod options;
+mod python;
+mod python_judge;
 mod rig;
 mod scale;
 mod scan;
@@ -42,6 +44,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Part::CargoScan => crates::Bench::new(&rig, options)?.scan(),
             Part::CargoFixes => crates::Bench::new(&rig, options)?.fixes(),
             Part::CargoOneFix => crates::Bench::new(&rig, options)?.one_fix(),
+            Part::PythonScan | Part::PythonFixes | Part::PythonOneFix if options.only.is_empty() => Ok(()),
+            Part::PythonScan => python::Bench::new(&rig, options)?.scan(),
+            Part::PythonFixes => python::Bench::new(&rig, options)?.fixes(),
+            Part::PythonOneFix => python::Bench::new(&rig, options)?.one_fix(),
         }?;
     }
     Ok(())

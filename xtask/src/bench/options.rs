@@ -12,7 +12,7 @@ pub(crate) struct Options {
     /// A zip of OSV records
     #[arg(long)]
     pub advisories: PathBuf,
-    /// A folder with a clone of each application in apps.tsv, as `owner+name`
+    /// A folder with a clone of each application in apps.tsv or python.tsv, as `owner+name`
     #[arg(long)]
     pub apps: Option<PathBuf>,
     /// A checkout of the database that cargo-audit reads, as of the same day as the advisories
@@ -53,4 +53,10 @@ pub(super) enum Part {
     CargoFixes,
     /// The same
     CargoOneFix,
+    /// `scan` on Python projects, against osv-scanner. It and the next two run only if they are named
+    PythonScan,
+    /// `remediate` on them, against each manager's own upgrade of everything
+    PythonFixes,
+    /// One fix in each, against a bare install and its tests
+    PythonOneFix,
 }

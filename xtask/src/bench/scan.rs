@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -46,10 +47,15 @@ impl<'a> Scanners<'a> {
     }
 
     pub(super) fn their_report(&self, project: &Path, lockfile: &str) -> Result<(f64, Value)> {
+        timed(self.scanner(project).arg("-L").arg(project.join(lockfile)), &[0, 1])
+    }
+
+    /// The lockfiles follow.
+    pub(super) fn scanner(&self, project: &Path) -> Command {
         let mut command = sandbox(&[&self.database, project, &self.program]);
         command.env("OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY", &self.database).arg(&self.program);
-        command.args(["scan", "source", "--offline", "-f", "json", "-L"]).arg(project.join(lockfile));
-        timed(&mut command, &[0, 1])
+        command.args(["scan", "source", "--offline", "-f", "json"]);
+        command
     }
 }
 

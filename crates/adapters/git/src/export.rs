@@ -29,6 +29,7 @@ pub(crate) fn export(repository: &Repository, head: &Commit, changes: &Files, in
             changes: changes.clone(),
             index: index::Entries::new(),
             notes: Vec::new(),
+            pointers: Vec::new(),
             absent: Vec::new(),
             has_attributes: false,
         };
@@ -51,6 +52,10 @@ pub(crate) fn export(repository: &Repository, head: &Commit, changes: &Files, in
         into.write(".git/HEAD", "ref: refs/heads/main\n")?;
         into.write(".git/config", "[user]\n\tname = codegenie\n\temail = codegenie@localhost\n")?;
         into.create_dir(".git/hooks")?;
+        if !export.pointers.is_empty() {
+            let files = text::some_of(&export.pointers.iter().map(String::as_str).collect::<Vec<_>>());
+            export.notes.push(format!("the jail had only LFS pointers for what `git lfs pull` would get: {files}"));
+        }
         if !export.absent.is_empty() {
             let files = text::some_of(&export.absent.iter().map(String::as_str).collect::<Vec<_>>());
             export.notes.push(format!("the jail lacked what this partial clone has not fetched: {files}"));
@@ -98,6 +103,8 @@ struct Export<'a> {
     notes: Vec<String>,
     /// The files that a partial clone lacks.
     absent: Vec<String>,
+    /// The files whose content is not in the local LFS store.
+    pointers: Vec<String>,
     /// Whether a `.gitattributes` has been met. Until then no file's need be looked up.
     has_attributes: bool,
 }
@@ -201,7 +208,7 @@ impl Export<'_> {
     fn lfs_content(&mut self, repository: &Repository, blob: &[u8], path: &Path) -> Option<Vec<u8>> {
         let content = large_file(repository, blob)?;
         if content.is_err() {
-            self.notes.push(format!("{} was only an LFS pointer in the jail; `git lfs pull` gets it", path.display()));
+            self.pointers.push(path.display().to_string());
         }
         content.ok()
     }

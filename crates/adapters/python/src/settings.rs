@@ -13,6 +13,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::project::{Rank, uv_indexes};
+use crate::syntax::ini;
 
 pub(crate) struct Settings {
     /// pip's, and then uv's. For each, the first counts most.
@@ -190,13 +191,6 @@ fn read_all<T>(files: impl IntoIterator<Item = PathBuf>, parse: fn(&str) -> Opti
         Some(parse(&encoding_rs::UTF_8.decode(&bytes).0).map(|parsed| (source, parsed)).ok_or(malformed))
     };
     files.into_iter().filter_map(read).collect()
-}
-
-fn ini(text: &str) -> Option<Ini> {
-    let mut ini = Ini::new();
-    ini.set_multiline(true);
-    ini.set_inline_comment_symbols(Some(&[]));
-    ini.read(text.to_owned()).ok().map(|_| ini)
 }
 
 fn toml(text: &str) -> Option<TomlFile> {

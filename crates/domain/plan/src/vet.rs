@@ -349,8 +349,12 @@ impl<'a> Vet<'a> {
             None => why,
         });
         let mut fragment = Rc::unwrap_or_clone(moved?);
-        // The package that asks for it vouches for it, but not to the project's own code.
-        fragment.edits.leaps.retain(|name| name.as_str() != graph[copy].name() || graph.is_direct(copy));
+        // A package that demands a new major vouches for it, but not to the project's own code.
+        let moved_to = fragment.edits.moves.get(&graph[copy].key).map(|edit| &edit.to);
+        let is_demanded = range.lowest().zip(moved_to).is_some_and(|(it, to)| graph.ecosystem.is_compatible(&it, to));
+        if is_demanded && !graph.is_direct(copy) {
+            fragment.edits.leaps.retain(|name| name.as_str() != graph[copy].name());
+        }
         if fragment.edits.ties.is_empty() && fragment.edits.leaps.is_empty() && !self.tainted.contains(&copy) {
             fragment.edits.moves.remove(&graph[copy].key);
         }

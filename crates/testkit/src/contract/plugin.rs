@@ -29,6 +29,6 @@ pub fn plugin(plugin: &dyn Plugin, before: &dyn SourceTree, after: &dyn SourceTr
     // None of these may pass for a project without dependencies.
     for broken in [String::new(), "\0{".to_owned(), format!("<<<<<<< HEAD\n{old}=======\n>>>>>>> other\n")] {
         let result = read(&Files::from([(lockfile.clone(), broken.as_str().into())]));
-        assert!(result.map_or(true, |it| it.out_of_step.is_some()), "{broken:?}");
+        assert!(result.map_or(true, |it| it.out_of_step.is_some() || !it.not_assessed.is_empty()), "{broken:?}");
     }
 }

@@ -55,6 +55,12 @@ fn with_manager(folder: &Folder, job: Option<&Job>) -> (Vec<String>, bool) {
             flags.insert(format!("{flag} {}", shell_word(name)));
         }
     }
+    if let Some(manifest) = &sources.manifest {
+        let table = ["tool", "poetry", "extras"];
+        let has_pytest = |name: &&str| manifest.toml.strings(&[&table[..], &[name]].concat()).any(|it| it == "pytest");
+        let for_tests = manifest.toml.entries(&table).map(|(name, _)| name).filter(has_pytest);
+        flags.extend(for_tests.map(|name| format!("{extra} {}", shell_word(name))));
+    }
     for (all, each) in
         [("--all-extras", &["--extra ", "--extras ", "-E "][..]), ("--all-groups", &["--group ", "--with "])]
     {

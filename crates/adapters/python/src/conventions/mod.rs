@@ -4,6 +4,7 @@ mod ci;
 mod install;
 mod python;
 mod tests;
+mod tox;
 
 use codegenie_ports::{CiJob, Conventions, SourceTree, Sourced};
 use codegenie_types::{Result, ServiceKind};
@@ -23,8 +24,14 @@ pub(crate) fn detect(tree: &dyn SourceTree, sources: &Sources, jobs: &[CiJob]) -
     let paths = tree.tracked()?.iter().filter_map(|path| path.below(tree.project()).map(str::to_owned)).collect();
     let folder = Folder { tree, paths, sources };
     let mut testing: Vec<_> = jobs.iter().filter_map(|job| Job::testing(tree.project(), job)).collect();
-    testing.sort_by_key(|job| job.tests.is_empty());
+    // One that is given secrets is likely to test against real services.
+    let has_secrets = |job: &Job| job.cut.steps.last().is_some_and(|step| step.env.values().any(Option::is_none));
+    testing.sort_by_key(|job| (has_secrets(job), job.tests.is_empty()));
     let job = testing.into_iter().next();
+    let by_tox =
+        job.as_ref().is_none_or(|job| job.tests.is_empty()).then(|| tox::job(&folder, job.as_ref().map(|it| &it.cut)));
+    let job =
+        by_tox.flatten().and_then(|it| Job::testing(tree.project(), &it)).filter(|it| !it.tests.is_empty()).or(job);
 
     let tests = match job.as_ref().filter(|job| !job.tests.is_empty()) {
         Some(job) => Some(Sourced::new(job.tests.join(" && "), job.cut.file.as_str())),

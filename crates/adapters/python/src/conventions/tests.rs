@@ -32,7 +32,10 @@ pub(super) fn usual(folder: &Folder) -> Option<Sourced<String>> {
     if let Some(manage) = manage.filter(|_| is_django) {
         // It finds the tests below the folder that it is run in.
         let label = manage.strip_suffix("/manage.py").map(|it| format!(" {}", shell_word(it))).unwrap_or_default();
-        return Some(Sourced::new(format!("python {} test{label}", shell_word(manage)), manage.as_str()));
+        let run = format!("python {}", shell_word(manage));
+        // Its pages cannot be rendered until the static files are collected.
+        let collect = folder.sources.mentions("whitenoise").then(|| format!("{run} collectstatic --noinput && "));
+        return Some(Sourced::new(format!("{}{run} test{label}", collect.unwrap_or_default()), manage.as_str()));
     }
     if let Some((file, _)) = configured {
         return for_pytest(file);

@@ -70,13 +70,17 @@ impl Metadata {
         }
         let dependency = |(name, all): (PackageName, Vec<Requirement>)| {
             let here: Vec<_> = all.iter().filter(|it| audience.python.needs(it, &[])).collect();
-            let is_needed = !here.is_empty() && audience.only.is_none_or(|only| only.contains(&name));
             let range = if here.is_empty() {
                 joined(&all.iter().collect::<Vec<_>>(), " || ")
             } else {
                 audience.strictest(&all).or_else(|| joined(&here, ","))
             };
-            let kind = if is_needed { EdgeKind::Regular } else { EdgeKind::Feature };
+            let kind = match audience.only {
+                _ if here.is_empty() => EdgeKind::Feature,
+                // It has to fit only if the project comes to pin it.
+                Some(only) if !only.contains(&name) => EdgeKind::OptionalPeer,
+                _ => EdgeKind::Regular,
+            };
             Dependency { name: name.to_string(), kind, wanted: range.map(|range| (name, range)) }
         };
         by_name.into_iter().map(dependency).collect()

@@ -34,7 +34,7 @@ pub(super) async fn install(runner: &Arc<Runner>, changes: &Files) -> Result<Ins
     let tree = volume.dir().open_dir(TREE).map_err(volume_error)?;
     jails::copy_in(&runner.session, &tree)?;
     notes.extend(left_out(runner, &sources, changes, line));
-    let environment = Environment::read(&tree, runner.python.program.minor)?;
+    let environment = Environment::read(&tree, runner.python.program.minor, |name| sources.mentions(name))?;
     Ok(Install::Installed(Box::new(InstalledTree::new(runner.clone(), volume, environment, notes))))
 }
 

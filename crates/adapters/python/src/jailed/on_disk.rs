@@ -21,8 +21,8 @@ pub(super) struct Environment {
 }
 
 impl Environment {
-    /// It also puts the module there which watches the tests.
-    pub(super) fn read(tree: &Dir, minor: u64) -> Result<Self> {
+    /// What came with Python itself counts only if it `is_asked_for`. It also puts the module there which watches the tests.
+    pub(super) fn read(tree: &Dir, minor: u64, is_asked_for: impl Fn(&str) -> bool) -> Result<Self> {
         let site = scratch("venv").join(&format!("lib/python3.{minor}/site-packages")).unwrap_or_default();
         jails::write(tree, &site.child("codegenie_watch.py"), include_str!("watch.py"))?;
         jails::write(tree, &site.child("codegenie_watch.pth"), "import codegenie_watch\n")?;
@@ -33,6 +33,7 @@ impl Environment {
             Some((pin, site.join(&folder)?))
         };
         let mut found: Vec<_> = tree.read_dir(&site).into_iter().flatten().flatten().filter_map(package).collect();
+        found.retain(|(pin, _)| !["pip", "setuptools"].contains(&pin.name.as_str()) || is_asked_for(pin.name.as_str()));
         found.sort();
         let (packages, folders) = found.into_iter().unzip();
         Ok(Self { packages, folders })

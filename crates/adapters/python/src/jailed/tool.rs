@@ -18,8 +18,8 @@ use crate::index::{Gateway, Indexes, Offer};
 use crate::interpreter::{Installed, Program, Python};
 use crate::project::Format;
 
-/// The minor versions of Python that both majors of Poetry run on.
-const SUITED: std::ops::RangeInclusive<u64> = 10..=13;
+/// The minor versions of Python for which all that either major of Poetry needs has a wheel.
+const SUITED: std::ops::RangeInclusive<u64> = 10..=12;
 
 /// The system's authorities, for the hosts that the user has allowed.
 const BUNDLES: &str = "/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem";
@@ -112,8 +112,9 @@ impl Wanted {
         let run = gateway.account_for(volume.run(spec).await?)?;
         if !run.succeeded() {
             let message = format!("{requirement} could not be installed: {}", text::last_lines(&run.output, 5));
-            return Err(Error::new("python.manager_unavailable", message)
-                .with_hint("it comes from pip's `index-url`, which must have it as a wheel"));
+            let too_new = if self.program.minor > *SUITED.end() { "; Poetry 1 needs a Python up to 3.12" } else { "" };
+            let hint = format!("pip's `index-url` must have it, as wheels{too_new}");
+            return Err(Error::new("python.manager_unavailable", message).with_hint(hint));
         }
         std::fs::write(cache::mark(folder), "").map_err(unwritable).map(|()| toolchain)
     }

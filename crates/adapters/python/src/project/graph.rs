@@ -55,7 +55,7 @@ pub(super) fn build(sources: &Sources, published: &Published) -> (Graph, Option<
             graph.link(*id, need, ranges.get(&need.name));
         }
         // A file that was written by hand does not say who needs whom.
-        let unlisted = dependencies.filter(|it| it.kind == EdgeKind::Regular).filter_map(|it| it.wanted.clone());
+        let unlisted = dependencies.filter(|it| it.kind != EdgeKind::Feature).filter_map(|it| it.wanted.clone());
         for (name, range) in unlisted.filter(|(name, _)| entry.needs.iter().all(|need| need.name != *name)) {
             graph.link(*id, &Need { range: Some(range.clone()), ..Need::any(name, false) }, Some(&range));
         }

@@ -90,11 +90,14 @@ pub(super) fn read(tree: &dyn SourceTree, changes: &Files, sources: &mut Sources
     let locked: BTreeSet<_> = sources.entries.iter().map(|entry| entry.name.clone()).collect();
     let mut named = BTreeSet::new();
     for Declaration { requirement, site, .. } in &sources.declarations {
-        let is_installed =
-            !is_input(&site.file) && (site.field.len() == 1 || site.field[..2] == ["project", "dependencies"]);
+        let is_installed = match &site.field[..] {
+            // A compiler leaves out what is for another platform.
+            [_] => !is_input(&site.file) || requirement.marker.is_true(),
+            field => field[..2] == ["project", "dependencies"],
+        };
         if is_installed && !locked.contains(&requirement.name) && named.insert(&requirement.name) {
             let reason = match &requirement.range {
-                Ok(_) => format!("{} does not pin it, so nothing says which version it gets", site.file),
+                Ok(_) => format!("{} asks for it, and nothing pins its version", site.file),
                 Err(address) => format!("it comes from {address}, not from an index"),
             };
             sources.not_assessed.push(NotAssessed::new(requirement.name.to_string(), reason));

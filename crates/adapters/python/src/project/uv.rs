@@ -14,7 +14,7 @@ use super::{Entry, Manifest, NamedIndex, Need, Rank, Source, Sources};
 use crate::syntax::{self, Requirement};
 
 /// By the lockfile's `revision`, the last releases that write it. The newest is for any later one.
-const WRITERS: [&str; 3] = ["uv>=0.5,<0.6.1", "uv>=0.6.1,<0.6.15", "uv>=0.6.15,<0.8.4"];
+const WRITERS: [&str; 4] = ["uv>=0.5,<0.6", "uv>=0.6,<0.6.15", "uv>=0.6.15,<0.8.4", "uv>=0.8.4,<0.12.22"];
 
 pub(super) fn read(tree: &dyn SourceTree, changes: &Files, lock: &TomlFile, sources: &mut Sources) -> Result<()> {
     if lock.get(&["version"]).and_then(Item::as_integer) != Some(1) || lock.get(&["distribution"]).is_some() {
@@ -34,7 +34,7 @@ pub(super) fn read(tree: &dyn SourceTree, changes: &Files, lock: &TomlFile, sour
         sources.manager = settings.string(&["required-version"]).and_then(required);
     }
     let revision = lock.get(&["revision"]).and_then(Item::as_integer).unwrap_or(0);
-    let writer = usize::try_from(revision).ok().and_then(|it| WRITERS.get(it)).unwrap_or(&"uv>=0.8.4");
+    let writer = usize::try_from(revision).ok().and_then(|it| WRITERS.get(it)).unwrap_or(&"uv>=0.12.22");
     sources.manager.get_or_insert((*writer).to_owned());
 
     for (name, table) in named_tables(lock, "package")? {

@@ -6,10 +6,20 @@ mod requirement;
 mod requirements_file;
 mod text;
 
+use configparser::ini::Ini;
+
 pub(crate) use self::blocks::Blocks;
 pub(crate) use self::requirement::{Requirement, name, without_credentials};
 pub(crate) use self::requirements_file::{Directive, Line, RequirementsFile};
 pub(crate) use self::text::Text;
+
+/// As Python reads such a file: a value goes on over the indented lines, and has no comment at its end.
+pub(crate) fn ini(text: &str) -> Option<Ini> {
+    let mut ini = Ini::new();
+    ini.set_multiline(true);
+    ini.set_inline_comment_symbols(Some(&[]));
+    ini.read(text.to_owned()).ok().map(|_| ini)
+}
 
 #[cfg(fuzzing)]
 pub(crate) fn fuzz(bytes: &[u8]) {
