@@ -60,3 +60,11 @@ pub(super) enum Part {
     /// One fix in each, against a bare install and its tests
     PythonOneFix,
 }
+
+impl Part {
+    /// These need another ecosystem's advisories.
+    pub(super) fn runs_only_if_named(self) -> bool {
+        use Part::{CargoFixes, CargoOneFix, CargoScan, PythonFixes, PythonOneFix, PythonScan};
+        matches!(self, CargoScan | CargoFixes | CargoOneFix | PythonScan | PythonFixes | PythonOneFix)
+    }
+}
