@@ -57,16 +57,44 @@ fn a_private_name_goes_to_no_other_index() {
 }
 
 #[test]
+fn a_default_index_with_a_login_is_asked_first_and_no_build_sees_its_addresses() {
+    let (python, open) = (Python::simple(), PythonIndex::start());
+    python.index.demand("me:s3cret");
+    python.set("PIP_INDEX_URL", &python.index.url().replace("//", "//me:s3cret@"));
+    python.set("PIP_EXTRA_INDEX_URL", &open.url());
+    python.commit(&[("codegenie.yaml", "install_command: pip install -vv -r requirements.txt; false")]);
+    let ran = python.fix(&[]);
+    let log = ran.stops(7, "baseline_failing").file("01-candidate-install.log");
+    assert!(log.contains("/lib/lib-1.0.1") && !log.contains(&python.index.server.url()), "{log}");
+    assert_eq!(names_asked(&open), "");
+}
+
+#[test]
+fn a_repository_cannot_have_a_login_sent_in_the_clear() {
+    let (python, plain) = (Python::simple(), PythonIndex::start());
+    plain.demand("me:s3cret");
+    python.set("PIP_EXTRA_INDEX_URL", &plain.url().replace("http:", "https:"));
+    python.at_home(".netrc", "machine 127.0.0.1 login me password s3cret");
+    python.commit(&[(REQUIREMENTS, &format!("--index-url {}\nlib==1.0.0\n", plain.url()))]);
+    python.json(&["doctor"]).says("with no login");
+    assert!(plain.server.take_requests().iter().all(|it| !it.headers.contains_key("authorization")));
+}
+
+#[test]
 fn an_index_that_only_the_repository_names_needs_the_users_word() {
     let python = Python::simple();
     let theirs = PythonIndex::start();
     theirs.publish(["lib@1.0.0", "lib@1.0.1"]);
     theirs.demand("me:s3cret");
     python.set("TOKEN", "s3cret");
+    python.set("PART", "simple");
     python.at_home(".netrc", "default login me password s3cret");
     python.commit(&[(
         REQUIREMENTS,
-        &format!("--index-url {}\nlib==1.0.0\n", theirs.url().replace("//", "//me:${TOKEN}@")),
+        &format!(
+            "--index-url {}\nlib==1.0.0\n",
+            theirs.url().replace("//", "//me:${TOKEN}@").replace("simple", "${PART}")
+        ),
     )]);
     let host = format!("127.0.0.1:{}", theirs.server.port);
     python.fix(&[]).fails("registry.unknown_host").says(&format!("--allow-registry {host}"));

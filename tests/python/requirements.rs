@@ -55,6 +55,18 @@ fn the_parent_that_caps_it_is_raised_and_never_overruled() {
 }
 
 #[test]
+fn a_pin_for_another_python_or_platform_is_held_to_its_own_rules() {
+    let forked = "lib==1.0 ; python_version < '3.8'\nlib==1.1 ; python_version >= '3.8'\n";
+    let python = Python::pinning(forked, &["lib@1.0", "lib@1.1"], "0..1.2");
+    python.index.publish([Wheel::from("lib@1.2").with("data-requires-python", ">=3.8")]);
+    assert_eq!(planned(&python, &[]), forked.replace("1.1", "1.2"));
+
+    let releases = ["win@1.0, lib<1.1; os_name == 'nt'", "lib@1.0", "lib@1.1"];
+    let python = Python::pinning("win==1.0 ; os_name == 'nt'\nlib==1.0\n", &releases, "0..1.1");
+    assert!(planned(&python, &[]).contains("win@1.0 requires lib<1.1"));
+}
+
+#[test]
 fn a_new_dependency_is_pinned_only_where_all_others_are() {
     let releases =
         ["lib@1.0, old", "lib@1.1, old>=1.1, new, win; os_name == 'nt'", "old@1.0", "old@1.1", "old@1.2", "new@1.0"];

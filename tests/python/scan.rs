@@ -47,18 +47,38 @@ fn every_file_of_a_project_is_read_and_what_is_not_pinned_is_never_clean() {
         ("requirements/base.txt", "-c ../pins/all.txt\nloose>=1\n-e .\n-e git+https://me:s3cret@g.example/a#egg=own\n"),
         ("pins/all.txt", "\n\nlib-x==0.9 ; python_version < '3.9'\n"),
         ("requirements/test.txt", "-r base.txt\n-r https://g.example/more.txt\nlib-x==1.0rc1\n"),
-        ("system-requirements.txt", "It needs a recent Linux.\n"),
+        ("system-requirements.txt", "RAM >= 4 GB\n"),
+        ("requirements/py312/lint.txt", "-r pins.in\n"),
+        ("requirements/py312/pins.in", "lib-x==0.8  # via the ops team\n"),
+        ("setup.cfg", "[options]\ninstall_requires = lib-x<1"),
+        (PYPROJECT, "[tool.poetry.dependencies]\npython = '^3.9'\nunlocked = '1.0'"),
     ]);
     let scan = python.json(&["scan"]);
-    assert_eq!(findings(&scan), ["lib-x 0.9 pins/all.txt:3", "lib-x 1.0rc1 requirements/test.txt:3 dev"]);
+    assert_eq!(
+        findings(&scan),
+        [
+            "lib-x 0.8 requirements/py312/pins.in:1 dev",
+            "lib-x 0.9 pins/all.txt:3",
+            "lib-x 1.0rc1 requirements/test.txt:3 dev"
+        ]
+    );
     let unassessed = column(&scan.json["not_assessed"], "package");
-    for name in ["loose", "own", "https://g.example/more.txt", "requirements/base.txt"] {
+    for name in ["loose", "own", "https://g.example/more.txt", "requirements/py312/pins.in", "setup.cfg", "unlocked"] {
         assert!(unassessed.contains(&name.to_owned()), "{name} is not in {unassessed:?}");
     }
     assert!(!scan.stdout.contains("s3cret"));
 
-    python.commit(&[("requirements/test.txt", "lib-x = 1.0 1\nlib x\n")]);
+    python.commit(&[(REQUIREMENTS, "")]);
+    python.json(&["scan"]).says("it names no package");
+    python.commit(&[("requirements/test.txt", "lib-x==1.0\nlib x\n")]);
     python.json(&["scan"]).fails("lockfile.malformed").says("requirements/test.txt has no valid requirement at line");
+}
+
+#[test]
+fn prose_makes_no_python_project() {
+    let world = World::simple();
+    world.commit(&[("system-requirements.txt", "Hardware\n========\nRAM >= 4 GB\n")]);
+    assert_eq!(column(&world.json(&["scan"]).exits(1).json["projects"], "manager"), ["npm"]);
 }
 
 #[test]
@@ -98,6 +118,9 @@ fn a_managers_lockfile_beats_an_export_and_must_be_in_step() {
     );
     assert_eq!(findings(&python.json(&["scan", "--manager=pip"])), ["lib-x 1.0 requirements.txt:1"]);
 
+    let marked = "\"new; os_name != 'x'\", \"old; python_version < '3.8'\", \"lib-x";
+    python.commit(&[(PYPROJECT, &python.repo.read(PYPROJECT).replace("\"lib-x", marked))]);
+    assert_eq!(column(&python.json(&["scan"]).json["not_assessed"], "package"), ["new", REQUIREMENTS]);
     python.commit(&[(PYPROJECT, &python.repo.read(PYPROJECT).replace("lib-x", "lib-x>=2"))]);
     python.json(&["scan"]).fails("lockfile.out_of_step").says("run `uv lock`");
     python.repo.git(&["rm", "--quiet", "uv.lock", REQUIREMENTS]);

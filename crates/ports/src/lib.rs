@@ -32,7 +32,7 @@ pub use jail::{
     AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Located, MachineProgram, Openings, SubprocessJail, Toolchain,
     Volume,
 };
-pub use lockfiles::{is_lockfile, is_requirements, locked_project};
+pub use lockfiles::{is_lockfile, is_requirements, locked_project, project_locked_by};
 pub use package_manager::{
     Claim, CommitStep, Install, InstallMode, Listed, PackageManager, Plugin, Project, Published, ReleaseFilter, Relock,
     Renewal, Session, ToolIgnore, Twin,

@@ -2,6 +2,8 @@
 
 use codegenie_types::{Ecosystem, RepoPath};
 
+use crate::SourceTree;
+
 #[rustfmt::skip]
 const UNSERVED: &[&str] = &[
     "bun.lock", "bun.lockb", "deno.lock", "go.sum", "Gemfile.lock", "composer.lock", "gradle.lockfile",
@@ -25,8 +27,19 @@ pub fn locked_project(path: &RepoPath) -> Option<(RepoPath, Ecosystem)> {
         _ => return None,
     };
     let folder = path.parent()?;
-    let is_gathered = folder.name() == "requirements" && is_requirements(path);
-    Some((if is_gathered { folder.parent()? } else { folder }, ecosystem))
+    let gathered = std::iter::successors(Some(folder.clone()), RepoPath::parent).find(|it| it.name() == "requirements");
+    Some((gathered.filter(|_| is_requirements(path)).and_then(|it| it.parent()).unwrap_or(folder), ecosystem))
+}
+
+/// The same for a file of the `tree`. One whose name might be that of prose must also pin something.
+pub fn project_locked_by(tree: &dyn SourceTree, path: &RepoPath) -> Option<(RepoPath, Ecosystem)> {
+    // In UTF-16 too, and not as in an underlined heading.
+    let has_pin = |bytes: Vec<u8>| {
+        let text = String::from_utf8_lossy(&bytes).replace(['\0', ' '], "");
+        text.split("==").skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let is_sure = || path.name() == "requirements.txt" || !is_requirements(path);
+    locked_project(path).filter(|_| is_sure() || tree.read(path).is_ok_and(|bytes| bytes.is_some_and(has_pin)))
 }
 
 /// Such as `requirements.txt`, `dev-requirements.txt` and `requirements/base.txt`.
@@ -36,5 +49,7 @@ pub fn is_requirements(path: &RepoPath) -> bool {
     let is_word = |word: Option<&str>| word.is_some_and(|it| it.eq_ignore_ascii_case("requirements"));
     let words = || stem.split(['-', '_', '.']);
     let is_prose = ["readme", "license"].iter().any(|it| stem.eq_ignore_ascii_case(it));
-    is_word(words().next()) || is_word(words().next_back()) || (parts.next() == Some("requirements") && !is_prose)
+    is_word(words().next())
+        || is_word(words().next_back())
+        || (parts.any(|folder| folder == "requirements") && !is_prose)
 }

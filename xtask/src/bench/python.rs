@@ -79,7 +79,9 @@ impl<'a> Bench<'a> {
                 let installs = judge.install(&clone, &row["folder"], &row["install"])?.status.success();
                 installs.then(|| Ok(results(&judge.test(&clone, &row["folder"], &row["test"])?))).transpose()
             };
-            let (failed, passed) = check()?.filter(|(_, passed)| *passed > 0).context("the judge passes no test")?;
+            let (failed, passed) = check()?
+                .filter(|(_, passed)| *passed > 0)
+                .with_context(|| format!("the judge passes no test of {}", name(&row)))?;
             let judged = || {
                 let after = self.counted(&row, &clone)?;
                 let names: BTreeSet<_> = before.versions.keys().chain(after.versions.keys()).collect();

@@ -79,7 +79,8 @@ pub(super) fn results(output: &Output) -> (BTreeSet<String>, usize) {
         .lines()
         .filter_map(|line| ["FAILED ", "ERROR ", "FAIL: ", "ERROR: "].iter().find_map(|it| line.strip_prefix(it)));
     let failed: BTreeSet<_> = failed.filter_map(|rest| rest.split(' ').next()).map(str::to_owned).collect();
-    let number_before = |word: &str| said.rsplit_once(word)?.0.rsplit([' ', '\n']).next()?.parse::<usize>().ok();
+    let number_before =
+        |word: &str| said.rmatch_indices(word).find_map(|(at, _)| said[..at].rsplit([' ', '\n']).next()?.parse().ok());
     let ran = said.rsplit_once("\nRan ").and_then(|(_, rest)| rest.split(' ').next()?.parse::<usize>().ok());
     let passed = ran.map(|ran| ran.saturating_sub(failed.len())).or_else(|| number_before(" passed"));
     (failed, passed.unwrap_or(0))

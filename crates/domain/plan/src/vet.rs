@@ -255,8 +255,8 @@ impl<'a> Vet<'a> {
         let Policy { runtime, allow_major, .. } = self.planner.policy;
         let declared = self.graph[Graph::ROOT].min_runtime.as_ref();
         if self.graph.rules().keeps_declared_runtime {
-            // A copy may be locked only for later ones.
-            return declared.into_iter().chain([runtime]).min().max(self.graph[self.goal.copy].min_runtime.as_ref());
+            // A copy that is locked only for some runtimes has the oldest of those.
+            return self.graph[self.goal.copy].min_runtime.as_ref().or(declared.into_iter().chain([runtime]).min());
         }
         let is_open = *allow_major || declared.is_none();
         self.graph.min_runtime(self.graph.is_dev(self.goal.copy)).max(is_open.then_some(runtime))

@@ -45,7 +45,10 @@ impl Job {
                 }
             }
         }
-        Some(Self { cut: CiJob { steps: job.steps[..=last?].to_vec(), ..job.clone() }, ..read })
+        let mut steps = job.steps[..=last?].to_vec();
+        // Such as `UV_FROZEN`, which would keep uv from locking.
+        steps.last_mut()?.env.retain(|name, _| !["UV_", "PIP_", "POETRY_"].iter().any(|tool| name.starts_with(tool)));
+        Some(Self { cut: CiJob { steps, ..job.clone() }, ..read })
     }
 
     /// Whether the command tests.
@@ -74,6 +77,8 @@ impl Job {
             }
             _ if has_tested || !is_plain => {}
             _ if is_django && has(&["collectstatic", "compilemessages"]) => self.chores.push(line),
+            ["mkdir", ..] => self.chores.push(line.replacen("mkdir", "mkdir -p", usize::from(!has(&["-p"])))),
+            ["cp" | "touch", ..] => self.chores.push(line),
             ["alembic", "upgrade", ..] | ["flask", "db", "upgrade", ..] => self.migrations.push(line),
             _ if is_django && has(&["migrate"]) => self.migrations.push(line),
             ["tox" | "nox", ..] => return true,

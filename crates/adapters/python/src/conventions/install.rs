@@ -8,7 +8,7 @@ use codegenie_types::text::shell_word;
 
 use super::Folder;
 use super::ci::Job;
-use crate::project::{Format, Role, Source, is_input};
+use crate::project::{Format, Role, Source};
 use crate::syntax::{self, Directive};
 
 /// pytest is added if the tests are `for_pytest` and the project does not ask for it.
@@ -90,13 +90,14 @@ fn is_a_package(folder: &Folder) -> bool {
 fn with_pip(folder: &Folder, job: Option<&Job>) -> (Vec<String>, bool) {
     let (files, project) = (&folder.sources.requirements, folder.tree.project());
     let words = job.map_or(&[][..], |job| &job.pip);
-    let is_pinning = |path: &RepoPath| files.get(path).is_some() && !is_input(path) && path.below(project).is_some();
+    let is_pinning = |path: &RepoPath| files.get(path).is_some() && path.below(project).is_some();
     let named = words.iter().filter_map(|word| project.join(word.trim_start_matches("-r"))).filter(is_pinning);
     let mut chosen: Vec<_> = named.collect();
     let is_from_ci = !chosen.is_empty();
     if !is_from_ci {
-        let with =
-            |role| files.0.iter().map(|it| it.path.clone()).filter(move |it| is_pinning(it) && Role::of(it) == role);
+        let with = |role| {
+            files.files.iter().map(|it| it.path.clone()).filter(move |it| is_pinning(it) && Role::of(it) == role)
+        };
         let has_tests = with(Role::Tests).next().is_some();
         chosen = [folder.sources.lockfile.clone()]
             .into_iter()

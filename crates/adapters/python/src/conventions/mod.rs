@@ -48,6 +48,15 @@ pub(crate) fn detect(tree: &dyn SourceTree, sources: &Sources, jobs: &[CiJob]) -
         ServiceKind::Redis => has(&["redis", "aioredis"]),
         _ => has(&["pymongo"]),
     };
+    let chores = job.iter().flat_map(|job| &job.chores);
+    let mut migrations = job.as_ref().map(|job| job.migrations.clone()).unwrap_or_default();
+    // A script of the CI's is likely to do that, where the CI itself does not show how it tests.
+    if job.as_ref().is_none_or(|job| job.tests.is_empty())
+        && folder.has("alembic.ini")
+        && has_client(&ServiceKind::Postgres)
+    {
+        migrations = vec!["alembic upgrade head".to_owned()];
+    }
     Ok(Conventions {
         python: python::wanted(&folder, job.as_ref()),
         install: Some(install::command(
@@ -55,8 +64,8 @@ pub(crate) fn detect(tree: &dyn SourceTree, sources: &Sources, jobs: &[CiJob]) -
             job.as_ref(),
             tests.as_ref().is_some_and(|it| it.value.contains("pytest")),
         )),
-        tests: after(job.iter().flat_map(|job| &job.chores).collect()),
-        tests_on_new_data: after(job.iter().flat_map(|job| job.migrations.iter().chain(&job.chores)).collect()),
+        tests: after(chores.clone().collect()),
+        tests_on_new_data: after(chores.chain(&migrations).collect()),
         starts_containers: job.iter().flat_map(|it| &it.cut.steps).any(|step| step.line.contains("compose")),
         reads_env_file: has(&["python-dotenv", "django-environ", "environs", "python-decouple", "pytest-dotenv"]),
         clients: ServiceKind::ALL.into_iter().filter(has_client).collect(),

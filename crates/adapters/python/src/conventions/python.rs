@@ -27,7 +27,10 @@ pub(super) fn wanted(folder: &Folder, job: Option<&Job>) -> Option<Sourced<Strin
     };
     let in_ci = || {
         let job = &job?.cut;
-        let all: Vec<_> = job.python.iter().filter_map(|it| minor(it)).collect();
+        let mut all = Vec::new();
+        for version in job.python.iter().filter_map(|it| minor(it)) {
+            all.extend(Some(version).filter(|it| !all.contains(it)));
+        }
         (!all.is_empty()).then(|| Sourced::new(all.join(" || "), job.file.as_str()))
     };
     let in_image = || {

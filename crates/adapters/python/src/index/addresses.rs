@@ -36,7 +36,7 @@ impl Addresses<'_> {
         own.map_or_else(|| self.public(), |index| self.users(index))
     }
 
-    /// In the order in which they are asked, so that the last is the default. It fails if one is on a host that the user
+    /// In the order in which they are asked: those with a login first, and the public one last. It fails if one is on a host that the user
     /// does not know.
     pub(crate) fn of(&self, sources: &Sources) -> Result<Vec<Address>> {
         let mut all = Vec::new();
@@ -82,8 +82,10 @@ impl Addresses<'_> {
             let own = locked.iter().find(|it| index_url(it).as_ref() == Some(&address.url));
             address.spelling = own.map_or(address.url.to_string(), ToString::to_string);
         }
-        // The public one is never asked before a private one.
-        distinct.sort_by_key(|it| (it.url == *self.public, it.rank));
+        distinct.sort_by_key(|it| (it.url == *self.public, it.rank != Rank::Explicit, it.login.is_none(), it.rank));
+        if sources.indexes.iter().any(|it| is_public(&it)) && distinct.iter().all(|it| it.url != self.usual().url) {
+            distinct.push(Address { rank: Rank::Extra, ..self.usual() });
+        }
         Ok(distinct)
     }
 
@@ -126,7 +128,9 @@ impl Addresses<'_> {
         names.extend(name.as_deref().filter(|_| is_allowed(&url)));
         let written =
             Login::within(&url, file.as_str()).filter(|it| !format!("{}{}", it.user, it.password).contains("${"));
-        let login = written.or_else(|| self.settings.login(&url, &names));
+        let is_the_users = self.settings.indexes.iter().any(|index| index.url.origin() == url.origin());
+        let is_safe = url.scheme() == "https" || is_the_users || is_allowed(&url);
+        let login = written.or_else(|| self.settings.login(&url, &names).filter(|_| is_safe));
         Ok(Some(Address {
             url: without_login(&url),
             rank: *rank,

@@ -85,8 +85,8 @@ impl Indexes {
         locked(&self.files).extend(files);
     }
 
-    pub(super) fn admit_files<'a>(&self, package: &PackageName, files: impl Iterator<Item = &'a File>) {
-        locked(&self.files).extend(files.map(|file| (place(&file.url), package.clone())));
+    pub(super) fn admit_file(&self, package: &PackageName, file: &Url) {
+        locked(&self.files).insert(place(file), package.clone());
     }
 
     pub(super) fn owner_of(&self, file: &Url) -> Option<PackageName> {
@@ -104,10 +104,11 @@ impl Indexes {
         self.upstreams.iter().position(|it| it.address.rank == Rank::Default).unwrap_or_default()
     }
 
-    /// A name that a private index has goes to no other. An open one, such as for a library's special builds, is passed over
-    /// if it lacks the version that is pinned.
+    /// A name that a private index has goes to no other. The default one, and an open one such as for a library's
+    /// special builds, are passed over if they lack the version that is pinned.
     pub(crate) async fn home(&self, name: &PackageName) -> Result<Option<Home<'_>>> {
         let (versions, own) = self.locked.get(name).map_or((&[][..], None), |it| (&it.versions, it.place));
+        let mut first = None;
         for (place, upstream) in self.upstreams.iter().enumerate() {
             let is_asked = own.map_or_else(
                 || upstream.address.rank != Rank::Explicit || locked(&self.needed).contains(&(place, name.clone())),
@@ -115,13 +116,15 @@ impl Indexes {
             );
             if is_asked && let Some(page) = upstream.page(name, versions).await? {
                 let lacks_pin = versions.iter().any(|version| find(&page, version).is_none());
-                let is_last = own.is_some() || place + 1 == self.upstreams.len();
-                if !lacks_pin || is_last || upstream.address.login.is_some() {
-                    return Ok(Some(Home { upstream, place, page }));
+                let is_private = upstream.address.login.is_some() && upstream.address.rank != Rank::Default;
+                let home = Home { upstream, place, page };
+                if !lacks_pin || is_private {
+                    return Ok(Some(home));
                 }
+                first.get_or_insert(home);
             }
         }
-        Ok(None)
+        Ok(first)
     }
 
     async fn require(&self, name: &PackageName) -> Result<Home<'_>> {

@@ -24,6 +24,7 @@ use url::Url;
 use super::replies::Replies;
 use super::tls::Authority;
 use super::{Indexes, Offer};
+use crate::project::Format;
 
 /// A command cannot fill the memory with the names of hosts.
 const MAX_DENIED: usize = 16;
@@ -51,13 +52,13 @@ struct Trouble {
 }
 
 impl Gateway {
-    /// Without an `offer`, every release is listed. Unless it `is_strict`, any index's address lists any package.
-    pub(crate) async fn start(indexes: Arc<Indexes>, offer: Option<Offer>, is_strict: bool) -> Result<Self> {
+    /// Without an `offer`, every release is listed. The `format` says who will ask.
+    pub(crate) async fn start(indexes: Arc<Indexes>, offer: Option<Offer>, format: Format) -> Result<Self> {
         let authority = Authority::new()
             .map_err(|error| Error::caused("registry.gateway_failed", "there is no certificate", &error))?;
         let loopback = Loopback::bind().await?;
         let (port, login) = (loopback.port, format!("python:{}", loopback.secret));
-        let replies = Replies { indexes, offer, is_strict };
+        let replies = Replies { indexes, offer, format };
         let shared = Arc::new(Shared { replies, authority, login, trouble: Mutex::default() });
         Ok(Self { port, _server: loopback.serve(axum::routing::any(admit).with_state(shared.clone())), shared })
     }

@@ -14,12 +14,16 @@ use url::Url;
 use super::all::{find, place};
 use super::page::File;
 use super::{Indexes, Offer};
+use crate::project::Format;
 use crate::syntax;
+
+/// Where files seem to be, to a package manager that writes no address down. A real one may have a token in its path.
+const FILES: &str = "https://gateway.invalid/";
 
 pub(super) struct Replies {
     pub indexes: Arc<Indexes>,
     pub offer: Option<Offer>,
-    pub is_strict: bool,
+    pub format: Format,
 }
 
 impl Replies {
@@ -30,13 +34,18 @@ impl Replies {
         if let Some(package) = self.indexes.owner_of(&wheel) {
             return self.file(&package, &wheel, wheel != *url).await;
         }
+        // pip does not write down which index a package is from, so any address will do for any.
+        if self.format == Format::Pip {
+            let name = url.path().strip_suffix('/').and_then(|path| syntax::name(path.rsplit('/').next()?));
+            return if let Some(name) = name { self.page(&name, None, takes_json).await } else { Ok(None) };
+        }
         let Indexes { upstreams, public, .. } = &*self.indexes;
         let usual = &upstreams[self.indexes.default_place()].address.url;
         let named = upstreams.iter().map(|it| (&it.address.url, &it.address.url)).chain([(public, usual)]);
         for (base, index) in named {
             let name = place(url).strip_prefix(&place(base)).and_then(|rest| syntax::name(rest.trim_end_matches('/')));
             if let Some(name) = name {
-                return self.page(&name, index, takes_json).await;
+                return self.page(&name, Some(index), takes_json).await;
             }
         }
         match url.path().split('/').collect::<Vec<_>>()[..] {
@@ -49,13 +58,13 @@ impl Replies {
         }
     }
 
-    async fn page(&self, name: &PackageName, index: &Url, takes_json: bool) -> Result<Option<Response>> {
-        let home = self.indexes.home(name).await?.filter(|it| !self.is_strict || it.upstream.address.url == *index);
+    async fn page(&self, name: &PackageName, index: Option<&Url>, takes_json: bool) -> Result<Option<Response>> {
+        let home =
+            self.indexes.home(name).await?.filter(|it| index.is_none_or(|index| it.upstream.address.url == *index));
         let Some(home) = home else { return Ok(None) };
         let shown: Vec<_> =
             home.page.iter().filter(|it| self.offer.as_ref().is_none_or(|offer| offer.shows(it))).collect();
-        let files = || shown.iter().flat_map(|upload| &upload.files);
-        self.indexes.admit_files(name, files());
+        let files = || shown.iter().flat_map(|upload| &upload.files).map(|file| (file, self.address(name, file)));
         let (kind, body) = if takes_json {
             let versions: Value = shown.iter().map(|it| it.pin.version.to_string()).collect();
             let files: Value = files().map(link).collect();
@@ -68,6 +77,17 @@ impl Replies {
             )
         };
         Ok(Some(([(CONTENT_TYPE, kind), (CACHE_CONTROL, "no-store")], body).into_response()))
+    }
+
+    /// Where the package manager is to ask for a file, which it may from now on.
+    fn address(&self, package: &PackageName, file: &File) -> Url {
+        let masked = Url::parse(FILES).ok().filter(|_| self.format != Format::Uv).and_then(|mut url| {
+            url.path_segments_mut().ok()?.extend([package.as_str(), &file.name]);
+            Some(url)
+        });
+        let address = masked.unwrap_or_else(|| file.url.clone());
+        self.indexes.admit_file(package, &address);
+        address
     }
 
     /// The lockfile's address is never asked. The file of that name is taken from wherever the package's index has it.
@@ -88,11 +108,11 @@ impl Replies {
     async fn release(&self, pin: &Pin) -> Result<Option<Response>> {
         let Some(home) = self.indexes.home(&pin.name).await? else { return Ok(None) };
         let Some(upload) = find(&home.page, &pin.version) else { return Ok(None) };
-        self.indexes.admit_files(&pin.name, upload.files.iter());
         let mut urls = Vec::new();
         for file in &upload.files {
             urls.push(json!({
-                "filename": file.name, "url": file.url.as_str(), "digests": {"sha256": home.digest(file).await?},
+                "filename": file.name, "url": self.address(&pin.name, file).as_str(),
+                "digests": {"sha256": home.digest(file).await?},
                 "packagetype": if file.is_wheel() { "bdist_wheel" } else { "sdist" }, "yanked": file.is_yanked,
             }));
         }
@@ -113,9 +133,9 @@ fn version_in(segment: &str) -> Option<Version> {
     Version::python(&percent_encoding::percent_decode_str(segment).decode_utf8_lossy()).ok()
 }
 
-fn link(file: &File) -> Value {
+fn link((file, url): (&File, Url)) -> Value {
     let mut link = json!({
-        "filename": file.name, "url": file.url.as_str(), "hashes": {"sha256": file.sha256}, "yanked": file.is_yanked,
+        "filename": file.name, "url": url.as_str(), "hashes": {"sha256": file.sha256}, "yanked": file.is_yanked,
         "requires-python": file.requires_python, "upload-time": file.uploaded, "size": file.size,
         "core-metadata": file.is_wheel(),
     });
@@ -126,10 +146,10 @@ fn link(file: &File) -> Value {
     link
 }
 
-fn anchor(file: &File) -> String {
+fn anchor((file, url): (&File, Url)) -> String {
     let digest = file.sha256.as_ref().map(|digest| format!("#sha256={digest}")).unwrap_or_default();
     let attributes = [
-        ("href", Some(format!("{}{digest}", file.url))),
+        ("href", Some(format!("{url}{digest}"))),
         ("data-requires-python", file.requires_python.clone()),
         ("data-yanked", file.is_yanked.then(String::new)),
         ("data-core-metadata", file.is_wheel().then(|| "true".to_owned())),

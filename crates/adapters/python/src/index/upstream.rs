@@ -85,35 +85,43 @@ impl Upstream {
         let file = self.cache.join("pages").join(Digest::of([url.as_str()]).to_string());
         let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|written| written.elapsed().ok());
         let cached: Option<StoredPage> = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        if let Some(cached) = cached.clone().filter(|_| age.is_some_and(|age| age < self.fresh_for)) {
+        let is_fresh = age.is_some_and(|age| age < self.fresh_for);
+        if let Some(cached) = cached.clone().filter(|_| is_fresh || self.is_offline()) {
             let page = parse(name.clone(), cached).await?;
-            if locked.iter().all(|version| page.iter().any(|upload| upload.pin.version == *version)) {
-                return Ok(Some(page));
+            let has_all = |page: &Page| locked.iter().all(|version| page.iter().any(|it| it.pin.version == *version));
+            if page.as_ref().is_some_and(has_all) || self.is_offline() {
+                return Ok(page);
             }
         }
 
         let mut headers = vec![(ACCEPT, PAGE_TYPES)];
         headers.extend(cached.as_ref().and_then(|it| Some((IF_NONE_MATCH, it.etag.as_deref()?))));
         let answer = self.patience.retried(|| self.get(&url, &headers)).await?.0;
-        let text = String::from_utf8_lossy(&answer.body).into_owned();
-        let newer = answer.status.is_success().then(|| StoredPage { etag: answer.etag, url: answer.url.into(), text });
-        let Some(newer) = newer.or(cached.filter(|_| answer.status == StatusCode::NOT_MODIFIED)) else {
-            return Ok(None);
-        };
-        let json = serde_json::json!(newer).to_string();
-        let page = Some(parse(name.clone(), newer).await?).filter(|page| !page.is_empty());
-        if page.is_some() {
-            // A cache that cannot be written only makes the next run slower.
-            _ = store(&file, json.as_bytes());
-        }
-        Ok(page)
+        let body = if answer.status.is_success() { &answer.body[..] } else { &[] };
+        let text = String::from_utf8_lossy(body).into_owned();
+        let unchanged = cached.filter(|_| answer.status == StatusCode::NOT_MODIFIED);
+        let newer = unchanged.unwrap_or(StoredPage { etag: answer.etag, url: answer.url.into(), text });
+        // A cache that cannot be written only makes the next run slower.
+        _ = store(&file, serde_json::json!(newer).to_string().as_bytes());
+        parse(name.clone(), newer).await
     }
 
-    /// It has the hash that the page gives. One without a hash is not kept.
+    /// As in a replay, which has only the cache.
+    fn is_offline(&self) -> bool {
+        self.capabilities.demand_registry(self.address.url.host_str().unwrap_or_default()).is_err()
+    }
+
+    /// It has the hash that the page gives. One without a hash is asked for each time, if it can be.
     pub(crate) async fn file(&self, file: &File) -> Result<Vec<u8>> {
-        let place = file.sha256.as_ref().map(|digest| self.cache.join("files").join(digest));
-        if let Some(bytes) = place.as_ref().and_then(|it| std::fs::read(it).ok()).filter(|it| is_intact(file, it)) {
+        let key = file.sha256.clone().unwrap_or_else(|| Digest::of([file.url.as_str()]).to_string());
+        let place = self.cache.join("files").join(key);
+        let cached = (file.sha256.is_some() || self.is_offline()).then(|| std::fs::read(&place).ok()).flatten();
+        if let Some(bytes) = cached.filter(|it| is_intact(file, it)) {
             return Ok(bytes);
+        }
+        let bytes = self.download(file).await?.body;
+        _ = store(&place, &bytes);
+        Ok(bytes);
         }
         let bytes = self.download(file).await?.body;
         _ = place.map(|place| store(&place, &bytes));
@@ -189,6 +197,9 @@ impl Upstream {
             },
             |login| format!("check the login in {}", login.source),
         );
+        // The rest of its path may hold a token.
+        let last = url.path().trim_end_matches('/').rsplit('/').next();
+        let url = &last.and_then(|last| url.join(&format!("/{last}")).ok()).unwrap_or_else(|| url.clone());
         let response = request.send().await.map_err(|error| unreachable(error, url, SETTINGS))?;
         let size =
             response.headers().get(CONTENT_RANGE).and_then(|it| it.to_str().ok()?.rsplit('/').next()?.parse().ok());
@@ -216,8 +227,9 @@ impl Upstream {
     }
 }
 
-async fn parse(name: PackageName, StoredPage { url, text, .. }: StoredPage) -> Result<Page> {
-    let page = move || url.parse().map(|url| page::parse(&name, &url, &text)).unwrap_or_default().into();
+/// `None` if it lists no release.
+async fn parse(name: PackageName, StoredPage { url, text, .. }: StoredPage) -> Result<Option<Page>> {
+    let page = move || Some(page::parse(&name, &url.parse().ok()?, &text)).filter(|it| !it.is_empty()).map(Page::from);
     tokio::task::spawn_blocking(page).await.map_err(|error| Error::new("registry.malformed", error))
 }
 

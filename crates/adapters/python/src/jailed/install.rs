@@ -10,7 +10,7 @@ use codegenie_types::{Files, Result, text};
 use super::on_disk::Environment;
 use super::runner::Runner;
 use super::tree::InstalledTree;
-use crate::project::{Format, Sources, is_input};
+use crate::project::{Format, Sources};
 
 /// What a build prints if a system library is missing, and the Debian package that has it.
 const LIBRARIES: [(&str, &str); 6] = [
@@ -44,8 +44,7 @@ fn left_out(runner: &Runner, sources: &Sources, changes: &Files, line: &str) -> 
     let read = sources
         .requirements
         .reached_from(shell::words(line).into_iter().filter_map(|it| project.join(shell::bare(it))));
-    let unread =
-        changes.keys().filter(|it| sources.requirements.get(it).is_some() && !is_input(it) && !read.contains(*it));
+    let unread = changes.keys().filter(|it| sources.requirements.get(it).is_some() && !read.contains(*it));
     unread
         .map(|path| {
             format!("the check plan does not install {path}, so only the packages' metadata judged its changes")

@@ -13,8 +13,8 @@ use pep508_rs::{ExtraName, MarkerTree};
 
 use super::runner::Runner;
 use crate::index::Offer;
-use crate::project::{Declaration, Requirements, is_input};
-use crate::syntax::{Requirement, RequirementsFile};
+use crate::project::{Declaration, Requirements};
+use crate::syntax::{Line, Requirement, RequirementsFile, from_python};
 
 /// A real change takes one for each package that follows.
 const MAX_STEPS: usize = 500;
@@ -28,7 +28,7 @@ type Demands = BTreeMap<PackageName, Vec<(Pin, Requirement)>>;
 struct Repin<'a> {
     runner: &'a Runner,
     offer: &'a Offer,
-    files: Requirements,
+    all: Requirements,
     declarations: Vec<Declaration>,
     /// `None` for a release that does not say.
     requirements: HashMap<Pin, Option<Vec<Requirement>>>,
@@ -39,9 +39,9 @@ pub(super) async fn repin(runner: &Runner, mut files: Files, edits: &Edits, offe
     let sources = runner.read(&files)?;
     let old = sources.requirements;
     let mut work =
-        Repin { runner, offer, files: old.clone(), declarations: sources.declarations, requirements: HashMap::new() };
+        Repin { runner, offer, all: old.clone(), declarations: sources.declarations, requirements: HashMap::new() };
     let mut before = Vec::new();
-    for at in 0..old.0.len() {
+    for at in 0..old.files.len() {
         before.push(work.demands(at).await?);
     }
     for edit in edits.moves.values() {
@@ -52,7 +52,7 @@ pub(super) async fn repin(runner: &Runner, mut files: Files, edits: &Edits, offe
             Err(why) => return Ok(Relock::Refused(why)),
             Ok(true) => {}
             Ok(false) => {
-                let changed = work.files.0.iter().zip(&old.0).filter(|(new, old)| *new.text != *old.text);
+                let changed = work.all.files.iter().zip(&old.files).filter(|(new, old)| *new.text != *old.text);
                 files.extend(changed.map(|(new, _)| (new.path.clone(), new.text.contents())));
                 return Ok(Relock::Locked(files));
             }
@@ -69,12 +69,12 @@ impl Repin<'_> {
             for (name, demands) in &now {
                 // What was unmet before is none of this change's doing.
                 let was_unmet = before.get(name).is_some_and(|it| !is_met(old, at, name, it));
-                let is_left_to_pip = pinned(&self.files, at, name).is_empty() && !is_closed(old, at, before, name);
-                if !was_unmet && !is_left_to_pip && !is_met(&self.files, at, name, demands) {
+                let is_left_to_pip = pinned(&self.all, at, name).is_empty() && !is_closed(old, at, before, name);
+                if !was_unmet && !is_left_to_pip && !is_met(&self.all, at, name, demands) {
                     return Ok(self.provide(at, name, demands).await?.map(|()| true));
                 }
             }
-            if self.mend_comment(at, &old.0[at], before, &now)? {
+            if self.mend_comment(at, &old.files[at], before, &now)? {
                 return Ok(Ok(true));
             }
         }
@@ -82,8 +82,8 @@ impl Repin<'_> {
     }
 
     async fn demands(&mut self, at: usize) -> Result<Demands> {
-        let file = &self.files.0[at];
-        let pins: Vec<_> = file.pins().filter(|_| !is_input(&file.path)).collect();
+        let file = &self.all.files[at];
+        let pins: Vec<_> = file.pins().collect();
         let unknown = pins.iter().filter(|(pin, _)| !self.requirements.contains_key(pin));
         let known =
             try_join_all(unknown.map(async |(pin, _)| Ok((pin.clone(), self.runner.indexes.requirements(pin).await?))));
@@ -127,13 +127,13 @@ impl Repin<'_> {
         extras: &BTreeSet<ExtraName>,
     ) -> Option<MarkerTree> {
         let extras: Vec<_> = extras.iter().cloned().collect();
-        if !is_for_every_platform(file) {
+        let is_marked = |line: &Line| line.requirement.name == requirement.name && !line.requirement.marker.is_true();
+        if !is_for_every_platform(file) && parent.is_true() && !file.lines.iter().any(is_marked) {
             return self.runner.python.needs(requirement, &extras).then_some(MarkerTree::TRUE);
         }
         let mut marker = requirement.marker.clone().simplify_extras(&extras);
         marker.and(parent.clone());
-        let supported =
-            format!("python_full_version >= '{}'", self.runner.oldest_python).parse().unwrap_or(MarkerTree::TRUE);
+        let supported = from_python(&self.runner.oldest_python);
         (marker.evaluate_extras(&extras) && !marker.is_disjoint(&supported)).then_some(marker)
     }
 
@@ -144,7 +144,7 @@ impl Repin<'_> {
         name: &PackageName,
         demands: &[(Pin, Requirement)],
     ) -> Result<Result<(), String>> {
-        let pinned = pinned(&self.files, at, name).into_iter();
+        let pinned = pinned(&self.all, at, name).into_iter();
         let pinned = pinned
             .filter(|(_, marker)| demands.iter().any(|it| !marker.is_disjoint(&it.1.marker)))
             .map(|it| it.0)
@@ -178,19 +178,19 @@ impl Repin<'_> {
         if let Some(pinned) = pinned {
             return self.replace(&pinned, &pin).await.map(Ok);
         }
-        let file = &self.files.0[at];
+        let file = &self.all.files[at];
         let mut marker = MarkerTree::FALSE;
         for (_, demand) in demands {
             marker.or(demand.marker.clone());
         }
         let digests = if file.has_hashes() { self.runner.indexes.digests(&pin).await? } else { Vec::new() };
-        self.files.0[at] = file.with_pin(&pin, marker.try_to_string(), &digests, &parents(Some(demands)))?;
+        self.all.files[at] = file.with_pin(&pin, marker.try_to_string(), &digests, &parents(Some(demands)))?;
         Ok(Ok(()))
     }
 
     /// In every file that pins it.
     async fn replace(&mut self, from: &Pin, to: &Pin) -> Result<()> {
-        for file in self.files.0.iter_mut().filter(|file| !is_input(&file.path)) {
+        for file in &mut self.all.files {
             while let Some((_, line)) = { file.pins().find(|(pin, _)| pin == from && from != to) } {
                 let digests = if line.hashes.is_empty() { Vec::new() } else { self.runner.indexes.digests(to).await? };
                 *file = file.with_version(line, &to.version, &digests)?;
@@ -201,7 +201,7 @@ impl Repin<'_> {
 
     /// Brings one `# via` up to date, or drops a pin that nothing needs any more. Whether there was one.
     fn mend_comment(&mut self, at: usize, old: &RequirementsFile, before: &Demands, now: &Demands) -> Result<bool> {
-        let file = &self.files.0[at];
+        let file = &self.all.files[at];
         let is_unknown =
             |name: &String| file.pins().any(|(pin, _)| pin.name.as_str() == name && self.requirements[&pin].is_none());
         for (pin, line) in file.pins().filter(|(_, line)| line.via_span.is_some()).collect::<Vec<_>>() {
@@ -215,7 +215,7 @@ impl Repin<'_> {
                 line.via.iter().filter(|it| !is_lost(it)).chain(has.difference(&had)).cloned().collect();
             if via != line.via {
                 let is_needless = via.iter().all(|it| it.starts_with("-c "));
-                self.files.0[at] = if is_needless { file.without(line)? } else { file.with_via(line, &via)? };
+                self.all.files[at] = if is_needless { file.without(line)? } else { file.with_via(line, &via)? };
                 return Ok(true);
             }
         }
@@ -224,21 +224,21 @@ impl Repin<'_> {
 }
 
 /// In the file at this place. One that is written by hand may be installed together with any other.
-fn pinned(files: &Requirements, at: usize, name: &PackageName) -> Vec<(Pin, MarkerTree)> {
+fn pinned(all: &Requirements, at: usize, name: &PackageName) -> Vec<(Pin, MarkerTree)> {
     let within = |file: &RequirementsFile| {
-        let own = file.pins().filter(|(pin, _)| pin.name == *name && !is_input(&file.path));
+        let own = file.pins().filter(|(pin, _)| pin.name == *name);
         own.map(|(pin, line)| (pin, line.requirement.marker.clone())).collect::<Vec<_>>()
     };
-    let own = within(&files.0[at]);
+    let own = within(&all.files[at]);
     if !own.is_empty() {
         return own;
     }
-    let (included, is_by_hand) = (files.reached_from([files.0[at].path.clone()]), !files.0[at].is_compiled());
-    files.0.iter().filter(|it| is_by_hand || included.contains(&it.path)).flat_map(within).collect()
+    let (included, is_by_hand) = (all.reached_from([all.files[at].path.clone()]), !all.files[at].is_compiled());
+    all.files.iter().filter(|it| is_by_hand || included.contains(&it.path)).flat_map(within).collect()
 }
 
-fn is_met(files: &Requirements, at: usize, name: &PackageName, demands: &[(Pin, Requirement)]) -> bool {
-    let pins = pinned(files, at, name);
+fn is_met(all: &Requirements, at: usize, name: &PackageName, demands: &[(Pin, Requirement)]) -> bool {
+    let pins = pinned(all, at, name);
     demands.iter().all(|(_, demand)| {
         let mut meant = pins.iter().filter(|(_, marker)| !marker.is_disjoint(&demand.marker));
         meant.any(|(pin, _)| demand.range.as_ref().map_or(true, |range| range.admits(&pin.version)))
@@ -247,9 +247,9 @@ fn is_met(files: &Requirements, at: usize, name: &PackageName, demands: &[(Pin, 
 
 /// Whether the file pins all that its packages need, and so should pin this one too. A frozen environment does.
 fn is_closed(old: &Requirements, at: usize, before: &Demands, name: &PackageName) -> bool {
-    let is_left_out = |name: &PackageName| PACKAGING_TOOLS.contains(&name.as_str()) && !old.0[at].has_hashes();
+    let is_left_out = |name: &PackageName| PACKAGING_TOOLS.contains(&name.as_str()) && !old.files[at].has_hashes();
     let is_frozen = || !before.is_empty() && before.keys().all(|it| is_left_out(it) || !pinned(old, at, it).is_empty());
-    !is_left_out(name) && (old.0[at].is_compiled() || is_frozen())
+    !is_left_out(name) && (old.files[at].is_compiled() || is_frozen())
 }
 
 fn parents(demands: Option<&[(Pin, Requirement)]>) -> BTreeSet<String> {

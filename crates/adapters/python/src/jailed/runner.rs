@@ -16,8 +16,9 @@ use super::relock::Rewordings;
 use super::tool::{Tool, behind};
 use crate::index::{Addresses, Audience, Gateway, Indexes, Offer};
 use crate::interpreter::{Installed, Python, best_for};
-use crate::project::{Format, Rank, Sources, is_input};
+use crate::project::{Format, Rank, Sources};
 use crate::settings::Settings;
+use crate::syntax::from_python;
 
 pub(super) struct Runner {
     pub session: Session,
@@ -109,14 +110,11 @@ impl Runner {
         let (python, note) = machine.choose(host, &session, &sources).await?;
         let tested_on = session.plan.python.as_deref().and_then(|range| Range::python(range).lowest());
         let floor = sources.python.as_ref().and_then(Range::lowest);
-        let by_hand =
-            sources.requirements.0.iter().any(|it| !is_input(&it.path) && !it.lines.is_empty() && !it.is_compiled());
+        let by_hand = sources.requirements.files.iter().any(|it| !it.lines.is_empty() && !it.is_compiled());
         Ok(Self {
             tool: Tool::new(host, format, sources.manager.clone(), &machine.installed, &python, machine.usual_index),
             oldest_python: tested_on.filter(|it| it.minor() < python.version.minor()).unwrap_or(python.version.clone()),
-            all_pythons: floor
-                .filter(|_| format != Format::Pip)
-                .and_then(|it| format!("python_full_version >= '{it}'").parse().ok()),
+            all_pythons: floor.filter(|_| format != Format::Pip).map(|it| from_python(&it)),
             pinned: by_hand.then(|| sources.pins().into_iter().map(|pin| pin.name).collect()),
             project_cache: host.project_cache(session.checkout.location()),
             indexes: Arc::new(machine.indexes),
@@ -203,7 +201,7 @@ impl Runner {
         spec.env.extend(own);
         (spec.cache, spec.timeout) = (Some(builds.path()), self.session.limits.install);
 
-        let gateway = Gateway::start(self.indexes.clone(), offer, self.format != Format::Pip).await?;
+        let gateway = Gateway::start(self.indexes.clone(), offer, self.format).await?;
         behind(&gateway, &self.indexes, volume, &mut spec)?;
         let run = tokio::select! {
             run = volume.run(spec) => run?,

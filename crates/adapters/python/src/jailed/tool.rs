@@ -4,6 +4,7 @@
 //! in it. Then all projects share it, read-only.
 
 use std::fs::File;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -18,8 +19,8 @@ use crate::index::{Gateway, Indexes, Offer};
 use crate::interpreter::{Installed, Program, Python};
 use crate::project::Format;
 
-/// The minor versions of Python for which all that either major of Poetry needs has a wheel.
-const SUITED: std::ops::RangeInclusive<u64> = 10..=12;
+/// The minor versions of Python on which each major of Poetry can be installed from wheels.
+const FOR_POETRY: [RangeInclusive<u64>; 2] = [8..=12, 9..=u64::MAX];
 
 /// The system's authorities, for the hosts that the user has allowed.
 const BUNDLES: &str = "/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem";
@@ -47,9 +48,13 @@ impl Tool {
         python: &Python,
         index: Indexes,
     ) -> Self {
-        let suited = installed.admitted_by(None).into_iter().rfind(|it| SUITED.contains(&it.minor));
-        let program = suited.unwrap_or(&python.program).clone();
         Self(requirement.map(|requirement| {
+            // Poetry runs some of its own code on the project's Python, so it is installed for that one if it can be.
+            let suited = &FOR_POETRY[usize::from(!requirement.starts_with("poetry>=1"))];
+            let candidates = installed.admitted_by(None).into_iter().filter(|it| suited.contains(&it.minor));
+            let nearest = candidates.min_by_key(|it| it.minor.abs_diff(python.program.minor));
+            let program =
+                if format == Format::Uv { installed.newest() } else { nearest.unwrap_or(&python.program) }.clone();
             let key = Digest::of([&requirement, &program.word(), index.upstreams[0].address.url.as_str()]);
             let folder = host.cache.join("python/tools").join(format!("{}-{}", format.name(), key.short()));
             let (name, index, host) = (format.name(), Arc::new(index), host.clone());
@@ -106,13 +111,15 @@ impl Wanted {
             ..JailSpec::shell(FETCH, &line)
         };
         let offer = Offer::any(Timestamp::now().checked_sub(session.min_release_age).ok());
-        let (volume, gateway) =
-            (jails::volume(session, memory).await?, Gateway::start(self.index.clone(), Some(offer), false).await?);
+        let (volume, gateway) = (
+            jails::volume(session, memory).await?,
+            Gateway::start(self.index.clone(), Some(offer), Format::Pip).await?,
+        );
         behind(&gateway, &self.index, &*volume, &mut spec)?;
         let run = gateway.account_for(volume.run(spec).await?)?;
         if !run.succeeded() {
             let message = format!("{requirement} could not be installed: {}", text::last_lines(&run.output, 5));
-            let too_new = if self.program.minor > *SUITED.end() { "; Poetry 1 needs a Python up to 3.12" } else { "" };
+            let too_new = if self.name == "poetry" { "; Poetry 1 needs a Python from 3.8 to 3.12" } else { "" };
             let hint = format!("pip's `index-url` must have it, as wheels{too_new}");
             return Err(Error::new("python.manager_unavailable", message).with_hint(hint));
         }

@@ -170,7 +170,19 @@ fn step(task: Task, command: &str, passed: bool, seen: &[Seen], output: String) 
     }
     // A test may pass, and then fail while it is cleaned up after.
     passed_tests.retain(|name| !failed_tests.contains(name));
-    let chores = ["migrate", "upgrade", "collectstatic", "compilemessages", "ruff", "flake8", "black", "mypy"];
+    let chores = [
+        "mkdir",
+        "cp",
+        "touch",
+        "migrate",
+        "upgrade",
+        "collectstatic",
+        "compilemessages",
+        "ruff",
+        "flake8",
+        "black",
+        "mypy",
+    ];
     let is_chore = !task.is_build() && command.split_whitespace().any(|word| chores.contains(&word));
     StepRun { line: command.to_owned(), folder: String::new(), is_chore, passed, passed_tests, failed_tests, output }
 }

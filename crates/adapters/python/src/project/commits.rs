@@ -10,7 +10,7 @@ use codegenie_ports::{CommitStep, Published, SourceTree};
 use codegenie_support::commit_groups;
 use codegenie_types::{Files, PackageName, RepoPath, Result};
 
-use super::{Format, MANIFEST, Manifest, Source, Sources, graph, poetry};
+use super::{Format, Manifest, Source, Sources, graph, poetry};
 use crate::syntax::Blocks;
 
 type Names = BTreeSet<PackageName>;
@@ -59,9 +59,14 @@ struct Change<'a> {
 }
 
 impl Change<'_> {
+    /// Whether it has only ranges.
+    fn is_manifest(&self, path: &RepoPath) -> bool {
+        *path != self.old.lockfile && self.old.requirements.get(path).is_none()
+    }
+
     /// Before and after, for each changed file that is no manifest.
     fn lockfiles(&self) -> impl Iterator<Item = (&RepoPath, [Blocks<'_>; 2])> {
-        self.paths.iter().filter(|path| path.name() != MANIFEST).filter_map(|path| {
+        self.paths.iter().filter(|path| !self.is_manifest(path)).filter_map(|path| {
             let [old, new] = [&self.old, &self.new].map(|sources| match sources.requirements.get(path) {
                 Some(file) => Some(file.blocks()),
                 None => sources.files.get(*path).map(|text| Blocks::of_toml(text)),
@@ -78,14 +83,13 @@ impl Change<'_> {
     }
 
     fn knows_who_needs_whom(&self) -> bool {
-        let mut pinning = self.old.requirements.0.iter().filter(|file| file.pins().next().is_some());
-        pinning
-            .all(|file| super::requirements::is_input(&file.path) || file.lines.iter().any(|it| it.via_span.is_some()))
+        let mut pinning = self.old.requirements.files.iter().filter(|file| file.pins().next().is_some());
+        pinning.all(|file| file.lines.iter().any(|it| it.via_span.is_some()))
     }
 
     /// The files that differ from the commit, once the `taken` packages have moved.
     fn up_to(&self, taken: &Names) -> Result<Files> {
-        let raised = self.new.declarations.iter().filter(|it| it.site.file.name() == MANIFEST);
+        let raised = self.new.declarations.iter().filter(|it| self.is_manifest(&it.site.file));
         let raised = raised.filter(|it| taken.contains(&it.requirement.name));
         let ranges: BTreeMap<_, _> =
             raised.filter_map(|it| Some((&it.site, it.requirement.range.clone().ok()?))).collect();

@@ -9,7 +9,7 @@ use super::Format;
 /// Those that still pin one of the copies that have `gone` from the lockfile.
 pub(crate) fn stale(format: Format, tree: &dyn SourceTree, gone: &Scan) -> Vec<StaleCopy> {
     let exports = Format::Pip.read(tree, &Files::new()).ok().filter(|_| format != Format::Pip);
-    let files = exports.iter().flat_map(|sources| &sources.requirements.0);
+    let files = exports.iter().flat_map(|sources| &sources.requirements.files);
     let stale = files.filter(|file| file.pins().any(|(pin, _)| gone.copies().iter().any(|copy| copy.pin == pin)));
     let copy = |path: &codegenie_types::RepoPath| {
         let own = text::shell_word(path.below(tree.project()).unwrap_or(path.as_str()));

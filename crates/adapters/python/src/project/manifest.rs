@@ -67,7 +67,8 @@ impl Manifest {
                 declarations.push(Declaration::new(requirement.ok_or_else(invalid)?, &self.toml.path, &field, purpose));
             }
         }
-        if format == Format::Poetry {
+        // Requirements files may have been exported from those.
+        if format != Format::Uv {
             declarations.extend(self.poetrys());
         }
         Ok(declarations)

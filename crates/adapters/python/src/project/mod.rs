@@ -3,6 +3,7 @@
 pub(crate) mod commits;
 pub(crate) mod exports;
 mod format;
+mod gaps;
 mod graph;
 mod manifest;
 mod poetry;
@@ -20,7 +21,7 @@ use url::Url;
 
 pub(crate) use self::format::Format;
 pub(crate) use self::manifest::{MANIFEST, Manifest};
-pub(crate) use self::requirements::{Requirements, Role, is_input};
+pub(crate) use self::requirements::{Requirements, Role};
 pub(crate) use self::uv::indexes as uv_indexes;
 use crate::syntax::{Requirement, Text};
 
@@ -55,7 +56,7 @@ pub(crate) struct Entry {
     pub needs: Vec<Need>,
     /// It counts only if nothing is known to need it.
     pub is_dev: bool,
-    /// Set if it is locked only for this Python and later ones.
+    /// The oldest that it must run on, if it is locked only for some of the project's Pythons.
     pub oldest_python: Option<Version>,
     /// The addresses of its files, if the lockfile has them.
     pub urls: Vec<Url>,
@@ -183,12 +184,7 @@ impl Sources {
             Error::lasting("lockfile.out_of_step", format!("{} is out of step: {how}", self.lockfile))
                 .with_hint(format!("run `{command}`, and commit the result"))
         });
-        let foreign = self.entries.iter().filter_map(|entry| match &entry.source {
-            Source::Elsewhere(source) => {
-                Some(NotAssessed::new(entry.name.to_string(), format!("it comes from {source}, not from an index")))
-            }
-            _ => None,
-        });
+        let gaps = gaps::of_entries(&self);
         // A package that several files pin counts as the first one's.
         let places = self.entries.iter().rev().filter_map(|it| Some((it.pin()?.to_string(), it.file.clone())));
         let mut elsewhere: std::collections::HashMap<_, _> = places.collect();
@@ -198,7 +194,7 @@ impl Sources {
         Project {
             notes: yanked.map(|pin| format!("{pin} is yanked")).collect(),
             lacks: pins.into_iter().filter(|pin| !published.contains_key(pin)).collect(),
-            not_assessed: foreign.chain(self.not_assessed).collect(),
+            not_assessed: [gaps, self.not_assessed].concat(),
             sources: self.files.into_keys().collect(),
             graph: Arc::new(graph),
             lockfile: self.lockfile,

@@ -4,13 +4,13 @@ use std::fmt::Write;
 
 use codegenie_ports::SourceTree;
 use codegenie_support::TomlFile;
-use codegenie_types::{Error, Files, Range, Result, Version};
+use codegenie_types::{Error, Files, PackageName, Range, Result};
 use serde_json::{Map, Value, json};
 use toml_edit::{Item, Table, TableLike};
 
 use super::format::{from_index, named_tables};
 use super::manifest::{string, tables};
-use super::{Entry, MANIFEST, Manifest, NamedIndex, Need, Rank, Source, Sources, uv};
+use super::{Entry, MANIFEST, Manifest, NamedIndex, Need, Rank, Source, Sources};
 use crate::index::sha256;
 use crate::syntax::{self, Requirement};
 
@@ -27,7 +27,15 @@ pub(super) fn read(tree: &dyn SourceTree, changes: &Files, lock: &TomlFile, sour
             return Err(Error::lasting("lockfile.unsupported_version", message).with_hint("upgrade codegenie"));
         }
     };
-    for (name, table) in named_tables(lock, "package")? {
+    let missing = || Error::lasting("manifest.missing", format!("there is no {MANIFEST} beside {}", lock.path));
+    let manifest = Manifest::read(tree, changes, tree.project())?.ok_or_else(missing)?;
+    sources.indexes = indexes(&manifest);
+    sources.adopt(manifest, true)?;
+
+    let entries = named_tables(lock, "package")?;
+    let is_forked = |name: &PackageName| entries.iter().filter(|(other, _)| other == name).count() > 1;
+    let oldest = sources.python.as_ref().and_then(Range::lowest);
+    for &(ref name, table) in &entries {
         let origin = table.get("source").and_then(Item::as_table_like);
         let (kind, address) = origin.map(|it| (string(it, "type"), string(it, "url"))).unwrap_or_default();
         let source = match kind {
@@ -36,40 +44,28 @@ pub(super) fn read(tree: &dyn SourceTree, changes: &Files, lock: &TomlFile, sour
         };
         let files = table.get("files").map(tables).unwrap_or_default();
         let marker = string(table, "markers").and_then(|it| Requirement::parse(&format!("a;{it}")));
+        // Format 2.0 has no markers. Of several versions of a package, each is for no older Python than it supports itself.
+        let own =
+            string(table, "python-versions").filter(|_| is_forked(name)).and_then(|it| Range::python(it).lowest());
+        let marked = marker.and_then(|it| it.oldest_python(sources.python.as_ref()));
         sources.entries.push(Entry {
             hash: files.into_iter().find_map(|file| string(file, "hash")).map(str::to_owned),
-            oldest_python: marker.and_then(|it| uv::lower_bound(&it.marker)),
+            oldest_python: marked.max(own.filter(|own| Some(own) > oldest.as_ref())),
             needs: needs(table),
-            ..Entry::new(name, source, &lock.path)
+            ..Entry::new(name.clone(), source, &lock.path)
         });
     }
 
-    let missing = || Error::lasting("manifest.missing", format!("there is no {MANIFEST} beside {}", lock.path));
-    let manifest = Manifest::read(tree, changes, tree.project())?.ok_or_else(missing)?;
-    sources.indexes = indexes(&manifest);
     // Without a package from the public index, nothing shows that it may be asked.
     if sources.entries.iter().all(|entry| entry.pin().is_none() || entry.address().is_some())
         && let Some(last) = sources.indexes.iter_mut().rfind(|index| index.rank == Rank::Extra)
     {
         last.rank = Rank::Default;
     }
-    sources.adopt(manifest, true)?;
-    floor_forks(sources, lock)
-}
-
-/// Format 2.0 has no markers. Of several versions of a package, each is for no older Python than it supports itself.
-fn floor_forks(sources: &mut Sources, lock: &TomlFile) -> Result<()> {
-    let tables = named_tables(lock, "package")?;
-    for (entry, (name, table)) in sources.entries.iter_mut().zip(&tables) {
-        let own: Option<Version> = string(*table, "python-versions").and_then(|it| Range::python(it).lowest());
-        if tables.iter().filter(|(other, _)| other == name).count() > 1 {
-            entry.oldest_python = entry.oldest_python.take().max(own);
-        }
-    }
     Ok(())
 }
 
-/// The registry gives the ranges, as for every format. These only tell several copies apart.
+/// The index gives the ranges, as for every format. These only tell several copies apart.
 fn needs(entry: &Table) -> Vec<Need> {
     let listed = entry.get("dependencies").and_then(Item::as_table_like).into_iter().flat_map(TableLike::iter);
     let need = |(name, item): (&str, &Item)| {

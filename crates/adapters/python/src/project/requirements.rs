@@ -5,14 +5,17 @@ use std::collections::BTreeSet;
 use codegenie_ports::{SourceTree, is_requirements, locked_project};
 use codegenie_types::{Error, Files, NotAssessed, RepoPath, Result};
 
-use super::{Declaration, Entry, Manifest, NamedIndex, Need, Purpose, Rank, Source, Sources};
+use super::{Declaration, Entry, Manifest, NamedIndex, Need, Purpose, Rank, Source, Sources, gaps};
 use crate::syntax::{self, Directive, RequirementsFile, Text};
 
 const MAX_FILES: usize = 200;
 
-/// The main file first.
+/// The files that pip reads, and not those that they are compiled from.
 #[derive(Clone, Default)]
-pub(crate) struct Requirements(pub Vec<RequirementsFile>);
+pub(crate) struct Requirements {
+    /// The main one first.
+    pub files: Vec<RequirementsFile>,
+}
 
 /// What a file is for, by its name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +45,7 @@ impl Role {
 
 impl Requirements {
     pub(crate) fn get(&self, path: &RepoPath) -> Option<&RequirementsFile> {
-        self.0.iter().find(|file| file.path == *path)
+        self.files.iter().find(|file| file.path == *path)
     }
 
     /// The files that pip reads for these `roots`, they among them.
@@ -69,50 +72,30 @@ pub(super) fn find(tree: &dyn SourceTree) -> Vec<RepoPath> {
 
 pub(super) fn read(tree: &dyn SourceTree, changes: &Files, sources: &mut Sources) -> Result<()> {
     let roots = find(tree);
-    let files = load(tree, changes, &roots, &mut sources.not_assessed)?;
-    let for_users = files.reached_from(roots.into_iter().filter(|path| Role::of(path) < Role::Tests));
-    for file in &files.0 {
-        sources.files.insert(file.path.clone(), file.text.clone());
-        take_directives(tree, file, sources);
-        if is_input(&file.path) {
-            declare(file, Role::of(&file.path) >= Role::Tests, sources, |_| true);
-        } else {
-            let is_dev = !for_users.contains(&file.path);
-            declare(file, is_dev, sources, |line| line.requirement.pin().is_none());
-            take_pins(file, is_dev, sources);
-        }
-    }
+    let mut all = load(tree, changes, &roots, &mut sources.not_assessed)?;
+    let (installed, for_users) = (
+        all.reached_from(roots.clone()),
+        all.reached_from(roots.into_iter().filter(|path| Role::of(path) < Role::Tests)),
+    );
     // One that only configures tools is none of pip's business, and may be broken.
     if let Ok(Some(manifest)) = Manifest::read(tree, changes, tree.project()) {
         _ = sources.adopt(manifest, true);
     }
-
-    let locked: BTreeSet<_> = sources.entries.iter().map(|entry| entry.name.clone()).collect();
-    let mut named = BTreeSet::new();
-    for Declaration { requirement, site, .. } in &sources.declarations {
-        let is_installed = match &site.field[..] {
-            // A compiler leaves out what is for another platform.
-            [_] => !is_input(&site.file) || requirement.marker.is_true(),
-            field => field[..2] == ["project", "dependencies"],
-        };
-        if is_installed && !locked.contains(&requirement.name) && named.insert(&requirement.name) {
-            let reason = match &requirement.range {
-                Ok(_) => format!("{} asks for it, and nothing pins its version", site.file),
-                Err(address) => format!("it comes from {address}, not from an index"),
-            };
-            sources.not_assessed.push(NotAssessed::new(requirement.name.to_string(), reason));
+    for file in &all.files {
+        sources.files.insert(file.path.clone(), file.text.clone());
+        sources.indexes.extend(indexes(file));
+        if installed.contains(&file.path) {
+            let is_dev = !for_users.contains(&file.path);
+            declare(file, is_dev, sources, |line| line.requirement.pin().is_none());
+            take_pins(file, is_dev, sources);
+        } else {
+            declare(file, Role::of(&file.path) >= Role::Tests, sources, |_| true);
         }
     }
-    let by_hand = files.0.iter().filter(|file| !is_input(&file.path) && !file.is_compiled() && !file.lines.is_empty());
-    let reason = "it is not compiled, so it may leave out packages that its own need, and those are not assessed";
-    sources.not_assessed.extend(by_hand.map(|file| NotAssessed::new(file.path.to_string(), reason.to_owned())));
-    sources.requirements = files;
+    all.files.retain(|file| installed.contains(&file.path));
+    sources.requirements = all;
+    sources.not_assessed.extend(gaps::of_requirements(tree, sources));
     Ok(())
-}
-
-/// Whether a compiler reads it, and pip does not.
-pub(crate) fn is_input(path: &RepoPath) -> bool {
-    path.name().rsplit_once('.').is_some_and(|(_, ending)| ending == "in")
 }
 
 fn load(
@@ -132,7 +115,7 @@ fn load(
         }
         let Some(text) = Text::read(tree, changes, &path)? else { continue };
         // Prose, such as `system-requirements.txt`.
-        let is_prose = path.name() != "requirements.txt" && !text.contains(['=', '\0']);
+        let is_prose = path.name() != "requirements.txt" && !text.contains("==") && !text.contains('\0');
         let file = match RequirementsFile::parse(path.clone(), text) {
             Err(_) if is_prose => continue,
             file => file?,
@@ -147,7 +130,7 @@ fn load(
         for path in new {
             paths.extend(Some(path).filter(|path| !paths.contains(path)));
         }
-        files.0.push(file);
+        files.files.push(file);
     }
     Ok(files)
 }
@@ -173,28 +156,18 @@ fn inputs(tree: &dyn SourceTree, file: &RequirementsFile) -> BTreeSet<RepoPath> 
     let places = named.into_iter().filter_map(|it| {
         [tree.project(), &folder].into_iter().filter_map(|base| base.join(it)).find(|it| tree.contains(it))
     });
-    twin.into_iter().chain(places).filter(is_input).collect()
+    twin.into_iter().chain(places).filter(|path| path.name().rsplit('.').next() == Some("in")).collect()
 }
 
-fn take_directives(tree: &dyn SourceTree, file: &RequirementsFile, sources: &mut Sources) {
-    for directive in &file.directives {
-        let index =
-            |address: &String, rank| NamedIndex { address: address.clone(), name: None, rank, file: file.path.clone() };
-        match directive {
-            Directive::Index(address) => sources.indexes.push(index(address, Rank::Default)),
-            Directive::ExtraIndex(address) => sources.indexes.push(index(address, Rank::Extra)),
-            Directive::Install(place) if !is_input(&file.path) => {
-                let folder =
-                    tree.project().join(place.trim_start_matches("file:").split('[').next().unwrap_or_default());
-                if folder.as_ref() != Some(tree.project()) {
-                    let name = place.split_once("#egg=").map_or(&**place, |(_, name)| name);
-                    let reason = format!("it comes from {place}, not from an index");
-                    sources.not_assessed.push(NotAssessed::new(name.to_owned(), reason));
-                }
-            }
-            _ => {}
-        }
-    }
+fn indexes(file: &RequirementsFile) -> impl Iterator<Item = NamedIndex> {
+    file.directives.iter().filter_map(|directive| {
+        let (address, rank) = match directive {
+            Directive::Index(address) => (address.clone(), Rank::Default),
+            Directive::ExtraIndex(address) => (address.clone(), Rank::Extra),
+            _ => return None,
+        };
+        Some(NamedIndex { address, name: None, rank, file: file.path.clone() })
+    })
 }
 
 fn declare(file: &RequirementsFile, is_dev: bool, sources: &mut Sources, is_range: impl Fn(&syntax::Line) -> bool) {
@@ -210,7 +183,7 @@ fn take_pins(file: &RequirementsFile, is_dev: bool, sources: &mut Sources) {
         let source = Source::Index { version: pin.version, address: None };
         sources.entries.push(Entry {
             hash: line.hashes.first().map(|hash| file.text[hash.clone()].to_owned()),
-            oldest_python: super::uv::lower_bound(&line.requirement.marker),
+            oldest_python: line.requirement.oldest_python(sources.python.as_ref()),
             ..Entry::new(pin.name, source, &file.path)
         });
     }

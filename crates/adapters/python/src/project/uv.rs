@@ -1,11 +1,8 @@
 //! `uv.lock`, and the manifests of its workspace.
 
-use std::ops::Bound;
-
 use codegenie_ports::SourceTree;
 use codegenie_support::TomlFile;
 use codegenie_types::{Error, Files, Range, Result, Version};
-use pep508_rs::{MarkerTree, MarkerTreeKind};
 use toml_edit::{Item, Table, TableLike};
 
 use super::format::{from_index, named_tables};
@@ -58,7 +55,7 @@ pub(super) fn read(tree: &dyn SourceTree, changes: &Files, lock: &TomlFile, sour
         sources.entries.push(Entry {
             hash: files.iter().find_map(|file| string(*file, "hash")).map(str::to_owned),
             urls: files.iter().filter_map(|file| string(*file, "url")?.parse().ok()).collect(),
-            oldest_python: oldest_python(table),
+            oldest_python: oldest_python(table, sources.python.as_ref()),
             needs,
             ..Entry::new(name, source, &lock.path)
         });
@@ -88,19 +85,9 @@ fn needs(entry: &Table) -> Vec<Need> {
     lists.flat_map(|(list, is_dev)| tables(list).into_iter().filter_map(move |table| need(table, is_dev))).collect()
 }
 
-fn oldest_python(entry: &Table) -> Option<Version> {
+fn oldest_python(entry: &Table, supported: Option<&Range>) -> Option<Version> {
     let markers = entry.get("resolution-markers")?.as_array()?.iter();
-    markers.map(|marker| lower_bound(&Requirement::parse(&format!("a;{}", marker.as_str()?))?.marker)).min()?
-}
-
-/// Of the releases of Python for which the marker can hold.
-pub(super) fn lower_bound(marker: &MarkerTree) -> Option<Version> {
-    let MarkerTreeKind::Version(python) = marker.kind() else { return None };
-    let (range, _) = python.edges().find(|(_, rest)| !rest.is_false())?;
-    match range.bounding_range()?.0 {
-        Bound::Included(version) | Bound::Excluded(version) => Some(version.clone().into()),
-        Bound::Unbounded => None,
-    }
+    markers.map(|marker| Requirement::parse(&format!("a;{}", marker.as_str()?))?.oldest_python(supported)).min()?
 }
 
 /// Those in uv's settings, which are in this `table`.

@@ -46,7 +46,7 @@ impl RequirementsFile {
         if self.has_hashes() {
             new.extend([self.hash_gap(), &self.hashes(digests)]);
         }
-        if self.lines.iter().any(|line| line.via_span.is_some()) {
+        if self.has_via() {
             let gap = if self.has_via_inline() { "  ".to_owned() } else { format!("\n{INDENT}") };
             new.extend([gap, self.via(via)]);
         }
@@ -109,8 +109,8 @@ mod tests {
         assert_eq!(edited("A[x] == 1 ; os_name=='nt' # why"), "A[x] == 2.0 ; os_name=='nt' # why\nm==2.0");
         assert_eq!(edited("a==1   # via z\nz==1\n"), "a==2.0   # via z\nm==2.0  # via a, z\nz==1\n");
         assert_eq!(
-            edited("a==1 \\\n  --hash=sha256:00\n    # via z\n\n# The end\n"),
-            "a==2.0 \\\n  --hash=sha256:11 \\\n  --hash=sha256:22\n    # via z\n\
+            edited("a==1 \\\n  --hash=sha256:00\n    # via -r a.in\n\n# The end\n"),
+            "a==2.0 \\\n  --hash=sha256:11 \\\n  --hash=sha256:22\n    # via -r a.in\n\
              m==2.0 \\\n  --hash=sha256:22\n    # via\n    #   a\n    #   z\n\n# The end\n"
         );
     }

@@ -9,7 +9,7 @@ mod text;
 use configparser::ini::Ini;
 
 pub(crate) use self::blocks::Blocks;
-pub(crate) use self::requirement::{Requirement, name, without_credentials};
+pub(crate) use self::requirement::{Requirement, from_python, name, without_credentials};
 pub(crate) use self::requirements_file::{Directive, Line, RequirementsFile};
 pub(crate) use self::text::Text;
 

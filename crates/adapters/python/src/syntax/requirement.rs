@@ -1,14 +1,18 @@
 //! One requirement, by PEP 508.
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 
 use codegenie_plan::Pin;
-use codegenie_types::{Ecosystem, PackageName, Range};
-use pep508_rs::{ExtraName, MarkerTree};
+use codegenie_types::{Ecosystem, PackageName, Range, Version};
+use pep508_rs::{ExtraName, MarkerTree, MarkerTreeKind};
 use url::Url;
 
-/// A marker's logic can take time that doubles with each term. Those that uv exports have a few dozen at most.
+/// Those that uv exports have a few dozen at most.
 const MAX_MARKER_TERMS: usize = 100;
+
+/// Each term with `in` or `extra` is a question of its own, and may double the time that a marker's logic takes.
+const MAX_FREE_TERMS: usize = 12;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Requirement {
@@ -32,13 +36,31 @@ pub(crate) fn without_credentials(address: &str) -> String {
     format!("{scheme}://{}", rest[host..].split('?').next().unwrap_or_default())
 }
 
+/// The marker for this Python and all later ones.
+pub(crate) fn from_python(oldest: &Version) -> MarkerTree {
+    format!("python_full_version >= '{oldest}'").parse().unwrap_or(MarkerTree::TRUE)
+}
+
+fn is_too_complex(marker: &str) -> bool {
+    let (mut code, mut rest) = (String::new(), marker);
+    while let Some(start) = rest.find(['"', '\'']) {
+        code.extend([&rest[..start], " "]);
+        rest = rest[start + 1..].split_once(&rest[start..=start]).map_or("", |(_, after)| after);
+    }
+    code += rest;
+    let count = |wanted: &[&str]| {
+        code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|it| wanted.contains(it)).count()
+    };
+    count(&["and", "or"]).max(code.matches('(').count()) > MAX_MARKER_TERMS || count(&["in", "extra"]) > MAX_FREE_TERMS
+}
+
 impl Requirement {
     /// The range is read apart from the rest, since old releases have some that are not PEP 440 and that pip takes.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let name_end = text.find(['<', '>', '=', '!', '~', '(', '@', ';']).unwrap_or(text.len());
         let (head, rest) = text.split_at(name_end);
         let (middle, marker) = rest.split_at(rest.find(';').unwrap_or(rest.len()));
-        if marker.matches(['(', '=', '<', '>']).count() + marker.matches(" in").count() > MAX_MARKER_TERMS {
+        if is_too_complex(marker) {
             return None;
         }
         let parsed: pep508_rs::Requirement<Url> = format!("{head}{marker}").parse().ok()?;
@@ -57,6 +79,22 @@ impl Requirement {
             span: start..start + written.len(),
             marker: parsed.marker,
         })
+    }
+
+    /// The oldest Python among the `supported` ones for which its marker can hold. `None` if that says nothing of versions.
+    pub(crate) fn oldest_python(&self, supported: Option<&Range>) -> Option<Version> {
+        let MarkerTreeKind::Version(python) = self.marker.kind() else { return None };
+        let (range, _) = python.edges().find(|(_, rest)| !rest.is_false())?;
+        let oldest = supported.and_then(Range::lowest);
+        match range.bounding_range()? {
+            (Bound::Included(start) | Bound::Excluded(start), _) => oldest.max(Some(start.clone().into())),
+            (_, Bound::Included(end) | Bound::Excluded(end)) => {
+                let end = Version::from(end.clone());
+                let last = Version::python(&format!("{}.{}", end.major(), end.minor().saturating_sub(1))).ok();
+                oldest.into_iter().chain(last).min()
+            }
+            _ => None,
+        }
     }
 
     /// The one version that it allows, if it is so.
@@ -86,7 +124,8 @@ mod tests {
         }
         let linked = Requirement::parse("a @ git+https://me:s3cret@git.example/a.git@v1").unwrap();
         assert_eq!(linked.range.unwrap_err(), "git+https://git.example/a.git@v1");
-        for bad in ["", "a b", "a==", "a==1 2 x", "a; python_version", "==1"] {
+        let explosive = format!("a;{}", vec!["('a'in os_name and 'b'in sys_platform)"; 21].join("or"));
+        for bad in [&explosive, "", "a b", "a==", "a==1 2 x", "a; python_version", "==1"] {
             assert!(Requirement::parse(bad).is_none(), "{bad}");
         }
     }

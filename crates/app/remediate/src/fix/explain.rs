@@ -1,6 +1,6 @@
 //! Why each finding that is left is left, and what to do next.
 
-use codegenie_plan::{Candidate, Goal, Majors, Obstacle, Plan, Tried, Upgrade, VulnerableCopy, for_each};
+use codegenie_plan::{Candidate, Copies, Goal, Majors, Obstacle, Plan, Tried, Upgrade, VulnerableCopy, for_each};
 use codegenie_types::{Error, Reason, Remaining, Result, RiskSignal, SignalKind, text};
 
 use super::context::Context;
@@ -89,7 +89,12 @@ fn setback(state: &SearchState, candidate: &Candidate, max_retries: usize) -> Op
             .iter()
             .any(|it| it.kind == SignalKind::VulnRemoved && it.observed_failure().is_some())
         {
-            "another package bundles it, and has to be upgraded by hand"
+            match state.unchanged.graph().rules().copies {
+                Copies::One => {
+                    "something that the project installs without a pin caps it, and has to be upgraded by hand"
+                }
+                _ => "another package bundles it, and has to be upgraded by hand",
+            }
         } else if culprit.is_repairable() && !state.offered.contains(&culprit.upgrade.package) {
             "adapt the project to that version, or let a model try with --repair"
         } else {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use codegenie_ports::{SourceTree, locked_project};
+use codegenie_ports::{SourceTree, locked_project, project_locked_by};
 use codegenie_types::{Ecosystem, RepoPath};
 
 /// They count even where git does not track them.
@@ -20,6 +20,6 @@ pub(crate) fn folder_of(lockfile: &RepoPath) -> Option<RepoPath> {
 /// Each is a project of its own.
 pub(super) fn ecosystems_in(tree: &dyn SourceTree) -> BTreeSet<Ecosystem> {
     let usual = USUAL.into_iter().map(|name| tree.project().child(name)).filter(|path| tree.contains(path));
-    let projects = usual.chain(tree.tracked().unwrap_or_default()).filter_map(|path| locked_project(&path));
+    let projects = usual.chain(tree.tracked().unwrap_or_default()).filter_map(|path| project_locked_by(tree, &path));
     projects.filter(|(folder, _)| folder == tree.project()).map(|(_, ecosystem)| ecosystem).collect()
 }

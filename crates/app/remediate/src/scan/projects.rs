@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use codegenie_ports::{Plugin, Published, SourceTree, is_lockfile, locked_project};
+use codegenie_ports::{Plugin, Published, SourceTree, is_lockfile, project_locked_by};
 use codegenie_types::{Ecosystem, Files, NotAssessed, ProjectSummary, RepoPath, Result};
 
 use super::discovery::{choose, unlocked};
@@ -119,7 +119,12 @@ fn below(tree: &dyn SourceTree) -> Result<BTreeSet<(RepoPath, Ecosystem)>> {
     let is_wanted = |folder: &RepoPath| {
         folder != tree.project() && folder.below(tree.project()).is_some_and(|it| !it.split('/').any(is_passed_over))
     };
-    Ok(tree.tracked()?.iter().filter_map(locked_project).filter(|(folder, _)| is_wanted(folder)).collect())
+    Ok(tree
+        .tracked()?
+        .iter()
+        .filter_map(|path| project_locked_by(tree, path))
+        .filter(|(folder, _)| is_wanted(folder))
+        .collect())
 }
 
 /// The tracked lockfiles in `tree` that none of the `projects` read. `own` are those that the projects name as unread.
