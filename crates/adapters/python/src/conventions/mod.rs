@@ -25,8 +25,8 @@ pub(crate) fn detect(tree: &dyn SourceTree, sources: &Sources, jobs: &[CiJob]) -
     let folder = Folder { tree, paths, sources };
     let mut testing: Vec<_> = jobs.iter().filter_map(|job| Job::testing(tree.project(), job)).collect();
     // One that is given secrets is likely to test against real services.
-    let has_secrets = |job: &Job| job.cut.steps.last().is_some_and(|step| step.env.values().any(Option::is_none));
-    testing.sort_by_key(|job| (has_secrets(job), job.tests.is_empty()));
+    let secrets = |job: &Job| job.cut.steps.last().map(|step| step.env.values().filter(|it| it.is_none()).count());
+    testing.sort_by_key(|job| (secrets(job), job.tests.is_empty()));
     let job = testing.into_iter().next();
     let by_tox =
         job.as_ref().is_none_or(|job| job.tests.is_empty()).then(|| tox::job(&folder, job.as_ref().map(|it| &it.cut)));

@@ -121,10 +121,6 @@ impl Upstream {
         }
         let bytes = self.download(file).await?.body;
         _ = store(&place, &bytes);
-        Ok(bytes);
-        }
-        let bytes = self.download(file).await?.body;
-        _ = place.map(|place| store(&place, &bytes));
         Ok(bytes)
     }
 
