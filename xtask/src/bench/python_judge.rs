@@ -28,7 +28,8 @@ impl Judge {
 
     /// Runs `line` in an empty virtual environment, with the network.
     pub(super) fn install(&self, clone: &Path, folder: &str, line: &str) -> Result<Output> {
-        let line = format!(r#"{} -m venv --clear "$VIRTUAL_ENV" && {line}"#, self.python.display());
+        let flag = if line.starts_with("uv ") { "--without-pip" } else { "" };
+        let line = format!(r#"{} -m venv --clear {flag} "$VIRTUAL_ENV" && {line}"#, self.python.display());
         Ok(self.shell(clone, folder, &line, true).output()?)
     }
 

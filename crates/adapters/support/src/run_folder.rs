@@ -43,13 +43,22 @@ impl RunFolder {
         self.folder.path().join("target")
     }
 
-    /// Ends, as a command does that has filled its disk, once it holds more than so many bytes.
-    pub async fn outgrown(&self, quota: u64) -> JailRun {
+    /// Lets a `command` that writes there go on for as long as it holds at most so many bytes.
+    pub async fn watch(&self, command: impl Future<Output = Result<JailRun>>, quota: u64) -> Result<JailRun> {
+        let run = tokio::select! {
+            run = command => run,
+            () = self.outgrows(quota) => Ok(JailRun { outcome: JailOutcome::DiskQuotaExceeded, output: String::new() }),
+        };
+        let is_sound = run.as_ref().is_ok_and(JailRun::succeeded) || self.folder.path().exists();
+        if is_sound { run } else { Err(cache::deleted(self.folder.path())) }
+    }
+
+    async fn outgrows(&self, quota: u64) {
         loop {
             tokio::time::sleep(INTERVAL).await;
             let path = self.path();
             if tokio::task::spawn_blocking(move || size(path)).await.is_ok_and(|size| size > quota) {
-                return JailRun { outcome: JailOutcome::DiskQuotaExceeded, output: String::new() };
+                return;
             }
         }
     }

@@ -130,10 +130,7 @@ impl InstalledTree {
     /// Runs it for as long as the target folder is within the limit.
     async fn watch(&self, spec: JailSpec) -> Result<JailRun> {
         let target = self.runner.target().await?;
-        tokio::select! {
-            run = self.volume.run(spec) => self.runner.unless_deleted(run?),
-            run = target.outgrown(self.runner.session.limits.disk) => Ok(run),
-        }
+        self.runner.unless_deleted(target.watch(self.volume.run(spec), self.runner.session.limits.disk).await?)
     }
 }
 

@@ -36,16 +36,18 @@ pub(super) async fn relock(
     let (path, text) = (&before.lockfile, &before.files[&before.lockfile]);
     let old = Blocks::of_toml(text);
     let job = Job::prepare(runner, path, &files).await?;
-    let resolved = match job.resolve(text, edits, offer.clone()).await? {
-        Ok(resolved) => resolved,
-        Err(why) => match job.resolve(text, edits, offer.loosened()).await? {
-            Ok(resolved) => resolved,
-            Err(_) => return Ok(Relock::Refused(why)),
-        },
+    let resolve = async {
+        match job.resolve(text, edits, offer.clone()).await? {
+            Err(why) => Ok(job.resolve(text, edits, offer.loosened()).await?.or(Err(why))),
+            resolved => Ok(resolved),
+        }
+    };
+    let (resolved, plain) = match futures::future::try_join(resolve, runner.rewordings.of(runner, base, before)).await?
+    {
+        (Ok(resolved), plain) => (resolved, plain),
+        (Err(why), _) => return Ok(Relock::Refused(why)),
     };
     let new = Blocks::of_toml(&resolved);
-    let plain =
-        if old.is_reworded_in(&new) { runner.rewordings.of(runner, base, before).await? } else { text.to_string() };
     let grafted = old.grafted(&new, &Blocks::of_toml(&plain)).to_string();
     let lock = if grafted == resolved || job.accepts(&grafted, offer).await? { grafted } else { resolved };
     files.insert(path.clone(), text.with(lock).contents());

@@ -1,20 +1,18 @@
 //! What one run has of Python, of the indexes and of the cache.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use codegenie_ports::{JailRun, JailSpec, Session, Volume};
 use codegenie_support::jails::{self, TREE, scratch};
-use codegenie_support::{Host, RunFolder, cache};
+use codegenie_support::{Host, RunFolder};
 use codegenie_types::{Error, Files, PackageName, Range, Result, Version};
 use pep508_rs::MarkerTree;
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
 use super::relock::Rewordings;
 use super::tool::{Tool, behind};
-use crate::index::{Addresses, Audience, Gateway, Indexes, Offer};
+use crate::index::{Addresses, Audience, Gateway, Indexes, Offer, Upload};
 use crate::interpreter::{Installed, Python, best_for};
 use crate::project::{Format, Rank, Sources};
 use crate::settings::Settings;
@@ -33,9 +31,8 @@ pub(super) struct Runner {
     all_pythons: Option<MarkerTree>,
     /// The pinned packages, if the project leaves others to pip.
     pinned: Option<BTreeSet<PackageName>>,
-    project_cache: PathBuf,
-    /// What the package manager downloads and builds. Packages' code can write there, so no later run gets it.
-    builds: OnceCell<RunFolder>,
+    /// The package manager's cache, if a locked package must be built. Its code can write there, so no later run gets that.
+    builds: Option<RunFolder>,
 }
 
 /// What there is before a Python is chosen.
@@ -62,16 +59,20 @@ impl Machine {
     }
 
     /// With a note if it is not one that the plan asks for.
-    async fn choose(&self, host: &Host, session: &Session, sources: &Sources) -> Result<(Python, Option<String>)> {
+    async fn choose(
+        &self,
+        host: &Host,
+        session: &Session,
+        sources: &Sources,
+        uploads: &[&Upload],
+    ) -> Result<(Python, Option<String>)> {
         let (installed, wanted) = (&self.installed, session.plan.python.as_deref());
         let supported = installed.admitted_by(sources.python.as_ref().map(Range::as_str));
         let mut candidates = installed.admitted_by(wanted);
         candidates.retain(|it| supported.contains(it));
         let is_wanted = !candidates.is_empty();
 
-        let pages = self.indexes.locked_uploads().await?;
-        let uploads: Vec<_> = pages.iter().map(|(page, at)| &page[*at]).collect();
-        let chosen = best_for(if is_wanted { &candidates } else { &supported }, &uploads).ok_or_else(|| {
+        let chosen = best_for(if is_wanted { &candidates } else { &supported }, uploads).ok_or_else(|| {
             let needed = sources.python.as_ref().map_or("", Range::as_str);
             Error::new(
                 "python.not_found",
@@ -107,7 +108,11 @@ impl Runner {
             return Err(Error::lasting("lockfile.unsupported", message).with_hint(remedy));
         }
         let machine = Machine::find(host, &session, &sources).await?;
-        let (python, note) = machine.choose(host, &session, &sources).await?;
+        let pages = machine.indexes.locked_uploads().await?;
+        let uploads: Vec<_> = pages.iter().map(|(page, at)| &page[*at]).collect();
+        let (python, note) = machine.choose(host, &session, &sources, &uploads).await?;
+        let has_builds = uploads.iter().any(|it| it.file_for(&python).is_some_and(|file| !file.is_wheel()));
+        let builds = host.project_cache(session.checkout.location()).join("builds");
         let tested_on = session.plan.python.as_deref().and_then(|range| Range::python(range).lowest());
         let floor = sources.python.as_ref().and_then(Range::lowest);
         let by_hand = sources.requirements.files.iter().any(|it| !it.lines.is_empty() && !it.is_compiled());
@@ -116,11 +121,10 @@ impl Runner {
             oldest_python: tested_on.filter(|it| it.minor() < python.version.minor()).unwrap_or(python.version.clone()),
             all_pythons: floor.filter(|_| format != Format::Pip).map(|it| from_python(&it)),
             pinned: by_hand.then(|| sources.pins().into_iter().map(|pin| pin.name).collect()),
-            project_cache: host.project_cache(session.checkout.location()),
             indexes: Arc::new(machine.indexes),
             notes: Vec::from_iter(note),
             rewordings: Rewordings::default(),
-            builds: OnceCell::new(),
+            builds: has_builds.then(|| RunFolder::create(&builds)).transpose()?,
             python,
             format,
             session,
@@ -178,8 +182,6 @@ impl Runner {
         has_pip: bool,
         offer: Option<Offer>,
     ) -> Result<JailRun> {
-        let builds =
-            self.builds.get_or_try_init(async || RunFolder::create(&self.project_cache.join("builds"))).await?;
         let flag = if has_pip { "" } else { "--without-pip" };
         let create =
             format!(r#"[ -d "$VIRTUAL_ENV" ] || {} -m venv {flag} "$VIRTUAL_ENV" || exit"#, self.python.program.word());
@@ -187,29 +189,27 @@ impl Runner {
 
         let tree = volume.dir().open_dir(TREE).map_err(jails::volume_error)?;
         jails::write(&tree, &scratch("config").child("uv").child("uv.toml"), self.uv_settings())?;
-        let cache = builds.path().display().to_string();
+        spec.cache = self.builds.as_ref().map(RunFolder::path);
+        let cache = spec.cache.clone().unwrap_or(volume.mount_point(TREE).join(scratch("cache"))).display().to_string();
         let own = [
             ("XDG_CONFIG_HOME", &*volume.mount_point(TREE).join(scratch("config")).display().to_string()),
             ("UV_CACHE_DIR", &format!("{cache}/uv")),
             ("POETRY_CACHE_DIR", &format!("{cache}/poetry")),
             ("PIP_CACHE_DIR", &format!("{cache}/pip")),
-            ("UV_LINK_MODE", "copy"),
+            ("UV_LINK_MODE", if self.builds.is_some() { "copy" } else { "hardlink" }),
             // Python compiles what the tests import, which is far less. The value turns it off.
             ("PIP_NO_COMPILE", "0"),
         ]
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
         spec.env.extend(own);
-        (spec.cache, spec.timeout) = (Some(builds.path()), self.session.limits.install);
+        spec.timeout = self.session.limits.install;
 
         let gateway = Gateway::start(self.indexes.clone(), offer, self.format).await?;
         behind(&gateway, &self.indexes, volume, &mut spec)?;
-        let run = tokio::select! {
-            run = volume.run(spec) => run?,
-            run = builds.outgrown(self.session.limits.disk) => run,
+        let run = match &self.builds {
+            Some(builds) => builds.watch(volume.run(spec), self.session.limits.disk).await?,
+            None => volume.run(spec).await?,
         };
-        if !run.succeeded() && !builds.path().exists() {
-            return Err(cache::deleted(&self.project_cache));
-        }
         gateway.account_for(self.tool.unless_deleted(run)?)
     }
 

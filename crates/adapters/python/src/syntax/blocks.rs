@@ -70,12 +70,6 @@ impl<'a> Blocks<'a> {
         self.iter().filter(|block| !texts.contains(block.text)).filter_map(|block| block.package.clone()).collect()
     }
 
-    /// Whether `other` words one of the same entries differently.
-    pub(crate) fn is_reworded_in(&self, other: &Self) -> bool {
-        let mut entries = self.iter().filter(|block| block.package.is_some());
-        entries.any(|block| other.same_as(block).is_some_and(|same| same.text != block.text))
-    }
-
     /// `new`, in this one's words wherever it says no more than `plain` does. A package manager has made both of this one:
     /// `new` with a change, and `plain` without.
     pub(crate) fn grafted(&self, new: &Self, plain: &Self) -> Self {
