@@ -8,19 +8,14 @@ use codegenie_ports::{JailSpec, Limits, SubprocessJail, Toolchain};
 use codegenie_support::Host;
 use codegenie_support::jails::quoted;
 use codegenie_types::{Error, Range, Result, Version, text};
-use jiff::tz::Offset;
 use pep508_rs::{ExtraName, MarkerEnvironment};
 use serde::Deserialize;
 use url::Url;
 
-use crate::index::Upload;
 use crate::settings::index_url;
 use crate::syntax::Requirement;
 
 const MINORS: std::ops::RangeInclusive<u64> = 7..=30;
-
-/// Python 3.N came out in the autumn of this year plus N.
-const YEAR_ZERO: u64 = 2011;
 
 /// Each version manager's variable, its usual folder, and where the installations are in that.
 const MANAGERS: [(&str, &str, &str); 4] = [
@@ -100,22 +95,6 @@ impl Installed {
             .filter(|it| range.is_none_or(|all| all.split("||").any(|range| admits(it.minor, range))))
             .collect()
     }
-}
-
-/// The one that has a wheel for the most of the `locked` releases and then the newest of their own time, since old
-/// packages often fail on a Python that came after them.
-pub(crate) fn best_for<'a>(candidates: &[&'a Program], locked: &[&Upload]) -> Option<&'a Program> {
-    let first_uploads = locked.iter().filter_map(|upload| upload.files.iter().filter_map(|file| file.uploaded).min());
-    let year = first_uploads.max().and_then(|time| u64::try_from(Offset::UTC.to_datetime(time).year()).ok());
-    let of_the_time = year.map_or(*MINORS.end(), |year| year.saturating_sub(YEAR_ZERO + 1));
-    candidates.iter().copied().min_by_key(|Program { minor, .. }| {
-        let version = Version::python(&format!("3.{minor}.99")).ok();
-        let refuses =
-            |it: &&&Upload| it.requires_python().zip(version.as_ref()).is_some_and(|(range, it)| !range.admits(it));
-        let must_be_built = |it: &&&Upload| !it.files.iter().any(|file| file.suits(*minor));
-        let counts = [locked.iter().filter(refuses).count(), locked.iter().filter(must_be_built).count()];
-        (counts, *minor > of_the_time, minor.abs_diff(of_the_time))
-    })
 }
 
 impl Program {

@@ -18,6 +18,7 @@ mod interpreter;
 mod jailed;
 mod project;
 mod settings;
+mod sha256;
 mod syntax;
 
 use std::collections::HashMap;

@@ -6,8 +6,8 @@ use codegenie_ports::Sourced;
 use codegenie_types::RepoPath;
 use codegenie_types::text::shell_word;
 
-use super::Folder;
 use super::ci::Job;
+use super::folder::Folder;
 use crate::project::{Format, Role, Source};
 use crate::syntax::{self, Directive};
 

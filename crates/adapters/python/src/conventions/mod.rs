@@ -1,6 +1,7 @@
 //! How a Python project is checked, by its own files and its CI.
 
 mod ci;
+mod folder;
 mod install;
 mod python;
 mod tests;
@@ -10,15 +11,8 @@ use codegenie_ports::{CiJob, Conventions, SourceTree, Sourced};
 use codegenie_types::{Result, ServiceKind};
 
 use self::ci::Job;
+use self::folder::Folder;
 use crate::project::Sources;
-use crate::syntax::Text;
-
-/// The project's folder, with its files by their paths from there.
-struct Folder<'a> {
-    tree: &'a dyn SourceTree,
-    paths: Vec<String>,
-    sources: &'a Sources,
-}
 
 pub(crate) fn detect(tree: &dyn SourceTree, sources: &Sources, jobs: &[CiJob]) -> Result<Conventions> {
     let paths = tree.tracked()?.iter().filter_map(|path| path.below(tree.project()).map(str::to_owned)).collect();
@@ -72,16 +66,4 @@ pub(crate) fn detect(tree: &dyn SourceTree, sources: &Sources, jobs: &[CiJob]) -
         job: job.map(|it| it.cut),
         ..Conventions::default()
     })
-}
-
-impl Folder<'_> {
-    fn has(&self, path: &str) -> bool {
-        self.paths.iter().any(|it| it == path)
-    }
-
-    /// Empty if there is no such file.
-    fn read(&self, path: &str) -> String {
-        let bytes = self.tree.project().join(path).and_then(|path| self.tree.read(&path).ok()?);
-        Text::new(bytes.unwrap_or_default().into()).to_string()
-    }
 }

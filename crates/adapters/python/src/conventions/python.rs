@@ -3,8 +3,8 @@
 use codegenie_ports::{SourceTree, Sourced};
 use codegenie_types::{Range, RepoPath};
 
-use super::Folder;
 use super::ci::Job;
+use super::folder::Folder;
 use crate::syntax::Text;
 
 /// Each file, and what the line begins with that has the version. The first that says counts.

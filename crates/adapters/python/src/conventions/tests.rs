@@ -3,7 +3,7 @@
 use codegenie_ports::Sourced;
 use codegenie_types::text::shell_word;
 
-use super::Folder;
+use super::folder::Folder;
 
 /// How many test files are read to tell whose they are.
 const SAMPLE: usize = 20;

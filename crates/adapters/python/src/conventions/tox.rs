@@ -2,7 +2,7 @@
 
 use codegenie_ports::{CiJob, CiStep};
 
-use super::Folder;
+use super::folder::Folder;
 use crate::syntax;
 
 const FILE: &str = "tox.ini";

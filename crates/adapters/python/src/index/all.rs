@@ -2,27 +2,24 @@
 //!
 //! Each package has one index. pip itself would ask them all for every name, and take the highest version from any.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use codegenie_plan::{Pin, Release};
-use codegenie_ports::{Listed, RegistryStatus, Session};
+use codegenie_plan::Pin;
+use codegenie_ports::{RegistryStatus, Session};
 use codegenie_support::answer::authority;
 use codegenie_types::{Error, PackageName, Result, Version};
-use futures::future::{join_all, try_join_all};
-use jiff::Timestamp;
+use futures::future::join_all;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::metadata::Audience;
 use super::page::File;
 use super::upstream::{Page, Upstream};
-use super::{Address, Metadata, Upload, sha256};
-use crate::interpreter::Python;
+use super::{Address, Metadata, Upload};
 use crate::project::{Entry, Format, Rank, Sources};
 use crate::settings::{Settings, index_url};
-use crate::syntax::Requirement;
+use crate::sha256::sha256;
 
 pub(crate) struct Indexes {
     /// In the order in which they are asked. There is at least one.
@@ -127,7 +124,7 @@ impl Indexes {
         Ok(first)
     }
 
-    async fn require(&self, name: &PackageName) -> Result<Home<'_>> {
+    pub(super) async fn require(&self, name: &PackageName) -> Result<Home<'_>> {
         let own = self.locked.get(name).and_then(|it| it.place).unwrap_or(self.default_place());
         self.home(name)
             .await?
@@ -146,46 +143,6 @@ impl Indexes {
         Ok(uploads.collect())
     }
 
-    /// Without those that are yanked, or only for older Pythons than the one that runs, unless they are locked.
-    pub(crate) async fn releases(&self, name: &PackageName, python: &Python) -> Result<Listed> {
-        let is_locked =
-            |it: &Upload| self.locked.get(name).is_some_and(|locked| locked.versions.contains(&it.pin.version));
-        let is_outgrown = |it: &Upload| {
-            it.requires_python()
-                .is_some_and(|it| !it.admits(&python.version) && it.lowest().as_ref() <= Some(&python.version))
-        };
-        let usable = |home: Home| {
-            home.page
-                .iter()
-                .filter(|it| is_locked(it) || !(it.is_yanked() || is_outgrown(it)))
-                .map(Upload::release)
-                .collect()
-        };
-        listed(self.require(name).await.map(usable))
-    }
-
-    /// A source distribution's dependencies are unknown until it is built, so the package manager weighs those.
-    pub(crate) async fn describe(&self, pin: &Pin, audience: &Audience<'_>) -> Result<Listed> {
-        let described = async {
-            let home = self.require(&pin.name).await?;
-            let dependencies = self.metadata(pin).await?.unwrap_or_default().dependencies(audience);
-            Ok(vec![Release { dependencies: Some(dependencies), ..home.upload(pin)?.release() }])
-        };
-        listed(described.await)
-    }
-
-    /// `None` if the index cannot tell.
-    pub(crate) async fn requirements(&self, pin: &Pin) -> Result<Option<Vec<Requirement>>> {
-        Ok(or_fault(self.metadata(pin).await)?.ok().flatten().map(|it| it.requirements().collect()))
-    }
-
-    /// `None` if the release has no wheel.
-    pub(super) async fn metadata(&self, pin: &Pin) -> Result<Option<Metadata>> {
-        let home = self.require(&pin.name).await?;
-        let Some(wheel) = home.upload(pin)?.files.iter().find(|file| file.is_wheel()) else { return Ok(None) };
-        Ok(Metadata::parse(&self.metadata_text(&home, wheel).await?))
-    }
-
     pub(super) async fn metadata_text(&self, home: &Home<'_>, wheel: &File) -> Result<String> {
         let text = home.upstream.metadata(wheel).await?;
         if home.upstream.address.rank == Rank::Explicit {
@@ -195,31 +152,9 @@ impl Indexes {
         Ok(text)
     }
 
-    /// The SHA-256 of each of its files.
-    pub(crate) async fn digests(&self, pin: &Pin) -> Result<Vec<String>> {
-        let home = self.require(&pin.name).await?;
-        try_join_all(home.upload(pin)?.files.iter().map(|file| home.digest(file))).await
-    }
-
-    /// Downloads into the cache, and returns what the index did not deliver.
-    pub(crate) async fn fetch(&self, pins: &BTreeSet<Pin>, python: &Python) -> Result<Vec<(Pin, Error)>> {
-        let download = async |pin: &Pin| {
-            let home = self.require(&pin.name).await?;
-            let Some(file) = home.upload(pin)?.file_for(python) else { return Ok(()) };
-            home.upstream.file(file).await.map(drop)
-        };
-        let fetch = async |pin: &Pin| Ok(or_fault(download(pin).await)?.err().map(|fault| (pin.clone(), fault)));
-        join_all(pins.iter().map(fetch)).await.into_iter().filter_map(Result::transpose).collect()
-    }
-
-    /// By the page or else by a file's `Last-Modified`, which is never earlier than the release.
-    pub(crate) async fn date(&self, pin: &Pin, python: &Python) -> Result<Option<Timestamp>> {
-        let home = self.require(&pin.name).await?;
-        let upload = home.upload(pin)?;
-        match (upload.published(), upload.file_for(python).or(upload.files.first())) {
-            (None, Some(file)) => Ok(home.upstream.download(file).await?.modified),
-            (published, _) => Ok(published),
-        }
+    /// Whether the lockfile has this release.
+    pub(super) fn locks(&self, pin: &Pin) -> bool {
+        self.locked.get(&pin.name).is_some_and(|locked| locked.versions.contains(&pin.version))
     }
 
     /// What an index is being waited for about, if one is.
@@ -240,7 +175,7 @@ impl Indexes {
 }
 
 impl Home<'_> {
-    fn upload(&self, pin: &Pin) -> Result<&Upload> {
+    pub(super) fn upload(&self, pin: &Pin) -> Result<&Upload> {
         find(&self.page, &pin.version)
             .ok_or_else(|| self.upstream.fault("registry.not_found", format!("does not list {pin}")))
     }
@@ -263,19 +198,12 @@ pub(super) fn place(url: &Url) -> String {
 }
 
 /// A fault that is about one package or file comes back as a value: another version may do without it.
-fn or_fault<T>(result: Result<T>) -> Result<Result<T>> {
+pub(super) fn or_fault<T>(result: Result<T>) -> Result<Result<T>> {
     let about_one = ["registry.not_found", "registry.malformed", "registry.forbidden", "registry.corrupt"];
     match result {
         Err(error) if !about_one.contains(&error.id()) => Err(error),
         other => Ok(other),
     }
-}
-
-fn listed(releases: Result<Vec<Release>>) -> Result<Listed> {
-    Ok(match or_fault(releases)? {
-        Ok(releases) => Listed { releases: releases.into(), fault: None },
-        Err(fault) => Listed { releases: [].into(), fault: Some(fault) },
-    })
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -6,13 +6,10 @@ mod gateway;
 mod metadata;
 mod offer;
 mod page;
+mod releases;
 mod replies;
 mod tls;
 mod upstream;
-
-use std::fmt::Write;
-
-use sha2::Digest;
 
 pub(crate) use self::addresses::{Address, Addresses};
 pub(crate) use self::all::Indexes;
@@ -20,12 +17,6 @@ pub(crate) use self::gateway::Gateway;
 pub(crate) use self::metadata::{Audience, Metadata};
 pub(crate) use self::offer::Offer;
 pub(crate) use self::page::Upload;
-
-pub(crate) fn sha256(bytes: &[u8]) -> String {
-    let mut hex = String::new();
-    sha2::Sha256::digest(bytes).iter().for_each(|byte| _ = write!(hex, "{byte:02x}"));
-    hex
-}
 
 #[cfg(fuzzing)]
 pub(crate) fn fuzz(text: &str) {

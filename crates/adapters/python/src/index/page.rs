@@ -14,7 +14,6 @@ use serde_json::Value;
 use url::Url;
 
 use super::addresses::without_login;
-use crate::interpreter::Python;
 use crate::syntax;
 
 /// One version's files.
@@ -152,9 +151,9 @@ impl Upload {
         self.files.iter().find_map(|file| file.requires_python.as_deref()).map(Range::python).filter(|it| !it.is_tag())
     }
 
-    /// The file that an install would take.
-    pub(crate) fn file_for(&self, python: &Python) -> Option<&File> {
-        let wheel = self.files.iter().find(|file| file.suits(python.version.minor()));
+    /// The file that an install would take, on Python 3 of this `minor`.
+    pub(crate) fn file_for(&self, minor: u64) -> Option<&File> {
+        let wheel = self.files.iter().find(|file| file.suits(minor));
         wheel.or(self.files.iter().find(|file| !file.is_wheel()))
     }
 

@@ -18,8 +18,9 @@ use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
 use super::page::{self, File, Upload};
-use super::{Address, Metadata, sha256};
+use super::{Address, Metadata};
 use crate::settings::Settings;
+use crate::sha256::sha256;
 
 const PARALLEL_REQUESTS: usize = 24;
 const STALL: Duration = Duration::from_mins(1);

@@ -4,6 +4,7 @@
 //! then has the gateway and nothing of the user's. The tests have what the user lets in, and no gateway.
 
 mod install;
+mod machine;
 mod on_disk;
 mod relock;
 mod repin;
@@ -21,25 +22,30 @@ use codegenie_support::Host;
 use codegenie_types::{Error, Files, PackageName, Result, Version};
 use jiff::Timestamp;
 
+use self::machine::Machine;
+use self::relock::Rewordings;
 use self::runner::Runner;
 use crate::index::Offer;
 use crate::project::Format;
 
-pub(crate) struct Manager(Arc<Runner>);
+pub(crate) struct Manager {
+    runner: Arc<Runner>,
+    rewordings: Rewordings,
+}
 
 impl Manager {
     pub(crate) async fn start(host: &Host, format: Format, session: Session) -> Result<Self> {
-        Ok(Self(Arc::new(Runner::start(host, format, session).await?)))
+        Ok(Self { runner: Arc::new(Runner::start(host, format, session).await?), rewordings: Rewordings::default() })
     }
 
     pub(crate) async fn registries(host: &Host, format: Format, session: &Session) -> Result<Vec<RegistryStatus>> {
         let sources = format.read(&*session.checkout, &Files::new())?;
-        Ok(runner::Machine::find(host, session, &sources).await?.indexes.status().await)
+        Ok(Machine::find(host, session, &sources).await?.indexes.status().await)
     }
 
     /// Where the index has no dates, the offer could not keep a fresh release from being chosen.
     async fn first_fresh(&self, files: &Files, offer: &Offer, cutoff: Timestamp) -> Result<Option<Pin>> {
-        for pin in self.0.read(files)?.pins().into_iter().filter(|pin| offer.is_unforeseen(pin)) {
+        for pin in self.runner.read(files)?.pins().into_iter().filter(|pin| offer.is_unforeseen(pin)) {
             if self.date(&pin).await?.is_none_or(|date| date > cutoff) {
                 return Ok(Some(pin));
             }
@@ -51,41 +57,43 @@ impl Manager {
 #[async_trait]
 impl PackageManager for Manager {
     fn runtime(&self) -> &Version {
-        &self.0.oldest_python
+        &self.runner.oldest_python
     }
 
     fn toolchain(&self) -> String {
-        format!("python {}; {}", self.0.python.version, self.0.tool.requirement().unwrap_or("its own pip"))
+        format!("python {}; {}", self.runner.python.version, self.runner.tool.requirement().unwrap_or("its own pip"))
     }
 
     fn notes(&self) -> Vec<String> {
-        self.0.notes.clone()
+        self.runner.notes.clone()
     }
 
     async fn releases(&self, package: &PackageName) -> Result<Listed> {
-        self.0.indexes.releases(package, &self.0.python).await
+        self.runner.indexes.releases(package, &self.runner.python).await
     }
 
     async fn describe(&self, pin: &Pin) -> Result<Listed> {
-        self.0.indexes.describe(pin, &self.0.audience()).await
+        self.runner.indexes.describe(pin, &self.runner.audience()).await
     }
 
     async fn fetch(&self, pins: &BTreeSet<Pin>) -> Result<Vec<(Pin, Error)>> {
-        self.0.indexes.fetch(pins, &self.0.python).await
+        self.runner.indexes.fetch(pins, &self.runner.python).await
     }
 
     async fn date(&self, pin: &Pin) -> Result<Option<Timestamp>> {
-        self.0.indexes.date(pin, &self.0.python).await
+        self.runner.indexes.date(pin, &self.runner.python).await
     }
 
     async fn relock(&self, base: &Files, edits: &Edits, filter: ReleaseFilter) -> Result<Relock> {
-        let before = self.0.read(base)?;
+        let before = self.runner.read(base)?;
         let offer = Offer::new(before.pins(), edits, filter.published_before);
         let mut files = base.clone();
         before.set_ranges(&edits.raises.iter().map(|(site, raise)| (site, raise.range())).collect(), &mut files);
-        let relocked = match before.format {
-            Format::Pip => repin::repin(&self.0, files, edits, &offer).await?,
-            _ => relock::relock(&self.0, (base, &before), files, edits, &offer).await?,
+        let relocked = if before.format == Format::Pip {
+            repin::repin(&self.runner, files, edits, &offer).await?
+        } else {
+            let plain = self.rewordings.of(&self.runner, base, &before);
+            relock::relock(&self.runner, &before, plain, files, edits, &offer).await?
         };
         if let (Relock::Locked(files), Some(cutoff)) = (&relocked, filter.published_before)
             && let Some(pin) = self.first_fresh(files, &offer, cutoff).await?
@@ -99,6 +107,6 @@ impl PackageManager for Manager {
 
     /// Every install is a clean one.
     async fn install(&self, changes: &Files, _: InstallMode) -> Result<Install> {
-        install::install(&self.0, changes).await
+        install::install(&self.runner, changes).await
     }
 }

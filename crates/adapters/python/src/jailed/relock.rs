@@ -25,10 +25,11 @@ const NO_PACKAGE: &str = "codegenie-no-such-package";
 #[derive(Default)]
 pub(super) struct Rewordings(Mutex<HashMap<Digest, String>>);
 
-/// `files` are those of `base`, with the ranges raised.
+/// `files` have the ranges raised. `plain` gives what the package manager makes of the lockfile without any edit.
 pub(super) async fn relock(
     runner: &Runner,
-    (base, before): (&Files, &Sources),
+    before: &Sources,
+    plain: impl Future<Output = Result<String>>,
     mut files: Files,
     edits: &Edits,
     offer: &Offer,
@@ -42,8 +43,7 @@ pub(super) async fn relock(
             resolved => Ok(resolved),
         }
     };
-    let (resolved, plain) = match futures::future::try_join(resolve, runner.rewordings.of(runner, base, before)).await?
-    {
+    let (resolved, plain) = match futures::future::try_join(resolve, plain).await? {
         (Ok(resolved), plain) => (resolved, plain),
         (Err(why), _) => return Ok(Relock::Refused(why)),
     };
@@ -55,7 +55,7 @@ pub(super) async fn relock(
 }
 
 impl Rewordings {
-    async fn of(&self, runner: &Runner, base: &Files, before: &Sources) -> Result<String> {
+    pub(super) async fn of(&self, runner: &Runner, base: &Files, before: &Sources) -> Result<String> {
         let text = &before.files[&before.lockfile];
         let key = Digest::of([&**text]);
         if let Some(known) = self.known().get(&key) {

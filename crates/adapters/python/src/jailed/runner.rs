@@ -10,12 +10,11 @@ use codegenie_types::{Error, Files, PackageName, Range, Result, Version};
 use pep508_rs::MarkerTree;
 use serde_json::{Value, json};
 
-use super::relock::Rewordings;
+use super::machine::Machine;
 use super::tool::{Tool, behind};
-use crate::index::{Addresses, Audience, Gateway, Indexes, Offer, Upload};
-use crate::interpreter::{Installed, Python, best_for};
+use crate::index::{Audience, Gateway, Indexes, Offer};
+use crate::interpreter::Python;
 use crate::project::{Format, Rank, Sources};
-use crate::settings::Settings;
 use crate::syntax::from_python;
 
 pub(super) struct Runner {
@@ -27,73 +26,11 @@ pub(super) struct Runner {
     pub oldest_python: Version,
     pub tool: Tool,
     pub notes: Vec<String>,
-    pub rewordings: Rewordings,
     all_pythons: Option<MarkerTree>,
     /// The pinned packages, if the project leaves others to pip.
     pinned: Option<BTreeSet<PackageName>>,
     /// The package manager's cache, if a locked package must be built. Its code can write there, so no later run gets that.
     builds: Option<RunFolder>,
-}
-
-/// What there is before a Python is chosen.
-pub(super) struct Machine {
-    pub installed: Installed,
-    /// The newest that the project may want.
-    pub python: Python,
-    pub indexes: Indexes,
-    /// The user's default alone, which is where uv and Poetry themselves come from.
-    pub usual_index: Indexes,
-}
-
-impl Machine {
-    pub(super) async fn find(host: &Host, session: &Session, sources: &Sources) -> Result<Self> {
-        let (installed, settings) = (Installed::all(host)?, Settings::load(host)?);
-        let likely = installed.admitted_by(session.plan.python.as_deref()).pop().unwrap_or(installed.newest());
-        let python = likely.probe(host, &*session.jail).await?;
-        let addresses = Addresses { settings: &settings, openings: &session.openings, public: &python.public_index };
-        let indexes =
-            |all| Indexes::new(all, python.public_index.clone(), &settings, session, &host.cache.join("python"));
-        let (indexes, usual_index) =
-            (indexes(addresses.of(sources)?).with_lockfile(sources), indexes(vec![addresses.usual()]));
-        Ok(Self { installed, python, indexes, usual_index })
-    }
-
-    /// With a note if it is not one that the plan asks for.
-    async fn choose(
-        &self,
-        host: &Host,
-        session: &Session,
-        sources: &Sources,
-        uploads: &[&Upload],
-    ) -> Result<(Python, Option<String>)> {
-        let (installed, wanted) = (&self.installed, session.plan.python.as_deref());
-        let supported = installed.admitted_by(sources.python.as_ref().map(Range::as_str));
-        let mut candidates = installed.admitted_by(wanted);
-        candidates.retain(|it| supported.contains(it));
-        let is_wanted = !candidates.is_empty();
-
-        let chosen = best_for(if is_wanted { &candidates } else { &supported }, uploads).ok_or_else(|| {
-            let needed = sources.python.as_ref().map_or("", Range::as_str);
-            Error::new(
-                "python.not_found",
-                format!("the project needs Python {needed}, and this machine has {installed}"),
-            )
-            .with_hint("install one, as with `uv python install` or `pyenv install`")
-        })?;
-        let python = if *chosen == self.python.program {
-            self.python.clone()
-        } else {
-            chosen.probe(host, &*session.jail).await?
-        };
-        let source = session.plan.sources.get("python").map_or("the plan", String::as_str);
-        let note = wanted.filter(|_| !is_wanted).map(|wanted| {
-            format!(
-                "Python {} ran: {source} asks for {wanted}, which is not installed or not supported",
-                python.version
-            )
-        });
-        Ok((python, note))
-    }
 }
 
 impl Runner {
@@ -111,7 +48,8 @@ impl Runner {
         let pages = machine.indexes.locked_uploads().await?;
         let uploads: Vec<_> = pages.iter().map(|(page, at)| &page[*at]).collect();
         let (python, note) = machine.choose(host, &session, &sources, &uploads).await?;
-        let has_builds = uploads.iter().any(|it| it.file_for(&python).is_some_and(|file| !file.is_wheel()));
+        let has_builds =
+            uploads.iter().any(|it| it.file_for(python.program.minor).is_some_and(|file| !file.is_wheel()));
         let builds = host.project_cache(session.checkout.location()).join("builds");
         let tested_on = session.plan.python.as_deref().and_then(|range| Range::python(range).lowest());
         let floor = sources.python.as_ref().and_then(Range::lowest);
@@ -123,7 +61,6 @@ impl Runner {
             pinned: by_hand.then(|| sources.pins().into_iter().map(|pin| pin.name).collect()),
             indexes: Arc::new(machine.indexes),
             notes: Vec::from_iter(note),
-            rewordings: Rewordings::default(),
             builds: has_builds.then(|| RunFolder::create(&builds)).transpose()?,
             python,
             format,

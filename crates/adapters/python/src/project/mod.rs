@@ -1,183 +1,35 @@
-//! What a Python project's own files say, in one form for every format. Nothing here runs a program.
+//! What a Python project's own files say. Nothing here runs a program.
 
 pub(crate) mod commits;
+mod declaration;
 pub(crate) mod exports;
+mod file_set;
 mod format;
 mod gaps;
 mod graph;
+mod lockfile;
 mod manifest;
 mod poetry;
+mod read;
 mod requirements;
 mod scanned;
+mod sources;
 mod uv;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use codegenie_plan::{Pin, Site};
 use codegenie_ports::{Project, Published};
-use codegenie_types::{Error, Files, NotAssessed, PackageName, Range, RepoPath, Result, Version};
-use url::Url;
+use codegenie_types::Error;
 
+pub(crate) use self::declaration::{Declaration, Purpose};
+pub(crate) use self::file_set::{Requirements, Role};
 pub(crate) use self::format::Format;
 pub(crate) use self::manifest::{MANIFEST, Manifest};
-pub(crate) use self::requirements::{Requirements, Role};
+pub(crate) use self::sources::{Entry, NamedIndex, Need, Rank, Source, Sources};
 pub(crate) use self::uv::indexes as uv_indexes;
-use crate::syntax::{Requirement, Text};
-
-pub(crate) struct Sources {
-    pub format: Format,
-    /// Of several requirements files, the main one.
-    pub lockfile: RepoPath,
-    /// Every file that was read.
-    pub files: BTreeMap<RepoPath, Text>,
-    pub entries: Vec<Entry>,
-    /// What the lockfile says that the project itself needs.
-    pub direct: Vec<Need>,
-    pub declarations: Vec<Declaration>,
-    /// The one in the project's folder.
-    pub manifest: Option<Manifest>,
-    /// Empty unless that is the format.
-    pub requirements: Requirements,
-    pub indexes: Vec<NamedIndex>,
-    /// The releases of Python that it supports.
-    pub python: Option<Range>,
-    /// The releases of its package manager that write the lockfile as it is, as a requirement.
-    pub manager: Option<String>,
-    pub not_assessed: Vec<NotAssessed>,
-}
-
-pub(crate) struct Entry {
-    pub name: PackageName,
-    pub source: Source,
-    pub file: RepoPath,
-    /// One of its hashes.
-    pub hash: Option<String>,
-    pub needs: Vec<Need>,
-    /// It counts only if nothing is known to need it.
-    pub is_dev: bool,
-    /// The oldest that it must run on, if it is locked only for some of the project's Pythons.
-    pub oldest_python: Option<Version>,
-    /// The addresses of its files, if the lockfile has them.
-    pub urls: Vec<Url>,
-}
-
-pub(crate) enum Source {
-    /// Without an address, the usual one.
-    Index { version: Version, address: Option<String> },
-    /// A member of the workspace, with its manifest.
-    Member(RepoPath),
-    /// In words.
-    Elsewhere(String),
-}
-
-#[derive(Clone)]
-pub(crate) struct Need {
-    pub name: PackageName,
-    /// Which of several copies it gets.
-    pub version: Option<Version>,
-    /// If the lockfile says.
-    pub range: Option<Range>,
-    pub is_dev: bool,
-}
-
-/// A requirement that the project wrote down, and so can raise. Its span is in the text of the site's file.
-#[derive(Clone)]
-pub(crate) struct Declaration {
-    pub requirement: Requirement,
-    pub site: Site,
-    pub purpose: Purpose,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    Runtime,
-    Development,
-    /// It limits or overrides what others ask for, and asks for nothing itself.
-    Constraint,
-}
-
-/// An index that the repository names.
-pub(crate) struct NamedIndex {
-    /// It may have a login, or variables.
-    pub address: String,
-    /// What the user's settings may know it by.
-    pub name: Option<String>,
-    pub rank: Rank,
-    pub file: RepoPath,
-}
-
-/// When an index is asked for a package that is not locked.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Rank {
-    /// Only for what its own packages need.
-    Explicit,
-    Extra,
-    /// When no other has it.
-    Default,
-}
-
-impl Entry {
-    fn new(name: PackageName, source: Source, file: &RepoPath) -> Self {
-        let file = file.clone();
-        Self { name, source, file, hash: None, needs: Vec::new(), is_dev: false, oldest_python: None, urls: Vec::new() }
-    }
-
-    pub(crate) fn pin(&self) -> Option<Pin> {
-        let Source::Index { version, .. } = &self.source else { return None };
-        Some(Pin { name: self.name.clone(), version: version.clone() })
-    }
-
-    pub(crate) fn address(&self) -> Option<&str> {
-        if let Source::Index { address, .. } = &self.source { address.as_deref() } else { None }
-    }
-}
-
-impl Need {
-    fn any(name: PackageName, is_dev: bool) -> Self {
-        Self { name, version: None, range: None, is_dev }
-    }
-}
 
 impl Sources {
-    fn new(format: Format, lockfile: RepoPath) -> Self {
-        Self {
-            format,
-            lockfile,
-            files: BTreeMap::new(),
-            entries: Vec::new(),
-            direct: Vec::new(),
-            declarations: Vec::new(),
-            manifest: None,
-            requirements: Requirements::default(),
-            indexes: Vec::new(),
-            python: None,
-            manager: None,
-            not_assessed: Vec::new(),
-        }
-    }
-
-    /// Takes in what a manifest declares, and keeps it if it is the project's own.
-    fn adopt(&mut self, manifest: Manifest, is_root: bool) -> Result<()> {
-        self.declarations.extend(manifest.declarations(self.format)?);
-        self.files.insert(manifest.toml.path.clone(), manifest.text.clone());
-        if is_root {
-            self.python = manifest.python().or(self.python.take());
-            self.manifest = Some(manifest);
-        }
-        Ok(())
-    }
-
-    pub(crate) fn pins(&self) -> BTreeSet<Pin> {
-        self.entries.iter().filter_map(Entry::pin).collect()
-    }
-
-    /// Whether it locks the package, or asks for it without a pin.
-    pub(crate) fn mentions(&self, package: &str) -> bool {
-        let declared = self.declarations.iter().map(|it| &it.requirement.name);
-        self.entries.iter().map(|entry| &entry.name).chain(declared).any(|name| name.as_str() == package)
-    }
-
     pub(crate) fn project(self, published: &Published) -> Project {
         let (graph, unmet) = graph::build(&self, published);
         let out_of_step = unmet.zip(self.format.lock_command()).map(|(how, command)| {
@@ -187,7 +39,7 @@ impl Sources {
         let gaps = gaps::of_entries(&self);
         // A package that several files pin counts as the first one's.
         let places = self.entries.iter().rev().filter_map(|it| Some((it.pin()?.to_string(), it.file.clone())));
-        let mut elsewhere: std::collections::HashMap<_, _> = places.collect();
+        let mut elsewhere: HashMap<_, _> = places.collect();
         elsewhere.retain(|_, file| *file != self.lockfile);
         let pins = self.pins();
         let yanked = pins.iter().filter(|pin| published.get(pin).is_some_and(|it| it.deprecated.is_some()));
@@ -204,28 +56,5 @@ impl Sources {
             out_of_step,
             elsewhere,
         }
-    }
-
-    /// Writes each of the `ranges` in the place of the one at its site, and puts the files that change among `files`.
-    pub(crate) fn set_ranges(&self, ranges: &BTreeMap<&Site, Range>, files: &mut Files) {
-        for (path, text) in &self.files {
-            let own = self.declarations.iter().filter(|it| it.site.file == *path);
-            let mut edits: Vec<_> = own.filter_map(|it| Some((&it.requirement.span, ranges.get(&it.site)?))).collect();
-            edits.sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
-            let mut edited = text.to_string();
-            for (span, range) in &edits {
-                edited.replace_range((*span).clone(), range.as_str());
-            }
-            files.extend((!edits.is_empty()).then(|| (path.clone(), text.with(edited).contents())));
-        }
-    }
-}
-
-impl Declaration {
-    /// A package may be declared once for each marker.
-    fn new(requirement: Requirement, file: &RepoPath, table: &[&str], purpose: Purpose) -> Self {
-        let marker = requirement.marker.try_to_string().map(|marker| format!(" ({marker})")).unwrap_or_default();
-        let field = table.iter().map(ToString::to_string).chain([format!("{}{marker}", requirement.name)]).collect();
-        Self { requirement, site: Site { file: file.clone(), field }, purpose }
     }
 }

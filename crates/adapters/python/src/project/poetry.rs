@@ -8,10 +8,10 @@ use codegenie_types::{Error, Files, PackageName, Range, Result};
 use serde_json::{Map, Value, json};
 use toml_edit::{Item, Table, TableLike};
 
-use super::format::{from_index, named_tables};
+use super::lockfile::{from_index, named_tables};
 use super::manifest::{string, tables};
 use super::{Entry, MANIFEST, Manifest, NamedIndex, Need, Rank, Source, Sources};
-use crate::index::sha256;
+use crate::sha256::sha256;
 use crate::syntax::{self, Requirement};
 
 pub(super) fn read(tree: &dyn SourceTree, changes: &Files, lock: &TomlFile, sources: &mut Sources) -> Result<()> {

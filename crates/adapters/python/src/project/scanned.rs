@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml_edit::{Item, TableLike};
 
-use super::format::{from_index, named_tables};
+use super::lockfile::{from_index, named_tables};
 use super::manifest::string;
 use super::{Entry, Source, Sources};
 use crate::syntax;

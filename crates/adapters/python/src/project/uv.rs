@@ -5,7 +5,7 @@ use codegenie_support::TomlFile;
 use codegenie_types::{Error, Files, Range, Result, Version};
 use toml_edit::{Item, Table, TableLike};
 
-use super::format::{from_index, named_tables};
+use super::lockfile::{from_index, named_tables};
 use super::manifest::{string, tables};
 use super::{Entry, Manifest, NamedIndex, Need, Rank, Source, Sources};
 use crate::syntax::{self, Requirement};
