@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cap_std::fs::Dir;
 use codegenie_ports::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
@@ -49,6 +49,7 @@ pub(crate) struct Head {
     project: RepoPath,
     base: Oid,
     commit: CommitId,
+    tracked: OnceLock<Result<Vec<RepoPath>>>,
 }
 
 impl Head {
@@ -87,7 +88,16 @@ impl Head {
         });
         let base = base?.id();
         let commit = base.to_string().parse()?;
-        Ok(Self { repository: Mutex::new(repository), env: env.clone(), workdir, location, project, base, commit })
+        Ok(Self {
+            repository: Mutex::new(repository),
+            env: env.clone(),
+            workdir,
+            location,
+            project,
+            base,
+            commit,
+            tracked: OnceLock::new(),
+        })
     }
 
     fn repository(&self) -> MutexGuard<'_, Repository> {
@@ -116,9 +126,12 @@ impl SourceTree for Head {
     }
 
     fn tracked(&self) -> Result<Vec<RepoPath>> {
-        let mut files = content::regular_files(&self.tree(&self.repository())?)?;
-        files.retain(|file| file.below(&self.project).is_some());
-        Ok(files)
+        let list = || {
+            let mut files = content::regular_files(&self.tree(&self.repository())?)?;
+            files.retain(|file| file.below(&self.project).is_some());
+            Ok(files)
+        };
+        self.tracked.get_or_init(list).clone()
     }
 
     fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {

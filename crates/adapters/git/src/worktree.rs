@@ -16,6 +16,7 @@ pub struct Worktree {
     location: PathBuf,
     project: RepoPath,
     repository: OnceLock<Option<Mutex<Repository>>>,
+    tracked: OnceLock<Result<Vec<RepoPath>>>,
 }
 
 impl Worktree {
@@ -31,6 +32,7 @@ impl Worktree {
             project,
             location,
             repository: OnceLock::new(),
+            tracked: OnceLock::new(),
         })
     }
 
@@ -106,7 +108,8 @@ impl SourceTree for Worktree {
             }
             Some(files.into_iter().filter(|file| file.below(&self.project).is_some()).collect())
         };
-        self.repository().and_then(|repository| in_git(&repository)).map_or_else(|| self.paths(), Ok)
+        let list = || self.repository().and_then(|repository| in_git(&repository)).map_or_else(|| self.paths(), Ok);
+        self.tracked.get_or_init(list).clone()
     }
 
     fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
