@@ -54,13 +54,21 @@ fn is_too_complex(marker: &str) -> bool {
     count(&["and", "or"]).max(code.matches('(').count()) > MAX_MARKER_TERMS || count(&["in", "extra"]) > MAX_FREE_TERMS
 }
 
+/// `pep508_rs` panics on a name or an extra that ends in a separator, and on `~=` before the name of a variable.
+fn would_panic(head: &str, marker: &str) -> bool {
+    let separators = ['-', '_', '.'];
+    let mut names = head.split(|c: char| !c.is_ascii_alphanumeric() && !separators.contains(&c));
+    names.any(|name| name.ends_with(separators))
+        || marker.split("~=").skip(1).any(|after| !after.trim_start().starts_with(['"', '\'']))
+}
+
 impl Requirement {
     /// The range is read apart from the rest, since old releases have some that are not PEP 440 and that pip takes.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let name_end = text.find(['<', '>', '=', '!', '~', '(', '@', ';']).unwrap_or(text.len());
         let (head, rest) = text.split_at(name_end);
         let (middle, marker) = rest.split_at(rest.find(';').unwrap_or(rest.len()));
-        if is_too_complex(marker) {
+        if would_panic(head, marker) || is_too_complex(marker) {
             return None;
         }
         let parsed: pep508_rs::Requirement<Url> = format!("{head}{marker}").parse().ok()?;
@@ -125,7 +133,7 @@ mod tests {
         let linked = Requirement::parse("a @ git+https://me:s3cret@git.example/a.git@v1").unwrap();
         assert_eq!(linked.range.unwrap_err(), "git+https://git.example/a.git@v1");
         let explosive = format!("a;{}", vec!["('a'in os_name and 'b'in sys_platform)"; 21].join("or"));
-        for bad in [&explosive, "", "a b", "a==", "a==1 2 x", "a; python_version", "==1"] {
+        for bad in [&explosive, "", "a b", "a==", "a==1 2 x", "a; python_version", "==1", "a- ==1", "a[b.]", "a;'x' ~= os_name"] {
             assert!(Requirement::parse(bad).is_none(), "{bad}");
         }
     }
