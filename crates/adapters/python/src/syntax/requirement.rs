@@ -54,12 +54,14 @@ fn is_too_complex(marker: &str) -> bool {
     count(&["and", "or"]).max(code.matches('(').count()) > MAX_MARKER_TERMS || count(&["in", "extra"]) > MAX_FREE_TERMS
 }
 
-/// `pep508_rs` panics on a name or an extra that ends in a separator, and on `~=` before the name of a variable.
+/// `pep508_rs` panics on some invalid input: a name or an extra that ends in a separator, `~=` before the name of a
+/// variable, and a marker that is not ASCII.
 fn would_panic(head: &str, marker: &str) -> bool {
     let separators = ['-', '_', '.'];
     let mut names = head.split(|c: char| !c.is_ascii_alphanumeric() && !separators.contains(&c));
     names.any(|name| name.ends_with(separators))
         || marker.split("~=").skip(1).any(|after| !after.trim_start().starts_with(['"', '\'']))
+        || !marker.trim_end().is_ascii()
 }
 
 impl Requirement {
@@ -133,7 +135,19 @@ mod tests {
         let linked = Requirement::parse("a @ git+https://me:s3cret@git.example/a.git@v1").unwrap();
         assert_eq!(linked.range.unwrap_err(), "git+https://git.example/a.git@v1");
         let explosive = format!("a;{}", vec!["('a'in os_name and 'b'in sys_platform)"; 21].join("or"));
-        for bad in [&explosive, "", "a b", "a==", "a==1 2 x", "a; python_version", "==1", "a- ==1", "a[b.]", "a;'x' ~= os_name"] {
+        for bad in [
+            &explosive,
+            "",
+            "a b",
+            "a==",
+            "a==1 2 x",
+            "a; python_version",
+            "==1",
+            "a- ==1",
+            "a[b.]",
+            "a;'x' ~= os_name",
+            "a;os_name=='b'é",
+        ] {
             assert!(Requirement::parse(bad).is_none(), "{bad}");
         }
     }

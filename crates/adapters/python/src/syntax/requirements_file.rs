@@ -147,9 +147,9 @@ fn words(text: &str) -> Vec<Range<usize>> {
     text.split_whitespace().map(|word| start(word)..start(word) + word.len()).collect()
 }
 
-/// `# via a, b`, or `# via` with each name on a line of its own.
+/// `# via a, b`, or `# via` with each name on a line of its own. Comments that a backslash continues are no tool's.
 fn via(comments: &str) -> Option<(BTreeSet<String>, Range<usize>)> {
-    let start = comments.find("# via")?;
+    let start = comments.find("# via").filter(|_| !comments.lines().any(|line| line.ends_with('\\')))?;
     let mut lines = comments[start..].split_inclusive('\n');
     let first = lines.next()?;
     let listed = first.strip_prefix("# via").filter(|rest| rest.starts_with(char::is_whitespace))?;
@@ -230,6 +230,12 @@ mod tests {
             format!("{:?}", file.directives),
             r#"[Include("base.txt"), Constrain("my pins.txt"), Index("https://i.example/"), ExtraIndex("https://x.example/"), Install("git+https://g.example/d#egg=d"), Install("./e.whl")]"#
         );
+    }
+
+    #[test]
+    fn a_continued_comment_hides_the_next_line_and_is_no_via() {
+        let file = parse("a==1 # via b \\\nc==2\n").unwrap();
+        assert_eq!(file.lines.iter().map(|line| line.via_span.is_some()).collect::<Vec<_>>(), [false]);
     }
 
     #[test]
