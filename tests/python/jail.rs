@@ -2,11 +2,11 @@
 
 use super::*;
 
-/// Fails if it can see a secret, or a file of the user's.
+/// Fails if it can see a secret, or a file of the user's. The brackets keep the pattern from finding its own source and bytecode.
 const NOSY: &str = "
 import os, pathlib, subprocess
 assert 's3' + 'cret' not in str(os.environ)
-assert subprocess.run(['grep', '-rsq', 's3' + 'cret-', '/run/codegenie/work', os.path.expanduser('~')]).returncode
+assert subprocess.run(['grep', '-rsq', 's3cre[t]-', '/run/codegenie/work', os.path.expanduser('~')]).returncode
 assert os.getuid() == 1000
 ";
 
