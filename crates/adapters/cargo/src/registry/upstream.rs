@@ -9,7 +9,7 @@ use std::time::Duration;
 use codegenie_http::{Network, Tls, is_loopback};
 use codegenie_ports::Session;
 use codegenie_support::answer::{Answer, Asked, authority, unreachable};
-use codegenie_support::{Patience, Setback, store};
+use codegenie_support::{Patience, Setback, cache, store};
 use codegenie_types::{Capabilities, Digest, Error, PackageName, Result, Version};
 use reqwest::header::{AUTHORIZATION, HeaderValue, IF_NONE_MATCH};
 use reqwest::{Client, StatusCode};
@@ -34,7 +34,6 @@ pub(crate) struct Upstream {
     network: Network,
     capabilities: Capabilities,
     cache: PathBuf,
-    /// An index file that is younger than the release age lacks no version that could be taken.
     fresh_for: Duration,
     /// Built on first use: loading the system's certificates costs more than a run from the cache does.
     client: OnceLock<Result<Client>>,
@@ -53,13 +52,11 @@ struct Config {
 
 impl Upstream {
     pub(crate) fn new(base: Url, address: Address, settings: &Settings, session: &Session, cache: PathBuf) -> Self {
-        // Asking a registry on this machine is cheap, and somebody may just have published to it.
-        let is_near = base.host_str().is_some_and(is_loopback);
         Self {
             patience: Patience::new(settings.patience(), session.progress.clone()),
             network: settings.network(),
             capabilities: session.capabilities.clone(),
-            fresh_for: if is_near { Duration::ZERO } else { session.min_release_age.min(Duration::from_hours(1)) },
+            fresh_for: cache::fresh_for(&base, session.min_release_age),
             client: OnceLock::new(),
             config: OnceCell::new(),
             files: Mutex::default(),

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use codegenie_http::{Network, Tls, is_loopback};
+use codegenie_http::{Network, Tls};
 use codegenie_ports::Session;
 use codegenie_support::answer::{Answer, Asked, authority, unreachable};
-use codegenie_support::{Patience, Setback, store};
+use codegenie_support::{Patience, Setback, cache, store};
 use codegenie_types::{Capabilities, Digest, Error, PackageName, Result, Version};
 use reqwest::header::{ACCEPT, CONTENT_RANGE, HeaderName, IF_NONE_MATCH, RANGE};
 use reqwest::{Client, StatusCode};
@@ -42,7 +42,6 @@ pub(crate) struct Upstream {
     network: Network,
     capabilities: Capabilities,
     cache: PathBuf,
-    /// A page that is younger than the release age lacks no version that could be taken.
     fresh_for: Duration,
     /// Built on first use: loading the system's certificates costs more than a run from the cache does.
     client: OnceLock<Result<Client>>,
@@ -60,13 +59,11 @@ struct StoredPage {
 
 impl Upstream {
     pub(crate) fn new(address: Address, settings: &Settings, session: &Session, cache: PathBuf) -> Self {
-        // Asking an index on this machine is cheap, and somebody may just have published to it.
-        let is_near = address.url.host_str().is_some_and(is_loopback);
         Self {
             patience: Patience::new(settings.patience(), session.progress.clone()),
             network: settings.network(),
             capabilities: session.capabilities.clone(),
-            fresh_for: if is_near { Duration::ZERO } else { session.min_release_age.min(Duration::from_hours(1)) },
+            fresh_for: cache::fresh_for(&address.url, session.min_release_age),
             client: OnceLock::new(),
             pages: Mutex::default(),
             requests: Semaphore::new(PARALLEL_REQUESTS),
