@@ -1,12 +1,8 @@
 //! For generated projects, flags and managers: a scan of the branch has nothing that `fixed[]` lists, and nothing new.
-//!
-//! `CODEGENIE_SEEDS=100..200` tries other projects.
 
 use std::collections::BTreeSet;
 
-use proptest::prelude::Rng;
-use proptest::test_runner::{RngAlgorithm, TestRng};
-
+use crate::dice::{Dice, for_seeds};
 use crate::managers::rig::*;
 use crate::world::*;
 
@@ -18,17 +14,7 @@ const NEW_RANGES: [&str; 6] = ["~1.0.0", "^1.0.0", "^1.1.0", "^1.1.0", "^1.2.0",
 const AFFECTED: [&str; 6] = ["0..1.0.1", "0..1.2.0", "0..1.0.1 1.1.0..1.1.1", "1.1.0..1.2.0", "0..2.0.0", "1.0.1.."];
 const FILTERS: [&[&str]; 4] = [&[], &["--omit-dev"], &["--omit-dev"], &["--min-severity", "high"]];
 
-struct Dice(TestRng);
-
 impl Dice {
-    fn new(seed: u64) -> Self {
-        Self(TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4)))
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.0.next_u32() as usize % choices.len()]
-    }
-
     /// About half of the `names`, each with a range.
     fn dependencies(&mut self, names: &[&str], ranges: &[&str]) -> Value {
         let mut dependencies = json!({});
@@ -90,16 +76,6 @@ fn holds(world: &World, lock: impl Fn(&Package), seed: u64) -> bool {
     assert!(after.is_subset(&findings(&before)), "{after:?} after {context}");
     assert!(findings(&scan(&[])).is_subset(&findings(&all_before)), "{context}");
     true
-}
-
-fn for_seeds(usual: std::ops::Range<u64>, holds: impl Fn(u64) -> bool) {
-    let asked = std::env::var("CODEGENIE_SEEDS").ok().map(|range| {
-        let (first, end) = range.split_once("..").unwrap();
-        first.parse().unwrap()..end.parse().unwrap()
-    });
-    let seeds = asked.unwrap_or(usual);
-    let branches = seeds.clone().filter(|seed| holds(*seed)).count();
-    assert!(2 * branches >= seeds.count(), "only {branches} projects got a branch, so little was shown");
 }
 
 fn with_manager(manager: Manager, seeds: std::ops::Range<u64>) {

@@ -13,6 +13,7 @@ mod jail;
 mod lockfiles;
 mod package_manager;
 mod registry;
+mod releases;
 mod remote;
 mod repair;
 mod vuln_index;
@@ -38,6 +39,7 @@ pub use package_manager::{
     Renewal, Session, ToolIgnore, Twin,
 };
 pub use registry::{OwnPackage, Provenance, RegistryHost, RegistryStatus};
+pub use releases::Releases;
 pub use remote::{Branches, Remote, RemoteCommit};
 pub use repair::{RepairConfig, RepairHost, RepairTask, Repairer, SourceEdit, TestResult};
 pub use vuln_index::VulnIndex;

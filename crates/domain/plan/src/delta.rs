@@ -44,6 +44,10 @@ impl<'a> Delta<'a> {
                 keys.entry(graph[id].name()).or_default().push(&graph[id].key);
                 let children = graph.dependencies(id).filter_map(|edge| edge.to).map(|child| graph[child].name());
                 needs.entry(graph[id].name()).or_default().extend(children);
+                // A bundle changes as a whole, also below those of its packages that stay as they were.
+                if graph[id].is_sealed() {
+                    needs.entry(graph[graph.owner(id)].name()).or_default().push(graph[id].name());
+                }
             }
         }
         let names =

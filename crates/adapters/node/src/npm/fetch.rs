@@ -1,14 +1,14 @@
 //! Runs npm on a project's manifests and lockfile, with the gateway as its registry.
 
 use cap_std::fs::Dir;
-use codegenie_plan::{EdgeKind, Graph};
+use codegenie_plan::Graph;
 use codegenie_ports::{JailRun, SourceTree, Volume};
 use codegenie_support::jails::{FETCH, volume_error, write};
 use codegenie_types::Result;
 
 use super::draft::Draft;
 use super::lockfile;
-use super::sources::Sources;
+use super::sources::{PeerMode, Sources};
 use crate::jailed::Runner;
 use crate::json::strings;
 use crate::project::MANIFEST;
@@ -47,24 +47,14 @@ impl Fetch<'_> {
         write(&folder, &sources.lock.path, draft.into_json())?;
         write(&folder, &sources.folder.child(".npmrc"), sources.harmless_npmrc(&runner.settings) + &gateway.npmrc())?;
 
-        let mut spec =
-            runner.fetching(self.node, &format!("exec npm {arguments} {} {FLAGS}", self.peer_mode()), gateway);
+        let peers = match sources.peer_mode(self.graph) {
+            PeerMode::Usual => "",
+            PeerMode::Forced => "--force",
+            PeerMode::Legacy => "--legacy-peer-deps",
+        };
+        let mut spec = runner.fetching(self.node, &format!("exec npm {arguments} {peers} {FLAGS}"), gateway);
         spec.env.insert("npm_config_cache".into(), runner.cache.display().to_string());
         gateway.account_for(runner.run(volume, spec).await?)
-    }
-
-    /// Tolerates the peer conflicts that the lockfile has already. The policy catches any that a change adds.
-    fn peer_mode(&self) -> &'static str {
-        let graph = self.graph;
-        let is_unmet = |kinds: &[_]| graph.edges().iter().any(|edge| kinds.contains(&edge.kind) && !graph.is_met(edge));
-        let installs_peers = lockfile::entries(&self.sources.lock.value).values().any(|entry| entry["peer"] == true);
-        match (is_unmet(&[EdgeKind::Peer, EdgeKind::OptionalPeer]), installs_peers) {
-            (true, true) => "--force",
-            (true, false) => "--legacy-peer-deps",
-            // npm 6 installed no peers, and version 1 does not record them.
-            (false, false) if self.sources.lock_version == 1 => "--legacy-peer-deps",
-            (false, _) => "",
-        }
     }
 
     /// The patches, the extension, and what npm reads of `file:` dependencies: a linked folder's manifest, a tarball,

@@ -112,7 +112,8 @@ fn clean(old: &Object, npm: &Object, addresses: &Addresses) -> Object {
     npm.iter().map(entry).collect()
 }
 
-fn with_flags(old: &Value, new: &Value) -> Value {
+/// `old` with the flags of `new`.
+pub(super) fn with_flags(old: &Value, new: &Value) -> Value {
     let mut entry = old.as_object().cloned().unwrap_or_default();
     entry.retain(|field, _| !FLAGS.contains(&field.as_str()) || new.get(field).is_some());
     for (flag, value) in FLAGS.into_iter().filter_map(|flag| Some((flag, new.get(flag)?))) {
@@ -130,18 +131,21 @@ fn with_flags(old: &Value, new: &Value) -> Value {
 fn with_address(new: &Value, pin: &Pin, replaced: Option<&Value>, addresses: &Addresses) -> Value {
     let mut entry = new.as_object().cloned().unwrap_or_default();
     if entry.get("resolved").and_then(Value::as_str).is_some_and(|url| url.ends_with(&tarball_path(pin))) {
-        let predecessor = replaced.filter(|old| !lockfile::is_bundled(old)).and_then(|old| {
-            Some((
-                Pin { name: pin.name.clone(), version: old["version"].as_str()?.parse().ok()? },
-                old["resolved"].as_str(),
-            ))
-        });
-        match predecessor.map_or_else(|| addresses.of(pin), |(old, address)| addresses.like(&old, address?, pin)) {
+        match address(pin, replaced, addresses) {
             Some(address) => entry.insert("resolved".to_owned(), address.into()),
             None => entry.shift_remove("resolved"),
         };
     }
     entry.into()
+}
+
+/// In the style of the entry that `pin` replaces, or else of those like it.
+pub(super) fn address(pin: &Pin, replaced: Option<&Value>, addresses: &Addresses) -> Option<String> {
+    let predecessor = replaced.filter(|old| !lockfile::is_bundled(old)).and_then(|old| {
+        let version = old["version"].as_str()?.parse().ok()?;
+        Some((Pin { name: pin.name.clone(), version }, old["resolved"].as_str()))
+    });
+    predecessor.map_or_else(|| addresses.of(pin), |(old, address)| addresses.like(&old, address?, pin))
 }
 
 /// The lockfile repeats the ranges of the project's own manifests.

@@ -1,11 +1,14 @@
 //! The npm plugin.
 
+mod arrivals;
 mod commits;
 mod draft;
 mod fetch;
 mod graph;
+mod handover;
 mod install;
 mod installer;
+mod layout;
 mod lockfile;
 mod manager;
 mod merge;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use codegenie_plan::ReleaseAge;
+use codegenie_plan::{Graph, ReleaseAge};
 use codegenie_ports::SourceTree;
 use codegenie_types::{Files, RepoPath, Result};
 use serde_json::Value;
@@ -26,6 +26,15 @@ pub(super) fn choices(files: &Overlay) -> Result<Choices> {
     choices
         .add(".npmrc", files.read(&files.tree.project().child(".npmrc"))?.iter().flat_map(|text| npmrc::parse(text)));
     Ok(choices)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PeerMode {
+    Usual,
+    /// Peers are installed, whether or not they conflict.
+    Forced,
+    /// Peers are ignored, as in npm 6.
+    Legacy,
 }
 
 pub(super) struct Sources {
@@ -78,6 +87,27 @@ impl Sources {
         &self.manifests[""]
     }
 
+    /// From the project's `.npmrc`.
+    pub(super) fn setting(&self, key: &str) -> Option<&str> {
+        self.npmrc.as_ref()?.get(key)
+    }
+
+    /// Tolerates the peer conflicts that the lockfile has already. The policy catches any that a change adds.
+    pub(super) fn peer_mode(&self, graph: &Graph) -> PeerMode {
+        let has_conflict = graph.edges().iter().any(|edge| edge.kind.is_peer() && !graph.is_met(edge));
+        let has_peers = || lockfile::entries(&self.lock.value).values().any(|entry| entry["peer"] == true);
+        if self.setting("legacy-peer-deps") == Some("true") {
+            PeerMode::Legacy
+        } else if has_conflict {
+            if has_peers() { PeerMode::Forced } else { PeerMode::Legacy }
+        } else if self.lock_version == 1 && !has_peers() {
+            // npm 6 installed no peers, and version 1 does not record them.
+            PeerMode::Legacy
+        } else {
+            PeerMode::Usual
+        }
+    }
+
     /// Each workspace's location, name and manifest.
     pub(super) fn workspaces(&self) -> impl Iterator<Item = (&str, &str, &Value)> {
         self.manifests.iter().skip(1).map(|(location, manifest)| {
@@ -95,7 +125,7 @@ impl Sources {
 
     /// The project's `.npm-extension`, whether or not it has one. npm checks its hash, and runs it only with scripts.
     pub(super) fn extension_files(&self) -> impl Iterator<Item = RepoPath> {
-        let named = self.npmrc.as_ref().and_then(|npmrc| npmrc.get("extension-file"));
+        let named = self.setting("extension-file");
         named.into_iter().chain([".npm-extension.mjs", ".npm-extension.cjs"]).filter_map(|file| self.folder.join(file))
     }
 }

@@ -5,30 +5,33 @@ use std::time::Duration;
 
 use codegenie_plan::Locked;
 use codegenie_support::answer::Answer;
+use codegenie_support::cache::fresh_for;
 use codegenie_support::{Setback, store};
 use codegenie_types::{Digest, Error, PackageName, Result};
 use reqwest::StatusCode;
-
 use url::Url;
 
-use super::packument::{Packument, Trimmed};
+use super::packument::Packument;
 use super::upstream::Upstream;
-use crate::settings::is_loopback;
 
 pub(crate) struct Cache {
     root: PathBuf,
-    fresh_for: Duration,
+    min_release_age: Duration,
 }
 
 impl Cache {
     pub(crate) fn at(root: &Path, min_release_age: Duration) -> Self {
-        // Metadata that is younger than the release age lacks no version that could be taken.
-        Self { root: root.to_owned(), fresh_for: min_release_age.min(Duration::from_hours(1)) }
+        Self { root: root.to_owned(), min_release_age }
     }
 
     /// Where the tarball from `url` is kept.
     pub(super) fn tarball(&self, url: &Url) -> PathBuf {
         self.root.join("tarballs").join(Digest::of([url.as_str()]).to_string())
+    }
+
+    /// Where the list of what a release bundles is kept, by the address and the hashes in its `dist`.
+    pub(super) fn bundle(&self, dist: &serde_json::Value) -> PathBuf {
+        self.root.join("bundles").join(Digest::of([dist.to_string()]).to_string())
     }
 
     /// A copy that lacks one of the `locked` versions is out of date, however young it is.
@@ -39,29 +42,23 @@ impl Cache {
         locked: &[Locked],
     ) -> Result<Packument> {
         let url = address(upstream, package)?;
-        let file = self.root.join("metadata-v2").join(Digest::of([url.as_str()]).to_string());
+        let file = self.root.join("metadata-v3").join(Digest::of([url.as_str()]).to_string());
         let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|written| written.elapsed().ok());
-        let cached: Option<Trimmed> = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        let cached = cached.filter(|it| !it.is_empty() && locked.iter().all(|locked| it.has_had(&locked.pin.version)));
-        // Asking a registry on this machine is cheap, and somebody may just have published to it.
-        let is_fresh = !upstream.is_open() || age.is_some_and(|age| age < self.fresh_for) && !is_loopback(&url);
-        let newer = if is_fresh && cached.is_some() {
-            None
-        } else {
-            let etag = cached.as_ref().and_then(|cached| cached.etag.as_deref());
-            upstream.patience.retried(|| download(upstream, package, etag)).await?
+        let stored = file.clone();
+        let cached = off_thread(move || std::fs::read_to_string(stored).ok().and_then(Packument::from_cache)).await?;
+        let cached = cached.filter(|it| locked.iter().all(|locked| it.has_had(&locked.pin.version)));
+        let is_fresh = !upstream.is_open() || age.is_some_and(|age| age < fresh_for(&url, self.min_release_age));
+        let cached = match cached {
+            Some(cached) if is_fresh => return Ok(cached),
+            stale => stale,
         };
-        let name = package.clone();
-        let was_asked = newer.is_some() || !is_fresh;
-        off_thread(move || {
-            let trimmed = newer.or(cached).unwrap_or_default();
-            if was_asked {
-                // A cache that cannot be written only makes the next run slower.
-                _ = serde_json::to_vec(&trimmed).map(|json| store(&file, &json));
-            }
-            Packument::new(&name, trimmed)
-        })
-        .await
+        let etag = cached.as_ref().and_then(|cached| cached.etag.as_deref());
+        let newer = upstream.patience.retried(|| download(upstream, package, etag)).await?;
+        let unasked = || upstream.fault("registry.malformed", format!("sent no metadata for {package}")).into_error();
+        let packument = newer.or(cached).ok_or_else(unasked)?;
+        // A cache that cannot be written only makes the next run slower.
+        _ = store(&file, packument.text.as_bytes());
+        Ok(packument)
     }
 }
 
@@ -74,7 +71,8 @@ pub(super) async fn download(
     upstream: &Upstream,
     package: &PackageName,
     etag: Option<&str>,
-) -> Result<Option<Trimmed>, Setback> {
+) -> Result<Option<Packument>, Setback> {
+    let name = package.clone();
     let Answer { status, etag, body, .. } = upstream.get(&address(upstream, package)?, package.scope(), etag).await?;
     match status {
         StatusCode::NOT_MODIFIED => Ok(None),
@@ -82,8 +80,8 @@ pub(super) async fn download(
         _ if !status.is_success() => {
             Err(upstream.fault("registry.unavailable", format!("answered {status} for {package}")))
         }
-        _ => match off_thread(move || Trimmed::from_registry(&body, etag)).await? {
-            Ok(trimmed) if !trimmed.is_empty() => Ok(Some(trimmed)),
+        _ => match off_thread(move || Packument::from_registry(&name, &body, etag)).await? {
+            Ok(packument) if !packument.releases.is_empty() => Ok(Some(packument)),
             Ok(_) => {
                 Err(upstream.fault("registry.not_found", format!("sent metadata for {package} that lists no release")))
             }
@@ -95,6 +93,6 @@ pub(super) async fn download(
     }
 }
 
-async fn off_thread<T: Send + 'static>(parse: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+pub(super) async fn off_thread<T: Send + 'static>(parse: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(parse).await.map_err(|error| Error::new("registry.malformed", error))
 }

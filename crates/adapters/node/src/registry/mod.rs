@@ -1,5 +1,6 @@
 //! The user's registries, and the gateway through which a jailed package manager reaches them.
 
+mod bundle;
 mod cache;
 mod gateway;
 mod integrity;

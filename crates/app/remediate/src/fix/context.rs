@@ -12,7 +12,7 @@ use crate::check::checker::Checker;
 use crate::check::validator::Stage6Validator;
 use crate::options::Options;
 use crate::ports::Ports;
-use crate::record::evidence::RecordedIndex;
+use crate::record::index::RecordedIndex;
 use crate::record::journal::Journal;
 use crate::record::manager::RecordedManager;
 

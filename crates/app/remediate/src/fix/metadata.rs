@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use codegenie_plan::{Candidate, Catalog, Listing, Need, Needs, Pin, Planner, Policy, ReleaseAge};
-use codegenie_ports::{Listed, VulnIndex};
+use codegenie_ports::{Listed, Releases, VulnIndex};
 use codegenie_types::{Error, Result};
 
 use super::context::Context;
 use super::{dates, unserved};
 use crate::candidate::transform::Transform;
-use crate::record::evidence::Releases;
 
 /// Far more than a real closure, and an end to a registry that invents packages for ever.
 const MAX_PACKAGES: usize = 20_000;

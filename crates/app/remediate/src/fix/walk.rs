@@ -15,7 +15,7 @@ use crate::check::checker::Checker;
 use crate::check::validator::{self, Wrapper};
 use crate::options::Settings;
 use crate::ports::Ports;
-use crate::record::evidence::RecordedIndex;
+use crate::record::index::RecordedIndex;
 use crate::record::journal::Journal;
 use crate::report::ending::{CheckedChange, Ending};
 use crate::stages::{Stage, Stages};

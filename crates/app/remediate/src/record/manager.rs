@@ -4,13 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use codegenie_ledger::Question;
 use codegenie_plan::{Edits, Pin};
-use codegenie_ports::{PackageManager, Project, Published, ReleaseFilter, Relock, Renewal, Session, SubprocessJail};
+use codegenie_ports::{PackageManager, Project, Published, ReleaseFilter, Releases, Relock, Renewal, Session, SubprocessJail};
 use codegenie_types::{CheckPlan, Digest, Error, Files, PackageName, Result, StaleCopy, Version};
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
 use tokio::sync::{Mutex, OnceCell};
 
-use super::evidence::Releases;
 use super::journal::Journal;
 use crate::candidate::base::BaseProject;
 use crate::candidate::transform::Transform;

@@ -1,0 +1,139 @@
+//! npm as the judge of the lockfiles that codegenie lays out: `npm ci` and `npm ls` accept them, and `npm install` leaves
+//! them byte for byte.
+
+use std::cell::Cell;
+
+use crate::dice::{Dice, for_seeds};
+use crate::world::*;
+
+const HANDED_OVER: &str = "Leaving the lockfile to npm";
+
+const NAMES: [&str; 10] = ["a", "a-b", "@s/a", "b_c", "B2", "d", "e", "@s/f", "g", "h"];
+const OLD: [&str; 3] = ["1.0.0", "1.1.0", "2.0.0"];
+const NEW: [&str; 5] = ["1.0.1", "1.1.1", "1.2.0", "2.0.1", "3.0.0"];
+const OLD_RANGES: [&str; 7] = ["1.0.0", "~1.0.0", "^1.0.0", "^1.0.0", "1.1.0", "^2.0.0", "*"];
+const NEW_RANGES: [&str; 8] = ["~1.0.0", "^1.0.0", "^1.1.0", "^1.1.1", "^1.2.0", "^2.0.0", "^2.0.1", "^3.0.0"];
+const PEER_RANGES: [&str; 4] = ["*", ">=1.0.0", "^1.0.0 || ^2.0.0", ">=1.1.0"];
+const AFFECTED: [&str; 5] = ["0..1.0.1", "0..1.2.0", "0..1.0.1 1.1.0..1.1.1", "0..2.0.1", "2.0.0..2.0.1"];
+
+/// Most dependencies are on later names, and a few go back to make a cycle.
+fn release(dice: &mut Dice, at: usize, version: &str, ranges: &[&str]) -> Package {
+    let mut package = Package::from(&*format!("{}@{version}", NAMES[at])).file("index.js", "");
+    let manifest = &mut package.manifest;
+    for (other, name) in NAMES.into_iter().enumerate().filter(|(other, _)| *other != at) {
+        if !dice.one_in(if other > at { 3 } else { 60 }) {
+            continue;
+        }
+        match dice.pick(&["plain", "plain", "plain", "plain", "plain", "optional", "peer", "optional peer", "alias"]) {
+            "plain" => manifest["dependencies"][name] = dice.pick(ranges).into(),
+            "optional" => manifest["optionalDependencies"][name] = dice.pick(ranges).into(),
+            "alias" => manifest["dependencies"][format!("as{other}")] = format!("npm:{name}@{}", dice.pick(ranges)).into(),
+            kind => {
+                manifest["peerDependencies"][name] = dice.pick(&PEER_RANGES).into();
+                if kind == "optional peer" {
+                    manifest["peerDependenciesMeta"][name]["optional"] = true.into();
+                }
+            }
+        }
+    }
+    let (field, value) = dice
+        .pick(&[
+            &("license", json!({"type": "MIT"})),
+            &("license", json!("ISC")),
+            &("funding", json!("https://fund.example")),
+            &("funding", json!([{"url": "https://fund.example", "type": "other"}])),
+            &("bin", json!("./index.js")),
+            &("bin", json!({"z": "./lib/../index.js", "@s/y": "index.js"})),
+            &("engines", json!({"npm": "*", "node": ">=4"})),
+        ])
+        .clone();
+    package = package.with(field, value);
+    if dice.one_in(12) {
+        package.manifest["dependencies"]["inner"] = "^1.0.0".into();
+        package = package.bundling(&format!("inner@{}", dice.pick(&["1.0.0", "1.0.1"])));
+    }
+    package
+}
+
+fn publish(world: &World, dice: &mut Dice, versions: &[&str], ranges: &[&str]) {
+    for at in 0..NAMES.len() {
+        world.registry.publish(versions.iter().map(|version| release(dice, at, version, ranges)));
+    }
+}
+
+fn own_package(dice: &mut Dice, mut package: Package) -> Package {
+    for name in NAMES {
+        if dice.one_in(3) {
+            let section = dice.pick(&["dependencies", "dependencies", "devDependencies", "devDependencies", "optionalDependencies"]);
+            package.manifest[section][name] = dice.pick(&OLD_RANGES).into();
+        }
+    }
+    package
+}
+
+/// The first of the three commands that fails or changes the lockfile at this revision, with what it said.
+fn objection(world: &World, revision: &str, version: &str) -> Option<String> {
+    let clone = world.path("clone");
+    _ = std::fs::remove_dir_all(&clone);
+    world.repo.git(&["clone", "--quiet", "--branch", revision, ".", clone.to_str().unwrap()]);
+    ["ci", "ls --all", "install"].into_iter().find_map(|command| {
+        let mut npm = world.command("npm");
+        npm.args(command.split(' ')).args(["--ignore-scripts", "--no-audit", "--lockfile-version", version]);
+        let ran = Ran::from(npm.env("npm_config_allow_remote", "all").current_dir(&clone).output().unwrap());
+        let diff = Repo::at(&clone).git(&["diff"]);
+        (ran.code != Some(0) || !diff.is_empty()).then(|| format!("npm {command}: {}\n{diff}", ran.stderr))
+    })
+}
+
+/// A project that npm locks and has no objection to. The dice may take a few throws.
+fn project(dice: &mut Dice, version: &str) -> World {
+    loop {
+        let world = World::new();
+        world.registry.publish(["inner@1.0.0", "inner@1.0.1"]);
+        publish(&world, dice, &OLD, &OLD_RANGES);
+        let mut root = own_package(dice, app("").file("index.js", ""));
+        if version != "1" && dice.one_in(3) {
+            root = root.with("workspaces", json!(["packages/*"]));
+            world.write("packages/one", &own_package(dice, Package::from("one@1.0.0")));
+            world.write("packages/two", &own_package(dice, Package::from("two@1.0.0 one@^1.0.0")));
+        }
+        if dice.one_in(4) {
+            root.manifest["overrides"][dice.pick(&NAMES[..5])][dice.pick(&NAMES[5..])] = dice.pick(&OLD_RANGES).into();
+        }
+        world.write(".", &root);
+        let lock = ["install", "--package-lock-only", "--no-audit", "--lockfile-version", version];
+        if world.command("npm").args(lock).output().unwrap().status.success() {
+            world.repo.commit();
+            if objection(&world, "main", version).is_none() {
+                return world;
+            }
+        }
+    }
+}
+
+#[test]
+fn npm_has_no_objection_to_a_generated_projects_fix() {
+    let (all, handed_over) = (Cell::new(0), Cell::new(0));
+    for_seeds(0..8, |seed| {
+        let mut dice = Dice::new(seed);
+        let version = dice.pick(&["3", "3", "2"]);
+        let world = project(&mut dice, version);
+        publish(&world, &mut dice, &NEW, &NEW_RANGES);
+        for number in 1..=5 {
+            world.advise(&advisory(number, dice.pick(&NAMES), dice.pick(&AFFECTED)));
+        }
+        let ran = world.json(&[&["remediate"][..], dice.pick(&[&[][..], &["--allow-major"]])].concat());
+        let is_ours = !ran.stderr.contains(HANDED_OVER);
+        all.update(|count| count + 1);
+        handed_over.update(|count| count + usize::from(!is_ours));
+        println!("seed {seed}: {:?}", ran.stderr.lines().find(|line| line.contains(HANDED_OVER)));
+        assert!(matches!(ran.code, Some(0 | 3)) || !is_ours, "seed {seed}: {}", ran.stdout);
+        let Some(branch) = ran.json["branch"].as_str().filter(|_| is_ours) else { return false };
+        assert_eq!(ran.json["test_runs"], 1, "seed {seed}: the first lockfile did not install: {}", ran.stdout);
+        if let Some(objection) = objection(&world, branch, version) {
+            panic!("seed {seed}: {objection}\nThe fix:\n{}", world.repo.git(&["diff", "HEAD", branch]));
+        }
+        true
+    });
+    println!("npm was needed for {} of {} projects", handed_over.get(), all.get());
+}
