@@ -29,4 +29,3 @@ pub(crate) fn for_seeds(usual: std::ops::Range<u64>, holds: impl Fn(u64) -> bool
     let branches = seeds.clone().filter(|seed| holds(*seed)).count();
     assert!(2 * branches >= seeds.count(), "only {branches} projects got a branch, so little was shown");
 }
-

@@ -27,7 +27,9 @@ fn release(dice: &mut Dice, at: usize, version: &str, ranges: &[&str]) -> Packag
         match dice.pick(&["plain", "plain", "plain", "plain", "plain", "optional", "peer", "optional peer", "alias"]) {
             "plain" => manifest["dependencies"][name] = dice.pick(ranges).into(),
             "optional" => manifest["optionalDependencies"][name] = dice.pick(ranges).into(),
-            "alias" => manifest["dependencies"][format!("as{other}")] = format!("npm:{name}@{}", dice.pick(ranges)).into(),
+            "alias" => {
+                manifest["dependencies"][format!("as{other}")] = format!("npm:{name}@{}", dice.pick(ranges)).into()
+            }
             kind => {
                 manifest["peerDependencies"][name] = dice.pick(&PEER_RANGES).into();
                 if kind == "optional peer" {
@@ -64,7 +66,13 @@ fn publish(world: &World, dice: &mut Dice, versions: &[&str], ranges: &[&str]) {
 fn own_package(dice: &mut Dice, mut package: Package) -> Package {
     for name in NAMES {
         if dice.one_in(3) {
-            let section = dice.pick(&["dependencies", "dependencies", "devDependencies", "devDependencies", "optionalDependencies"]);
+            let section = dice.pick(&[
+                "dependencies",
+                "dependencies",
+                "devDependencies",
+                "devDependencies",
+                "optionalDependencies",
+            ]);
             package.manifest[section][name] = dice.pick(&OLD_RANGES).into();
         }
     }
@@ -97,7 +105,7 @@ fn project(dice: &mut Dice, version: &str) -> World {
             world.write("packages/one", &own_package(dice, Package::from("one@1.0.0")));
             world.write("packages/two", &own_package(dice, Package::from("two@1.0.0 one@^1.0.0")));
         }
-        if dice.one_in(4) {
+        for _ in 0..dice.pick(&[0, 0, 1, 3]) {
             root.manifest["overrides"][dice.pick(&NAMES[..5])][dice.pick(&NAMES[5..])] = dice.pick(&OLD_RANGES).into();
         }
         world.write(".", &root);
@@ -112,11 +120,43 @@ fn project(dice: &mut Dice, version: &str) -> World {
 }
 
 #[test]
+fn a_shape_that_is_not_modelled_is_left_to_npm_and_said() {
+    let world = World::simple();
+    assert!(!world.fix(&["--dry-run"]).exits(0).stderr.contains(HANDED_OVER));
+    world.repo.write(".npmrc", "install-strategy=nested");
+    world.repo.commit();
+    let ran = world.fix(&[]);
+    assert_eq!(
+        world.locked(&ran.says(&format!("{HANDED_OVER}, since the project sets install-strategy")).branch()),
+        ["lib@1.0.1"]
+    );
+}
+
+#[test]
+fn what_moves_stays_where_it_is_and_shares_what_it_can() {
+    let old = ["x@1.0.0", "x@2.0.0", "y@1.0.0", "gone@1.0.0", "lib@1.0.0 x@^1.0.0 y@^1.0.0 gone@^1.0.0"];
+    let new = ["y@1.1.0", "new@1.0.0", "lib@1.0.1 x@^2.0.0 y@^1.1.0 new@^1.0.0"];
+    let world = World::scenario(&app("lib@^1.0.0 x@^2.0.0 y@^1.0.0"), &old, &new, "0..1.0.1");
+    assert_eq!(world.locked("HEAD"), ["gone@1.0.0", "lib@1.0.0", "lib/x@1.0.0", "x@2.0.0", "y@1.0.0"]);
+    assert_eq!(world.locked(&world.fix(&[]).branch()), ["lib@1.0.1", "new@1.0.0", "x@2.0.0", "y@1.1.0"]);
+}
+
+#[test]
+fn an_override_holds_below_a_copy_that_two_other_overrides_lead_to() {
+    let own = app("a@1.0.0 b@1.0.0").with("overrides", json!({"a": {"parent": "^1.1.0"}, "b": {"parent": "^1.1.0"}}));
+    let old = ["lib@1.0.0", "parent@1.1.0 lib@1.0.0", "a@1.0.0 parent@1.0.0", "b@1.0.0 parent@1.0.0"];
+    let world = World::scenario(&own, &old, &["lib@1.0.1"], "0..1.0.1");
+    let branch = world.fix(&[]).branch();
+    assert_eq!(world.json_at(&branch, MANIFEST)["overrides"]["lib@1.0.0 || ^1.0.1"], "^1.0.1");
+    assert_eq!(objection(&world, &branch, "3"), None);
+}
+
+#[test]
 fn npm_has_no_objection_to_a_generated_projects_fix() {
     let (all, handed_over) = (Cell::new(0), Cell::new(0));
     for_seeds(0..8, |seed| {
         let mut dice = Dice::new(seed);
-        let version = dice.pick(&["3", "3", "2"]);
+        let version = dice.pick(&["3", "3", "2", "1"]);
         let world = project(&mut dice, version);
         publish(&world, &mut dice, &NEW, &NEW_RANGES);
         for number in 1..=5 {

@@ -74,18 +74,27 @@ fn a_set_that_passes_is_tested_once_and_has_a_consistent_commit_for_each_package
 }
 
 #[test]
-fn one_culprit_among_sixteen_is_named_within_twelve_test_runs() {
+fn a_culprit_that_the_failure_names_takes_no_halving() {
     let world = many(16, |n, fix| if n == 5 { fix.broken() } else { fix });
     let ran = all(&world, &[]);
     assert_eq!((ran.exits(0).fixed().len(), remaining(&ran)), (15, vec!["p5 breaks_tests".to_owned()]));
     assert!(ran.json["remaining"][0]["detail"].as_str().unwrap().contains("this version is broken"));
-    assert!(ran.json["test_runs"].as_u64().unwrap() <= 12);
+    // All of them, the unchanged project, all but the suspect, all again, and the clean install.
+    assert_eq!(ran.json["test_runs"], 5);
     assert_eq!((world.moves(ran.id()), ran.risk()), ("plan_ready patch_applied completed".into(), "LOW".into()));
     assert!(world.locked(&ran.branch()).contains(&"p5@1.0.0".to_owned()));
 
     let log = ran.file("events.jsonl");
     let installs: Vec<_> = log.lines().filter(|line| line.contains("\"InstallStageOutcome\"")).collect();
     assert!(installs[2].contains("an incremental install") && installs.last().unwrap().contains("a clean install"));
+}
+
+#[test]
+fn one_that_it_does_not_name_is_found_among_sixteen_within_nine_test_runs() {
+    let world = many(16, |n, fix| if n == 5 { fix.file("index.js", "process.exitCode = 1") } else { fix });
+    let ran = all(&world, &[]);
+    assert_eq!(remaining(ran.exits(0)), ["p5 breaks_tests"]);
+    assert!(ran.json["test_runs"].as_u64().unwrap() <= 9, "{}", ran.json["test_runs"]);
 }
 
 #[test]
@@ -230,6 +239,60 @@ fn an_ancestor_that_only_made_way_is_no_branch() {
     );
     world.registry.publish([Package::from("lib@1.0.1").broken()]);
     assert_eq!(remaining(all(&world, &[]).stops(1, "validation_failed")), ["lib breaks_tests"]);
+}
+
+#[test]
+fn nor_does_it_stay_beside_another_fix() {
+    let old = ["lib@1.0.0", "parent@1.0.0 lib@1.0.0", "other@1.0.0"];
+    let world = World::scenario(
+        &app("parent@1.0.0 other@^1.0.0"),
+        &old,
+        &["parent@1.0.1 lib@^1.0.0", "other@1.0.1"],
+        "0..1.0.1",
+    );
+    world.registry.publish([Package::from("lib@1.0.1").broken()]);
+    world.advise(&advisory(2, "other", "0..1.0.1"));
+    let ran = all(&world, &[]);
+    assert_eq!(remaining(&ran), ["lib breaks_tests"]);
+    assert_eq!(world.locked(&ran.branch()), ["lib@1.0.0", "other@1.0.1", "parent@1.0.0"]);
+    assert_eq!(world.changed_files(&ran.branch()), [LOCK]);
+}
+
+/// `owner` 1.0.1 drops `lib`, which has three advisories, and takes `helper`, which has this one.
+fn trade(new_owner: Package, on_helper: &Value) -> World {
+    let world =
+        World::scenario(&app("owner@^1.0.0"), &["lib@1.0.0", "owner@1.0.0 lib@1.0.0"], &["helper@1.0.0"], "0..");
+    world.registry.publish([new_owner]);
+    [&advisory(2, "lib", "0.."), &advisory(3, "lib", "0.."), on_helper].into_iter().for_each(|it| world.advise(it));
+    world
+}
+
+#[test]
+fn a_trade_is_shown_and_made_only_if_a_person_accepts_it() {
+    let (on_helper, owner) = (advisory(9, "helper", "0.."), Package::from("owner@1.0.1 helper@^1.0.0"));
+    let id = on_helper["id"].as_str().unwrap();
+    for owner in [owner.clone(), owner.bundling("helper@1.0.0")] {
+        let world = trade(owner, &on_helper);
+        let shown = all(&world, &["--approval", "yolo"]);
+        assert_eq!((remaining(&shown), world.branches()), (vec!["lib needs_approval".to_owned(); 3], vec![]));
+        shown.says(&format!(
+            "owner@1.0.1 would remove 3 findings and bring in 1 (in helper); to try that trade, add --accept {id}"
+        ));
+
+        let made = all(&world, &["--accept", id]);
+        assert_eq!((made.fixed().len(), column(&made.json["accepted"], "id")), (3, vec![id.to_owned()]));
+        assert!(world.repo.git(&["log", "-1", &made.branch()]).contains(&format!("- {id} in helper")));
+        assert!(made.file("summary.md").contains("as was accepted"));
+    }
+}
+
+#[test]
+fn malware_is_no_trade() {
+    let mut on_helper = advisory(9, "helper", "0..");
+    on_helper["id"] = "MAL-2099-9".into();
+    let world = trade(Package::from("owner@1.0.1 helper@^1.0.0"), &on_helper);
+    let ran = all(&world, &["--accept", "MAL-2099-9"]);
+    assert!(world.branches().is_empty() && !ran.exits(3).stdout.contains("--accept"), "{}", ran.stdout);
 }
 
 #[test]

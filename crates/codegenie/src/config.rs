@@ -28,6 +28,8 @@ pub(crate) const DAY: Duration = Duration::from_hours(24);
 pub struct Config {
     /// Write a branch for a fix that crosses a major version, instead of waiting for a person.
     pub allow_major: bool,
+    /// The advisories that a fix may bring in, in return for those that it removes. Malware never may.
+    pub accept: Vec<AdvisoryId>,
     /// Which changes need a person's yes.
     pub approval: ApprovalMode,
     /// Whose name goes on a grant or a rejection. By default git's `user.name` and `user.email`, or else `$USER`.
@@ -120,6 +122,7 @@ impl Config {
         let limits = Limits::default();
         Self {
             allow_major: false,
+            accept: Vec::new(),
             approval: ApprovalMode::Auto,
             person: None,
             manager: None,
@@ -230,6 +233,7 @@ impl Config {
     pub(crate) fn options(&self) -> Options {
         Options {
             allow_major: self.allow_major,
+            accept: self.accept.clone(),
             approval: self.approval,
             manager: self.manager.clone(),
             min_release_age: self.min_release_age,

@@ -1,6 +1,7 @@
 //! The stored form of a package's releases. Runs keep it as evidence, so it must stay readable.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use codegenie_plan::{Dependency, EdgeKind, Pin, Release};
 use codegenie_types::{Ecosystem, Error, PackageName, Range, Version};
@@ -27,8 +28,9 @@ struct Table {
     fault: Option<Error>,
 }
 
-/// The name that it is imported by, its kind, and the package and range that it asks for.
-type Need = (String, EdgeKind, Option<(PackageName, String)>);
+/// The name that it is imported by, its kind, the package and range that it asks for, and whether it is bundled.
+#[derive(Serialize, Deserialize)]
+struct Need(String, EdgeKind, Option<(PackageName, String)>, #[serde(default)] bool);
 
 /// The version, when it was published, why it is deprecated, its oldest runtime, whether it has an install script, and
 /// the places of its dependencies in the table.
@@ -38,27 +40,29 @@ struct Row(Version, Option<Timestamp>, Option<String>, Option<Version>, bool, Op
 impl From<Releases> for Table {
     fn from(Releases(package, Listed { releases, fault }): Releases) -> Self {
         let (mut dependencies, mut places) = (Vec::new(), HashMap::new());
-        let mut rows = Vec::new();
-        for release in &*releases {
+        let mut rows = Vec::<Row>::new();
+        for (place, release) in releases.iter().enumerate() {
             let Release { pin, published, deprecated, min_runtime, has_install_script, .. } = release;
-            let needs = release.known_dependencies().iter().map(|Dependency { name, kind, wanted }| {
+            let needs = release.known_dependencies().iter().map(|Dependency { name, kind, wanted, is_bundled }| {
                 let wanted = wanted.as_ref().map(|(package, range)| (package, range.as_str()));
-                *places.entry((name, kind, wanted)).or_insert_with(|| {
-                    dependencies.push((
-                        name.clone(),
-                        *kind,
-                        wanted.map(|(package, range)| (package.clone(), range.into())),
-                    ));
+                *places.entry((name, kind, wanted, is_bundled)).or_insert_with(|| {
+                    let wanted = wanted.map(|(package, range)| (package.clone(), range.into()));
+                    dependencies.push(Need(name.clone(), *kind, wanted, *is_bundled));
                     dependencies.len() - 1
                 })
             });
+            let before = place.checked_sub(1).and_then(|place| releases[place].dependencies.as_ref());
+            let needs = match (&release.dependencies, rows.last()) {
+                (Some(own), Some(last)) if before.is_some_and(|it| Arc::ptr_eq(it, own)) => last.5.clone(),
+                (own, _) => own.is_some().then(|| needs.collect()),
+            };
             rows.push(Row(
                 pin.version.clone(),
                 *published,
                 deprecated.clone(),
                 min_runtime.clone(),
                 *has_install_script,
-                release.dependencies.is_some().then(|| needs.collect()),
+                needs,
             ));
         }
         let mut wanted = releases.iter().flat_map(Release::known_dependencies).filter_map(|it| it.wanted.as_ref());
@@ -71,17 +75,21 @@ impl TryFrom<Table> for Releases {
     type Error = &'static str;
 
     fn try_from(Table { package, dependencies, ecosystem, releases, fault }: Table) -> Result<Self, Self::Error> {
-        let dependency = |(name, kind, wanted): Need| Dependency {
+        let dependency = |Need(name, kind, wanted, is_bundled)| Dependency {
+            is_bundled,
             name,
             kind,
             wanted: wanted.map(|(package, range)| (package, Range::of(ecosystem, &range))),
         };
         let table: Vec<_> = dependencies.into_iter().map(dependency).collect();
+        let mut last: (Vec<usize>, Arc<[Dependency]>) = Default::default();
         let release = |Row(version, published, deprecated, min_runtime, has_install_script, places)| {
-            let dependencies = match places {
-                Some(places) => Some(places.into_iter().map(|place| table.get(place).cloned()).collect::<Option<_>>()?),
-                None => None,
-            };
+            let is_known = places.is_some();
+            if let Some(places) = places.filter(|it| *it != last.0) {
+                let dependencies = places.iter().map(|place| table.get(*place).cloned()).collect::<Option<_>>()?;
+                last = (places, dependencies);
+            }
+            let dependencies = is_known.then(|| last.1.clone());
             let pin = Pin { name: package.clone(), version };
             Some(Release { pin, published, deprecated, min_runtime, has_install_script, dependencies })
         };

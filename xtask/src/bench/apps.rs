@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::rig::{Rig, Row, rows, sandbox, table, timed};
-use super::speed::AuditEndpoint;
+use super::speed::{self, AuditEndpoint};
 use crate::setup;
 use crate::shell::{Run, git};
 
@@ -62,16 +62,34 @@ pub(super) fn run(rig: &Rig, clones: Option<&Path>) -> Result<()> {
     Ok(())
 }
 
+/// Times the plan for each application that npm locks at its root.
+pub(super) fn dry_runs(rig: &Rig, clones: Option<&Path>) -> Result<()> {
+    let clones = clones.context("this part needs --apps")?;
+    let mut projects = Vec::new();
+    for row in rows(include_str!("apps.tsv"))?.iter().filter(|row| rig.is_chosen(&row["repository"])) {
+        let name = row["repository"].replace('/', "+");
+        if row["install"].starts_with("npm") && row["folder"] == "." && clones.join(&name).exists() {
+            projects.push((row["repository"].clone(), clone_of(rig, &clones.join(&name), &row["commit"], &name)?));
+        }
+    }
+    speed::dry_runs(rig, &projects)
+}
+
+fn clone_of(rig: &Rig, repository: &Path, commit: &str, name: &str) -> Result<PathBuf> {
+    let clone = rig.work.join("apps").join(name);
+    _ = std::fs::remove_dir_all(&clone);
+    git(repository).args(["clone", "--quiet", "--no-checkout", "."]).arg(&clone).run()?;
+    git(&clone).args(["checkout", "--quiet", "--detach", commit]).run().map(|()| clone)
+}
+
 impl Bench<'_> {
     /// `projects` has a row for each of its projects that is judged.
     fn application(&self, projects: &[Row]) -> Result<()> {
         let (repository, commit) = (&projects[0]["repository"], &projects[0]["commit"]);
         let name = repository.replace('/', "+");
-        let clone = self.clone_of(&self.clones.join(&name), commit, &name)?;
+        let clone = clone_of(self.rig, &self.clones.join(&name), commit, &name)?;
         let mut codegenie = self.rig.codegenie();
         codegenie.env("PATH", &self.search_path).env("NVM_DIR", &self.nodes);
-        // Nothing listens there, so the figures do not depend on what has been released since.
-        codegenie.env("CODEGENIE_NODE_MIRROR", "http://127.0.0.1:9/");
         let (seconds, report) = timed(codegenie.args(["remediate", "--format=json"]).arg(&clone), &[0, 1, 3, 4, 7])?;
         std::fs::write(clone.with_file_name(format!("{name}.json")), report.to_string())?;
 
@@ -145,7 +163,7 @@ impl Bench<'_> {
     fn outcome(&self, clone: &Path, project: &Row, revision: &str) -> Result<Vec<String>> {
         let revision = git(clone).args(["rev-parse", &format!("{revision}^{{commit}}")]).read()?;
         let name = clone.file_name().unwrap_or_default().display().to_string();
-        let tree = self.clone_of(clone, revision.trim(), &format!("{name}.judged"))?;
+        let tree = clone_of(self.rig, clone, revision.trim(), &format!("{name}.judged"))?;
         let registry = Command::new("npm").args(["config", "get", "registry"]).read()?;
         let mut log = String::new();
         let mut step = |verb: &str| -> Result<bool> {
@@ -178,13 +196,6 @@ impl Bench<'_> {
         } else {
             vec!["judge: no install".into()]
         })
-    }
-
-    fn clone_of(&self, repository: &Path, commit: &str, name: &str) -> Result<PathBuf> {
-        let clone = self.rig.work.join("apps").join(name);
-        _ = std::fs::remove_dir_all(&clone);
-        git(repository).args(["clone", "--quiet", "--no-checkout", "."]).arg(&clone).run()?;
-        git(&clone).args(["checkout", "--quiet", "--detach", commit]).run().map(|()| clone)
     }
 }
 

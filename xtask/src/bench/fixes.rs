@@ -1,10 +1,12 @@
 //! How much a run removes, by the corpus's own judge, beside the peers' recorded results.
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
 use super::rig::{Rig, Row, table, timed};
+use crate::shell::{Run, git};
 
 #[derive(Default, Clone, Copy)]
 struct Tally {
@@ -39,11 +41,9 @@ fn remediate(rig: &Rig, case: &Row, flags: &[&str]) -> Result<(Tally, String)> {
         .args(is_red.then_some("--test-command=true"));
     let (seconds, report) = timed(&mut command, &[0])?;
 
+    let branch = report["branch"].as_str().context("no branch")?;
     let mut judge = Command::new(rig.corpus.join("judge"));
-    judge
-        .arg(&project)
-        .args(["HEAD", report["branch"].as_str().context("no branch")?, "--advisories"])
-        .arg(&rig.advisories);
+    judge.arg(&project).args(["HEAD", branch, "--advisories"]).arg(&rig.advisories);
     let (_, verdict) = timed(&mut judge, &[0])?;
     let number = |key: &str| verdict[key].as_u64().and_then(|it| it.try_into().ok()).context("the judge gave no count");
     let tests = match verdict["tests"].as_str() {
@@ -52,7 +52,25 @@ fn remediate(rig: &Rig, case: &Row, flags: &[&str]) -> Result<(Tally, String)> {
     };
     let introduced = verdict["introduced"].as_array().map_or(0, Vec::len);
     let cells = format!("{introduced} | {tests} | {} | {seconds:.0}", report["test_runs"]);
+    let cells = format!("{cells} | {}", npms_objection(rig, &project, branch)?);
     Ok((Tally { removed: number("removed")?, entries: number("entries_changed")? }, cells))
+}
+
+/// The first of npm's commands that fails on the branch, or changes its lockfile. None of them runs a package's code.
+fn npms_objection(rig: &Rig, project: &Path, branch: &str) -> Result<&'static str> {
+    let clone = rig.fresh_clone(project)?;
+    git(&clone).args(["checkout", "--quiet", branch]).run()?;
+    for command in ["ci", "ls --all", "install"] {
+        let mut npm = Command::new("npm");
+        npm.args(command.split(' ')).args(["--ignore-scripts", "--allow-git=none", "--prefer-offline", "--no-audit"]);
+        npm.arg("--omit-lockfile-registry-resolved=false");
+        let has_passed =
+            npm.arg("--cache").arg(rig.work.join("npm-cache")).current_dir(&clone).output()?.status.success();
+        if !has_passed || !git(&clone).args(["diff", "--quiet"]).status()?.success() {
+            return Ok(command);
+        }
+    }
+    Ok("none")
 }
 
 fn cell(peer: Option<&Row>, column: &str) -> String {
@@ -60,10 +78,9 @@ fn cell(peer: Option<&Row>, column: &str) -> String {
 }
 
 pub(super) fn by_default(rig: &Rig) -> Result<()> {
-    let columns =
-        "Project | Findings | Removed | npm | osv-scanner | Entries | npm's | Introduced | Judge | Test runs | Seconds";
+    let columns = "Project | Findings | Removed | npm | osv-scanner | Entries | npm's | Introduced | Judge | Test runs | Seconds | npm's objection";
     table("Findings removed, by default", columns);
-    let (mut ours, mut theirs) = (Tally::default(), Tally::default());
+    let [mut all, mut ours, mut theirs] = [Tally::default(); 3];
     for case in rig.cases()? {
         let name = &case["name"];
         let (npm, osv) = (rig.peer(name, "npm-audit-fix")?, rig.peer(name, "osv-in-place")?);
@@ -72,14 +89,20 @@ pub(super) fn by_default(rig: &Rig) -> Result<()> {
         let removed = format!("{} | {} | {}", tally.removed, cell(npm, "removed"), cell(osv, "removed"));
         let entries = format!("{} | {}", tally.entries, cell(npm, "lock_entries_changed"));
         println!("| {name} | {} | {removed} | {entries} | {cells} |", cell(osv, "findings_before"));
+        all.add(tally);
         if let Some(npm) = npm {
             ours.add(tally);
             theirs.add(Tally::of(npm)?);
         }
     }
+    println!(
+        "\nIn all: {} removed (target 510), with {:.1} entries each (target 2.5).",
+        all.removed,
+        all.entries_each()
+    );
     let ratio = f64::from(ours.removed) / f64::from(theirs.removed);
     println!(
-        "\nWhere npm made a fix: {} removed against {}, {ratio:.2} times as many (target 1.3).",
+        "Where npm made a fix: {} removed against {}, {ratio:.2} times as many (target 1.3).",
         ours.removed, theirs.removed
     );
     let (ours, theirs) = (ours.entries_each(), theirs.entries_each());
@@ -91,7 +114,7 @@ pub(super) fn by_default(rig: &Rig) -> Result<()> {
 }
 
 pub(super) fn with_majors(rig: &Rig) -> Result<()> {
-    let columns = "Project | Removed | `--force` | Its install and tests | Introduced | Judge | Test runs | Seconds";
+    let columns = "Project | Removed | `--force` | Its install and tests | Introduced | Judge | Test runs | Seconds | npm's objection";
     table("Findings removed, with `--allow-major`", columns);
     let (mut ours, mut theirs) = (Tally::default(), Tally::default());
     for case in rig.cases()? {

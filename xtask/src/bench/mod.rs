@@ -5,7 +5,9 @@ mod crates;
 mod fixes;
 mod fleet;
 mod gate;
+mod loopback;
 mod managers;
+mod monorepo;
 mod one_fix;
 mod options;
 mod python;
@@ -30,6 +32,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Part::Fixes => fixes::by_default(&rig),
             Part::Majors => fixes::with_majors(&rig),
             Part::DryRun => speed::dry_run(&rig),
+            Part::ColdDryRun => speed::cold_dry_run(&rig),
+            Part::AppsDryRun if options.apps.is_none() && options.only.is_empty() => Ok(()),
+            Part::AppsDryRun => apps::dry_runs(&rig, options.apps.as_deref()),
+            Part::Monorepo => monorepo::run(&rig),
             Part::WholeRun => speed::whole_run(&rig),
             Part::Scan => scan::run(&rig),
             Part::Managers => managers::run(&rig),

@@ -35,6 +35,11 @@ pub(super) enum Part {
     Fixes,
     Majors,
     DryRun,
+    /// With empty caches, behind a slow registry
+    ColdDryRun,
+    /// Needs --apps
+    AppsDryRun,
+    Monorepo,
     WholeRun,
     /// Needs osv-scanner on PATH
     Scan,

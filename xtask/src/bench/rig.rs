@@ -11,6 +11,8 @@ use serde_json::Value;
 use super::Options;
 use crate::shell::{Run, git, release_binary, root};
 
+const NO_MIRROR: &str = "http://127.0.0.1:9/";
+
 pub(super) type Row = HashMap<String, String>;
 
 pub(super) struct Rig {
@@ -41,6 +43,8 @@ impl Rig {
     pub(super) fn codegenie(&self) -> Command {
         let mut command = Command::new(&self.binary);
         command.env("CODEGENIE_HOME", self.work.join("home"));
+        // Nothing listens there, so the figures do not depend on what has been released since.
+        command.env("CODEGENIE_NODE_MIRROR", NO_MIRROR);
         command
     }
 
@@ -110,12 +114,14 @@ impl Rig {
         })
     }
 
-    /// Two cells of a table, with the median time and the highest peak of memory. Then the command's JSON.
+    /// Two cells of a table, with the median time and the highest peak of memory. Then the command's JSON. Any `npmrc` in
+    /// the `folder` is the user's.
     pub(super) fn time_and_memory(&self, folder: &Path, home: &Path, arguments: &[&str]) -> Result<(String, Value)> {
         let (mut peak, mut output) = (0, Value::Null);
         let seconds = self.median(|| {
             let mut time = Command::new("time");
             time.args(["--quiet", "--format=%M", "--output=peak"]).arg(&self.binary).args(arguments);
+            time.env("CODEGENIE_NODE_MIRROR", NO_MIRROR).env("npm_config_userconfig", folder.join("npmrc"));
             let (seconds, json) =
                 timed(time.arg("--format=json").current_dir(folder).env("CODEGENIE_HOME", home), &[0, 1])?;
             (peak, output) = (std::fs::read_to_string(folder.join("peak"))?.trim().parse::<u64>()?.max(peak), json);

@@ -47,6 +47,10 @@ pub(crate) fn dependencies(manifest: &Value, with_dev: bool) -> impl Iterator<It
     declared.into_values()
 }
 
+pub(crate) fn bundles(manifest: &Value, name: &str) -> bool {
+    manifest["bundleDependencies"].as_array().is_some_and(|names| names.iter().any(|it| it == name))
+}
+
 pub(crate) fn min_runtime(manifest: &Value) -> Option<Version> {
     Range::npm(manifest["engines"]["node"].as_str()?).lowest()
 }

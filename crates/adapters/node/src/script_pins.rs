@@ -23,6 +23,10 @@ struct ScriptPin {
     allows: bool,
 }
 
+pub(crate) fn exist(files: &Overlay) -> Result<bool> {
+    Ok(!all(files)?.is_empty())
+}
+
 /// The releases whose script such a permission lets run.
 pub(crate) fn allowed(files: &Overlay) -> Result<BTreeSet<Pin>> {
     let releases = |ScriptPin { package, versions, .. }| {

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use codegenie_ports::{Limits, Openings, OwnPackage};
-use codegenie_types::{ApprovalMode, Attempt, BranchName, Capabilities, Ecosystem, Severity, WorkflowId};
+use codegenie_types::{AdvisoryId, ApprovalMode, Attempt, BranchName, Capabilities, Ecosystem, Severity, WorkflowId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +42,9 @@ impl ApplyContext {
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
 pub struct Options {
     pub allow_major: bool,
+    /// The advisories that a fix may bring in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accept: Vec<AdvisoryId>,
     pub approval: ApprovalMode,
     /// The plugin to use, whatever the project's files say.
     #[serde(default)]

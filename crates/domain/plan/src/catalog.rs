@@ -42,7 +42,7 @@ pub struct Release {
     pub min_runtime: Option<Version>,
     pub has_install_script: bool,
     /// `None` while they are unknown, where a registry tells them only for one release at a time.
-    pub dependencies: Option<Vec<Dependency>>,
+    pub dependencies: Option<Arc<[Dependency]>>,
 }
 
 impl Release {
@@ -58,6 +58,8 @@ pub struct Dependency {
     pub kind: EdgeKind,
     /// `None` when it does not come from the registry.
     pub wanted: Option<(PackageName, Range)>,
+    /// Whether the release ships a copy of it.
+    pub is_bundled: bool,
 }
 
 impl Listing {
@@ -70,7 +72,7 @@ impl Listing {
         &self.releases[self.releases.partition_point(|release| release.pin.version <= *version)..]
     }
 
-    pub(crate) fn advisories_on(&self, pin: &Pin) -> impl Iterator<Item = &Arc<Advisory>> {
+    pub fn advisories_on(&self, pin: &Pin) -> impl Iterator<Item = &Arc<Advisory>> {
         self.advisories.iter().filter(|advisory| advisory.affects(&pin.name, &pin.version))
     }
 }

@@ -6,8 +6,8 @@ use std::cell::Cell;
 use codegenie_types::{Range, Recipe};
 
 use crate::pick::Pick;
-use crate::vet::{Fragment, Members, Vet};
-use crate::{Edge, NodeId, Obstacle, Raise, Release};
+use crate::vet::{Fragment, Members, Vet, is_among};
+use crate::{Dependency, Edge, NodeId, Obstacle, Raise, Release};
 
 /// How many partial families are looked at for one release. A real one takes about one for each member.
 const MAX_STEPS: usize = 200;
@@ -39,7 +39,15 @@ impl<'a> Family<'a, '_> {
         self.steps.update(|steps| steps + 1);
         let Some(listing) = self.vet.listing(&locked.pin.name)? else { return Ok(Fragment::default()) };
 
-        let mut options: Vec<_> = listing.above(&locked.pin.version).iter().collect();
+        // A framework has thousands of releases, of which its members' ranges leave few.
+        let asked: Vec<_> = members.iter().flat_map(|(member, release)| self.ties(*member, release, node)).collect();
+        let suits_members = |release: &'a Release| {
+            asked.iter().all(|range| range.admits(&release.pin.version))
+                && members
+                    .iter()
+                    .all(|(member, own)| self.ties(node, release, *member).all(|it| it.admits(&own.pin.version)))
+        };
+        let mut options: Vec<_> = listing.above(&locked.pin.version).iter().filter(|it| suits_members(it)).collect();
         options.retain(|release| self.vet.is_untried(release));
         Pick::Newest.sort(&mut options);
 
@@ -55,15 +63,30 @@ impl<'a> Family<'a, '_> {
         Err(obstacle)
     }
 
+    /// The ranges that `release`, in the place of `from`, would hold `to` to.
+    fn ties(&self, from: NodeId, release: &'a Release, to: NodeId) -> impl Iterator<Item = &'a Range> {
+        let package = self.vet.graph[to].pin().map(|pin| &pin.name);
+        release.known_dependencies().iter().filter_map(move |dependency| {
+            let (_, range) = dependency.wanted.as_ref().filter(|(name, _)| Some(name) == package)?;
+            (self.vet.provider(Some(from), dependency) == Some(to) && !self.is_settled(from, dependency))
+                .then_some(range)
+        })
+    }
+
+    /// Whether an override decides the range, or it was broken before.
+    fn is_settled(&self, member: NodeId, dependency: &Dependency) -> bool {
+        let graph = self.vet.graph;
+        let old = graph.dependency(member, &dependency.name);
+        old.is_some_and(|edge| !edge.sites.is_empty() || (edge.to.is_some() && !graph.is_met(edge)))
+    }
+
     /// Each range that is not met, with the node that would have to move.
     fn conflicts(&self, members: &Members) -> Vec<(NodeId, Obstacle)> {
         let graph = self.vet.graph;
         let mut conflicts = Vec::new();
         for (&member, release) in members {
-            for dependency in self.vet.dependencies(release) {
-                let old = graph.dependencies(member).find(|edge| edge.name == dependency.name);
-                let is_settled =
-                    old.is_some_and(|edge| !edge.sites.is_empty() || (edge.to.is_some() && !graph.is_met(edge)));
+            let may_conflict = |it: &&Dependency| it.kind.is_peer() || is_among(it, members);
+            for dependency in self.vet.dependencies(release).iter().filter(may_conflict) {
                 let (Some(provider), Some((_, range))) =
                     (self.vet.provider(Some(member), dependency), &dependency.wanted)
                 else {
@@ -74,7 +97,9 @@ impl<'a> Family<'a, '_> {
                 // The recipes are replacing a peer that leads to the vulnerable copy, and see to its other dependents.
                 let locked = locked.filter(|_| range.is_exact() || !self.vet.tainted.contains(&provider));
                 let provided = members.get(&provider).map(|it| &it.pin).or(locked);
-                if let Some(peer) = provided.filter(|pin| !is_settled && !range.admits(&pin.version)) {
+                if let Some(peer) =
+                    provided.filter(|pin| !range.admits(&pin.version) && !self.is_settled(member, dependency))
+                {
                     conflicts.push((provider, Obstacle::PeerConflict { pin: release.pin.clone(), peer: peer.clone() }));
                 }
             }

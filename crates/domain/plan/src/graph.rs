@@ -161,6 +161,7 @@ pub struct Graph {
     pub ecosystem: Ecosystem,
     nodes: Vec<Node>,
     edges: Vec<Edge>,
+    /// By name.
     outgoing: Vec<Vec<usize>>,
     incoming: Vec<Vec<usize>>,
     by_key: HashMap<String, NodeId>,
@@ -192,7 +193,8 @@ impl Graph {
                 incoming[to.0].push(index);
             }
         }
-        let mut by_key = HashMap::new();
+        outgoing.iter_mut().for_each(|own| own.sort_by_key(|index| &edges[*index].name));
+        let mut by_key = HashMap::with_capacity(count);
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for (index, node) in nodes.iter().enumerate() {
             by_key.insert(node.key.clone(), NodeId(index));
@@ -267,6 +269,13 @@ impl Graph {
 
     pub fn dependencies(&self, id: NodeId) -> impl Iterator<Item = &Edge> {
         self.outgoing[id.0].iter().map(|&index| &self.edges[index])
+    }
+
+    /// The first that `id` imports by this name.
+    pub fn dependency(&self, id: NodeId, name: &str) -> Option<&Edge> {
+        let own = &self.outgoing[id.0];
+        let place = own.partition_point(|index| *self.edges[*index].name < *name);
+        own.get(place).map(|index| &self.edges[*index]).filter(|edge| edge.name == name)
     }
 
     pub fn dependents(&self, id: NodeId) -> impl Iterator<Item = &Edge> {

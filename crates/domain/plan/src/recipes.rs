@@ -38,6 +38,10 @@ impl Planner<'_> {
     /// The best way to reach the goal that the `tried` does not rule out. Candidates come in a fixed order, each worth
     /// trying if those before it fail: each way to pick a version, and then the next recipe.
     pub fn plan(&self, goal: &Goal, majors: Majors, tried: &Tried) -> Result<Plan, Needs> {
+        self.settled.get_or(goal, majors, || self.search(goal, majors, tried))
+    }
+
+    fn search(&self, goal: &Goal, majors: Majors, tried: &Tried) -> Result<Plan, Needs> {
         let search = GoalSearch {
             vet: Vet::new(self, goal, tried),
             goal,
@@ -82,7 +86,12 @@ impl GoalSearch<'_> {
         // Metadata does not say what a release bundles, so only trying one tells whether it lets go.
         let is_blind = self.vet.graph[self.goal.copy].is_sealed() && !self.vet.planner.policy.probe_bundles;
         let picks: &[_] = if is_blind { &[Pick::Highest] } else { &Pick::IN_ORDER };
-        let strategies = tactics.iter().flat_map(|&reach| {
+        // The other strategies of a reach only prefer other versions, so none succeeds where the first does not.
+        let is_possible = |reach: &&Tactic| {
+            self.vet.missing.borrow().is_empty()
+                && self.release(self.goal.copy, Strategy { reach: **reach, insist: false, pick: picks[0] }).is_ok()
+        };
+        let strategies = tactics.iter().filter(is_possible).flat_map(|&reach| {
             [false, true]
                 .into_iter()
                 .flat_map(move |insist| picks.iter().map(move |&pick| Strategy { reach, insist, pick }))

@@ -90,6 +90,10 @@ impl Upgrade {
         }
     }
 
+    pub fn shares_a_goal(&self, other: &Self) -> bool {
+        self.goals.iter().any(|(own, _)| other.goals.iter().any(|(goal, _)| own.pin == goal.pin))
+    }
+
     /// The versions that it moves to.
     pub fn pins(&self) -> impl Iterator<Item = Pin> {
         self.edits.moves.values().map(Move::pin)

@@ -11,7 +11,7 @@ use codegenie_types::{PackageName, Range, Recipe, Version};
 
 use crate::pick::{Pick, minor};
 use crate::{
-    Copies, Dependency, EdgeKind, Edits, Goal, Graph, Listing, Move, Need, Needs, NodeId, Obstacle, Pin, Planner,
+    Copies, Dependency, Edge, EdgeKind, Edits, Goal, Graph, Listing, Move, Need, Needs, NodeId, Obstacle, Pin, Planner,
     Policy, Release, Tried,
 };
 
@@ -82,6 +82,8 @@ pub(crate) struct Vet<'a> {
     replacements: Memo<(NodeId, Version)>,
     arrivals: Memo<Pin>,
     shakes: Memo<NodeId>,
+    /// The edges from each replaced node that lead to the vulnerable copy.
+    ways: RefCell<HashMap<Option<NodeId>, Rc<[&'a Edge]>>>,
 }
 
 impl<'a> Vet<'a> {
@@ -96,6 +98,7 @@ impl<'a> Vet<'a> {
             replacements: Memo::new(),
             arrivals: Memo::new(),
             shakes: Memo::new(),
+            ways: RefCell::default(),
         }
     }
 
@@ -191,17 +194,29 @@ impl<'a> Vet<'a> {
     fn admit(&self, release: &Release, replaced: Option<NodeId>, members: &Members) -> Result<Fragment, Obstacle> {
         self.check(release, replaced)?;
         // The family has seen to it that its members accept each other.
-        let is_member = |it: &&Dependency| self.provider(replaced, it).is_some_and(|node| members.contains_key(&node));
+        let is_member = |it: &&Dependency| {
+            is_among(it, members) && self.provider(replaced, it).is_some_and(|node| members.contains_key(&node))
+        };
         // The package manager knows which other features are on, and the rescan judges what those bring in.
         let is_on = |it: &&Dependency| it.kind != EdgeKind::Feature || self.child(replaced, it).is_some();
         let mut dependencies: Vec<_> =
             self.dependencies(release).iter().filter(is_on).filter(|it| !is_member(it)).collect();
         // The way to the vulnerable copy rules out the most versions, so it goes first and spares the other look-ups.
-        dependencies
-            .sort_by_cached_key(|it| !self.child(replaced, it).is_some_and(|child| self.tainted.contains(&child)));
+        let old_edges = replaced.into_iter().flat_map(|node| self.graph.dependencies(node));
+        let is_tainted = |edge: &&Edge| edge.to.is_some_and(|child| self.tainted.contains(&child));
+        let ways =
+            self.ways.borrow_mut().entry(replaced).or_insert_with(|| old_edges.filter(is_tainted).collect()).clone();
+        let is_a_way = |it: &Dependency| ways.iter().any(|edge| edge.name == it.name);
+        dependencies.sort_by_key(|it| !is_a_way(it));
+        let is_sealed = |it: &Dependency| self.child(replaced, it).is_some_and(|child| self.graph[child].is_sealed());
         let mut fragment = Fragment::default();
         for dependency in dependencies {
-            fragment.merge(&*self.provide(release, replaced, dependency)?);
+            if !(dependency.is_bundled && is_sealed(dependency)) {
+                fragment.merge(&*self.provide(release, replaced, dependency)?);
+            } else if is_a_way(dependency) {
+                // Only the rescan can tell what a bundle holds, but its ranges may already rule a fix out.
+                self.provide(release, replaced, dependency)?;
+            }
         }
         // Last, so that these mean that waiting will help.
         self.check_available(release)?;
@@ -223,6 +238,7 @@ impl<'a> Vet<'a> {
         // The vulnerable copy may gain no advisory. Any other package may gain none that the project lacks.
         let current = Some(&self.goal.pin).filter(|_| replaced == Some(self.goal.copy));
         let is_new = |advisory: &&Arc<Advisory>| match current {
+            _ if self.planner.policy.accepted.covers(advisory) => false,
             Some(current) => !advisory.affects(&current.name, &current.version),
             None => !self.planner.known.has(&advisory.id, &release.pin.name),
         };
@@ -264,7 +280,7 @@ impl<'a> Vet<'a> {
 
     /// What the replaced version gets for the same dependency.
     fn child(&self, replaced: Option<NodeId>, dependency: &Dependency) -> Option<NodeId> {
-        self.graph.dependencies(replaced?).find(|edge| edge.name == dependency.name)?.to
+        self.graph.dependency(replaced?, &dependency.name)?.to
     }
 
     /// That or, for a peer that is new, the project's own dependency of that name.
@@ -276,7 +292,7 @@ impl<'a> Vet<'a> {
     /// Finds what `release` would get for one dependency: a copy that is locked already, or a new one.
     fn provide(&self, release: &Release, replaced: Option<NodeId>, dependency: &Dependency) -> Vetted {
         let graph = self.graph;
-        let old = replaced.and_then(|node| graph.dependencies(node).find(|edge| edge.name == dependency.name));
+        let old = replaced.and_then(|node| graph.dependency(node, &dependency.name));
         let Some((name, declared)) = &dependency.wanted else {
             let foreign = Obstacle::Foreign { pin: release.pin.clone(), dependency: dependency.name.clone() };
             return if old.is_some_and(|edge| edge.range.is_none()) { Ok(Rc::default()) } else { Err(foreign) };
@@ -412,6 +428,11 @@ fn first_acceptable<'a>(
         }
     }
     Err(obstacle)
+}
+
+/// Whether it asks for the package of one of the `members`.
+pub(crate) fn is_among(dependency: &Dependency, members: &Members) -> bool {
+    dependency.wanted.as_ref().is_some_and(|(name, _)| members.values().any(|it| it.pin.name == *name))
 }
 
 /// The release that each member moves to.

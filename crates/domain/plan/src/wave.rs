@@ -37,8 +37,8 @@ impl Planner<'_> {
         Ok(plans.into_iter().flatten().filter(|candidate| !stuck.contains(&candidate.goal.pin.name)).collect())
     }
 
-    /// The next candidates that remove as many `targets` as can be. Empty when nothing more can go.
-    pub fn wave(&self, targets: &Scan, tried: &Tried) -> Result<Vec<Candidate>, Needs> {
+    /// For each copy, the candidate that clears it of the most `targets`, and any major that clears it of more.
+    pub fn candidates(&self, targets: &Scan, tried: &Tried) -> Result<Vec<Candidate>, Needs> {
         let options = for_each(targets.goals(), |goal| {
             let minor = self.most_of(&goal, Majors::Never, tried, 0)?;
             let cleared = minor.as_ref().map_or(0, |candidate| candidate.goal.advisories.len());
@@ -46,7 +46,12 @@ impl Planner<'_> {
                 if self.policy.allow_major { self.most_of(&goal, Majors::Propose, tried, cleared)? } else { None };
             Ok([minor, major])
         })?;
-        let mut candidates: Vec<_> = options.into_iter().flatten().flatten().collect();
+        Ok(options.into_iter().flatten().flatten().collect())
+    }
+
+    /// The next candidates that remove as many `targets` as can be. Empty when nothing more can go.
+    pub fn wave(&self, targets: &Scan, tried: &Tried) -> Result<Vec<Candidate>, Needs> {
+        let mut candidates = self.candidates(targets, tried)?;
         self.keep_worthwhile(&mut candidates, targets);
 
         let tier =

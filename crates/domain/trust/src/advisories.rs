@@ -19,10 +19,13 @@ pub fn vuln_removed(gone: &Scan, installed: Option<&[Pin]>) -> Signal {
 }
 
 /// Checks that no finding was `introduced`.
-pub fn cve_delta(introduced: &Scan) -> Signal {
+pub fn cve_delta(introduced: &Scan, accepted: &Scan) -> Signal {
     let describe = |it: &VulnerableCopy| format!("{} brings in {}", it.pin, it.advisory.id);
     match listed(introduced.copies().iter().map(describe)) {
         Some(detail) => Signal::fail(SignalKind::CveDelta, FailureReason::AdvisoryIntroduced, detail),
+        None if let Some(detail) = listed(accepted.copies().iter().map(describe)) => {
+            Signal::pass(SignalKind::CveDelta, format!("only what was accepted came in: {detail}"))
+        }
         None => Signal::pass(SignalKind::CveDelta, "no other advisory came in"),
     }
 }

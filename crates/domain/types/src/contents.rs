@@ -67,8 +67,10 @@ impl From<String> for Contents {
 
 impl From<Vec<u8>> for Contents {
     fn from(bytes: Vec<u8>) -> Self {
-        let text: Arc<str> = String::from_utf8_lossy(&bytes).into();
-        Self { bytes: (text.as_bytes() != bytes).then(|| bytes.into()), text }
+        match str::from_utf8(&bytes) {
+            Ok(text) => text.into(),
+            Err(_) => Self { text: String::from_utf8_lossy(&bytes).into(), bytes: Some(bytes.into()) },
+        }
     }
 }
 

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 /// How many characters, from a line's start, go into its hash.
 const WINDOW: u32 = 100;
 const FACTOR: u64 = 37;
+/// Spaces, tabs and carriage returns.
+const UNCOUNTED: [u16; 3] = [0x20, 0x09, 0x0d];
 
 /// One line of a file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -18,32 +20,36 @@ pub struct LineMark {
 impl LineMark {
     /// For each of the `wanted` lines of `text`, which count from 1.
     pub fn of(text: &str, wanted: &BTreeSet<usize>) -> BTreeMap<usize, Self> {
-        let lines = || text.split_inclusive('\n');
-        let mut behind = lines().flat_map(units).chain([u16::MAX.into()]).chain(std::iter::repeat(0));
-        let mut ahead = behind.clone();
-        let mut hash = ahead.by_ref().take(WINDOW as usize).fold(0, push);
-        let (mut seen, mut marks) = (HashMap::<u64, usize>::new(), BTreeMap::new());
-        for (number, line) in (1..=wanted.last().copied().unwrap_or(0)).zip(lines()) {
+        let mut units: Vec<_> = text.encode_utf16().filter(|unit| !UNCOUNTED.contains(unit)).collect();
+        let ends = units.iter().enumerate().filter(|(_, unit)| **unit == u16::from(b'\n'));
+        let starts: Vec<_> = [0].into_iter().chain(ends.map(|(at, _)| at + 1)).collect();
+        units.push(u16::MAX);
+        units.extend([0; WINDOW as usize]);
+        // Any window's hash follows from those of the text up to its start and up to its end.
+        let up_to: Vec<u64> =
+            [0].into_iter().chain(units.iter().scan(0, |hash, unit| Some(push(hash, *unit)))).collect();
+        let hash_at = |start: usize| {
+            up_to[start + WINDOW as usize]
+                .wrapping_sub(up_to[start].wrapping_mul(const { FACTOR.wrapping_pow(WINDOW) }))
+        };
+        let (mut seen, mut marks) = (HashMap::<u64, usize>::with_capacity(starts.len()), BTreeMap::new());
+        for ((number, line), start) in
+            (1..=wanted.last().copied().unwrap_or(0)).zip(text.split_inclusive('\n')).zip(starts)
+        {
+            let hash = hash_at(start);
             let count = seen.entry(hash).and_modify(|count| *count += 1).or_insert(1);
             if wanted.contains(&number) {
                 let width = line.trim_end_matches(['\r', '\n']).encode_utf16().count();
                 marks.insert(number, Self { hash: format!("{hash:x}:{count}"), width });
-            }
-            for (leaving, entering) in behind.by_ref().zip(&mut ahead).take(units(line).count()) {
-                hash = push(hash, entering).wrapping_sub(leaving.wrapping_mul(const { FACTOR.wrapping_pow(WINDOW) }));
             }
         }
         marks
     }
 }
 
-/// Those that count: all but spaces, tabs and carriage returns.
-fn units(line: &str) -> impl Iterator<Item = u64> + Clone {
-    line.encode_utf16().filter(|unit| !matches!(unit, 0x20 | 0x09 | 0x0d)).map(u64::from)
-}
-
-fn push(hash: u64, unit: u64) -> u64 {
-    hash.wrapping_mul(FACTOR).wrapping_add(unit)
+fn push(hash: &mut u64, unit: u16) -> u64 {
+    *hash = hash.wrapping_mul(FACTOR).wrapping_add(unit.into());
+    *hash
 }
 
 #[cfg(test)]

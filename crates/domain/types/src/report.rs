@@ -489,6 +489,8 @@ record! {
         changes: Vec<Change>,
         /// How many lock entries that change adds, removes or alters.
         lock_entries_changed: usize,
+        /// The findings that it brings in, all of which a person accepted beforehand.
+        accepted: Vec<Finding>,
         /// Every check of that change.
         signals: Vec<Signal>,
         /// The check that the unchanged project failed.

@@ -19,14 +19,17 @@ impl Version {
         text.parse::<pep440_rs::Version>().map(Self::from).map_err(|_| malformed(text))
     }
 
+    #[inline]
     pub fn major(&self) -> u64 {
         self.numbers()[0]
     }
 
+    #[inline]
     pub fn minor(&self) -> u64 {
         self.numbers()[1]
     }
 
+    #[inline]
     pub(crate) fn numbers(&self) -> [u64; 3] {
         match &self.0 {
             Scheme::Semantic(it) => [it.major(), it.minor(), it.patch()],
@@ -34,6 +37,7 @@ impl Version {
         }
     }
 
+    #[inline]
     pub fn is_prerelease(&self) -> bool {
         match &self.0 {
             Scheme::Semantic(it) => it.is_prerelease(),

@@ -16,6 +16,10 @@ use codegenie::{Config, Error};
 use crate::commands::{audit, doctor, eval, fleet, gate, init, remediate, runs, scan, vuln_index};
 use crate::ui::output::{self, Exit, Format, Output};
 
+/// Reading a lockfile is mostly small allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Removes known vulnerabilities from a repository's dependencies, and tests the result in a sandbox.
 #[derive(Parser)]
 #[command(name = "codegenie", version)]

@@ -63,7 +63,7 @@ impl Line {
             match dependencies.iter_mut().find(|it| it.name == need.name && it.wanted == wanted) {
                 Some(known) if kind == EdgeKind::Regular => known.kind = kind,
                 Some(_) => {}
-                None => dependencies.push(Dependency { name: need.name, kind, wanted }),
+                None => dependencies.push(Dependency { name: need.name, kind, wanted, is_bundled: false }),
             }
         }
         let release = Release {
@@ -72,7 +72,7 @@ impl Line {
             deprecated: fields.yanked.filter(|is_yanked| *is_yanked).map(|_| YANKED.to_owned()),
             min_runtime: fields.rust_version.as_deref().and_then(rust_version),
             has_install_script: false,
-            dependencies: Some(dependencies),
+            dependencies: Some(dependencies.into()),
         };
         Some(Self { release, version: fields.vers, checksum: fields.cksum, json: json.into(), elsewhere })
     }

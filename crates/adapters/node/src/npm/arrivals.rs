@@ -13,7 +13,9 @@ use crate::registry::{LOCKED_FIELDS, Registries};
 pub(super) async fn of(registries: &Registries, graph: &Graph, edits: &Edits) -> Result<Vec<Arrival>> {
     let mut pins = edits.vetted.clone();
     pins.extend(edits.moves.values().map(Move::pin));
-    pins.retain(|pin| !graph.copies(&pin.name).iter().any(|id| graph[*id].pin() == Some(pin) && !graph[*id].is_sealed()));
+    pins.retain(|pin| {
+        !graph.copies(&pin.name).iter().any(|id| graph[*id].pin() == Some(pin) && !graph[*id].is_sealed())
+    });
     let arrivals = try_join_all(pins.into_iter().map(|pin| arrival(registries, pin))).await?;
     Ok(arrivals.into_iter().flatten().collect())
 }

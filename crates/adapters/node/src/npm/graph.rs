@@ -117,12 +117,9 @@ pub(super) fn not_assessed(graph: &Graph, lock: &Value) -> Vec<NotAssessed> {
             Origin::Elsewhere { source, .. } => format!("it comes from {source}, not from the registry"),
             Origin::Registry(_) => {
                 let entry = &lock["packages"][&node.key];
-                let bundled = |name: &str| {
-                    entry["bundleDependencies"].as_array().is_some_and(|all| all.iter().any(|it| it == name))
-                };
                 let hides = |edge: &Edge| {
                     let seen = edge.to.map(|to| graph[to].is_sealed());
-                    (bundled(&edge.name) && seen != Some(true))
+                    (manifest::bundles(entry, &edge.name) && seen != Some(true))
                         || (entry["hasShrinkwrap"] == true && seen.is_none() && edge.kind == EdgeKind::Regular)
                 };
                 format!(

@@ -25,10 +25,9 @@ pub(super) struct Installer {
 }
 
 impl Installer {
-    pub(super) async fn start(mut runner: Runner, registries: Registries) -> Result<Self> {
-        let sources = Sources::read(&*runner.session.checkout, &Files::new())?;
+    pub(super) async fn start(mut runner: Runner, registries: Registries, sources: &Sources) -> Result<Self> {
         if sources.lock_version >= 4 {
-            use_npm_12(&mut runner, &sources).await?;
+            use_npm_12(&mut runner, sources).await?;
         }
         Ok(Self { runner: Arc::new(runner), registries: Arc::new(registries), other: OnceCell::new() })
     }

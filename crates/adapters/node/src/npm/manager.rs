@@ -13,8 +13,6 @@ use super::installer::Installer;
 use super::reuse::Store;
 use super::{fetch, install, relock};
 use crate::bundles;
-use crate::jailed::Runner;
-use crate::registry::Registries;
 
 pub(super) struct Manager {
     npm: Installer,
@@ -22,8 +20,8 @@ pub(super) struct Manager {
 }
 
 impl Manager {
-    pub(super) async fn start(runner: Runner, registries: Registries) -> Result<Self> {
-        Ok(Self { npm: Installer::start(runner, registries).await?, store: Mutex::default() })
+    pub(super) fn new(npm: Installer) -> Self {
+        Self { npm, store: Mutex::default() }
     }
 }
 

@@ -31,6 +31,7 @@ use codegenie_support::Host;
 use codegenie_support::answer::authority;
 use codegenie_types::{Ecosystem, Files, NotAssessed, PackageName, Result, StaleCopy};
 
+use self::installer::Installer;
 use self::manager::Manager;
 use self::sources::{LOCKFILES, Sources};
 use crate::jailed::Runner;
@@ -56,12 +57,11 @@ impl Npm {
         Ok(format!("Node {runtime}, npm {npm}, the registry at {}", authority(&registry)))
     }
 
-    async fn connect(&self, session: Session) -> Result<(Runner, Registries)> {
+    async fn connect(&self, session: Session, sources: &Sources) -> Result<(Runner, Registries)> {
         let tree = &*session.checkout;
-        let sources = Sources::read(tree, &Files::new())?;
         let choices = sources::choices(&Overlay { tree, changes: &settings::on_disk(tree) })?;
         let runner = Runner::start(&self.0, self.name(), session, Vec::new(), BareLogin::Nowhere).await?;
-        let registries = runner.projects_registries(&choices, &graph::build(&sources, &sources.lock.value)).await?;
+        let registries = runner.projects_registries(&choices, &graph::build(sources, &sources.lock.value)).await?;
         Ok((runner, registries))
     }
 
@@ -154,11 +154,13 @@ impl Plugin for Npm {
     }
 
     async fn registries(&self, session: Session) -> Result<Vec<RegistryStatus>> {
-        Ok(self.connect(session).await?.1.status().await)
+        let sources = Sources::read(&*session.checkout, &Files::new())?;
+        Ok(self.connect(session, &sources).await?.1.status().await)
     }
 
     async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>> {
-        let (runner, registries) = self.connect(session).await?;
-        Ok(Arc::new(Manager::start(runner, registries.without_keeping_tarballs()).await?))
+        let sources = Sources::read(&*session.checkout, &Files::new())?;
+        let (runner, registries) = self.connect(session, &sources).await?;
+        Ok(Arc::new(Manager::new(Installer::start(runner, registries.without_keeping_tarballs(), &sources).await?)))
     }
 }

@@ -1,6 +1,6 @@
 //! The root manifest's `overrides`: which edges they govern, and how to add one.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use codegenie_plan::{Edge, Graph, Node, NodeId, Override, Pin, Site};
 use codegenie_types::{Ecosystem, Range};
@@ -90,7 +90,8 @@ pub(super) fn add(root: &mut Value, graph: &Graph, parent: &Pin, name: &str, edi
     let is_bystander = |pin: &Pin| *pin != edit.from && !range.admits(&pin.version);
     let has_bystander = governed.any(|edge| edge.to.and_then(|to| graph[to].pin()).is_some_and(is_bystander));
     // npm 10 matches a rule against what it has made of an edge, and drops one that does not match its own result.
-    let key = if has_bystander { format!("{name}@{} || {range}", edit.from.version) } else { name.to_owned() };
+    let selector = Range::npm(&format!("{} || {range}", edit.from.version));
+    let key = if has_bystander { format!("{name}@{selector}") } else { name.to_owned() };
     let spec = spec::asking(name, &edit.from.name, &range);
 
     // npm goes by the nearest rule for the parent, so where the parent has one already, the new one goes inside it.
@@ -103,7 +104,20 @@ pub(super) fn add(root: &mut Value, graph: &Graph, parent: &Pin, name: &str, edi
             |field| field.strip_suffix(&[".".to_owned()]).unwrap_or(field).to_vec(),
         )
     };
-    for rule in into_parent.map(rule_of) {
+    let rules: BTreeSet<_> = into_parent.map(rule_of).collect();
+
+    // npm heeds neither of two rules that lead to one copy. A rule for every parent does, if it changes nothing for others.
+    let mut matching =
+        graph.edges().iter().filter(|it| it.name == name && it.range.as_ref().is_none_or(|it| it.overlaps(&selector)));
+    let is_harmless = |edge: &Edge| {
+        let has_it = edge.to.and_then(|to| graph[to].pin()).is_some_and(|pin| range.admits(&pin.version));
+        edge.from != Graph::ROOT && (has_it || graph[edge.from].name() == parent.name.as_str())
+    };
+    if rules.len() > 1 && matching.all(is_harmless) {
+        *slot(root, &["overrides".to_owned(), format!("{name}@{selector}")]) = spec.into();
+        return;
+    }
+    for rule in rules {
         *slot(root, &[rule, vec![key.clone()]].concat()) = spec.as_str().into();
     }
 }

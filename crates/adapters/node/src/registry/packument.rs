@@ -138,8 +138,12 @@ impl Packument {
 }
 
 fn release(pin: Pin, published: Option<Timestamp>, manifest: &Value) -> Release {
-    let dependencies = manifest::dependencies(manifest, false)
-        .map(|it| Dependency { name: it.name.to_owned(), kind: it.kind, wanted: spec::wanted(it.name, it.spec) });
+    let dependencies = manifest::dependencies(manifest, false).map(|it| Dependency {
+        name: it.name.to_owned(),
+        kind: it.kind,
+        wanted: spec::wanted(it.name, it.spec),
+        is_bundled: manifest::bundles(manifest, it.name),
+    });
     Release {
         pin,
         published,

@@ -1,8 +1,9 @@
 //! The registries that the managers have built in. The user's own default registry stands in for them as a mirror.
 
-use codegenie_ports::{Limits, Session};
+use codegenie_ports::Session;
 use codegenie_support::answer::authority;
 use codegenie_types::Result;
+use futures::future::try_join_all;
 use tokio::sync::OnceCell;
 
 use crate::toolchain::NodeInstall;
@@ -24,11 +25,12 @@ impl PublicRegistries {
     }
 
     async fn ask(&self) -> Result<Vec<String>> {
-        let Limits { install, memory, disk, .. } = self.session.limits;
-        let has_yarn = self.node.manager.as_ref().is_some_and(|it| it.command == "yarn");
-        let yarns = if has_yarn { "yarn config get registry; yarn config get npmRegistryServer" } else { "" };
-        let probe = self.node.jail("probe", &format!("npm config get registry; {yarns}"), install, memory);
-        let run = self.session.jail.volume(disk).await?.run(probe).await?;
-        Ok(run.output.lines().filter_map(|line| Some(authority(&line.trim().parse().ok()?).to_owned())).collect())
+        let mut commands = vec!["npm config get registry"];
+        if self.node.manager.as_ref().is_some_and(|it| it.command == "yarn") {
+            commands.extend(["yarn config get registry", "yarn config get npmRegistryServer"]);
+        }
+        let addresses =
+            try_join_all(commands.into_iter().map(|it| self.node.built_in(&*self.session.jail, it))).await?;
+        Ok(addresses.iter().flatten().map(|address| authority(address).to_owned()).collect())
     }
 }

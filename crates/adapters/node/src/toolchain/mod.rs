@@ -10,10 +10,11 @@ pub(crate) mod wanted;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use codegenie_ports::{JailSpec, Limits, SubprocessJail, Toolchain};
-use codegenie_support::Host;
-use codegenie_types::{Error, Range, Result, Version, text};
-use serde_json::Value;
+use codegenie_ports::{JailRun, JailSpec, Limits, SubprocessJail, Toolchain};
+use codegenie_support::{Host, store};
+use codegenie_types::{Digest, Error, Range, Result, Version, text};
+use serde_json::{Value, json};
+use url::Url;
 
 use crate::project::MANIFEST;
 
@@ -34,6 +35,7 @@ pub(crate) struct NodeInstall {
     home: Option<PathBuf>,
     /// Files that no jail may read.
     secrets: Vec<PathBuf>,
+    cache: PathBuf,
     /// pnpm or Yarn, where the project uses one.
     pub manager: Option<Program>,
 }
@@ -61,7 +63,8 @@ impl NodeInstall {
             return Err(missing(format!("npm {npm_version} is too old")));
         }
         let home = host.env.get("HOME").and_then(|home| Path::new(home).canonicalize().ok());
-        Ok(Self { node, prefix, npm, npm_version, home, secrets: host.secrets_in_view(), manager: None })
+        let (secrets, cache) = (host.secrets_in_view(), host.cache.clone());
+        Ok(Self { node, prefix, npm, npm_version, home, secrets, cache, manager: None })
     }
 
     /// Another Node, with the npm that comes with it, as the project's authors have it.
@@ -120,16 +123,38 @@ impl NodeInstall {
 
     /// Node's version, and the user's registry or else the one that npm has built in.
     pub(crate) async fn probe(&self, jail: &dyn SubprocessJail, configured: Option<&str>) -> Result<(Version, String)> {
-        let limits = Limits::default();
-        let line = if configured.is_some() { "node --version" } else { "node --version && npm config get registry" };
-        let run = jail.volume(limits.disk).await?.run(self.jail("probe", line, limits.install, limits.memory)).await?;
-        let mut lines = run.output.lines().filter(|_| run.succeeded());
-        let runtime = lines.next().and_then(|version| version.parse().ok());
-        runtime.zip(configured.or(lines.next_back()).map(str::to_owned)).ok_or_else(|| {
+        let run = self.ask(jail, "node --version").await?;
+        let unusable = || {
             let output = text::last_lines(&run.output, 5);
             Error::new("node.unusable", format!("{} does not run in the jail: {output}", self.node.display()))
                 .with_hint("with a version manager's shims, put Node's real bin folder first on PATH")
-        })
+        };
+        let version = run.output.lines().next().filter(|_| run.succeeded());
+        let runtime = version.and_then(|it| it.parse().ok()).ok_or_else(unusable)?;
+        let registry = match configured {
+            Some(registry) => registry.to_owned(),
+            None => self.built_in(jail, "npm config get registry").await?.ok_or_else(unusable)?.into(),
+        };
+        Ok((runtime, registry))
+    }
+
+    /// The address that a manager prints for `command` when it has no settings. It is kept, since asking takes longer
+    /// than most plans do.
+    pub(crate) async fn built_in(&self, jail: &dyn SubprocessJail, command: &str) -> Result<Option<Url>> {
+        let programs = json!([command, self.npm, self.npm_version, self.manager.as_ref().map(|it| &it.file)]);
+        let file = self.cache.join("built-in").join(Digest::of([programs.to_string()]).to_string());
+        if let Some(known) = std::fs::read_to_string(&file).ok().and_then(|it| it.strip_suffix('\n')?.parse().ok()) {
+            return Ok(Some(known));
+        }
+        let run = self.ask(jail, command).await?;
+        let address = run.output.lines().rev().find_map(|line| line.trim().parse::<Url>().ok());
+        let address = address.filter(|it| run.succeeded() && it.has_host());
+        Ok(address.inspect(|address| _ = store(&file, format!("{address}\n").as_bytes())))
+    }
+
+    async fn ask(&self, jail: &dyn SubprocessJail, line: &str) -> Result<JailRun> {
+        let limits = Limits::default();
+        jail.volume(limits.disk).await?.run(self.jail("probe", line, limits.install, limits.memory)).await
     }
 
     /// The parts of the installation that a jail needs, and never a whole prefix, which may be a home folder.

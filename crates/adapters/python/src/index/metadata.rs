@@ -81,7 +81,7 @@ impl Metadata {
                 Some(only) if !only.contains(&name) => EdgeKind::OptionalPeer,
                 _ => EdgeKind::Regular,
             };
-            Dependency { name: name.to_string(), kind, wanted: range.map(|range| (name, range)) }
+            Dependency { name: name.to_string(), kind, wanted: range.map(|range| (name, range)), is_bundled: false }
         };
         by_name.into_iter().map(dependency).collect()
     }

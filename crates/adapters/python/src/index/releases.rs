@@ -35,7 +35,7 @@ impl Indexes {
         let described = async {
             let home = self.require(&pin.name).await?;
             let dependencies = self.metadata(pin).await?.unwrap_or_default().dependencies(audience);
-            Ok(vec![Release { dependencies: Some(dependencies), ..home.upload(pin)?.release() }])
+            Ok(vec![Release { dependencies: Some(dependencies.into()), ..home.upload(pin)?.release() }])
         };
         listed(described.await)
     }

@@ -3,7 +3,7 @@
 use codegenie_plan::{Pin, Upgrade};
 use codegenie_ports::SourceEdit;
 use codegenie_trust::TrustOutcome;
-use codegenie_types::{Change, Confidence, Files, Fixed, PackageName, Recipe, Remaining, Signal, Version};
+use codegenie_types::{Change, Confidence, Files, Finding, Fixed, PackageName, Recipe, Remaining, Signal, Version};
 use serde::{Deserialize, Serialize};
 
 use super::tally::Tally;
@@ -26,6 +26,8 @@ pub(crate) struct Fix {
     #[expect(clippy::struct_field_names, reason = "it is the report's key")]
     pub would_fix: Vec<Fixed>,
     pub remaining: Vec<Remaining>,
+    #[serde(default)]
+    pub accepted: Vec<Finding>,
 }
 
 /// What is done to one package, and to any that are tied to it.
@@ -51,6 +53,7 @@ impl Fix {
             tested: transform.tested().clone(),
             would_fix: tally.fixed,
             remaining: tally.remaining,
+            accepted: transform.accepted().findings(transform.graph()),
         }
     }
 

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use codegenie_plan::{Delta, Edits, Goal, Graph, Pin, Scan, Upgrade, VulnerableCopy};
+use codegenie_plan::{Accepted, Delta, Edits, Goal, Graph, Pin, Scan, Upgrade, VulnerableCopy};
 use codegenie_ports::{InstallMode, Published, SourceEdit, VulnIndex};
 use codegenie_trust::{cve_delta, lockfile_policy, vuln_removed};
 use codegenie_types::{Change, ChangedPackage, CommitId, Digest, Evidence, Files, PackageName, Recipe, Result, Signal};
@@ -21,6 +21,8 @@ pub struct Transform {
 
 struct Inner {
     base: Arc<BaseProject>,
+    /// The one that the latest of the `upgrades` were locked on.
+    previous: Option<Transform>,
     upgrades: Vec<Upgrade>,
     /// What the package manager wrote.
     locked: Files,
@@ -35,6 +37,22 @@ struct Inner {
     tested: Mutex<Tested>,
 }
 
+impl Inner {
+    /// Without a history.
+    fn new(
+        base: Arc<BaseProject>,
+        locked: Files,
+        source_edits: Vec<(PackageName, SourceEdit)>,
+        graph: Arc<Graph>,
+        scan: Scan,
+    ) -> Self {
+        let files =
+            locked.clone().into_iter().chain(source_edits.iter().flat_map(|(_, it)| it.files.clone())).collect();
+        let (previous, upgrades, tested) = Default::default();
+        Self { base, previous, upgrades, locked, source_edits, files, graph, scan, tested }
+    }
+}
+
 /// How much the checks of a change showed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Tested {
@@ -42,6 +60,9 @@ pub(crate) struct Tested {
     pub evidence: Option<Evidence>,
     /// Why it passed with only degraded confidence.
     pub doubt: Option<String>,
+    /// The moved packages that the output of a failed command names.
+    #[serde(skip)]
+    pub named: BTreeSet<PackageName>,
 }
 
 impl Transform {
@@ -59,7 +80,7 @@ impl Transform {
     pub(crate) fn unchanged(base: Arc<BaseProject>) -> Self {
         let graph = base.found.project.graph.clone();
         let scan = base.found.scan.clone();
-        Self::of(base, Vec::new(), Files::new(), Vec::new(), graph, scan)
+        Self::of(Inner::new(base, Files::new(), Vec::new(), graph, scan))
     }
 
     /// The project without this change, to be installed in the same way.
@@ -77,7 +98,7 @@ impl Transform {
         let mut project = base.plugin.read(&*base.checkout, &locked, &Published::new())?;
         project.out_of_step.take().map_or(Ok(()), Err)?;
         let scan = match_advisories(&project.graph, index)?;
-        Ok(Self::of(base, Vec::new(), locked, source_edits, project.graph, scan))
+        Ok(Self::of(Inner::new(base, locked, source_edits, project.graph, scan)))
     }
 
     /// What the package manager made of this and some more upgrades.
@@ -91,28 +112,28 @@ impl Transform {
         let base = self.inner.base.clone();
         let scan = match_advisories(&graph, index)?;
         let upgrades = [self.inner.upgrades.clone(), upgrades].concat();
-        Ok(Self::of(base, upgrades, files, self.inner.source_edits.clone(), graph, scan))
+        let inner = Inner::new(base, files, self.inner.source_edits.clone(), graph, scan);
+        Ok(Self::of(Inner { previous: Some(self.clone()), upgrades, ..inner }))
     }
 
     /// This, with the source adapted to a package.
     pub(crate) fn mended(&self, package: &PackageName, edit: SourceEdit) -> Self {
-        let Inner { base, upgrades, locked, source_edits, graph, scan, .. } = &*self.inner;
+        let Inner { base, previous, upgrades, locked, source_edits, graph, scan, .. } = &*self.inner;
         let source_edits = source_edits.iter().cloned().chain([(package.clone(), edit)]).collect();
-        Self::of(base.clone(), upgrades.clone(), locked.clone(), source_edits, graph.clone(), scan.clone())
+        let inner = Inner::new(base.clone(), locked.clone(), source_edits, graph.clone(), scan.clone());
+        Self::of(Inner { previous: previous.clone(), upgrades: upgrades.clone(), ..inner })
     }
 
-    fn of(
-        base: Arc<BaseProject>,
-        upgrades: Vec<Upgrade>,
-        locked: Files,
-        source_edits: Vec<(PackageName, SourceEdit)>,
-        graph: Arc<Graph>,
-        scan: Scan,
-    ) -> Self {
-        let files =
-            locked.clone().into_iter().chain(source_edits.iter().flat_map(|(_, it)| it.files.clone())).collect();
-        let inner = Inner { base, upgrades, locked, source_edits, files, graph, scan, tested: Mutex::default() };
+    fn of(inner: Inner) -> Self {
         Self { inner: Arc::new(inner), install_mode: InstallMode::Clean }
+    }
+
+    /// Each update of the lockfile that led here, in order: the tree before it, and its upgrades.
+    pub(crate) fn steps(&self) -> Vec<(&Self, &[Upgrade])> {
+        let Some(previous) = &self.inner.previous else { return Vec::new() };
+        let mut steps = previous.steps();
+        steps.push((previous, &self.inner.upgrades[previous.inner.upgrades.len()..]));
+        steps
     }
 
     pub(crate) fn installed(&self, install_mode: InstallMode) -> Self {
@@ -190,8 +211,21 @@ impl Transform {
         wanted.filter(|copy| found.targets.has(&copy.advisory.id, &copy.pin.name))
     }
 
-    /// The findings that the project did not have, or that a scan with the run's filters did not list.
+    /// The new findings that nobody has accepted.
     pub(crate) fn introduced(&self) -> Scan {
+        self.new_findings().absent_from(&self.accepted())
+    }
+
+    pub(crate) fn accepted(&self) -> Scan {
+        let accepted = &self.base().found.scope.accepted;
+        if *accepted == Accepted::default() {
+            return Scan::default();
+        }
+        self.new_findings().filter(|copy| accepted.covers(&copy.advisory))
+    }
+
+    /// The findings that the project did not have, or that a scan with the run's filters did not list.
+    fn new_findings(&self) -> Scan {
         let found = &self.base().found;
         let listed = |scan, graph| found.scope.listed(scan, graph, &found.exemptions);
         let surfaced = listed(self.scan(), self.graph()).absent_from(&listed(&found.scan, &found.project.graph));
@@ -236,7 +270,7 @@ impl Transform {
         vec![
             lockfile_policy(&self.delta(), &self.edits().moved()),
             vuln_removed(&before.absent_from(self.scan()), installed),
-            cve_delta(&self.introduced()),
+            cve_delta(&self.introduced(), &self.accepted()),
         ]
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use codegenie_ledger::{Event, Tree};
 use codegenie_plan::Pin;
 use codegenie_ports::{Document, StepRun};
-use codegenie_types::{Digest, Signal, SignalKind};
+use codegenie_types::{Digest, PackageName, Signal, SignalKind};
 use serde::{Deserialize, Serialize};
 
 /// What came of a check, as it is stored.
@@ -17,6 +17,9 @@ pub(crate) struct CheckRun {
     pub installed: Option<Installed>,
     /// The watched lock entries that the tests loaded. `None` if no tests ran.
     pub loaded: Option<BTreeSet<String>>,
+    /// The moved packages that the output of a failed command names.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub named: BTreeSet<PackageName>,
     /// Set if the tests passed, and were not seen to be able to fail.
     pub vacuous: Option<Vacuous>,
     /// A hash of all that the result rests on, by which a run that plans afresh can use it again.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use codegenie_ledger::{Event, Tree};
 use codegenie_ports::{Finished, Install, InstallMode, Installation, JailOutcome, Task, TaskRun};
-use codegenie_types::{CheckPlan, Error, FailureReason, Result, Signal, SignalKind, text};
+use codegenie_types::{CheckPlan, Error, FailureReason, PackageName, Result, Signal, SignalKind, text};
 
 use super::hints;
 use super::redaction::Secrets;
@@ -209,6 +209,9 @@ impl Trial<'_> {
         if self.manager.options().repair && !finished.run.succeeded() {
             check.log.clone_from(output);
         }
+        if !finished.run.succeeded() {
+            check.named.extend(self.request.transform.edits().moved().into_iter().filter(|it| names(output, it)));
+        }
         check.logs.push((kind, output.clone()));
         self.journal.attach(&log_name(self.number, self.request.tree, kind), output.as_bytes())
     }
@@ -249,6 +252,13 @@ impl Trial<'_> {
 
 pub(super) fn log_name(number: usize, tree: Tree, kind: SignalKind) -> String {
     format!("{number:02}-{tree}-{kind}.log")
+}
+
+/// As a folder or in quotes, since many packages are named for a common word.
+fn names(output: &str, package: &PackageName) -> bool {
+    const MARKS: [char; 4] = ['/', '\'', '"', '`'];
+    let mut places = output.match_indices(package.as_str());
+    places.any(|(at, name)| output[..at].ends_with(MARKS) && output[at + name.len()..].starts_with(MARKS))
 }
 
 /// Whether it ended by itself, and not at one of the jail's limits.

@@ -95,6 +95,7 @@ impl JailValidator {
             changed_packages: packages.into_iter().map(entry).collect(),
             evidence: Some(evidence),
             doubt: doubt.map(str::to_owned),
+            named: check.named,
         };
         Ok(TrustOutcome::score(signals, if doubt.is_some() { Confidence::Degraded } else { Confidence::High }))
     }

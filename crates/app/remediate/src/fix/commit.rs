@@ -89,7 +89,8 @@ fn commits(
         let state = run.journal.state();
         (state.report.clone(), state.run.ledger.head())
     };
-    let attestation = &Attestation { clearance, doubt: fix.tested.doubt.as_deref(), report: &report, ledger_head };
+    let (doubt, accepted) = (fix.tested.doubt.as_deref(), tip.accepted());
+    let attestation = &Attestation { clearance, doubt, accepted, report: &report, ledger_head };
     let further = fix.source_edits.len() + renewals.len();
     let attested = |number| (number == further).then_some(attestation);
     let mut commits = upgrades(run, tip, fix, attested(0))?;

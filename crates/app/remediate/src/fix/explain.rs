@@ -4,8 +4,8 @@ use codegenie_plan::{Candidate, Copies, Goal, Majors, Obstacle, Plan, Tried, Upg
 use codegenie_types::{Error, Reason, Remaining, Result, RiskSignal, SignalKind, text};
 
 use super::context::Context;
-use super::metadata;
 use super::state::SearchState;
+use super::{metadata, trades};
 use crate::candidate::tally::{self, Tally};
 use crate::candidate::transform::Transform;
 use crate::check::validator::failures;
@@ -25,10 +25,11 @@ pub(super) async fn explain(run: &Context<'_>, state: &mut SearchState, tree: &T
     let may_cross = run.options().takes_majors() || tree.base().only().is_some();
     let majors = if may_cross { Majors::Propose } else { Majors::Never };
     let goal = |it: &VulnerableCopy| Goal { copy: it.node, pin: it.pin.clone(), advisories: vec![it.advisory.clone()] };
-    let plans = metadata::answer(run, tree, &mut state.catalog, |planner| {
+    let plans = metadata::answer(run, tree, &mut state.catalog, tree.base().found.scope.accepted.clone(), |planner| {
         for_each(left.copies(), |it| planner.plan(&goal(it), majors, &Tried::default()))
     });
     let plans = plans.await?;
+    let trades = trades::on(run, state, tree).await?;
 
     let own_reason = |(copy, plan): (&VulnerableCopy, &Plan)| match plan {
         Ok(candidate) => setback(state, candidate, run.options().stages.validate.max_retries).or_else(|| {
@@ -41,6 +42,9 @@ pub(super) async fn explain(run: &Context<'_>, state: &mut SearchState, tree: &T
 
     let remaining = left.by_finding().map(|copies| {
         let VulnerableCopy { advisory, pin, .. } = copies[0];
+        if let Some(trade) = trades.iter().find(|trade| trade.removed.has(&advisory.id, &pin.name)) {
+            return tally::remaining(copies[0], Reason::NeedsApproval, trade.words.clone());
+        }
         let same_finding = reasons.iter().filter(|(it, _)| it.advisory.id == advisory.id && it.pin.name == pin.name);
         let stuck = same_finding.filter_map(|(it, reason)| Some((&it.pin, reason.as_ref()?)));
         // Waiting helps only if nothing else is in the way.

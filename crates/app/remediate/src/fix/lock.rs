@@ -110,7 +110,14 @@ async fn lock(
         done.extend(wave);
         if !round.locked.contains_key(&done) {
             let upgrades: Vec<_> = wave.iter().map(|index| &round.upgrades[*index].1).collect();
-            let locked = relock(run, &tree, Upgrade::applicable(&upgrades, tree.graph()), catalog).await?;
+            let mut upgrades = Upgrade::applicable(&upgrades, tree.graph());
+            // The wave was planned on all of those before it, and may count on what one that is left out brought in.
+            let left_out = (0..wave[0]).filter(|index| !done.contains(index)).map(|index| &round.upgrades[index]);
+            if let Some(first) = upgrades.first_mut() {
+                let earlier = left_out.filter(|(number, _)| *number < round.upgrades[wave[0]].0);
+                first.edits.vetted.extend(earlier.flat_map(|(_, it)| it.edits.vetted.iter().cloned()));
+            }
+            let locked = relock(run, &tree, upgrades, catalog).await?;
             round.relocks += 1;
             round.locked.insert(done.clone(), locked);
         }
@@ -131,18 +138,10 @@ pub(super) async fn relock(
     if upgrades.is_empty() {
         return Ok(Ok(tree.clone()));
     }
-    let projects_age = tree.base().found.project.release_age.as_ref().map(|rule| rule.age);
-    let age = run.options().min_release_age.max(projects_age.unwrap_or_default());
-    let filter = ReleaseFilter {
-        published_before: (!age.is_zero()).then(|| run.request.now.checked_sub(age).unwrap_or(Timestamp::MIN)),
-    };
     let edits: Edits = upgrades.iter().map(|upgrade| &upgrade.edits).collect();
-    let transform = match run.manager.relock(tree, &edits, filter).await? {
-        Relock::Refused(detail) => return Ok(Err(Refusal { detail, suspect: None, risk: None })),
-        Relock::Locked(files) => {
-            let graph = run.manager.read(tree.base(), &files).await?.graph;
-            tree.then(upgrades, files, graph, &run.index)?
-        }
+    let transform = match apply(run, tree, upgrades).await? {
+        Ok(transform) => transform,
+        refused => return Ok(refused),
     };
     let graph = transform.graph();
     let step = Delta::between(tree.graph(), transform.graph());
@@ -163,6 +162,23 @@ pub(super) async fn relock(
         return Ok(Err(Refusal { detail: concern.detail, suspect, risk: Some(RiskSignal::NewInstallScript) }));
     }
     Ok(Ok(transform))
+}
+
+/// What the package manager makes of the `upgrades`, whatever that is worth.
+pub(super) async fn apply(run: &Context<'_>, tree: &Transform, upgrades: Vec<Upgrade>) -> Result<Locked> {
+    let projects_age = tree.base().found.project.release_age.as_ref().map(|rule| rule.age);
+    let age = run.options().min_release_age.max(projects_age.unwrap_or_default());
+    let filter = ReleaseFilter {
+        published_before: (!age.is_zero()).then(|| run.request.now.checked_sub(age).unwrap_or(Timestamp::MIN)),
+    };
+    let edits: Edits = upgrades.iter().map(|upgrade| &upgrade.edits).collect();
+    match run.manager.relock(tree, &edits, filter).await? {
+        Relock::Refused(detail) => Ok(Err(Refusal { detail, suspect: None, risk: None })),
+        Relock::Locked(files) => {
+            let graph = run.manager.read(tree.base(), &files).await?.graph;
+            tree.then(upgrades, files, graph, &run.index).map(Ok)
+        }
+    }
 }
 
 /// The moved package that is nearest to one of the `offenders`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use codegenie_plan::{Candidate, Catalog, Listing, Need, Needs, Pin, Planner, Policy, ReleaseAge};
+use codegenie_plan::{Accepted, Candidate, Catalog, Listing, Need, Needs, Pin, Planner, Policy, ReleaseAge, Settled};
 use codegenie_ports::{Listed, Releases, VulnIndex};
 use codegenie_types::{Error, Result};
 
@@ -25,7 +25,7 @@ pub(super) async fn deliverable(
     question: impl Fn(&Planner) -> Result<Vec<Candidate>, Needs>,
 ) -> Result<Vec<Candidate>> {
     loop {
-        let wave = answer(run, tree, catalog, &question).await?;
+        let wave = answer(run, tree, catalog, tree.base().found.scope.accepted.clone(), &question).await?;
         let vetted = wave.iter().flat_map(|candidate| &candidate.edits.vetted);
         let new: BTreeSet<_> = vetted.filter(|pin| !tree.graph().has(pin)).cloned().collect();
         if dates::fill_in(run, tree.base(), catalog, &new).await? {
@@ -49,6 +49,7 @@ pub(super) async fn answer<T>(
     run: &Context<'_>,
     tree: &Transform,
     catalog: &mut Catalog,
+    accepted: Accepted,
     question: impl Fn(&Planner) -> Result<T, Needs>,
 ) -> Result<T> {
     let options = run.options();
@@ -60,10 +61,12 @@ pub(super) async fn answer<T>(
         release_ages: [users_age].into_iter().chain(found.project.release_age.clone()).collect(),
         runtime: run.manager.runtime(tree.base()).await?.clone(),
         allow_major: options.takes_majors(),
+        accepted,
         probe_bundles: tree.base().only().is_some(),
     };
+    let (graph, known, settled) = (tree.graph(), tree.scan(), &Settled::default());
     while catalog.len() < MAX_PACKAGES {
-        let needs = match question(&Planner { graph: tree.graph(), known: tree.scan(), catalog, policy: &policy }) {
+        let needs = match question(&Planner { graph, known, catalog, policy: &policy, settled }) {
             Ok(answer) => return Ok(answer),
             Err(needs) => needs,
         };

@@ -2,6 +2,7 @@
 
 pub(crate) mod approve;
 pub(crate) mod approver;
+mod clues;
 pub(crate) mod commit;
 pub(crate) mod concerns;
 pub(crate) mod context;
@@ -19,6 +20,8 @@ pub(crate) mod settle;
 pub(crate) mod state;
 pub(crate) mod step;
 pub(crate) mod stored_proposal;
+mod trades;
+mod trim;
 mod unserved;
 pub(crate) mod validate;
 pub(crate) mod walk;

@@ -6,9 +6,9 @@ use codegenie_types::Result;
 
 use super::context::Context;
 use super::explain::explain;
-use super::ledger;
 use super::state::SearchState;
 use super::step::Step;
+use super::{clues, ledger};
 use crate::candidate::fix::Fix;
 use crate::report::ending::{CheckedChange, Ending};
 
@@ -23,7 +23,7 @@ pub(super) async fn begin(run: &Context<'_>, mut state: Box<SearchState>) -> Res
     }
     ledger::plan_ready(run.journal, &state, &head.upgrades())?;
     run.journal.enter(State::PatchApplied { patch_digest: head.digest() })?;
-    state.round.search = Search::new(state.round.upgrades.len());
+    state.round.search = Search::of(clues::backgrounds(&state.round));
     Ok(next(state))
 }
 

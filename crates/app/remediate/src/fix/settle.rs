@@ -1,4 +1,4 @@
-//! After the search: a clean install of what has passed, any repairs, and then the proposal.
+//! After the search: a clean install of what has passed and is needed, any repairs, and then the proposal.
 
 use codegenie_ports::InstallMode;
 use codegenie_trust::{Clearance, TrustOutcome};
@@ -9,7 +9,7 @@ use super::explain::explain;
 use super::proposal::{Proposal, Subject};
 use super::state::SearchState;
 use super::step::Step;
-use super::{concerns, ledger};
+use super::{concerns, ledger, trim};
 use crate::candidate::fix::Fix;
 use crate::candidate::transform::Transform;
 use crate::check::validator::failures;
@@ -25,6 +25,12 @@ pub(super) async fn next(run: &Context<'_>, mut state: Box<SearchState>) -> Resu
         return red_baseline(run, &mut state, red).await;
     }
     let kept = state.kept.clone().filter(|(kept, _)| kept.is_enough());
+    if let Some((kept, _)) = kept.as_ref().filter(|_| !state.was_trimmed && !state.is_over_budget) {
+        if let Some(lighter) = trim::without_needless(run, &state, kept).await? {
+            return Ok(Step::Trimmed(state, lighter.installed(InstallMode::Clean)));
+        }
+        state.was_trimmed = true;
+    }
     match (kept, state.next_broken().filter(|_| run.options().repair)) {
         (Some((kept, _)), _) if kept.install_mode == InstallMode::Reused => {
             Ok(Step::Unconfirmed(state, kept.installed(InstallMode::Clean)))

@@ -36,6 +36,8 @@ pub(crate) struct SearchState {
     /// Whether probes may update one installed tree instead of installing from nothing.
     pub may_reuse: bool,
     pub is_over_budget: bool,
+    /// Whether what passed has been tried without the upgrades that it may not need.
+    pub was_trimmed: bool,
     /// Whether what passed on a reused install has been tried from a clean one.
     pub was_confirmed: bool,
     /// Whether a person has said yes to the untested plan.
@@ -110,6 +112,7 @@ impl SearchState {
             retries,
             may_reuse,
             is_over_budget: false,
+            was_trimmed: false,
             was_confirmed: false,
             was_granted: false,
             offered: BTreeSet::new(),
@@ -139,8 +142,7 @@ impl SearchState {
 impl Round {
     /// The upgrades that share a goal with this one, itself among them.
     pub(crate) fn whole_fix(&self, upgrade: &Upgrade) -> Vec<(usize, Upgrade)> {
-        let shares = |goal: &Goal| upgrade.goals.iter().any(|(own, _)| own.pin == goal.pin);
-        self.upgrades.iter().filter(|(_, other)| other.goals.iter().any(|(goal, _)| shares(goal))).cloned().collect()
+        self.upgrades.iter().filter(|(_, other)| upgrade.shares_a_goal(other)).cloned().collect()
     }
 
     fn on(base: Transform) -> Self {

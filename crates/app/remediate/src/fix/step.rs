@@ -27,6 +27,8 @@ pub(crate) enum Step {
     Dropped(Box<SearchState>),
     /// Nothing more is to be searched.
     Searched(Box<SearchState>),
+    /// A part of what has passed, which removes as much.
+    Trimmed(Box<SearchState>, Transform),
     /// The tree has passed, but not yet from a clean install.
     Unconfirmed(Box<SearchState>, Transform),
     /// Every upgrade of this package that was tried has failed the tests.
@@ -50,6 +52,7 @@ impl Step {
             Self::Judged(..) => "judged",
             Self::Dropped(..) => "dropped",
             Self::Searched(..) => "searched",
+            Self::Trimmed(..) => "trimmed",
             Self::Unconfirmed(..) => "unconfirmed",
             Self::Broken(..) => "broken",
             Self::Proposed(..) => "proposed",

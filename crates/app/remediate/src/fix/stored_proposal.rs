@@ -73,6 +73,7 @@ impl StoredProposal {
             "no test loaded a changed package"
         };
         let fix = Fix {
+            accepted: Vec::new(),
             locked: files,
             source_edits,
             steps: report.changes.into_iter().map(step).collect::<Option<_>>()?,
@@ -80,6 +81,7 @@ impl StoredProposal {
             signals: report.signals,
             confidence: Some(Confidence::Degraded),
             tested: Tested {
+                named: [].into(),
                 changed_packages: report.changed_packages,
                 evidence: if is_loaded { Some(Evidence::Tests) } else { is_installed.then_some(Evidence::Install) },
                 doubt: Some(doubt.to_owned()),

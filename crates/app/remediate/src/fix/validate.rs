@@ -5,8 +5,9 @@ use codegenie_plan::ProbeResult;
 use codegenie_trust::{Passed, TrustOutcome};
 use codegenie_types::Result;
 
+use super::clues;
 use super::context::Context;
-use super::state::{Culprit, SearchState};
+use super::state::{Culprit, Round, SearchState};
 use super::step::Step;
 use crate::candidate::transform::Transform;
 use crate::check::baseline::Lesson;
@@ -21,7 +22,11 @@ pub(super) async fn probe(run: &Context<'_>, mut state: Box<SearchState>, transf
     }
 
     let verdict = Passed::try_from(outcome);
-    let result = state.round.search.record(verdict.is_ok());
+    let Round { search, upgrades, .. } = &mut state.round;
+    let result = match verdict {
+        Ok(_) => search.record(true),
+        Err(_) => search.record_failure(&|place| clues::suspicion(&upgrades[place].1, &transform)),
+    };
     match (result, &verdict) {
         (Some(ProbeResult::Blamed(index)), Err(outcome)) => {
             let upgrade = state.round.upgrades[index].1.clone();
@@ -57,6 +62,15 @@ pub(super) async fn unchanged(run: &Context<'_>, mut state: Box<SearchState>) ->
     let lesson = run.checker.learn(&state.unchanged, state.may_reuse).await?;
     state.is_unjudgeable = matches!(lesson, Lesson::Unjudgeable(_));
     Ok(Step::Unplanned(state))
+}
+
+/// If the lighter tree fails, the one that passed stands.
+pub(super) async fn trimmed(run: &Context<'_>, mut state: Box<SearchState>, lighter: Transform) -> Result<Step> {
+    state.was_trimmed = true;
+    if let Ok(passed) = Passed::try_from(judge(run, &lighter).await?) {
+        state.kept = Some((lighter, passed));
+    }
+    Ok(Step::Searched(state))
 }
 
 /// Validates from a clean install what passed on a reused one. If it fails twice, reuse misled the search, which

@@ -37,7 +37,7 @@ macro_rules! graph {
     ($run:ident; $($from:ident -> $to:ident: $step:pat $(if $limit:expr)? => $work:expr,)+) => {
         /// Takes the first edge from this node that fits the step, and whose limit is not reached.
         pub(crate) fn follow<'a>($run: &'a Context<'a>, from: Node, step: Step) -> Result<Call<'a>, NoEdge> {
-            use Step::{BaselineDue, Broken, Cleared, Dropped, Judged, Locked, Planned, Probe, Proposed, Searched, Unconfirmed, Unplanned, Wave};
+            use Step::{BaselineDue, Broken, Cleared, Dropped, Judged, Locked, Planned, Probe, Proposed, Searched, Trimmed, Unconfirmed, Unplanned, Wave};
             match (from, step) {
                 $((Node::$from, $step) $(if $limit)? => Ok(Call { node: Node::$to, work: Box::pin(async move { $work }) }),)+
                 (from, step) => Err(NoEdge { from, step: step.name() }),
@@ -72,6 +72,7 @@ graph! { run;
     Validate -> Settle: Searched(state) => settle::next(run, state).await,
     Validate -> Plan: Unplanned(state) => plan::next_wave(run, state).await,
 
+    Settle -> Validate: Trimmed(state, tree) if !state.was_trimmed => validate::trimmed(run, state, tree).await,
     Settle -> Validate: Unconfirmed(state, tree) if !state.was_confirmed => validate::confirm(run, state, tree).await,
     Settle -> Repair: Broken(state, name) if !state.offered.contains(&name) => repair::offer(run, state, &name).await,
     Settle -> Approve: Proposed(proposal) => approve::weigh(run, *proposal).await,

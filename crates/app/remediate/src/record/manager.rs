@@ -4,7 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use codegenie_ledger::Question;
 use codegenie_plan::{Edits, Pin};
-use codegenie_ports::{PackageManager, Project, Published, ReleaseFilter, Releases, Relock, Renewal, Session, SubprocessJail};
+use codegenie_ports::{
+    PackageManager, Project, Published, ReleaseFilter, Releases, Relock, Renewal, Session, SubprocessJail,
+};
 use codegenie_types::{CheckPlan, Digest, Error, Files, PackageName, Result, StaleCopy, Version};
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;

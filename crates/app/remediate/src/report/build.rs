@@ -7,6 +7,7 @@ use crate::candidate::fix::Fix;
 
 pub(crate) fn describe(report: &mut Report, fix: &Fix) {
     report.changes = fix.steps.iter().map(|step| step.change.clone()).collect();
+    report.accepted.clone_from(&fix.accepted);
     report.lock_entries_changed = fix.lock_entries_changed;
     report.changed_packages.clone_from(&fix.tested.changed_packages);
     let Some(outcome) = fix.outcome() else { return };

@@ -48,6 +48,7 @@ pub(crate) fn of(parts: &[Report]) -> Option<Report> {
         }
         if own.branch == whole.branch {
             whole.changes.extend(own.changes);
+            whole.accepted.extend(own.accepted);
             whole.changed_packages.extend(own.changed_packages);
             whole.lock_entries_changed += own.lock_entries_changed;
             whole.signals.extend(own.signals.into_iter().map(|mut signal| {

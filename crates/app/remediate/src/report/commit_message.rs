@@ -14,6 +14,7 @@ const LEDGER_TRAILER: &str = "Codegenie-Ledger: ";
 pub(crate) struct Attestation<'a> {
     pub clearance: &'a Clearance,
     pub doubt: Option<&'a str>,
+    pub accepted: Scan,
     pub report: &'a Report,
     pub ledger_head: Digest,
 }
@@ -85,8 +86,13 @@ pub(crate) fn prefixed(prefix: Option<&str>, subject: &str) -> String {
 fn ending(attestation: Option<&Attestation>) -> String {
     attestation.map_or_else(
         || "Checked only as part of the whole branch.".to_owned(),
-        |attestation| format!("{}\n\n{}", checked(attestation), trailers(attestation)),
+        |attestation| format!("{}{}\n\n{}", traded(attestation), checked(attestation), trailers(attestation)),
     )
+}
+
+fn traded(Attestation { accepted, .. }: &Attestation) -> String {
+    let lines = joined(accepted.copies().iter().map(|it| format!("- {} in {}", it.advisory.id, it.pin.name)), "\n");
+    if accepted.is_empty() { String::new() } else { format!("The branch brings in, as was accepted:\n{lines}\n\n") }
 }
 
 fn checked(Attestation { clearance, doubt, report, .. }: &Attestation) -> String {

@@ -42,6 +42,10 @@ pub(crate) fn warnings(report: &Report, max_stale_copies: usize) -> Vec<String> 
     }));
     let more = report.stale_copies.len().saturating_sub(max_stale_copies);
     blocks.extend((more > 0).then(|| format!("**So {}.**", counted(more, "more file does", "more files do"))));
+    blocks.extend(report.accepted.iter().map(|it| {
+        let package = code_span(&format!("{}@{}", it.package, it.version));
+        format!("**It brings in {}** with {package}, as was accepted.", markdown(it.id.as_str()))
+    }));
     blocks.extend(report.error.as_ref().map(|error| format!("The run failed: {}", markdown(&error.to_string()))));
     blocks.extend(report.detail.as_ref().map(|detail| format!("Why: {}.", markdown(detail))));
     blocks.extend(report.doubt.as_ref().map(|doubt| format!("**Degraded confidence:** {}.", markdown(doubt))));

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use codegenie_advisory::{Advisory, Resolution};
 use codegenie_plan::{NodeId, Scan};
 use codegenie_ports::{Plugin, Published, SourceTree, VulnIndex};
-use codegenie_types::{AdvisoryId, Error, Files, LineMark, RepoPath, Result, SCHEMA_VERSION, ScanReport, Severity};
+use codegenie_types::{
+    AdvisoryId, Contents, Error, Files, LineMark, RepoPath, Result, SCHEMA_VERSION, ScanReport, Severity,
+};
 
 use super::assessment::Assessment;
 use super::discovery::{self, require};
@@ -117,7 +119,7 @@ fn lines<'a>(
         let lines = plugin.lines(&text);
         let own = places().filter(|(_, (own, _))| *own == file);
         let own: Vec<_> = own.map(|(node, (_, key))| (node, lines.get(key).copied().unwrap_or(1))).collect();
-        let marks = LineMark::of(&String::from_utf8_lossy(&text), &own.iter().map(|(_, line)| *line).collect());
+        let marks = LineMark::of(&Contents::from(text), &own.iter().map(|(_, line)| *line).collect());
         marked
             .extend(own.into_iter().map(|(node, line)| (node, (line, marks.get(&line).cloned().unwrap_or_default()))));
     }

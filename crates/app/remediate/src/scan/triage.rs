@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use codegenie_ledger::Request;
-use codegenie_plan::{Graph, Scan, VulnerableCopy};
+use codegenie_plan::{Accepted, Graph, Scan, VulnerableCopy};
 use codegenie_ports::OwnPackage;
 use codegenie_types::{AdvisoryId, Ecosystem, Ignored, Justification, PackageName, Severity};
 use jiff::Timestamp;
@@ -34,6 +34,7 @@ pub(crate) struct Exemptions {
 pub struct Scope {
     /// Empty for every finding.
     pub requested: Vec<AdvisoryId>,
+    pub accepted: Accepted,
     pub filters: Filters,
     pub own_packages: Vec<OwnPackage>,
     pub now: Timestamp,
@@ -45,7 +46,8 @@ impl Scope {
     }
 
     pub fn at(now: Timestamp, requested: Vec<AdvisoryId>, options: &Options) -> Self {
-        Self { requested, filters: options.filters, own_packages: options.own_packages.clone(), now }
+        let accepted = Accepted::Named(options.accept.clone());
+        Self { requested, accepted, filters: options.filters, own_packages: options.own_packages.clone(), now }
     }
 
     /// An advisory that the user names is wanted, whatever the ignores say.

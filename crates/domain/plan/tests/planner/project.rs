@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use codegenie_advisory::{Advisory, Affected, Interval, UpperBound};
 use codegenie_plan::{
-    Candidate, Catalog, Dependency, Edge, EdgeKind, Graph, Listing, Locked, Majors, Need, Needs, Node, NodeId, Origin,
-    Pin, Planner, Policy, Release, ReleaseAge, Scan, Site, Tried,
+    Accepted, Candidate, Catalog, Dependency, Edge, EdgeKind, Graph, Listing, Locked, Majors, Need, Needs, Node,
+    NodeId, Origin, Pin, Planner, Policy, Release, ReleaseAge, Scan, Settled, Site, Tried,
 };
 use codegenie_types::{Digest, Ecosystem, PackageName, Range, RepoPath, Severity};
 use jiff::Timestamp;
@@ -35,6 +35,7 @@ impl Project {
             releases,
             advisories: (1..).zip(list(advisories)).map(|(number, text)| advisory(number, &text)).collect(),
             policy: Policy {
+                accepted: Accepted::default(),
                 now: now(),
                 release_ages: vec![ReleaseAge { age: 3 * DAY, setting: "age".into(), exempt: Vec::new() }],
                 runtime: "22.0.0".parse().unwrap(),
@@ -58,9 +59,10 @@ impl Project {
     /// Tells the planner of each package only when it asks, as a run does.
     pub(crate) fn ask<T>(&self, question: impl Fn(&Planner) -> Result<T, Needs>) -> T {
         let known = Scan::of(&self.graph, |name| Ok::<_, ()>(self.listing(name).advisories)).unwrap();
-        let mut catalog = Catalog::new();
+        let (mut catalog, settled) = (Catalog::new(), Settled::default());
         loop {
-            match question(&Planner { graph: &self.graph, known: &known, catalog: &catalog, policy: &self.policy }) {
+            let (graph, policy) = (&self.graph, &self.policy);
+            match question(&Planner { graph, known: &known, catalog: &catalog, policy, settled: &settled }) {
                 Ok(answer) => return answer,
                 Err(needs) => {
                     for need in needs {
@@ -119,7 +121,12 @@ fn dependency(word: &str) -> Option<Dependency> {
         _ => (EdgeKind::Regular, word),
     };
     let (name, range) = spec.split_once('@')?;
-    Some(Dependency { name: name.into(), kind, wanted: Some((name.parse().unwrap(), Range::npm(range))) })
+    Some(Dependency {
+        name: name.into(),
+        kind,
+        wanted: Some((name.parse().unwrap(), Range::npm(range))),
+        is_bundled: false,
+    })
 }
 
 /// The first is the project. Each dependency gets the first copy that its range admits.
@@ -131,7 +138,7 @@ fn graph(texts: &[String]) -> Graph {
         let locked = Locked { pin: pin.clone(), integrity: None, has_install_script: false, address: None, sealed };
         let origin = if from == 0 { Origin::Project { name: "app".into() } } else { Origin::Registry(locked) };
         nodes.push(Node { key: pin.to_string(), origin, min_runtime: min_runtime.clone(), fingerprint: Digest::ZERO });
-        for Dependency { name, kind, wanted } in dependencies.iter().flatten().cloned() {
+        for Dependency { name, kind, wanted, .. } in dependencies.as_deref().unwrap().iter().cloned() {
             let (package, range) = wanted.unwrap();
             let to = releases.iter().position(|it| it.pin.name == package && range.admits(&it.pin.version));
             let site = Site { file: RepoPath::default().child("package.json"), field: vec![name.clone()] };

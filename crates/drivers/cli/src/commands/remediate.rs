@@ -22,6 +22,9 @@ pub(crate) struct Remediate {
     /// A CVE, GHSA or MAL id to fix. Without any: every finding
     #[arg(long, value_name = "ID")]
     cve: Vec<String>,
+    /// An advisory that the fix may bring in, in return for those that it removes
+    #[arg(long, value_name = "ID")]
+    accept: Vec<String>,
     /// Show the plan and the lockfile's diff. Nothing is tested, and no branch is written
     #[arg(long, conflicts_with = "repair")]
     dry_run: bool,
@@ -41,6 +44,7 @@ pub(crate) struct Remediate {
 
 pub(crate) async fn run(mut config: Config, args: &Remediate, output: Output) -> Result<Exit, Error> {
     let only = args.cve.iter().map(|id| id.parse()).collect::<Result<Vec<_>, _>>()?;
+    config.accept = args.accept.iter().map(|id| id.parse()).collect::<Result<_, _>>()?;
     config.dry_run = args.dry_run;
     config.copy_files.clone_from(&args.copy);
     args.choices.configure(&mut config);

@@ -46,6 +46,8 @@ pub(crate) fn render(report: &Report, repo: &Path) -> Vec<String> {
     if report.kind != OutcomeKind::Failed {
         let in_full = is_one || report.kind == OutcomeKind::Planned;
         lines.extend(section(if report.branch.is_some() { "Changed" } else { "Planned" }, changes(report, in_full)));
+        let accepted = report.accepted.iter().map(|it| plain(&format!("{} {}  {}", it.package, it.version, it.id)));
+        lines.extend(section("Brought in, as was accepted", accepted.collect()));
         lines.extend(section("Made anew", report.renewed.iter().map(|it| plain(it)).collect()));
         lines.extend(section("Repair", report.repairs.iter().flat_map(repair).collect()));
         let checks = report

@@ -7,6 +7,7 @@
 mod mend;
 mod order;
 mod package;
+mod places;
 mod reach;
 mod rules;
 mod tree;
@@ -71,7 +72,8 @@ fn check_settings(sources: &Sources) -> Result<(), Unmodelled> {
     if sources.lock_version >= 4 || root.get("packageExtensions").is_some() {
         return unmodelled("patches or extends its packages");
     }
-    let bundles = |manifest: &Value| ["bundleDependencies", "bundledDependencies"].iter().any(|it| is_set(&manifest[it]));
+    let bundles =
+        |manifest: &Value| ["bundleDependencies", "bundledDependencies"].iter().any(|it| is_set(&manifest[it]));
     if sources.manifests.values().any(|manifest| bundles(&manifest.value)) {
         return unmodelled("bundles its dependencies");
     }

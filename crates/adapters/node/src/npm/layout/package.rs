@@ -98,7 +98,8 @@ impl<'a> Package<'a> {
 
     fn new(entry: &'a Value, source: Source<'a>, locked_at: Option<&'a str>) -> Self {
         let is_top = locked_at.is_some_and(|key| lockfile::split(key).is_none());
-        let wants = manifest::dependencies(entry, is_top).map(|it| Want { name: it.name, spec: it.spec, kind: it.kind });
+        let wants =
+            manifest::dependencies(entry, is_top).map(|it| Want { name: it.name, spec: it.spec, kind: it.kind });
         let version = match source {
             Source::Release(pin) => Some(pin.version.clone()),
             _ => entry["version"].as_str().and_then(|it| it.parse().ok()),
@@ -133,10 +134,6 @@ impl<'a> Package<'a> {
 
     pub(super) fn want(&self, name: &str) -> Option<Want<'a>> {
         self.wants.iter().find(|want| want.name == name).copied()
-    }
-
-    pub(super) fn bundles(&self, name: &str) -> bool {
-        self.entry["bundleDependencies"].as_array().is_some_and(|names| names.iter().any(|it| it == name))
     }
 
     pub(super) fn is(&self, other: &Self) -> bool {

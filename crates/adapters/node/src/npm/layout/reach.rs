@@ -45,9 +45,12 @@ fn spread(tree: &mut Tree, start: Id, strays: &Strays) {
         if tree[id].scopes.contains(&scope) {
             continue;
         }
+        // Where two scopes meet, npm may go by what they have in common.
+        pending.extend(tree[id].scopes.iter().map(|other| (id, tree.rules.around(scope, *other))));
         tree[id].scopes.push(scope);
         pending.push((tree.target(id), scope));
-        let kept = providers(tree, id).filter(|(want, to)| want.kind != EdgeKind::OptionalPeer || strays.all.contains(to));
+        let kept =
+            providers(tree, id).filter(|(want, to)| want.kind != EdgeKind::OptionalPeer || strays.all.contains(to));
         pending.extend(kept.map(|(want, to)| (to, tree.rules.follow(scope, want))));
     }
 }

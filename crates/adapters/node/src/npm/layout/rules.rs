@@ -79,9 +79,14 @@ impl<'a> Rules<'a> {
             let rule = self.in_force(scope).map(|it| &self.all[it.0]).find(|rule| rule.key == key)?;
             rule.spec.map(Range::npm).or(rule.selector.clone())
         };
-        let is_nested = self.outward(a).any(|it| it == b) || self.outward(b).any(|it| it == a);
+        let is_nested = [a, b].contains(&self.around(a, b));
         let mut keys = self.in_force(a).map(|it| self.all[it.0].key);
         !is_nested && keys.any(|key| range(a, key).zip(range(b, key)).is_some_and(|(a, b)| !a.overlaps(&b)))
+    }
+
+    /// The innermost that both are in.
+    pub(super) fn around(&self, a: Scope, b: Scope) -> Scope {
+        self.outward(a).find(|outer| self.outward(b).any(|it| it == *outer)).unwrap_or(Scope::TOP)
     }
 
     /// Nearest first.

@@ -65,7 +65,8 @@ impl<'a> Tree<'a> {
 
     /// Each package where it is locked.
     pub(super) fn new(packages: impl Iterator<Item = &'a Package<'a>>, rules: &'a Rules, installs_peers: bool) -> Self {
-        let mut tree = Self { folders: Vec::new(), by_key: HashMap::new(), askers: HashMap::new(), rules, installs_peers };
+        let mut tree =
+            Self { folders: Vec::new(), by_key: HashMap::new(), askers: HashMap::new(), rules, installs_peers };
         let mut located: Vec<_> = packages.filter_map(|package| Some((package.locked_at?, package))).collect();
         located.sort_by_key(|(key, _)| *key);
         for (key, package) in located {

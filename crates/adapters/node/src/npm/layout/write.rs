@@ -40,7 +40,8 @@ impl Writer<'_> {
             };
             Some((key.clone(), with_raised_ranges(section, key, entry, layout.sources, layout.edits.raises.keys())))
         });
-        let new = after.ids().filter(|id| self.is_new(*id)).map(|id| (after[id].key.clone(), self.fresh(section, id, old)));
+        let new =
+            after.ids().filter(|id| self.is_new(*id)).map(|id| (after[id].key.clone(), self.fresh(section, id, old)));
         let mut entries: Vec<_> = kept.chain(new).collect();
         let sort_key = |key| if section == Section::Legacy { lockfile::split(key).unwrap_or_default().1 } else { key };
         let mut places: Vec<_> = (0..entries.len()).collect();
