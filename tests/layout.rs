@@ -28,7 +28,7 @@ fn release(dice: &mut Dice, at: usize, version: &str, ranges: &[&str]) -> Packag
             "plain" => manifest["dependencies"][name] = dice.pick(ranges).into(),
             "optional" => manifest["optionalDependencies"][name] = dice.pick(ranges).into(),
             "alias" => {
-                manifest["dependencies"][format!("as{other}")] = format!("npm:{name}@{}", dice.pick(ranges)).into()
+                manifest["dependencies"][format!("as{other}")] = format!("npm:{name}@{}", dice.pick(ranges)).into();
             }
             kind => {
                 manifest["peerDependencies"][name] = dice.pick(&PEER_RANGES).into();
@@ -79,12 +79,14 @@ fn own_package(dice: &mut Dice, mut package: Package) -> Package {
     package
 }
 
-/// The first of the three commands that fails or changes the lockfile at this revision, with what it said.
+/// The first of npm's commands that fails or changes the lockfile at this revision, with what it said.
 fn objection(world: &World, revision: &str, version: &str) -> Option<String> {
     let clone = world.path("clone");
     _ = std::fs::remove_dir_all(&clone);
     world.repo.git(&["clone", "--quiet", "--branch", revision, ".", clone.to_str().unwrap()]);
-    ["ci", "ls --all", "install"].into_iter().find_map(|command| {
+    // npm looks up anew what version 1 does not record, and would convert it anyway.
+    let commands: &[_] = if version == "1" { &["ci --legacy-peer-deps"] } else { &["ci", "ls --all", "install"] };
+    commands.iter().find_map(|command| {
         let mut npm = world.command("npm");
         npm.args(command.split(' ')).args(["--ignore-scripts", "--no-audit", "--lockfile-version", version]);
         let ran = Ran::from(npm.env("npm_config_allow_remote", "all").current_dir(&clone).output().unwrap());
@@ -109,6 +111,9 @@ fn project(dice: &mut Dice, version: &str) -> World {
             root.manifest["overrides"][dice.pick(&NAMES[..5])][dice.pick(&NAMES[5..])] = dice.pick(&OLD_RANGES).into();
         }
         world.write(".", &root);
+        if dice.one_in(6) {
+            world.repo.write(".npmrc", "legacy-peer-deps=true");
+        }
         let lock = ["install", "--package-lock-only", "--no-audit", "--lockfile-version", version];
         if world.command("npm").args(lock).output().unwrap().status.success() {
             world.repo.commit();
@@ -152,6 +157,24 @@ fn an_override_holds_below_a_copy_that_two_other_overrides_lead_to() {
 }
 
 #[test]
+fn a_dependency_that_becomes_a_peer_does_not_stay_nested() {
+    let old = ["x@1.0.0", "x@2.0.0", "a@1.0.0 x@^2.0.0", "lib@1.0.0 x@^1.0.0"];
+    let world = World::scenario(&app("a@^1.0.0 lib@^1.0.0"), &old, &[], "0..1.0.1");
+    world.registry.publish([Package::from("lib@1.0.1").with("peerDependencies", json!({"x": "^1.0.0"}))]);
+    assert_eq!(objection(&world, &world.fix(&[]).branch(), "3"), None);
+}
+
+#[test]
+fn what_a_bundle_ships_is_scanned_even_if_nothing_asks_for_it() {
+    let world = World::fixed_by(Package::from("lib@1.0.1").bundling("stowaway@1.0.0"));
+    assert!(world.locked(&world.fix(&[]).branch()).contains(&"lib/stowaway@1.0.0".to_owned()));
+    world.advise(&advisory(2, "stowaway", "0.."));
+    world.json(&["vuln-index", "refresh"]).exits(0);
+    world.fix(&[]).exits(3).says("stowaway@1.0.0 brings in");
+}
+
+#[test]
+#[expect(clippy::print_stdout, reason = "with --nocapture, it counts the shapes that are left to npm")]
 fn npm_has_no_objection_to_a_generated_projects_fix() {
     let (all, handed_over) = (Cell::new(0), Cell::new(0));
     for_seeds(0..8, |seed| {
@@ -166,7 +189,7 @@ fn npm_has_no_objection_to_a_generated_projects_fix() {
         let is_ours = !ran.stderr.contains(HANDED_OVER);
         all.update(|count| count + 1);
         handed_over.update(|count| count + usize::from(!is_ours));
-        println!("seed {seed}: {:?}", ran.stderr.lines().find(|line| line.contains(HANDED_OVER)));
+        println!("seed {seed}: {}", ran.stderr.lines().find(|line| line.contains(HANDED_OVER)).unwrap_or("laid out"));
         assert!(matches!(ran.code, Some(0 | 3)) || !is_ours, "seed {seed}: {}", ran.stdout);
         let Some(branch) = ran.json["branch"].as_str().filter(|_| is_ours) else { return false };
         assert_eq!(ran.json["test_runs"], 1, "seed {seed}: the first lockfile did not install: {}", ran.stdout);

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use codegenie_testkit::Server;
+use codegenie_testkit::{Fault, Server};
 
 use crate::world::*;
 
@@ -263,7 +263,8 @@ fn trade(new_owner: Package, on_helper: &Value) -> World {
     let world =
         World::scenario(&app("owner@^1.0.0"), &["lib@1.0.0", "owner@1.0.0 lib@1.0.0"], &["helper@1.0.0"], "0..");
     world.registry.publish([new_owner]);
-    [&advisory(2, "lib", "0.."), &advisory(3, "lib", "0.."), on_helper].into_iter().for_each(|it| world.advise(it));
+    (2..=3).for_each(|number| world.advise(&advisory(number, "lib", "0..")));
+    world.advise(on_helper);
     world
 }
 
@@ -284,6 +285,18 @@ fn a_trade_is_shown_and_made_only_if_a_person_accepts_it() {
         assert!(world.repo.git(&["log", "-1", &made.branch()]).contains(&format!("- {id} in helper")));
         assert!(made.file("summary.md").contains("as was accepted"));
     }
+}
+
+#[test]
+fn a_trade_that_the_registry_withholds_costs_no_other_fix() {
+    let world =
+        trade(Package::from("owner@1.0.1 helper@^1.0.0").bundling("helper@1.0.0"), &advisory(9, "helper", "0.."));
+    world.registry.publish(["other@1.0.0"]);
+    world.lock(&app("owner@^1.0.0 other@^1.0.0"));
+    world.registry.publish(["other@1.0.1"]);
+    world.advise(&advisory(4, "other", "0..1.0.1"));
+    world.registry.spoil("owner/-/owner-1.0.1.tgz", Fault::Replies(404, Vec::new()));
+    assert_eq!(all(&world, &[]).exits(0).fixed(), ["other 1.0.0 1.0.1 lockfile"]);
 }
 
 #[test]

@@ -126,3 +126,19 @@ fn with_no_date_at_all_the_flag_is_named_once() {
     assert_eq!((ran.stdout + &ran.stderr).matches("--min-release-age 0").count(), 1);
     assert_eq!(world.json(&["remediate", "--min-release-age", "0"]).fixed().len(), 2);
 }
+
+#[test]
+fn a_first_run_downloads_what_is_locked_while_it_waits_for_metadata() {
+    let others: Vec<_> = (0..100).map(|number| format!("p{number}@1.0.0")).collect();
+    let old: Vec<_> = others.iter().map(String::as_str).chain(["lib@1.0.0"]).collect();
+    let world = World::scenario(&app(&old.join(" ")), &old, &["lib@1.0.1"], "0..1.0.1");
+    world.registry.spoil("lib", Fault::Stalls);
+    world.registry.server.take_requests();
+    let mut run = world.codegenie(&["remediate"]).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let mut tarballs = 0;
+    wait_for(|| {
+        tarballs += world.registry.server.take_requests().iter().filter(|it| it.path.contains("/-/")).count();
+        tarballs == others.len()
+    });
+    run.kill().and_then(|()| run.wait()).unwrap();
+}

@@ -156,6 +156,10 @@ pub trait PackageManager: Send + Sync {
     /// Downloads these releases ahead of an install. Returns those that the registry does not deliver, and why.
     async fn fetch(&self, pins: &BTreeSet<Pin>) -> Result<Vec<(Pin, Error)>>;
 
+    /// Begins to download what the project locks, except the packages that are `leaving`. It goes on until an install
+    /// begins. Only the first call counts.
+    fn fetch_ahead(&self, _leaving: &BTreeSet<PackageName>) {}
+
     /// A time by which the registry had this release, where its metadata gives none.
     async fn date(&self, pin: &Pin) -> Result<Option<Timestamp>>;
 

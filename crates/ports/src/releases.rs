@@ -28,7 +28,8 @@ struct Table {
     fault: Option<Error>,
 }
 
-/// The name that it is imported by, its kind, the package and range that it asks for, and whether it is bundled.
+/// The name that it is imported by, its kind, the package and range that it asks for, and whether it is bundled, which older
+/// runs do not say.
 #[derive(Serialize, Deserialize)]
 struct Need(String, EdgeKind, Option<(PackageName, String)>, #[serde(default)] bool);
 
@@ -53,7 +54,7 @@ impl From<Releases> for Table {
             });
             let before = place.checked_sub(1).and_then(|place| releases[place].dependencies.as_ref());
             let needs = match (&release.dependencies, rows.last()) {
-                (Some(own), Some(last)) if before.is_some_and(|it| Arc::ptr_eq(it, own)) => last.5.clone(),
+                (Some(own), Some(Row(.., places))) if before.is_some_and(|it| Arc::ptr_eq(it, own)) => places.clone(),
                 (own, _) => own.is_some().then(|| needs.collect()),
             };
             rows.push(Row(

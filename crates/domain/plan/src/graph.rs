@@ -193,7 +193,9 @@ impl Graph {
                 incoming[to.0].push(index);
             }
         }
-        outgoing.iter_mut().for_each(|own| own.sort_by_key(|index| &edges[*index].name));
+        for own in &mut outgoing {
+            own.sort_by_key(|index| &edges[*index].name);
+        }
         let mut by_key = HashMap::with_capacity(count);
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for (index, node) in nodes.iter().enumerate() {

@@ -34,7 +34,7 @@ pub use obstacle::Obstacle;
 pub use planner::{Accepted, Candidate, Majors, Plan, Planner, Policy, Settled};
 pub use rules::{Copies, Rules};
 pub use scan::{Scan, VulnerableCopy};
-pub use search::{Background, EVEN_ODDS, ProbeResult, Search, Suspicion};
+pub use search::{Background, Clue, EVEN_ODDS, ProbeResult, Search, Suspicion};
 pub use tried::Tried;
 pub use upgrade::Upgrade;
 pub use wave::for_each;

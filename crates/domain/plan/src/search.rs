@@ -5,7 +5,7 @@
 //! offered back to the final set, and blamed if it fails again. Last come all culprits but one, in case some pass only
 //! together.
 //!
-//! Without a clue, one culprit among n costs at most ⌈log2 n⌉ + 3 runs. The search assumes that the empty set passes.
+//! One culprit among n costs at most ⌈log2 n⌉ + 3 runs without a clue, and twice that if all are suspect. The search assumes that the empty set passes.
 
 /// How likely a change is to be at fault. A set with [`EVEN_ODDS`] in all is as likely to fail as to pass.
 pub type Suspicion = u32;
@@ -17,8 +17,16 @@ pub const EVEN_ODDS: Suspicion = 128;
 pub struct Background {
     /// The earlier changes without which it may have no effect.
     pub needs: Vec<usize>,
-    /// Whether another version of it has been blamed. It is then tried alone, and once.
+    /// Whether another version of it has been blamed. It is then tried alone.
     pub has_failed_before: bool,
+}
+
+/// What a failure says about one of the changes in it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Clue {
+    pub suspicion: Suspicion,
+    /// Whether another version of it was blamed for this very failure, which has then been seen twice.
+    pub is_a_repeat: bool,
 }
 
 /// A search over the changes `0..n`. Ask it for a [`probe`](Self::probe), test that, and [`record`](Self::record).
@@ -34,6 +42,8 @@ pub struct Search {
     pending: Vec<usize>,
     /// The kept changes and this many of the pending ones have failed together.
     failing: Option<usize>,
+    /// Since the last failure. The more there are, the less the suspicion has been worth.
+    passes: u32,
     dropped: Vec<Dropped>,
 }
 
@@ -73,7 +83,8 @@ impl Search {
     pub fn of(changes: Vec<Background>) -> Self {
         let suspicion = changes.iter().map(|it| if it.has_failed_before { EVEN_ODDS + 1 } else { 0 }).collect();
         let (pending, kept, dropped) = ((0..changes.len()).collect(), Vec::new(), Vec::new());
-        let mut search = Self { changes, suspicion, first_suspicion: None, kept, pending, failing: None, dropped };
+        let mut search =
+            Self { changes, suspicion, first_suspicion: None, kept, pending, failing: None, passes: 0, dropped };
         search.sort_pending();
         search
     }
@@ -95,7 +106,7 @@ impl Search {
     }
 
     /// The same for a failure that says something about each change.
-    pub fn record_failure(&mut self, clues: &dyn Fn(usize) -> Suspicion) -> Option<ProbeResult> {
+    pub fn record_failure(&mut self, clues: &dyn Fn(usize) -> Clue) -> Option<ProbeResult> {
         self.record_with(false, Some(clues))
     }
 
@@ -103,31 +114,34 @@ impl Search {
         !self.dropped.is_empty()
     }
 
-    fn record_with(&mut self, passed: bool, clues: Option<&dyn Fn(usize) -> Suspicion>) -> Option<ProbeResult> {
+    fn record_with(&mut self, passed: bool, clues: Option<&dyn Fn(usize) -> Clue>) -> Option<ProbeResult> {
         if self.pending.is_empty() {
             return self.record_second_chance(passed);
         }
         let stride = self.stride();
+        self.passes = if passed { self.passes + 1 } else { 0 };
         if passed {
             self.kept.extend(self.pending.drain(..stride));
             self.failing = self.failing.map(|failing| failing - stride);
         } else {
             self.failing = Some(stride);
             for &change in self.pending[..stride].iter().filter(|it| !self.changes[**it].has_failed_before) {
-                self.suspicion[change] = clues.map_or(self.suspicion[change], |clues| clues(change));
+                self.suspicion[change] = clues.map_or(self.suspicion[change], |clues| clues(change).suspicion);
             }
             self.first_suspicion.get_or_insert_with(|| self.suspicion.clone());
         }
-        let blamed = if self.failing == Some(1) { self.drop_first(passed) } else { None };
+        let blamed = if self.failing == Some(1) { self.drop_first(clues) } else { None };
         self.sort_pending();
         blamed
     }
 
-    /// Only a failure that was just seen can be put on record against it.
-    fn drop_first(&mut self, has_just_passed: bool) -> Option<ProbeResult> {
+    /// There are `clues` only if the last probe failed.
+    fn drop_first(&mut self, clues: Option<&dyn Fn(usize) -> Clue>) -> Option<ProbeResult> {
         let change = self.pending.remove(0);
-        let is_blamed = self.changes[change].has_failed_before && !has_just_passed;
-        self.dropped.push(Dropped { change, kept_then: self.kept.len(), is_blamed, was_left_out: false });
+        let is_blamed = clues.is_some_and(|clues| clues(change).is_a_repeat);
+        // The earlier version has had its second chance.
+        let kept_then = if is_blamed { self.changes.len() } else { self.kept.len() };
+        self.dropped.push(Dropped { change, kept_then, is_blamed, was_left_out: false });
         self.failing = None;
         is_blamed.then_some(ProbeResult::Blamed(change))
     }
@@ -178,7 +192,7 @@ impl Search {
             });
             sums.take_while(|sum| *sum <= budget).count()
         };
-        let likely = within(EVEN_ODDS, &|change| self.suspicion[*change]);
+        let likely = within(EVEN_ODDS << self.passes.saturating_sub(1).min(16), &|change| self.suspicion[*change]);
         let share = |change: &usize| self.suspicion[*change].max(1);
         let half = |failing: usize| within(self.pending[..failing].iter().map(share).sum::<Suspicion>() / 2, &share);
         self.failing.map_or(likely, half).min(likely).max(1)
@@ -221,12 +235,16 @@ mod tests {
 
     /// The final set, how many runs it took, and the lessons.
     fn search(changes: usize, passes: impl FnMut(&[usize]) -> bool) -> (Vec<usize>, u32, Vec<ProbeResult>) {
-        with_clues(Search::new(changes), &|_| 0, passes)
+        with_clues(Search::new(changes), &|_| Clue::default(), passes)
+    }
+
+    fn suspect(suspicion: Suspicion) -> Clue {
+        Clue { suspicion, is_a_repeat: false }
     }
 
     fn with_clues(
         mut search: Search,
-        clues: &dyn Fn(usize) -> Suspicion,
+        clues: &dyn Fn(usize) -> Clue,
         mut passes: impl FnMut(&[usize]) -> bool,
     ) -> (Vec<usize>, u32, Vec<ProbeResult>) {
         let (mut best, mut runs, mut lessons) = (Vec::new(), 0, Vec::new());
@@ -257,7 +275,7 @@ mod tests {
 
     #[test]
     fn a_good_clue_spares_the_halving() {
-        let clues = |change| if change == 17 { EVEN_ODDS } else { 1 };
+        let clues = |change| suspect(if change == 17 { EVEN_ODDS } else { 1 });
         let (best, runs, lessons) = with_clues(Search::new(60), &clues, |set| !set.contains(&17));
         assert_eq!((best.len(), runs, lessons), (59, 3, vec![ProbeResult::Blamed(17)]));
     }
@@ -265,16 +283,31 @@ mod tests {
     #[test]
     fn a_suspect_is_not_blamed_for_what_it_only_made_way_for() {
         let changes = vec![Background::default(), Background { needs: vec![0], ..Background::default() }];
-        let clues = |change| if change == 0 { EVEN_ODDS } else { 1 };
+        let clues = |change| suspect(if change == 0 { EVEN_ODDS } else { 1 });
         let (best, _, lessons) = with_clues(Search::of(changes), &clues, |set| set.len() < 2);
         assert_eq!((best, lessons), (vec![0], vec![ProbeResult::Blamed(1)]));
     }
 
     #[test]
-    fn another_version_of_a_culprit_costs_one_run() {
+    fn suspecting_them_all_at_most_doubles_the_cost() {
+        for changes in [2, 5, 16, 100_usize] {
+            for culprit in 0..changes {
+                let (_, runs, _) =
+                    with_clues(Search::new(changes), &|_| suspect(EVEN_ODDS), |set| !set.contains(&culprit));
+                assert!(
+                    runs <= 2 * (changes.next_power_of_two().ilog2() + 3),
+                    "{runs} runs for {culprit} of {changes}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn another_version_of_a_culprit_costs_one_run_if_it_fails_in_the_same_way() {
         let changes = vec![Background { has_failed_before: true, ..Background::default() }; 3];
-        let (_, runs, lessons) = with_clues(Search::of(changes), &|_| 1, |_| false);
-        assert_eq!((runs, lessons), (3, (0..3).map(ProbeResult::Blamed).collect()));
+        let clues = |change| Clue { suspicion: 1, is_a_repeat: change != 1 };
+        let (_, runs, lessons) = with_clues(Search::of(changes), &clues, |_| false);
+        assert_eq!((runs, lessons), (4, [0, 2, 1].map(ProbeResult::Blamed).to_vec()));
     }
 
     #[test]
@@ -303,7 +336,7 @@ mod tests {
             let passes = |set: &[usize]| {
                 faults.iter().all(|(group, mend)| !group.iter().all(|it| set.contains(it)) || mend.is_some_and(|it| set.contains(&it)))
             };
-            let (best, _, lessons) = with_clues(Search::new(changes), &|change| clues[change], passes);
+            let (best, _, lessons) = with_clues(Search::new(changes), &|change| suspect(clues[change]), passes);
             prop_assert!(passes(&best) && !lessons.contains(&ProbeResult::Flaky));
             for dropped in (0..changes).filter(|change| !best.contains(change)) {
                 prop_assert!(!passes(&[&best[..], &[dropped]].concat()));

@@ -302,7 +302,7 @@ impl<'a> Vet<'a> {
         let fits = |id: &NodeId| {
             graph[*id].locked().is_some_and(|it| !it.sealed && it.pin.name == *name && range.admits(&it.pin.version))
         };
-        let child = self.child(replaced, dependency);
+        let child = old.and_then(|edge| edge.to);
 
         if dependency.kind.is_peer() {
             match self.provider(replaced, dependency).and_then(|peer| Some((peer, graph[peer].pin()?))) {

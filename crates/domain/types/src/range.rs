@@ -85,7 +85,8 @@ impl Range {
             return bounds.is_exact();
         }
         let is_marked = self.ecosystem() == Ecosystem::Npm || self.as_str().starts_with('=');
-        is_marked && self.as_str().trim_start_matches('=').parse::<Version>().is_ok()
+        let bare = self.as_str().trim_start_matches('=');
+        is_marked && !bare.starts_with(['^', '~', '<', '>']) && bare.parse::<Version>().is_ok()
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

@@ -9,6 +9,7 @@ use codegenie_types::{Error, Files, PackageName, Result, StaleCopy, Version};
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 
+use super::head_start::HeadStart;
 use super::installer::Installer;
 use super::reuse::Store;
 use super::{fetch, install, relock};
@@ -16,12 +17,13 @@ use crate::bundles;
 
 pub(super) struct Manager {
     npm: Installer,
+    head_start: HeadStart,
     store: Mutex<Option<Store>>,
 }
 
 impl Manager {
-    pub(super) fn new(npm: Installer) -> Self {
-        Self { npm, store: Mutex::default() }
+    pub(super) fn new(npm: Installer, head_start: HeadStart) -> Self {
+        Self { npm, head_start, store: Mutex::default() }
     }
 }
 
@@ -47,6 +49,10 @@ impl PackageManager for Manager {
         self.npm.registries.fetch(pins).await
     }
 
+    fn fetch_ahead(&self, leaving: &BTreeSet<PackageName>) {
+        self.head_start.begin(&self.npm.registries, leaving);
+    }
+
     async fn date(&self, pin: &Pin) -> Result<Option<Timestamp>> {
         self.npm.registries.date(pin).await
     }
@@ -56,6 +62,7 @@ impl PackageManager for Manager {
     }
 
     async fn install(&self, changes: &Files, install_mode: InstallMode) -> Result<Install> {
+        self.head_start.end();
         install::install(&self.npm, &self.store, changes, install_mode).await
     }
 

@@ -6,6 +6,7 @@ mod draft;
 mod fetch;
 mod graph;
 mod handover;
+mod head_start;
 mod install;
 mod installer;
 mod layout;
@@ -31,6 +32,7 @@ use codegenie_support::Host;
 use codegenie_support::answer::authority;
 use codegenie_types::{Ecosystem, Files, NotAssessed, PackageName, Result, StaleCopy};
 
+use self::head_start::HeadStart;
 use self::installer::Installer;
 use self::manager::Manager;
 use self::sources::{LOCKFILES, Sources};
@@ -161,6 +163,8 @@ impl Plugin for Npm {
     async fn start(&self, session: Session) -> Result<Arc<dyn PackageManager>> {
         let sources = Sources::read(&*session.checkout, &Files::new())?;
         let (runner, registries) = self.connect(session, &sources).await?;
-        Ok(Arc::new(Manager::new(Installer::start(runner, registries.without_keeping_tarballs(), &sources).await?)))
+        let head_start = HeadStart::new(&runner, &sources);
+        let installer = Installer::start(runner, registries.without_keeping_tarballs(), &sources).await?;
+        Ok(Arc::new(Manager::new(installer, head_start)))
     }
 }

@@ -38,7 +38,13 @@ pub(super) async fn relock(
     edit_manifests(&mut sources, &graph, edits, &mut files);
 
     let addresses = addresses(&sources, registries, edits).await?;
-    let arrivals = arrivals::of(registries, &graph, edits).await?;
+    let arrivals = match arrivals::of(registries, &graph, edits).await {
+        // A bundle that the registry withholds is that release's fault, and not the run's.
+        Err(error) if matches!(error.id(), "registry.not_found" | "registry.forbidden") => {
+            return Ok(Relock::Refused(error.to_string()));
+        }
+        arrivals => arrivals?,
+    };
     let (sources, graph) = (&sources, &graph);
     let layout =
         Layout { sources, old_manifests: &old_manifests, graph, edits, arrivals: &arrivals, addresses: &addresses };

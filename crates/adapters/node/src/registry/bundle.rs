@@ -13,9 +13,10 @@ use super::cache::off_thread;
 use super::packument::trim;
 use crate::json::Object;
 
-/// An archive that goes past either is left to the package manager, in its jail.
+/// An archive that goes past any of these is left to the package manager, in its jail.
 const MAX_UNPACKED: u64 = 1 << 30;
 const MAX_MANIFESTS: u64 = 32 << 20;
+const MAX_PATH: usize = 1024;
 
 impl Registries {
     /// The name, the version and the trimmed manifest of each, by its location. `None` if they cannot be read.
@@ -41,7 +42,7 @@ fn manifests(tarball: &[u8]) -> Option<Object> {
         let mut file = file.ok()?;
         let path = String::from_utf8_lossy(&file.path_bytes()).into_owned();
         let Some(location) = location(&path).filter(|_| file.header().entry_type().is_file()) else { continue };
-        room = room.checked_sub(file.size())?;
+        room = room.checked_sub(file.size()).filter(|_| location.len() <= MAX_PATH)?;
         let mut text = String::new();
         file.read_to_string(&mut text).ok()?;
         let text = text.trim_start_matches('\u{feff}');

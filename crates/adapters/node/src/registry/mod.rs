@@ -27,6 +27,7 @@ pub(crate) use self::gateway::{Gateway, Offer};
 pub(crate) use self::integrity::Integrity;
 pub(crate) use self::packument::{LOCKED_FIELDS, Packument};
 pub(crate) use self::public::PublicRegistries;
+pub(crate) use self::tarballs::is_for_this_machine;
 pub(crate) use self::upstream::Upstream;
 use crate::settings::{Settings, base_url};
 

@@ -1,18 +1,23 @@
 //! Downloads a release from where the lockfile or the registry says that it is.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use codegenie_plan::Pin;
 use codegenie_support::answer::{Answer, authority};
 use codegenie_support::{Setback, store};
 use codegenie_types::{Error, Result};
 use futures::future::join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde_json::Value;
 use url::Url;
 
 use super::{Integrity, Registries, tarball_path};
 use crate::toolchain::platform;
+
+/// They leave most of the line to the plan's own requests.
+const DOWNLOADS_AHEAD: usize = 8;
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
 
@@ -35,6 +40,24 @@ impl Registries {
         join_all(pins.iter().map(fetch)).await.into_iter().filter_map(Result::transpose).collect()
     }
 
+    /// Downloads those that the project locks into the cache. It stops at the first fault, which an install will meet too.
+    pub(crate) async fn fetch_ahead(&self, pins: Vec<Pin>) {
+        let fetch = async |pin: Pin| {
+            if let Some(url) = self.locked_address(&pin).await? {
+                let file = self.cached_tarball(&pin)?;
+                if !file.exists() {
+                    _ = store(&file, &self.download_from(&pin, &url).await?.body);
+                }
+            }
+            Ok::<_, Setback>(())
+        };
+        _ = stream::iter(pins).map(Ok).try_for_each_concurrent(DOWNLOADS_AHEAD, fetch).await;
+    }
+
+    fn cached_tarball(&self, pin: &Pin) -> Result<PathBuf> {
+        Ok(self.cache.tarball(&self.upstream(&pin.name).url(&tarball_path(pin))?))
+    }
+
     /// A version's tarball, which has the hash that the lockfile or the registry gives.
     pub(crate) async fn tarball(&self, pin: &Pin) -> Result<Vec<u8>> {
         self.download(pin, self.keeps_tarballs).await
@@ -54,7 +77,7 @@ impl Registries {
 
     async fn download(&self, pin: &Pin, is_kept: bool) -> Result<Vec<u8>> {
         let upstream = self.upstream(&pin.name);
-        let file = self.cache.tarball(&upstream.url(&tarball_path(pin))?);
+        let file = self.cached_tarball(pin)?;
         // A file that a kill cut short fails this check, and is fetched again.
         if let Ok(bytes) = std::fs::read(&file)
             && self.is_intact(pin, &bytes).await == Some(true)
@@ -146,7 +169,7 @@ impl Registries {
     }
 }
 
-fn is_for_this_machine(manifest: &Value) -> bool {
+pub(crate) fn is_for_this_machine(manifest: &Value) -> bool {
     let (system, processor) = platform();
     let admits = |field: &str, own: &str| {
         let named = || manifest[field].as_array().into_iter().flatten().filter_map(Value::as_str);

@@ -1,8 +1,9 @@
-//! Which upgrades the search should suspect first. A wrong guess costs test runs, and changes no verdict.
+//! What the search is told about each upgrade, besides whether a set passes.
 
-use codegenie_plan::{Background, EVEN_ODDS, Suspicion, Upgrade};
+use codegenie_plan::{Background, Clue, EVEN_ODDS, Suspicion, Upgrade};
+use codegenie_trust::TrustOutcome;
 
-use super::state::Round;
+use super::state::{Culprit, Round};
 use crate::candidate::transform::Transform;
 
 pub(super) fn backgrounds(round: &Round) -> Vec<Background> {
@@ -18,8 +19,24 @@ pub(super) fn backgrounds(round: &Round) -> Vec<Background> {
     round.upgrades.iter().enumerate().map(background).collect()
 }
 
-/// By how far it goes, whether the tests that `failed` loaded it, and whether their output names it.
-pub(super) fn suspicion(upgrade: &Upgrade, failed: &Transform) -> Suspicion {
+/// What the `outcome` of the tree that `failed` says about one of its upgrades.
+pub(super) fn of_failure(upgrade: &Upgrade, failed: &Transform, outcome: &TrustOutcome, culprits: &[Culprit]) -> Clue {
+    let mut earlier = culprits.iter().filter(|it| it.upgrade.package == upgrade.package);
+    Clue {
+        suspicion: suspicion(upgrade, failed),
+        is_a_repeat: earlier.any(|it| wording(&it.outcome) == wording(outcome)),
+    }
+}
+
+/// Without the digits, since times and versions differ.
+fn wording(outcome: &TrustOutcome) -> String {
+    let failures = outcome.signals().iter().filter_map(|signal| Some((&signal.detail, signal.observed_failure()?)));
+    let texts = failures.flat_map(|(detail, failure)| [detail].into_iter().chain(&failure.output));
+    texts.flat_map(|text| text.chars()).filter(|it| !it.is_ascii_digit() && *it != '.').collect()
+}
+
+/// By how far it goes, whether the tests loaded it, and whether their output names it. A wrong guess only costs runs.
+fn suspicion(upgrade: &Upgrade, failed: &Transform) -> Suspicion {
     let ecosystem = failed.graph().ecosystem;
     let is_major = upgrade.edits.moves.values().any(|it| !ecosystem.is_compatible(&it.from.version, &it.to));
     let usual = match (is_major, upgrade.edits.raises.is_empty()) {

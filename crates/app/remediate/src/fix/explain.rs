@@ -42,9 +42,6 @@ pub(super) async fn explain(run: &Context<'_>, state: &mut SearchState, tree: &T
 
     let remaining = left.by_finding().map(|copies| {
         let VulnerableCopy { advisory, pin, .. } = copies[0];
-        if let Some(trade) = trades.iter().find(|trade| trade.removed.has(&advisory.id, &pin.name)) {
-            return tally::remaining(copies[0], Reason::NeedsApproval, trade.words.clone());
-        }
         let same_finding = reasons.iter().filter(|(it, _)| it.advisory.id == advisory.id && it.pin.name == pin.name);
         let stuck = same_finding.filter_map(|(it, reason)| Some((&it.pin, reason.as_ref()?)));
         // Waiting helps only if nothing else is in the way.
@@ -67,7 +64,12 @@ pub(super) async fn explain(run: &Context<'_>, state: &mut SearchState, tree: &T
                 ),
                 None => (Reason::FixBlocked, NO_EFFECT.to_owned()),
             };
-        tally::remaining(copies[0], reason, detail)
+        match trades.iter().find(|trade| trade.removed.has(&advisory.id, &pin.name)) {
+            Some(trade) if matches!(reason, Reason::FixBlocked | Reason::NeedsMajor | Reason::NoFixPublished) => {
+                tally::remaining(copies[0], Reason::NeedsApproval, trade.words.clone())
+            }
+            _ => tally::remaining(copies[0], reason, detail),
+        }
     });
     let registry_fault = plans.iter().find_map(|plan| match plan {
         Err(Obstacle::Registry(fault)) => Some(fault.clone()),

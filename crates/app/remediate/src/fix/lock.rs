@@ -112,10 +112,8 @@ async fn lock(
             let upgrades: Vec<_> = wave.iter().map(|index| &round.upgrades[*index].1).collect();
             let mut upgrades = Upgrade::applicable(&upgrades, tree.graph());
             // The wave was planned on all of those before it, and may count on what one that is left out brought in.
-            let left_out = (0..wave[0]).filter(|index| !done.contains(index)).map(|index| &round.upgrades[index]);
             if let Some(first) = upgrades.first_mut() {
-                let earlier = left_out.filter(|(number, _)| *number < round.upgrades[wave[0]].0);
-                first.edits.vetted.extend(earlier.flat_map(|(_, it)| it.edits.vetted.iter().cloned()));
+                first.edits.vetted.extend(round.brought_in_by_others(&done));
             }
             let locked = relock(run, &tree, upgrades, catalog).await?;
             round.relocks += 1;

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use codegenie_plan::{Catalog, Goal, Search, Tried, Upgrade};
+use codegenie_plan::{Catalog, Edits, Goal, Move, Pin, Search, Tried, Upgrade};
 use codegenie_trust::{Passed, TrustOutcome};
 use codegenie_types::{Ecosystem, PackageName, Result, RiskSignal, Signal, SignalKind};
 
@@ -143,6 +143,15 @@ impl Round {
     /// The upgrades that share a goal with this one, itself among them.
     pub(crate) fn whole_fix(&self, upgrade: &Upgrade) -> Vec<(usize, Upgrade)> {
         self.upgrades.iter().filter(|(_, other)| upgrade.shares_a_goal(other)).cloned().collect()
+    }
+
+    /// What the upgrades that `set` leaves out of the waves before its last would bring in, besides their own moves.
+    pub(crate) fn brought_in_by_others(&self, set: &[usize]) -> BTreeSet<Pin> {
+        let last_wave = set.last().map_or(0, |place| self.upgrades[*place].0);
+        let others =
+            self.upgrades.iter().enumerate().filter(|(place, (wave, _))| *wave < last_wave && !set.contains(place));
+        let edits: Edits = others.map(|(_, (_, upgrade))| &upgrade.edits).collect();
+        &edits.vetted - &edits.moves.values().map(Move::pin).collect()
     }
 
     fn on(base: Transform) -> Self {

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use codegenie_plan::{Accepted, Candidate, Pin, Planner, Scan, Tried, Upgrade};
+use codegenie_trust::new_install_scripts;
 use codegenie_types::{Result, SignalKind, text};
 
 use super::context::Context;
@@ -25,18 +26,20 @@ pub(super) async fn on(run: &Context<'_>, state: &mut SearchState, tree: &Transf
     if count(&left) < 2 {
         return Ok(Vec::new());
     }
-    let SearchState { catalog, rejected, .. } = state;
+    let SearchState { catalog, rejected, culprits, .. } = state;
+    let mut tried = Tried::default();
+    tried.ban(culprits.iter().flat_map(|it| it.upgrade.pins()));
     // What a bundle holds shows only once it is locked.
     let turned_back: BTreeSet<_> = rejected.iter().flat_map(|(upgrade, _)| upgrade.pins()).collect();
     let candidates = metadata::answer(run, tree, catalog, Accepted::Any, |planner| {
-        let mut candidates = planner.candidates(&left, &Tried::default())?;
+        let mut candidates = planner.candidates(&left, &tried)?;
         candidates.retain(|it| it.edits.vetted.iter().any(|pin| turned_back.contains(pin) || is_flawed(planner, pin)));
         Ok(candidates)
     });
 
     let mut by_ancestor = BTreeMap::<Pin, Vec<Candidate>>::new();
     for candidate in candidates.await? {
-        let upgrades = Upgrade::from_candidates(std::slice::from_ref(&candidate), tree.graph(), &Tried::default());
+        let upgrades = Upgrade::from_candidates(std::slice::from_ref(&candidate), tree.graph(), &tried);
         if let Some(edit) = upgrades.first().and_then(|first| first.edits.moves.values().next()) {
             by_ancestor.entry(edit.from.clone()).or_default().push(candidate);
         }
@@ -47,11 +50,17 @@ pub(super) async fn on(run: &Context<'_>, state: &mut SearchState, tree: &Transf
 
     let mut trades = Vec::new();
     for group in groups.into_iter().take(MAX_WEIGHED) {
-        let upgrades = Upgrade::from_candidates(&group, tree.graph(), &Tried::default());
+        let upgrades = Upgrade::from_candidates(&group, tree.graph(), &tried);
         let subject = upgrades.first().and_then(|first| first.pins().max());
-        if let (Ok(traded), Some(subject)) = (lock::apply(run, tree, upgrades).await?, subject) {
-            trades.extend(weigh(&subject, &left, &traded));
-        }
+        let traded = match lock::apply(run, tree, upgrades).await {
+            // The run can do without knowing.
+            Err(error) if error.id().starts_with("registry.") => continue,
+            locked => locked?.ok(),
+        };
+        let has_no_new_script =
+            |it: &Transform| new_install_scripts(&it.delta(), catalog, &it.permitted_scripts()).is_none();
+        let traded = traded.filter(has_no_new_script);
+        trades.extend(subject.zip(traded).and_then(|(subject, traded)| weigh(&subject, &left, &traded)));
     }
     Ok(trades)
 }

@@ -22,10 +22,12 @@ pub(super) async fn probe(run: &Context<'_>, mut state: Box<SearchState>, transf
     }
 
     let verdict = Passed::try_from(outcome);
-    let Round { search, upgrades, .. } = &mut state.round;
-    let result = match verdict {
+    let SearchState { round: Round { search, upgrades, .. }, culprits, .. } = &mut *state;
+    let result = match &verdict {
         Ok(_) => search.record(true),
-        Err(_) => search.record_failure(&|place| clues::suspicion(&upgrades[place].1, &transform)),
+        Err(outcome) => {
+            search.record_failure(&|place| clues::of_failure(&upgrades[place].1, &transform, outcome, culprits))
+        }
     };
     match (result, &verdict) {
         (Some(ProbeResult::Blamed(index)), Err(outcome)) => {

@@ -65,6 +65,10 @@ impl RecordedManager {
     pub(crate) async fn releases(&self, base: &BaseProject, packages: &BTreeSet<PackageName>) -> Result<Vec<Releases>> {
         let ask = async {
             let manager = self.started(base).await?;
+            if !self.options().dry_run {
+                // A plan asks about the vulnerable packages first.
+                manager.fetch_ahead(packages);
+            }
             let all = try_join_all(packages.iter().map(|package| manager.releases(package))).await?;
             Ok(packages.iter().cloned().zip(all).map(|(package, releases)| Releases(package, releases)).collect())
         };

@@ -103,13 +103,18 @@ impl<'a, 'b> Mender<'a, 'b> {
         }
         let Some(old) = before.get(from).and_then(|folder| folder.package.want(want.name)) else { return false };
         let is_same_asker = package.source == Source::Own || package.is(before[from].package);
-        let asks_the_same = before.specs(from, old) == tree.specs(from, want);
+        let asks_the_same =
+            old.kind.is_peer() == want.kind.is_peer() && before.specs(from, old) == tree.specs(from, want);
         let gets_the_same = match (before.resolve(from, want.name), tree.resolve(from, want.name)) {
             (Some(then), Some(now)) => before[then].package.is(tree[now].package),
             (then, now) => then == now && is_same_asker,
         };
-        let was_broken = || !before.is_met(from, old) && spec::wanted(old.name, old.spec).is_some();
-        (asks_the_same && gets_the_same) || ((want.kind.is_peer() || (is_same_asker && asks_the_same)) && was_broken())
+        if asks_the_same && gets_the_same {
+            return true;
+        }
+        // A conflict over a peer is tolerated in later versions too.
+        let is_the_same_want = want.kind.is_peer() || (is_same_asker && asks_the_same);
+        is_the_same_want && spec::wanted(old.name, old.spec).is_some() && !before.is_met(from, old)
     }
 
     fn provide(&mut self, from: Id, want: Want<'a>) -> Result<(), Unmodelled> {

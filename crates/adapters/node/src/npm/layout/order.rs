@@ -32,7 +32,7 @@ pub(super) fn compare(a: &str, b: &str) -> Ordering {
     let (a_rest, b_rest) = (&a.as_bytes()[shared..], &b.as_bytes()[shared..]);
     by_number(a, b)
         .then(rank(a).cmp(&rank(b)))
-        .then_with(|| a_rest.iter().map(weight).cmp(b_rest.iter().map(weight)))
+        .then_with(|| a_rest.iter().copied().map(weight).cmp(b_rest.iter().copied().map(weight)))
         // Small letters come first.
         .then_with(|| b.cmp(a))
 }
@@ -43,8 +43,8 @@ fn by_number(a: &str, b: &str) -> Ordering {
     number(a).cmp(&number(b))
 }
 
-fn weight(byte: &u8) -> usize {
-    let mark = if byte.is_ascii_alphanumeric() { None } else { MARKS.iter().position(|it| it == byte) };
+fn weight(byte: u8) -> usize {
+    let mark = if byte.is_ascii_alphanumeric() { None } else { MARKS.iter().position(|it| *it == byte) };
     mark.unwrap_or(MARKS.len() + usize::from(byte.to_ascii_lowercase()))
 }
 

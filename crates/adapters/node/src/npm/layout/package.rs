@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use codegenie_plan::{EdgeKind, Edits, Graph, Origin, Pin};
+use codegenie_plan::{EdgeKind, Edits, Graph, Node, Origin, Pin};
 use codegenie_types::{PackageName, Version};
 use serde_json::Value;
 
@@ -73,7 +73,7 @@ impl<'a> Package<'a> {
     /// Every entry that is neither the project's own nor sealed in another.
     pub(super) fn locked(entries: &'a Object, graph: &'a Graph, lock_version: u64) -> Vec<Self> {
         let node = |key: &str| graph.find(key).map(|id| &graph[id]);
-        let sealed = by_parent(entries.iter().filter(|(key, _)| node(key).is_some_and(|it| it.is_sealed())));
+        let sealed = by_parent(entries.iter().filter(|(key, _)| node(key).is_some_and(Node::is_sealed)));
         let package = |(key, entry): (&'a String, &'a Value)| {
             let source = match node(key).map(|it| &it.origin) {
                 None => Source::Link(entry["resolved"].as_str()?),
@@ -160,7 +160,9 @@ impl<'a> Stock<'a> {
             stock.entry(&pin.name).or_default().push(package);
         }
         let rank = |pin: &'a Pin| (leaving.contains(pin), pin.version.is_prerelease(), std::cmp::Reverse(&pin.version));
-        stock.values_mut().for_each(|releases| releases.sort_by_key(|it| it.pin().map(rank)));
+        for releases in stock.values_mut() {
+            releases.sort_by_key(|it| it.pin().map(rank));
+        }
         Self(stock)
     }
 

@@ -94,13 +94,16 @@ impl<'a> Places<'a, '_> {
         let tree = self.tree;
         let would_find_it =
             |asker: Id| tree.outward(asker).find(|it| *it == folder || tree.child(*it, name).is_some()) == Some(folder);
-        let is_harmed = |(asker, want): (Id, Want<'a>)| {
+        let is_unharmed = |(asker, want): (Id, Want<'a>)| {
             let can_have_its_own = !want.kind.is_peer() && asker != folder;
-            let loses_nothing =
-                || !tree.is_met(asker, want) && (can_have_its_own || tree.resolve(asker, name).is_some());
-            !tree.accepts(asker, want, release) && !(can_have_its_own && is_last_resort) && !loses_nothing()
+            match (tree.accepts(asker, want, release), can_have_its_own) {
+                (true, _) => true,
+                (false, true) => is_last_resort || !tree.is_met(asker, want),
+                // It loses nothing if what it finds is wrong already.
+                (false, false) => tree.resolve(asker, name).is_some() && !tree.is_met(asker, want),
+            }
         };
-        !tree.askers(name).filter(|(asker, _)| would_find_it(*asker)).any(is_harmed)
+        tree.askers(name).filter(|(asker, _)| would_find_it(*asker)).all(is_unharmed)
     }
 
     fn has_its_peers(&self, folder: Id, release: &Package) -> bool {

@@ -48,7 +48,7 @@ fn spread(tree: &mut Tree, start: Id, strays: &Strays) {
         // Where two scopes meet, npm may go by what they have in common.
         pending.extend(tree[id].scopes.iter().map(|other| (id, tree.rules.around(scope, *other))));
         tree[id].scopes.push(scope);
-        pending.push((tree.target(id), scope));
+        pending.extend(tree.shipped(id).chain([tree.target(id)]).map(|with_it| (with_it, scope)));
         let kept =
             providers(tree, id).filter(|(want, to)| want.kind != EdgeKind::OptionalPeer || strays.all.contains(to));
         pending.extend(kept.map(|(want, to)| (to, tree.rules.follow(scope, want))));

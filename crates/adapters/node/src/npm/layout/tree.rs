@@ -108,9 +108,9 @@ impl<'a> Tree<'a> {
 
     /// What is nested in the folder stays, unless the old package shipped it.
     pub(super) fn replace(&mut self, id: Id, package: &'a Package<'a>) {
-        let children = self[id].children.values().copied();
-        let shipped: Vec<_> = children.filter(|it| self[*it].package.source == Source::Sealed).collect();
-        shipped.into_iter().for_each(|child| self.remove(child));
+        for child in Vec::from_iter(self.shipped(id)) {
+            self.remove(child);
+        }
         self[id].package = package;
         self.note_wants(id);
         self.fill(id);
@@ -121,7 +121,9 @@ impl<'a> Tree<'a> {
         if let Some(parent) = parent {
             self[parent].children.remove(name);
         }
-        std::mem::take(&mut self[id].children).into_values().for_each(|child| self.remove(child));
+        for child in std::mem::take(&mut self[id].children).into_values() {
+            self.remove(child);
+        }
         self.by_key.remove(&self.folders[id.0].key);
         self[id].scopes.clear();
         self[id].is_removed = true;
@@ -167,6 +169,11 @@ impl<'a> Tree<'a> {
 
     pub(super) fn child(&self, id: Id, name: &str) -> Option<Id> {
         self[id].children.get(name).copied()
+    }
+
+    /// The folders that come with its package, whether or not anything wants them.
+    pub(super) fn shipped(&self, id: Id) -> impl Iterator<Item = Id> {
+        self[id].children.values().copied().filter(|it| self[*it].package.source == Source::Sealed)
     }
 
     /// The folder itself, and then each that Node looks in.

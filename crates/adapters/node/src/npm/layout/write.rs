@@ -108,7 +108,9 @@ impl Writer<'_> {
     }
 
     fn flagged(&self, id: Id, mut entry: Value) -> Value {
-        FLAGS.into_iter().for_each(|flag| set(&mut entry, flag, self.flags[id.0].contains(&flag).then_some(true)));
+        for flag in FLAGS {
+            set(&mut entry, flag, self.flags[id.0].contains(&flag).then_some(true));
+        }
         order::sort(&mut entry);
         entry
     }
