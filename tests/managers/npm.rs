@@ -10,6 +10,7 @@ with!(Npm9 Npm12: every_recipe_and_shape_of_lockfile);
 fn every_recipe_and_shape_of_lockfile(project: &Project) {
     let mut tests = Command::new(std::env::current_exe().unwrap());
     tests.env("PATH", &project.env.borrow()["PATH"]).args(["--test-threads=1", "recipes::", "lockfiles::"]);
+    tests.args(["--skip", "cargo::", "--skip", "python::"]);
     // npm 12 no longer locks what a dependency's own shrinkwrap says.
     tests.args(["--skip", "a_dependencys_own_shrinkwrap"].into_iter().filter(|_| project.manager == Npm12));
     let output = tests.output().unwrap();

@@ -1,7 +1,7 @@
 //! The lock entries of the releases that a plan may bring in, as npm would write them.
 
 use codegenie_plan::{Edits, Graph, Move, Pin};
-use codegenie_types::Result;
+use codegenie_types::{Result, Version};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
@@ -10,14 +10,20 @@ use super::lockfile;
 use crate::json::{Object, strings};
 use crate::registry::{LOCKED_FIELDS, Registries};
 
-pub(super) async fn of(registries: &Registries, graph: &Graph, edits: &Edits) -> Result<Vec<Arrival>> {
+/// `npm` is the release that the project uses.
+pub(super) async fn of(registries: &Registries, graph: &Graph, edits: &Edits, npm: &Version) -> Result<Vec<Arrival>> {
     let mut pins = edits.vetted.clone();
     pins.extend(edits.moves.values().map(Move::pin));
     pins.retain(|pin| {
         !graph.copies(&pin.name).iter().any(|id| graph[*id].pin() == Some(pin) && !graph[*id].is_sealed())
     });
     let arrivals = try_join_all(pins.into_iter().map(|pin| arrival(registries, pin))).await?;
-    Ok(arrivals.into_iter().flatten().collect())
+    let mut arrivals: Vec<_> = arrivals.into_iter().flatten().collect();
+    // An older one would drop the field again.
+    for entry in arrivals.iter_mut().filter(|_| npm.major() < 11).filter_map(|it| it.entry.as_object_mut()) {
+        entry.shift_remove("libc");
+    }
+    Ok(arrivals)
 }
 
 async fn arrival(registries: &Registries, pin: Pin) -> Result<Option<Arrival>> {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::handover::Handover;
 use super::layout::{Layout, Unmodelled};
 use super::sources::Sources;
-use super::{arrivals, graph, lockfile, merge, overrides};
+use super::{arrivals, fetch, graph, lockfile, merge, overrides};
 use crate::addresses::Addresses;
 use crate::jailed::Runner;
 use crate::patches::Patches;
@@ -38,7 +38,7 @@ pub(super) async fn relock(
     edit_manifests(&mut sources, &graph, edits, &mut files);
 
     let addresses = addresses(&sources, registries, edits).await?;
-    let arrivals = match arrivals::of(registries, &graph, edits).await {
+    let arrivals = match arrivals::of(registries, &graph, edits, &fetch::usual(runner).npm_version).await {
         // A bundle that the registry withholds is that release's fault, and not the run's.
         Err(error) if matches!(error.id(), "registry.not_found" | "registry.forbidden") => {
             return Ok(Relock::Refused(error.to_string()));

@@ -108,7 +108,7 @@ impl<'a> Tree<'a> {
 
     /// What is nested in the folder stays, unless the old package shipped it.
     pub(super) fn replace(&mut self, id: Id, package: &'a Package<'a>) {
-        for child in Vec::from_iter(self.shipped(id)) {
+        for child in self.shipped(id).collect::<Vec<_>>() {
             self.remove(child);
         }
         self[id].package = package;
