@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::rig::{Rig, sandbox, table, timed};
@@ -47,7 +47,10 @@ impl<'a> Scanners<'a> {
     }
 
     pub(super) fn their_report(&self, project: &Path, lockfile: &str) -> Result<(f64, Value)> {
-        timed(self.scanner(project).arg("-L").arg(project.join(lockfile)), &[0, 1])
+        let (seconds, report) = timed(self.scanner(project).arg("-L").arg(project.join(lockfile)), &[0, 1])?;
+        // Its sandbox fails with 1 too.
+        ensure!(report.is_object(), "osv-scanner gave no report");
+        Ok((seconds, report))
     }
 
     /// The lockfiles follow.

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use codegenie_plan::{EdgeKind, Edits};
 use codegenie_types::PackageName;
 
-use super::Unmodelled;
 use super::package::{Package, Source, Stock, Want};
 use super::places::Places;
 use super::reach::{self, Strays};
+use super::task::Unmodelled;
 use super::tree::{Folder, Id, Tree};
 use crate::{manifest, spec};
 

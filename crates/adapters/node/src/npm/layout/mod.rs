@@ -10,37 +10,20 @@ mod package;
 mod places;
 mod reach;
 mod rules;
+mod task;
 mod tree;
 mod write;
 
-use std::collections::BTreeMap;
-
-use codegenie_plan::{Edits, Graph};
 use serde_json::Value;
 
 use self::mend::Mender;
 pub(super) use self::package::Arrival;
 use self::package::{Package, Stock};
 use self::rules::Rules;
+pub(super) use self::task::{Layout, Unmodelled};
 use self::tree::Tree;
 use super::lockfile;
 use super::sources::{PeerMode, Sources};
-use crate::addresses::Addresses;
-
-/// A shape that is left to npm, in words.
-#[derive(Debug)]
-pub(super) struct Unmodelled(pub String);
-
-pub(super) struct Layout<'a> {
-    /// The edited manifests, and the lockfile from before.
-    pub sources: &'a Sources,
-    pub old_manifests: &'a BTreeMap<String, Value>,
-    /// From before.
-    pub graph: &'a Graph,
-    pub edits: &'a Edits,
-    pub arrivals: &'a [Arrival],
-    pub addresses: &'a Addresses,
-}
 
 impl Layout<'_> {
     /// The new lockfile.

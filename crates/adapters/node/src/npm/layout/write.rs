@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::package::Source;
+use super::task::{Layout, Unmodelled};
 use super::tree::{Folder, Id, Tree};
-use super::{Layout, Unmodelled, order, reach};
+use super::{order, reach};
 use crate::json::Object;
 use crate::npm::lockfile::{self, FLAGS, Section};
 use crate::npm::merge::{address, with_flags, with_raised_ranges};
