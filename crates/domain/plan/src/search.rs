@@ -42,7 +42,7 @@ pub struct Search {
     pending: Vec<usize>,
     /// The kept changes and this many of the pending ones have failed together.
     failing: Option<usize>,
-    /// Since the last failure. The more there are, the less the suspicion has been worth.
+    /// Less one for each failure. The more there are, the less the suspicion has been worth.
     passes: u32,
     dropped: Vec<Dropped>,
 }
@@ -119,7 +119,7 @@ impl Search {
             return self.record_second_chance(passed);
         }
         let stride = self.stride();
-        self.passes = if passed { self.passes + 1 } else { 0 };
+        self.passes = if passed { self.passes + 1 } else { self.passes.saturating_sub(1) };
         if passed {
             self.kept.extend(self.pending.drain(..stride));
             self.failing = self.failing.map(|failing| failing - stride);
