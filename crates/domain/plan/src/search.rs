@@ -5,7 +5,8 @@
 //! offered back to the final set, and blamed if it fails again. Last come all culprits but one, in case some pass only
 //! together.
 //!
-//! One culprit among n costs at most ⌈log2 n⌉ + 3 runs without a clue, and about twice that if all are suspect. The search assumes that the empty set passes.
+//! One culprit among n costs at most ⌈log2 n⌉ + 3 runs without a clue, and about twice that if all are suspect.
+//! The search assumes that the empty set passes.
 
 /// How likely a change is to be at fault. A set with [`EVEN_ODDS`] in all is as likely to fail as to pass.
 pub type Suspicion = u32;
@@ -17,7 +18,7 @@ pub const EVEN_ODDS: Suspicion = 128;
 pub struct Background {
     /// The earlier changes without which it may have no effect.
     pub needs: Vec<usize>,
-    /// Whether another version of it has been blamed. It is then tried alone.
+    /// Whether another version of it has been blamed. It is then tried alone, until others pass.
     pub has_failed_before: bool,
 }
 

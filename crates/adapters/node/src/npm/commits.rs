@@ -55,7 +55,7 @@ impl<'a> Side<'a> {
 
     /// The key of what the entry at `from` gets for `name`.
     fn resolution(&self, from: &str, name: &str) -> Option<&str> {
-        let edge = self.graph.dependencies(self.graph.find(from)?).find(|edge| edge.name == name)?;
+        let edge = self.graph.dependency(self.graph.find(from)?, name)?;
         Some(&self.graph[edge.to?].key)
     }
 }

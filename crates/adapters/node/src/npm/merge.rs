@@ -63,8 +63,7 @@ fn restore_providers(sources: &Sources, before: &Graph, merged: &mut Value) {
         let after = graph::build(sources, merged);
         let place = |edge: &Edge| {
             let from = &after[edge.from].key;
-            let had =
-                before.dependencies(before.find(origins.get(from).unwrap_or(from))?).find(|it| it.name == edge.name)?;
+            let had = before.dependency(before.find(origins.get(from).unwrap_or(from))?, &edge.name)?;
             let provider = &before[had.to?];
             provider.pin().filter(|pin| edge.range.as_ref().is_some_and(|range| range.admits(&pin.version)))?;
             let nested = (!edge.kind.is_peer()).then(|| lockfile::child(from, &edge.name));

@@ -102,11 +102,11 @@ impl<'a, 'b> Mender<'a, 'b> {
             return true;
         }
         let Some(old) = before.get(from).and_then(|folder| folder.package.want(want.name)) else { return false };
-        let is_same_asker = package.source == Source::Own || package.is(before[from].package);
+        let is_same_asker = package.source == Source::Own || before.holds(from, package);
         let asks_the_same =
             old.kind.is_peer() == want.kind.is_peer() && before.specs(from, old) == tree.specs(from, want);
         let gets_the_same = match (before.resolve(from, want.name), tree.resolve(from, want.name)) {
-            (Some(then), Some(now)) => before[then].package.is(tree[now].package),
+            (Some(then), Some(now)) => before.holds(then, tree[now].package),
             (then, now) => then == now && is_same_asker,
         };
         if asks_the_same && gets_the_same {
@@ -172,9 +172,7 @@ impl<'a, 'b> Mender<'a, 'b> {
         let mut has_dropped = false;
         for id in (0..self.tree.len()).map(Id) {
             let Some(folder) = self.tree.get(id) else { continue };
-            if self.before.get(id).is_none_or(|old| !old.package.is(folder.package))
-                && self.places().repeats_an_outer_copy(id)
-            {
+            if !self.before.holds(id, folder.package) && self.places().repeats_an_outer_copy(id) {
                 self.tree.remove(id);
                 has_dropped = true;
             }

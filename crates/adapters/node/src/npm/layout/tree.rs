@@ -163,6 +163,10 @@ impl<'a> Tree<'a> {
         self.folders.get(id.0).filter(|folder| !folder.is_removed)
     }
 
+    pub(super) fn holds(&self, id: Id, package: &Package) -> bool {
+        self.get(id).is_some_and(|folder| folder.package.is(package))
+    }
+
     pub(super) fn find(&self, key: &str) -> Option<Id> {
         self.by_key.get(key).copied()
     }

@@ -52,7 +52,7 @@ impl Writer<'_> {
 
     fn is_new(&self, id: Id) -> bool {
         let package = self.after[id].package;
-        package.source != Source::Own && self.before.get(id).is_none_or(|old| !old.package.is(package))
+        package.source != Source::Own && !self.before.holds(id, package)
     }
 
     /// Releases of npm differ on the flags, so only those that the fix changes are written.
