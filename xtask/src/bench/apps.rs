@@ -5,8 +5,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::rig::{Rig, Row, rows, sandbox, table, timed};
-use super::speed::{self, AuditEndpoint};
+use super::rig::{Project, Rig, Row, rows, sandbox, table, timed};
+use super::speed::AuditEndpoint;
 use crate::setup;
 use crate::shell::{Run, git};
 
@@ -62,17 +62,18 @@ pub(super) fn run(rig: &Rig, clones: Option<&Path>) -> Result<()> {
     Ok(())
 }
 
-/// Times the plan for each application that npm locks at its root.
-pub(super) fn dry_runs(rig: &Rig, clones: Option<&Path>) -> Result<()> {
-    let clones = clones.context("this part needs --apps")?;
+/// The applications in `clones` that npm locks at their root.
+pub(super) fn locked_by_npm(rig: &Rig, clones: Option<&Path>) -> Result<Vec<Project>> {
+    let Some(clones) = clones else { return Ok(Vec::new()) };
     let mut projects = Vec::new();
     for row in rows(include_str!("apps.tsv"))?.iter().filter(|row| rig.is_chosen(&row["repository"])) {
-        let name = row["repository"].replace('/', "+");
-        if row["install"].starts_with("npm") && row["folder"] == "." && clones.join(&name).exists() {
-            projects.push((row["repository"].clone(), clone_of(rig, &clones.join(&name), &row["commit"], &name)?));
+        let folder = row["repository"].replace('/', "+");
+        if row["install"].starts_with("npm") && row["folder"] == "." && clones.join(&folder).exists() {
+            let repository = clone_of(rig, &clones.join(&folder), &row["commit"], &folder)?;
+            projects.push(Project { name: row["repository"].clone(), repository });
         }
     }
-    speed::dry_runs(rig, &projects)
+    Ok(projects)
 }
 
 fn clone_of(rig: &Rig, repository: &Path, commit: &str, name: &str) -> Result<PathBuf> {

@@ -22,22 +22,25 @@ use clap::ValueEnum;
 
 pub(crate) use self::options::Options;
 use self::options::Part;
-use self::rig::Rig;
+use self::rig::{Project, Rig};
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     let rig = Rig::new(options)?;
+    let on_each_set = |measure: fn(&Rig, &[Project]) -> Result<()>| {
+        let sets = [rig.projects()?, apps::locked_by_npm(&rig, options.apps.as_deref())?];
+        sets.iter().filter(|set| !set.is_empty()).try_for_each(|set| measure(&rig, set))
+    };
     for part in Part::value_variants().iter().filter(|part| options.only.is_empty() || options.only.contains(part)) {
         match part {
             Part::OneFix => one_fix::run(&rig),
             Part::Fixes => fixes::by_default(&rig),
             Part::Majors => fixes::with_majors(&rig),
-            Part::DryRun => speed::dry_run(&rig),
+            Part::DryRun => on_each_set(speed::dry_run),
             Part::ColdDryRun => speed::cold_dry_run(&rig),
-            Part::Apps | Part::AppsDryRun if options.apps.is_none() && options.only.is_empty() => Ok(()),
-            Part::AppsDryRun => apps::dry_runs(&rig, options.apps.as_deref()),
+            Part::Apps if options.apps.is_none() && options.only.is_empty() => Ok(()),
             Part::Monorepo => monorepo::run(&rig),
-            Part::WholeRun => speed::whole_run(&rig),
-            Part::Scan => scan::run(&rig),
+            Part::WholeRun => on_each_set(speed::whole_run),
+            Part::Scan => on_each_set(scan::run),
             Part::Managers => managers::run(&rig),
             Part::Scale => scale::run(&rig),
             Part::Gate => gate::run(&rig),

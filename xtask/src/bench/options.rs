@@ -12,7 +12,8 @@ pub(crate) struct Options {
     /// A zip of OSV records
     #[arg(long)]
     pub advisories: PathBuf,
-    /// A folder with a clone of each application in apps.tsv or python.tsv, as `owner+name`
+    /// A folder with a clone of each application in apps.tsv or python.tsv, as `owner+name`.
+    /// With it, dry-run, whole-run and scan measure npm's applications too
     #[arg(long)]
     pub apps: Option<PathBuf>,
     /// A checkout of the database that cargo-audit reads, as of the same day as the advisories
@@ -37,8 +38,6 @@ pub(super) enum Part {
     DryRun,
     /// With empty caches, behind a slow registry
     ColdDryRun,
-    /// Needs --apps
-    AppsDryRun,
     Monorepo,
     WholeRun,
     /// Needs osv-scanner on PATH

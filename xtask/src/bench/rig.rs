@@ -15,6 +15,11 @@ const NO_MIRROR: &str = "http://127.0.0.1:9/";
 
 pub(super) type Row = HashMap<String, String>;
 
+pub(super) struct Project {
+    pub name: String,
+    pub repository: PathBuf,
+}
+
 pub(super) struct Rig {
     pub corpus: PathBuf,
     pub advisories: PathBuf,
@@ -66,6 +71,11 @@ impl Rig {
         Ok(self.table("cases.tsv")?.into_iter().filter(|case| self.is_chosen(&case["name"])).collect())
     }
 
+    pub(super) fn projects(&self) -> Result<Vec<Project>> {
+        let project = |case: &Row| Ok(Project { name: case["name"].clone(), repository: self.project(&case["name"])? });
+        self.cases()?.iter().map(project).collect()
+    }
+
     /// What a peer is recorded to have done to a project. `None` where it failed to make a fix.
     pub(super) fn peer(&self, project: &str, mode: &str) -> Result<Option<Row>> {
         Ok(self
@@ -108,7 +118,7 @@ impl Rig {
             let mut sandbox = sandbox(&[&clone, &cache]);
             sandbox.arg("--chdir").arg(&clone).env("npm_config_cache", &cache).env("CI", "true");
             seconds(
-                sandbox.args(["sh", "-c", "npm ci --offline --no-audit --no-fund --ignore-scripts && npm test"]),
+                sandbox.args(["timeout", "300", "sh", "-c", "npm ci --offline --no-audit --no-fund --ignore-scripts && npm test"]),
                 &[0],
             )
         })

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::rig::{Rig, sandbox, table, timed};
+use super::rig::{Project, Rig, sandbox, table, timed};
 
 /// Each as its advisory, its package and its version.
 pub(super) type Findings = BTreeSet<[String; 3]>;
@@ -62,21 +62,20 @@ impl<'a> Scanners<'a> {
     }
 }
 
-pub(super) fn run(rig: &Rig) -> Result<()> {
+pub(super) fn run(rig: &Rig, projects: &[Project]) -> Result<()> {
     let scanners = Scanners::new(rig, "npm")?;
     table(
         "`scan` against `osv-scanner scan --offline`",
         "Project | Packages | Findings | Only one finds | codegenie | osv-scanner | Times faster",
     );
-    for case in rig.cases()? {
-        let project = rig.project(&case["name"])?;
-        let (ours, theirs) = (|| scanners.ours(&project), || scanners.theirs(&project, "package-lock.json"));
+    for Project { name, repository } in projects {
+        let (ours, theirs) = (|| scanners.ours(repository), || scanners.theirs(repository, "package-lock.json"));
         let (_, found, packages) = ours()?;
         let differences = found.symmetric_difference(&theirs()?.1).count();
 
         let (ours, theirs) = (rig.median(|| Ok(ours()?.0))?, rig.median(|| Ok(theirs()?.0))?);
         let times = format!("{:.0} ms | {theirs:.1} s | {:.0}", ours * 1e3, theirs / ours);
-        println!("| {} | {packages} | {} | {differences} | {times} |", case["name"], found.len());
+        println!("| {name} | {packages} | {} | {differences} | {times} |", found.len());
     }
     Ok(())
 }

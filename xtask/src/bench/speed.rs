@@ -1,7 +1,7 @@
 //! A run over every finding, against npm.
 
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -9,28 +9,19 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::loopback::delayed;
-use super::rig::{Rig, seconds, table, timed};
+use super::rig::{Project, Rig, seconds, table, timed};
 use crate::shell::{Run, git};
 
 const LATENCY: Duration = Duration::from_millis(50);
 
-pub(super) fn dry_run(rig: &Rig) -> Result<()> {
-    let mut projects = Vec::new();
-    for case in rig.cases()? {
-        projects.push((case["name"].clone(), rig.project(&case["name"])?));
-    }
-    dry_runs(rig, &projects)
-}
-
-/// Each of the `projects` is a name and a repository.
-pub(super) fn dry_runs(rig: &Rig, projects: &[(String, PathBuf)]) -> Result<()> {
+pub(super) fn dry_run(rig: &Rig, projects: &[Project]) -> Result<()> {
     table(
         "`remediate --dry-run` against `npm audit fix --package-lock-only`",
         "Project | Findings | Planned | Entries | Updates left to npm | codegenie | npm | Times faster",
     );
     let audit = AuditEndpoint::start(rig)?;
     let mut ratios = Vec::new();
-    for (name, project) in projects {
+    for Project { name, repository: project } in projects {
         let dry_run = || {
             let mut command = rig.codegenie();
             command.args(["remediate", "--dry-run", "--format=json"]).arg(project);
@@ -88,25 +79,30 @@ fn summarize(mut ratios: Vec<f64>, target: &str) {
     }
 }
 
-pub(super) fn whole_run(rig: &Rig) -> Result<()> {
+pub(super) fn whole_run(rig: &Rig, projects: &[Project]) -> Result<()> {
     table(
         "A whole run against `npm ci && npm test`",
         "Project | codegenie | npm | Ratio | Plan | Install | Tests | Further checks | Branch",
     );
     let mut ratios = Vec::new();
-    for case in rig.cases()?.iter().filter(|case| case["baseline"] == "pass") {
-        let (name, project) = (&case["name"], rig.project(&case["name"])?);
+    for Project { name, repository: project } in projects {
+        let Ok(theirs) = rig.bare_install_and_test(project) else {
+            println!("| {name} | | fails | |");
+            continue;
+        };
         let command = || {
             let mut command = rig.codegenie();
-            command.args(["remediate", "--format=json"]).arg(&project);
+            command.args(["remediate", "--format=json"]).arg(project);
             command
         };
-        let run = || timed(&mut command(), &[0]);
-        if run()?.1["test_runs"] != 1 {
-            println!("| {name} | the first set fails | | |");
+        let run = || timed(&mut command(), &[0, 1, 3, 4, 7]);
+        let first = run()?.1;
+        // A second run may be that of the unchanged project, which is started beside a plan with cold caches.
+        if first["branch"].is_null() || (first["test_runs"] != 1 && run()?.1["test_runs"] != 1) {
+            println!("| {name} | the first set gives no branch | {theirs:.1} s | |");
             continue;
         }
-        let (ours, theirs) = (rig.median(|| Ok(run()?.0))?, rig.bare_install_and_test(&project)?);
+        let ours = rig.median(|| Ok(run()?.0))?;
         let phases = phases(&mut command())?.map(|seconds| format!("{seconds:.1}")).join(" | ");
         println!("| {name} | {ours:.1} s | {theirs:.1} s | {:.2} | {phases} |", ours / theirs);
         ratios.push(ours / theirs);
