@@ -9,6 +9,7 @@ mod contents;
 mod digest;
 mod ecosystem;
 mod error;
+mod finding;
 mod gate;
 mod id;
 mod line_mark;
@@ -19,6 +20,7 @@ mod repair;
 mod report;
 mod risk;
 mod runs;
+mod scan;
 mod secret;
 mod signal;
 mod specifiers;
@@ -32,6 +34,7 @@ pub use contents::Contents;
 pub use digest::Digest;
 pub use ecosystem::Ecosystem;
 pub use error::{Error, ErrorKind, Escalation, Result};
+pub use finding::{Finding, Ignored, Justification, NotAssessed, Severity};
 pub use gate::{GateFinding, GateReport, Leg, Related, Rule, Scoped, Unresolved, Verdict};
 pub use id::{AdvisoryId, CommitId, PackageName, TransitionId, WorkflowId};
 pub use line_mark::LineMark;
@@ -40,13 +43,14 @@ pub use publication::{Publication, PullRequest, PullRequestAction};
 pub use range::Range;
 pub use repair::{Receipt, Repair, Tool};
 pub use report::{
-    Attempt, Change, ChangedPackage, Finding, Fixed, Ignored, Justification, NotAssessed, OutcomeKind, ProjectOutcome,
-    ProjectSummary, Reason, Recipe, Remaining, Report, SCHEMA_VERSION, ScanReport, Severity, StaleCopy,
+    Attempt, Change, ChangedPackage, Fixed, OutcomeKind, ProjectOutcome, ProjectSummary, Reason, Recipe, Remaining,
+    Report, SCHEMA_VERSION, StaleCopy,
 };
 pub use risk::{Approval, ApprovalMode, Concern, Risk, RiskLevel, RiskSignal, Tier};
 pub use runs::{
     Artifact, ArtifactStatus, Audit, Damage, Divergence, Moment, Replay, RunDetails, RunStatus, RunSummary, StateId,
 };
+pub use scan::ScanReport;
 pub use secret::is_secret;
 pub use signal::{Confidence, Evidence, Failure, FailureReason, Signal, SignalKind};
 pub use version::Version;

@@ -11,8 +11,8 @@ use codegenie_ports::{CommitStep, SourceTree};
 use codegenie_types::{Files, PackageName, Result};
 use serde_json::Value;
 
+use super::entry::with_raised_ranges;
 use super::lockfile::{self, Section};
-use super::merge::with_raised_ranges;
 use super::sources::Sources;
 use super::{graph, overrides};
 use crate::json::Object;

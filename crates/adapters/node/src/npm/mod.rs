@@ -3,6 +3,7 @@
 mod arrivals;
 mod commits;
 mod draft;
+mod entry;
 mod fetch;
 mod graph;
 mod handover;

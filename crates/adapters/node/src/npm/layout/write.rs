@@ -7,8 +7,8 @@ use super::task::{Layout, Unmodelled};
 use super::tree::{Folder, Id, Tree};
 use super::{order, reach};
 use crate::json::Object;
+use crate::npm::entry::{address, with_flags, with_raised_ranges};
 use crate::npm::lockfile::{self, FLAGS, Section};
-use crate::npm::merge::{address, with_flags, with_raised_ranges};
 
 pub(super) fn lock(layout: &Layout, before: &Tree, after: &Tree) -> Result<Value, Unmodelled> {
     let writer = Writer { layout, before, after, old_flags: reach::flags(before), flags: reach::flags(after) };
