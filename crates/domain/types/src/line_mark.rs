@@ -20,36 +20,31 @@ pub struct LineMark {
 impl LineMark {
     /// For each of the `wanted` lines of `text`, which count from 1.
     pub fn of(text: &str, wanted: &BTreeSet<usize>) -> BTreeMap<usize, Self> {
-        let mut units: Vec<_> = text.encode_utf16().filter(|unit| !UNCOUNTED.contains(unit)).collect();
-        let ends = units.iter().enumerate().filter(|(_, unit)| **unit == u16::from(b'\n'));
-        let starts: Vec<_> = [0].into_iter().chain(ends.map(|(at, _)| at + 1)).collect();
-        units.push(u16::MAX);
-        units.extend([0; WINDOW as usize]);
-        // Any window's hash follows from those of the text up to its start and up to its end.
-        let up_to: Vec<u64> =
-            [0].into_iter().chain(units.iter().scan(0, |hash, unit| Some(push(hash, *unit)))).collect();
-        let hash_at = |start: usize| {
-            up_to[start + WINDOW as usize]
-                .wrapping_sub(up_to[start].wrapping_mul(const { FACTOR.wrapping_pow(WINDOW) }))
-        };
-        let (mut seen, mut marks) = (HashMap::<u64, usize>::with_capacity(starts.len()), BTreeMap::new());
-        for ((number, line), start) in
-            (1..=wanted.last().copied().unwrap_or(0)).zip(text.split_inclusive('\n')).zip(starts)
-        {
-            let hash = hash_at(start);
+        let counted = text.encode_utf16().filter(|unit| !UNCOUNTED.contains(unit));
+        let leaving = counted.chain([u16::MAX]).chain(std::iter::repeat(0)).map(u64::from);
+        let mut entering = leaving.clone();
+        let mut hash = entering.by_ref().take(WINDOW as usize).fold(0, push);
+        let mut window = leaving.zip(entering);
+        let (mut seen, mut marks) = (HashMap::<u64, usize>::new(), BTreeMap::new());
+        for (number, line) in (1..=wanted.last().copied().unwrap_or(0)).zip(text.split_inclusive('\n')) {
             let count = seen.entry(hash).and_modify(|count| *count += 1).or_insert(1);
             if wanted.contains(&number) {
                 let width = line.trim_end_matches(['\r', '\n']).encode_utf16().count();
                 marks.insert(number, Self { hash: format!("{hash:x}:{count}"), width });
+            }
+            for (left, entered) in window.by_ref() {
+                hash = push(hash, entered).wrapping_sub(left.wrapping_mul(const { FACTOR.wrapping_pow(WINDOW) }));
+                if left == u64::from(b'\n') || !line.ends_with('\n') {
+                    break;
+                }
             }
         }
         marks
     }
 }
 
-fn push(hash: &mut u64, unit: u16) -> u64 {
-    *hash = hash.wrapping_mul(FACTOR).wrapping_add(unit.into());
-    *hash
+fn push(hash: u64, unit: u64) -> u64 {
+    hash.wrapping_mul(FACTOR).wrapping_add(unit)
 }
 
 #[cfg(test)]
