@@ -69,18 +69,11 @@ pub(super) fn locked_by_npm(rig: &Rig, clones: Option<&Path>) -> Result<Vec<Proj
     for row in rows(include_str!("apps.tsv"))?.iter().filter(|row| rig.is_chosen(&row["repository"])) {
         let folder = row["repository"].replace('/', "+");
         if row["install"].starts_with("npm") && row["folder"] == "." && clones.join(&folder).exists() {
-            let repository = clone_of(rig, &clones.join(&folder), &row["commit"], &folder)?;
+            let repository = rig.checkout(&clones.join(&folder), &row["commit"], &folder)?;
             projects.push(Project { name: row["repository"].clone(), repository });
         }
     }
     Ok(projects)
-}
-
-fn clone_of(rig: &Rig, repository: &Path, commit: &str, name: &str) -> Result<PathBuf> {
-    let clone = rig.work.join("apps").join(name);
-    _ = std::fs::remove_dir_all(&clone);
-    git(repository).args(["clone", "--quiet", "--no-checkout", "."]).arg(&clone).run()?;
-    git(&clone).args(["checkout", "--quiet", "--detach", commit]).run().map(|()| clone)
 }
 
 impl Bench<'_> {
@@ -88,7 +81,7 @@ impl Bench<'_> {
     fn application(&self, projects: &[Row]) -> Result<()> {
         let (repository, commit) = (&projects[0]["repository"], &projects[0]["commit"]);
         let name = repository.replace('/', "+");
-        let clone = clone_of(self.rig, &self.clones.join(&name), commit, &name)?;
+        let clone = self.rig.checkout(&self.clones.join(&name), commit, &name)?;
         let mut codegenie = self.rig.codegenie();
         codegenie.env("PATH", &self.search_path).env("NVM_DIR", &self.nodes);
         let (seconds, report) = timed(codegenie.args(["remediate", "--format=json"]).arg(&clone), &[0, 1, 3, 4, 7])?;
@@ -164,7 +157,7 @@ impl Bench<'_> {
     fn outcome(&self, clone: &Path, project: &Row, revision: &str) -> Result<Vec<String>> {
         let revision = git(clone).args(["rev-parse", &format!("{revision}^{{commit}}")]).read()?;
         let name = clone.file_name().unwrap_or_default().display().to_string();
-        let tree = clone_of(self.rig, clone, revision.trim(), &format!("{name}.judged"))?;
+        let tree = self.rig.checkout(clone, revision.trim(), &format!("{name}.judged"))?;
         let registry = Command::new("npm").args(["config", "get", "registry"]).read()?;
         let mut log = String::new();
         let mut step = |verb: &str| -> Result<bool> {

@@ -1,6 +1,7 @@
 //! Benchmarks of the release binary. `docs/performance.md` has the method and the current figures.
 
 mod apps;
+mod authorization;
 mod crates;
 mod fixes;
 mod fleet;
@@ -49,6 +50,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Part::Services => apps::postgres_start(&rig),
             Part::Apps => apps::run(&rig, options.apps.as_deref()),
             _ if options.only.is_empty() && part.runs_only_if_named() => Ok(()),
+            Part::GateFaults => authorization::run(&rig, options),
             Part::CargoScan => crates::Bench::new(&rig, options)?.scan(),
             Part::CargoFixes => crates::Bench::new(&rig, options)?.fixes(),
             Part::CargoOneFix => crates::Bench::new(&rig, options)?.one_fix(),

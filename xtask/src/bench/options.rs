@@ -12,13 +12,16 @@ pub(crate) struct Options {
     /// A zip of OSV records
     #[arg(long)]
     pub advisories: PathBuf,
-    /// A folder with a clone of each application in apps.tsv or python.tsv, as `owner+name`.
+    /// A folder with a clone of each application in apps.tsv, python.tsv or authorization.tsv, as `owner+name`.
     /// With it, dry-run, whole-run and scan measure npm's applications too
     #[arg(long)]
     pub apps: Option<PathBuf>,
     /// A checkout of the database that cargo-audit reads, as of the same day as the advisories
     #[arg(long)]
     pub rustsec: Option<PathBuf>,
+    /// A checkout of Semgrep's community rules. With it and semgrep on PATH, gate-faults measures Semgrep too
+    #[arg(long)]
+    pub semgrep_rules: Option<PathBuf>,
     /// How often to repeat each timing. The median is shown
     #[arg(long, default_value_t = 3)]
     pub runs: usize,
@@ -46,6 +49,8 @@ pub(super) enum Part {
     Managers,
     Scale,
     Gate,
+    /// Needs --apps, and runs only if it is named. --projects may name a set: development, held-out or known
+    GateFaults,
     FleetScan,
     FleetFix,
     Services,
@@ -66,9 +71,9 @@ pub(super) enum Part {
 }
 
 impl Part {
-    /// These need another ecosystem's advisories.
+    /// These need another ecosystem's advisories, or clones of their own.
     pub(super) fn runs_only_if_named(self) -> bool {
-        use Part::{CargoFixes, CargoOneFix, CargoScan, PythonFixes, PythonOneFix, PythonScan};
-        matches!(self, CargoScan | CargoFixes | CargoOneFix | PythonScan | PythonFixes | PythonOneFix)
+        use Part::{CargoFixes, CargoOneFix, CargoScan, GateFaults, PythonFixes, PythonOneFix, PythonScan};
+        matches!(self, GateFaults | CargoScan | CargoFixes | CargoOneFix | PythonScan | PythonFixes | PythonOneFix)
     }
 }

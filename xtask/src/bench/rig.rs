@@ -92,6 +92,14 @@ impl Rig {
         Ok(clone)
     }
 
+    /// A fresh checkout of one commit, in a folder with this name.
+    pub(super) fn checkout(&self, repository: &Path, commit: &str, name: &str) -> Result<PathBuf> {
+        let clone = self.work.join("apps").join(name);
+        _ = std::fs::remove_dir_all(&clone);
+        git(repository).args(["clone", "--quiet", "--no-checkout", "."]).arg(&clone).run()?;
+        git(&clone).args(["checkout", "--quiet", "--detach", commit]).run().map(|()| clone)
+    }
+
     /// A corpus project's repository. Its lockfile gets `resolved` addresses, as most have: without them npm asks
     /// the registry about every package, which would flatter codegenie.
     pub(super) fn project(&self, name: &str) -> Result<PathBuf> {
@@ -118,7 +126,13 @@ impl Rig {
             let mut sandbox = sandbox(&[&clone, &cache]);
             sandbox.arg("--chdir").arg(&clone).env("npm_config_cache", &cache).env("CI", "true");
             seconds(
-                sandbox.args(["timeout", "300", "sh", "-c", "npm ci --offline --no-audit --no-fund --ignore-scripts && npm test"]),
+                sandbox.args([
+                    "timeout",
+                    "300",
+                    "sh",
+                    "-c",
+                    "npm ci --offline --no-audit --no-fund --ignore-scripts && npm test",
+                ]),
                 &[0],
             )
         })

@@ -82,7 +82,7 @@ fn summarize(mut ratios: Vec<f64>, target: &str) {
 pub(super) fn whole_run(rig: &Rig, projects: &[Project]) -> Result<()> {
     table(
         "A whole run against `npm ci && npm test`",
-        "Project | codegenie | npm | Ratio | Plan | Install | Tests | Further checks | Branch",
+        "Project | codegenie | npm | Ratio | Plan | Install and build | Tests | Further checks | Branch",
     );
     let mut ratios = Vec::new();
     for Project { name, repository: project } in projects {
