@@ -24,6 +24,7 @@ mod library;
 mod lockfiles;
 mod managers;
 mod openvex;
+mod oracle;
 mod projects;
 #[expect(clippy::unnecessary_to_owned, reason = "it is written as programs for the first release were")]
 mod promises;

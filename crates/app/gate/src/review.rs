@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use codegenie_authz::Examination;
 use codegenie_ports::{GateConfig, ModelRouter, Review, SecurityGate, SourceReader, Sources};
 use codegenie_types::{Error, GateFinding, GateReport, Leg, LineMark, Result, SCHEMA_VERSION, Unresolved, Verdict};
 
@@ -29,7 +30,8 @@ impl SecurityGate for Gate {
         let (sources, GateConfig { model, rolls, depth, .. }) =
             (&*self.reader.open(tree.clone(), changes)?, &self.config);
         let mut report = GateReport::new(SCHEMA_VERSION, Verdict::Clean);
-        let mut scope = Scope::new(sources, Vocabulary::read(sources, &files)?, &files, is_change, *depth);
+        let vocabulary = Vocabulary::read(sources, &files, &mut report.unresolved);
+        let mut scope = Scope::new(sources, vocabulary, &files, is_change, *depth);
         scope.add_orphans(&*tree, &removed);
         let mut sightings = Vec::new();
         report.legs.push(Leg::Oracle);
@@ -56,7 +58,9 @@ impl SecurityGate for Gate {
             let thread = std::thread::Builder::new().stack_size(256 << 20);
             thread.spawn_scoped(threads, || codegenie_authz::examine(&modules, &neighbours, sources)).ok()?.join().ok()
         });
-        let (proven, doubts) = examined.ok_or_else(|| Error::new("gate.failed", "the oracle could not finish"))?;
+        let Examination { findings: proven, unresolved: doubts, handlers, effects } =
+            examined.ok_or_else(|| Error::new("gate.failed", "the oracle could not finish"))?;
+        (report.handlers, report.effects) = (handlers, effects);
         report.findings = merge::merge(proven, sightings, sources);
         report
             .findings

@@ -2,7 +2,7 @@
 
 use codegenie_authz::words;
 use codegenie_ports::{Sources, yaml_documents};
-use codegenie_types::{Error, RepoPath, Result};
+use codegenie_types::{RepoPath, Unresolved};
 use serde::Deserialize;
 
 const STEMS: &str = "claim lock guard settle payout refund charge transfer release mediat authoriz verif reserve consume \
@@ -25,30 +25,36 @@ struct Section {
 
 impl Vocabulary {
     /// With the words of each `codegenie.yaml` above one of the files. Those are untrusted, and so can only add.
-    pub(crate) fn read(sources: &dyn Sources, files: &[RepoPath]) -> Result<Self> {
+    /// One that is malformed, such as a test's fixture, leaves the review incomplete and does not end it.
+    pub(crate) fn read(sources: &dyn Sources, files: &[RepoPath], unresolved: &mut Vec<Unresolved>) -> Self {
         let mut stems: Vec<_> = STEMS.split(' ').map(str::to_owned).collect();
         let folders = files.iter().flat_map(|file| std::iter::successors(file.parent(), RepoPath::parent));
         for path in folders.map(|folder| folder.child("codegenie.yaml")).collect::<std::collections::BTreeSet<_>>() {
             let Ok(text) = sources.text(&path) else { continue };
-            if text.len() > MAX_BYTES {
-                return Err(Error::lasting(
-                    "input.too_large",
-                    format!("{path} is larger than the limit of {} KiB", MAX_BYTES >> 10),
-                ));
+            match added(&text) {
+                Ok(added) => stems.extend(added.iter().map(|it| it.trim().to_lowercase()).filter(|it| !it.is_empty())),
+                Err(why) => {
+                    let reason = format!("its vocabulary could not be read: {why}");
+                    unresolved.push(Unresolved::new(path.to_string(), None, None, reason));
+                }
             }
-            let documents = yaml_documents::<Option<File>>(&text)
-                .map_err(|why| Error::lasting("config.malformed", format!("{path}: {why}")))?;
-            let added: Vec<_> = documents.into_iter().filter_map(|it| it?.gate?.vocabulary).flatten().collect();
-            stems.extend(added.iter().map(|stem| stem.trim().to_lowercase()).filter(|stem| !stem.is_empty()));
         }
-        Ok(Self(stems))
+        Self(stems)
     }
 
     pub(crate) fn matches(&self, name: &str) -> bool {
-        let words = words::split(name);
+        let words: Vec<_> = words::parts(name).map(str::to_lowercase).collect();
         let mut bare = words.iter().flat_map(|word| PREFIXES.iter().filter_map(|prefix| word.strip_prefix(prefix)));
         bare.any(|word| self.0.iter().any(|stem| word.starts_with(stem)))
     }
+}
+
+fn added(text: &str) -> Result<Vec<String>, String> {
+    if text.len() > MAX_BYTES {
+        return Err(format!("it is larger than the limit of {} KiB", MAX_BYTES >> 10));
+    }
+    let documents = yaml_documents::<Option<File>>(text).map_err(|why| why.to_string())?;
+    Ok(documents.into_iter().filter_map(|it| it?.gate?.vocabulary).flatten().collect())
 }
 
 #[cfg(test)]

@@ -2,7 +2,8 @@
 
 use crate::Place;
 use crate::ir::Name;
-use crate::paths::Paths;
+use crate::keys::Keys;
+use crate::paths::{Facts, Paths};
 use crate::value::{Change, Source, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,11 +26,16 @@ pub(crate) struct Access {
     pub kind: String,
     pub filter: Vec<Column>,
     pub writes: Vec<Column>,
-    pub keys: Vec<Name>,
+    pub keys: Keys,
+    /// The checks that what it finds can tell, since it also asked for the actor's memberships or the like.
+    pub checks: Facts,
     /// Where its filter was narrowed to the actor's own records.
     pub scope: Option<Place>,
     /// It was found by something like a token, and not by an id that anyone can guess.
     pub is_by_secret: bool,
+    /// It is surely a query, and not only named like one.
+    pub is_certain: bool,
+    pub is_in_middleware: bool,
     pub standing: Standing,
     pub paths: Paths,
     pub place: Place,

@@ -1,13 +1,13 @@
 //! Value moves between the actor and the owner of a record that the request chose, who may be the same.
 
-use codegenie_types::{GateFinding, Leg, Rule, Severity};
+use codegenie_types::{GateFinding, Rule, Severity};
 
 use crate::access::{Access, Column, Verb};
-use crate::ir::Name;
+use crate::guards::Guard;
+use crate::keys::Keys;
 use crate::machine::Machine;
-use crate::trace::Guard;
 use crate::value::{Change, Kind};
-use crate::words::{List, PARTY, PERSON, VALUE};
+use crate::words::{PARTY, PERSON, VALUE, list};
 
 impl Machine<'_> {
     pub(crate) fn collision(&self, handler: &str, accesses: &[&Access]) -> Option<GateFinding> {
@@ -18,32 +18,25 @@ impl Machine<'_> {
         let actors = writes().find(has_actor)?;
         let (gain, party) = writes().find_map(|access| {
             let (party, keys) = self.gainer(access)?;
-            (self.guard(access, &keys, true) == Guard::None).then_some((access, party))
+            (self.guard(access, keys) == Guard::None && !self.is_privileged(access)).then_some((access, party))
         })?;
         let message = format!(
             "{handler} moves value between the acting user and {party}, which the request chose. Nothing checks that they differ."
         );
-        let mut finding = GateFinding::new(
-            gain.place.0.to_string(),
-            gain.place.1,
-            Rule::IdentityCollision,
-            Severity::High,
-            Leg::Oracle,
-            message,
-        );
+        let mut finding = gain.place.finding(Rule::IdentityCollision, Severity::High, message);
         finding.related.extend((actors.place != gain.place).then(|| actors.place.cited("the acting user's side")));
         Some(finding)
     }
 
     /// Who gets something from this write, in words, and the keys that chose them.
-    fn gainer(&self, access: &Access) -> Option<(String, Vec<Name>)> {
+    fn gainer(&self, access: &Access) -> Option<(String, Keys)> {
         let is_value = |(column, ..): &Column| VALUE.touches(column);
         let party = |(column, value, _): &Column| {
             let words = match &value.kind {
                 Kind::Field(record, field) => {
                     let kind = &self.accesses[*record].kind;
-                    let is_person = List("id").has(field) && (PERSON.has(kind) || PARTY.has(kind));
-                    (is_person || PARTY.touches(field) || List("stripe").touches(field))
+                    let is_person = list!("id").has(field) && (PERSON.has(kind) || PARTY.has(kind));
+                    (is_person || PARTY.touches(field) || list!("stripe").touches(field))
                         .then(|| format!("the {kind}'s `{field}`"))
                 }
                 Kind::Input(key) if PARTY.touches(key) || PARTY.touches(column) => Some(format!("`{key}`")),
@@ -53,7 +46,7 @@ impl Machine<'_> {
         };
         match access.verb {
             Verb::Update if access.writes.iter().any(|it| is_value(it) && it.2 == Change::Up) => {
-                let owner = || (format!("the owner of the {}", access.kind), access.keys.clone());
+                let owner = || (format!("the owner of the {}", access.kind), access.keys);
                 access
                     .filter
                     .iter()

@@ -5,13 +5,13 @@ use crate::ir::{Constant, Expr, Name, Operator, Symbol};
 use crate::machine::Machine;
 use crate::paths::Paths;
 use crate::value::{Change, Closure, Foreign, Kind, Source, Value};
-use crate::words::List;
+use crate::words::{List, list};
 
 const MAX_DEPTH: usize = 400;
 /// Arrays, objects and text can double at each step.
 const MAX_ITEMS: usize = 256;
 
-const BUILTINS: List = List(
+const BUILTINS: List = list!(
     "array bigint boolean buffer console date error json map math number object promise reflect regexp response set string \
      symbol typeerror url urlsearchparams weakmap crypto decodeuricomponent encodeuricomponent fetch isfinite isnan \
      parsefloat parseint process queuemicrotask require setimmediate setinterval settimeout structuredclone",
@@ -32,11 +32,19 @@ impl Machine<'_> {
     fn value_of(&mut self, expr: &Expr) -> Value {
         match expr {
             Expr::Other(parts) => {
-                self.list(parts);
-                Value::default()
+                let parts = self.list(parts);
+                Value::default().tracing(self.lineage_of_all(&parts))
             }
             Expr::Constant(constant) => Kind::Constant(constant.clone()).into(),
-            Expr::Var(symbol, name) => self.variable(*symbol, name),
+            Expr::Var(symbol, name) => {
+                let value = self.variable(*symbol, name);
+                self.known_by_name(name, value)
+            }
+            Expr::This(class) => match (self.slot(Symbol::THIS), class) {
+                (None, Some(class)) => self.variable(*class, &"this".into()),
+                _ => self.variable(Symbol::THIS, &"this".into()),
+            },
+            Expr::Supplied(name, declared) => self.supplied(name, declared.as_deref()),
             Expr::Global(name) if &**name == "exports" => Kind::Namespace(self.module().clone()).into(),
             Expr::Global(name) if BUILTINS.has(name) => Foreign::new(name, Source::Builtin).into(),
             Expr::Global(name) => Value::injected(name),
@@ -55,9 +63,10 @@ impl Machine<'_> {
                 self.awaited(value)
             }
             Expr::Function(function) => {
-                Kind::Closure(Closure { function: function.clone(), frame: self.frame, this: None }.into()).into()
+                let closure = Closure { function: function.clone(), frame: self.frame, this: None, is_wrapped: false };
+                Kind::Closure(closure.into()).into()
             }
-            Expr::Class(parent, members) => self.class(parent.as_deref(), members),
+            Expr::Class(class) => self.class(class),
             Expr::Object(entries) => self.literal(entries),
             Expr::Array(items) => Kind::Array(self.list(items).into()).into(),
             Expr::Spread(inner) => self.evaluate(inner),
@@ -96,7 +105,7 @@ impl Machine<'_> {
     }
 
     fn import(&self, specifier: &Name) -> Value {
-        let source = match self.modules.resolve(&self.module().path, specifier) {
+        let source = match self.project.modules.resolve(&self.module().path, specifier) {
             Target::Module(module) => return Kind::Namespace(module).into(),
             Target::Builtin => Source::Builtin,
             Target::Package => Source::Package(specifier.clone()),
@@ -117,30 +126,13 @@ impl Machine<'_> {
         self.object(all)
     }
 
-    /// A class is one object, which stands for its instances too.
-    fn class(&mut self, parent: Option<&Expr>, members: &[(Name, Expr)]) -> Value {
-        let inherited = match parent.map(|parent| self.evaluate(parent).kind) {
-            Some(Kind::Object(id)) => self.objects[id].clone(),
-            _ => Vec::new(),
-        };
-        let id = self.objects.len();
-        let frame = self.frame_within(self.frame);
-        let class = self.object(inherited);
-        self.set((frame, Symbol::THIS), class.clone());
-        for (name, expr) in members {
-            let value = self.load(frame, expr);
-            self.put(id, name, value);
-        }
-        class
-    }
-
     fn binary(&mut self, operator: Operator, [left, right]: &[Expr; 2], line: u32) -> Value {
         let left = self.evaluate(left);
         if matches!(operator, Operator::And | Operator::Or) {
-            return self.branch(&left, |machine, is_true| match left.kind {
+            return self.branch(&left, |machine, is_true| match is_true {
                 _ if is_true == (operator == Operator::And) => machine.evaluate(right),
-                _ if is_true => Value { kind: left.kind.clone(), ..Value::test(Paths::any(), Paths::default()) },
-                _ => Value::NOTHING,
+                true => Value { when: Some([Paths::any(), Paths::default()].into()), ..left.clone() },
+                false => Value::nothing(),
             });
         }
         let right = self.evaluate(right);
@@ -155,7 +147,7 @@ impl Machine<'_> {
             (Operator::Add, ..) => Kind::Changed(Change::Up).into(),
             (Operator::Subtract, ..) => Kind::Changed(Change::Down).into(),
             (Operator::Then, ..) => right,
-            _ => Value::default(),
+            _ => Value::test(Paths::any(), Paths::any()).tracing(self.own_lineage(&left) | self.own_lineage(&right)),
         }
     }
 }

@@ -21,13 +21,18 @@ pub struct Module {
     pub path: RepoPath,
     /// What each variable starts as, so that it can be evaluated when it is first used.
     pub definitions: HashMap<Symbol, Definition>,
+    /// What `variable.name = value` adds to a variable's object, outside any function.
+    pub additions: HashMap<Symbol, Vec<(Name, Expr)>>,
     /// `module.exports` itself is `default`.
     pub exports: Vec<(Name, Expr)>,
     /// The specifiers of `export * from`.
     pub stars: Vec<Name>,
     pub imports: Vec<Import>,
-    /// The calls that may add a route or a middleware, in the order of the source.
+    /// The calls that may add a route, a middleware or a header, in the order of the source.
     pub registrations: Vec<Arc<Call>>,
+    pub decorators: Vec<Decorator>,
+    /// Every function of `(req, res)`, however deep it lies.
+    pub handlers: Vec<Arc<Function>>,
     /// The lines of every function.
     pub functions: Vec<RangeInclusive<u32>>,
     /// Those that mention codegenie, each with the line that it ends on.
@@ -41,6 +46,24 @@ pub struct Definition {
     pub name: Name,
     pub value: Arc<Expr>,
     pub is_top_level: bool,
+}
+
+#[derive(Debug)]
+pub struct Decorator {
+    /// A variable that holds the class.
+    pub class: Symbol,
+    pub on: Decorated,
+    pub name: Name,
+    pub arguments: Vec<Expr>,
+    pub line: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Decorated {
+    Class,
+    Method(Name),
+    /// Of this method, from 0.
+    Parameter(Name, usize),
 }
 
 /// One name that a module takes from another, however it is written.
@@ -67,6 +90,10 @@ pub enum Expr {
     Other(Vec<Expr>),
     Constant(Constant),
     Var(Symbol, Name),
+    /// With a variable that holds the class around it, for where nothing has called its method.
+    This(Option<Symbol>),
+    /// What a constructor or a factory is given under this name, with the type that it declares.
+    Supplied(Name, Option<Box<Expr>>),
     Global(Name),
     /// A whole module, by its specifier.
     Import(Name),
@@ -76,8 +103,7 @@ pub enum Expr {
     Call(Arc<Call>),
     Await(Box<Expr>),
     Function(Arc<Function>),
-    /// Its parent and its members, static or not.
-    Class(Option<Box<Expr>>, Vec<(Name, Expr)>),
+    Class(Arc<Class>),
     /// An entry that is spread has an empty name.
     Object(Vec<(Name, Expr)>),
     Array(Vec<Expr>),
@@ -109,6 +135,14 @@ pub struct Call {
     pub arguments: Vec<Expr>,
     pub is_new: bool,
     pub line: u32,
+}
+
+#[derive(Debug)]
+pub struct Class {
+    pub name: Name,
+    pub parent: Option<Expr>,
+    /// Static or not, and with what its constructor assigns to `this`.
+    pub members: Vec<(Name, Expr)>,
 }
 
 #[derive(Debug)]
@@ -161,6 +195,12 @@ impl Expr {
 
     pub fn text(&self) -> Option<&Name> {
         if let Self::Constant(Constant::Text(text)) = self { Some(text) } else { None }
+    }
+}
+
+impl Parameter {
+    pub fn names(&self) -> &[Name] {
+        self.name.as_ref().map_or_else(|keys| &keys[..], std::slice::from_ref)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Finds missing mediation and identity collisions, by running each handler on symbols instead of values.
+//! Finds faults of authorization, by running each handler on symbols instead of values.
 //!
 //! A run follows calls into their bodies, and keeps what is known on every path to each access of a record. Names
 //! only say what a thing from outside is: the acting user, a query, a table. They never make something a guard.
@@ -6,28 +6,38 @@
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
 mod access;
+mod branches;
 mod calls;
+mod classes;
 mod collision;
+mod columns;
 mod compare;
 mod expressions;
 mod foreign;
+mod guards;
+mod handlers;
 pub mod ir;
+mod keys;
+mod lineage;
 mod link;
 mod machine;
-mod mediation;
 mod members;
 mod methods;
 mod paths;
 mod place;
+mod project;
 mod queries;
 mod recording;
-mod routes;
+mod request;
+mod rules;
 mod sql;
 mod statements;
 mod trace;
+mod unknown;
 mod value;
 pub mod words;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use codegenie_types::{GateFinding, Unresolved};
@@ -35,18 +45,27 @@ use codegenie_types::{GateFinding, Unresolved};
 use crate::ir::Module;
 pub use crate::link::{Modules, Target, origin};
 use crate::place::Place;
+use crate::project::Project;
+
+pub struct Examination {
+    pub findings: Vec<GateFinding>,
+    pub unresolved: Vec<Unresolved>,
+    pub handlers: usize,
+    /// The lines at which a handler reads or writes a record that the request chose.
+    pub effects: usize,
+}
 
 /// Judges the handlers that are in `scope` or use something there. The others in `neighbours` serve only as siblings.
 ///
 /// It recurses up to some megabytes deep.
-pub fn examine(
-    scope: &[Arc<Module>],
-    neighbours: &[Arc<Module>],
-    modules: &dyn Modules,
-) -> (Vec<GateFinding>, Vec<Unresolved>) {
-    let traces = routes::traces(&[scope, neighbours].concat(), modules);
-    let paths: std::collections::HashSet<_> = scope.iter().map(|module| &module.path).collect();
-    let own: Vec<_> = traces.iter().filter(|trace| trace.files.iter().any(|path| paths.contains(path))).collect();
-    let findings = own.iter().flat_map(|trace| mediation::findings(trace, &traces).chain(trace.collision.clone()));
-    (findings.collect(), own.iter().flat_map(|trace| trace.unresolved.clone()).collect())
+pub fn examine(scope: &[Arc<Module>], neighbours: &[Arc<Module>], modules: &dyn Modules) -> Examination {
+    let files = [scope, neighbours].concat();
+    let (traces, mut unresolved) = handlers::traces(&files, &Project::new(&files, modules));
+    let paths: HashSet<_> = scope.iter().map(|module| module.path.as_str()).collect();
+    let own: Vec<_> = traces.iter().filter(|it| it.files.iter().any(|path| paths.contains(path.as_str()))).collect();
+    unresolved.retain(|it| paths.contains(&*it.path));
+    unresolved.extend(own.iter().flat_map(|trace| trace.unresolved.clone()));
+    unresolved.extend(scope.iter().flat_map(|module| unknown::uses(module)));
+    let effects: HashSet<_> = own.iter().flat_map(|trace| &trace.effects).map(|it| &it.place).collect();
+    Examination { findings: rules::findings(&own, &traces), unresolved, handlers: own.len(), effects: effects.len() }
 }

@@ -6,45 +6,72 @@ use std::sync::Arc;
 
 use codegenie_types::RepoPath;
 
+use crate::Place;
 use crate::access::Access;
-use crate::ir::{Expr, Function, Module, Name, Symbol};
-use crate::paths::{Fact, Paths};
+use crate::ir::{Class, Expr, Function, Module, Name, Symbol};
+use crate::keys::{Inputs, Keys};
+use crate::paths::{Fact, Facts, Paths};
+use crate::project::Project;
 use crate::value::{Foreign, Kind, Source, Value};
-use crate::{Modules, Place};
 
 pub(crate) struct Machine<'a> {
-    pub modules: &'a dyn Modules,
+    pub project: &'a Project<'a>,
     frames: Vec<Frame>,
     /// The frame of each module's top level.
     pub tops: HashMap<RepoPath, usize>,
     pub frame: usize,
     pub objects: Vec<Vec<(Name, Value)>>,
+    /// The objects that are classes, each with the frame in which its members are evaluated.
+    pub classes: HashMap<usize, (Arc<Class>, usize)>,
     /// What middleware has left on the request.
     pub locals: HashMap<Name, Value>,
     /// Each assignment in the branches that are open, with the value that it replaced.
     pub trail: Vec<(Slot, Value)>,
 
+    pub inputs: Inputs,
     pub facts: Vec<Fact>,
     pub paths: Paths,
+    /// The checks that some branch has tested, and those on which some `throw` has depended.
+    pub tested: Facts,
+    pub enforced: Facts,
     pub exits: Exits,
     /// The paths on which `next` was called, if it was.
     pub passed_on: Option<Paths>,
     pub accesses: Vec<Access>,
     pub doubts: Vec<Doubt>,
+    /// The calls that give a database something which the request chose, and are not understood.
+    pub unknown_queries: Vec<(Place, Name)>,
     /// The access whose filter is being run as a function.
     pub predicate: Option<usize>,
     pub has_met_actor: bool,
+    /// It looks at a signature or a shared secret, as a webhook or a scheduled job does.
+    pub has_met_secret: bool,
+    /// It looks at a token. If it meets no actor by that, the token is a key to everything.
+    pub has_met_credential: bool,
 
     pub mode: Mode,
+    /// Until then, the handler and its middleware are being put together.
+    pub has_request: bool,
+    pub is_in_middleware: bool,
     pub stack: Vec<Arc<Function>>,
     pub entered: Vec<Arc<Function>>,
+    pub unseen_calls: usize,
     pub steps: usize,
     pub depth: usize,
     /// The line that is being run, and the last one that was in `handler`.
     pub line: u32,
     pub site: Place,
-    /// The innermost function that was given the request.
-    pub handler: (RepoPath, RangeInclusive<u32>),
+    pub handler: Handler,
+}
+
+/// The middleware or the handler that is being run, inside any wrappers.
+#[derive(Clone)]
+pub(crate) struct Handler {
+    pub path: RepoPath,
+    pub lines: RangeInclusive<u32>,
+    /// The machine's steps, and the depth of its stack, when it began.
+    pub steps: usize,
+    pub depth: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,6 +79,8 @@ pub(crate) enum Mode {
     /// Building what a module defines. No request is being served, so nothing is an access.
     Loading,
     Serving,
+    /// In a function that gets or checks something, where a write only keeps a cache or a count.
+    Reading,
     /// In a `catch`, where a write only notes a failure.
     Recovering,
 }
@@ -70,6 +99,8 @@ pub(crate) struct Exits {
     pub returns: Vec<(Paths, Value)>,
     pub returns_promise: bool,
     pub breaks: Paths,
+    /// The checks on which some `return` or `break` has depended.
+    pub decided: Facts,
 }
 
 /// A call that may be a guard, and whose body cannot be seen.
@@ -77,38 +108,48 @@ pub(crate) struct Doubt {
     pub place: Place,
     pub callee: Name,
     pub source: Source,
-    /// It is a middleware, or a branch depends on it.
-    pub decides: bool,
+    /// Those that it was given. With none, it may guard anything.
+    pub keys: Keys,
 }
 
 impl<'a> Machine<'a> {
     const MAX_STEPS: usize = 50_000;
 
-    pub(crate) fn new(modules: &'a dyn Modules, module: &Arc<Module>, line: u32) -> Self {
+    pub(crate) fn new(project: &'a Project<'a>, module: &Arc<Module>, line: u32) -> Self {
         Self {
-            modules,
+            project,
             frames: vec![Frame { module: module.clone(), parent: None, variables: HashMap::new() }],
             tops: [(module.path.clone(), 0)].into(),
             frame: 0,
             objects: Vec::new(),
+            classes: HashMap::new(),
             locals: HashMap::new(),
             trail: Vec::new(),
+            inputs: Inputs::default(),
             facts: Vec::new(),
             paths: Paths::any(),
+            tested: 0,
+            enforced: 0,
             exits: Exits::default(),
             passed_on: None,
             accesses: Vec::new(),
             doubts: Vec::new(),
+            unknown_queries: Vec::new(),
             predicate: None,
             has_met_actor: false,
+            has_met_secret: false,
+            has_met_credential: false,
             mode: Mode::Loading,
+            has_request: false,
+            is_in_middleware: false,
             stack: Vec::new(),
             entered: Vec::new(),
+            unseen_calls: 0,
             steps: 0,
             depth: 0,
             line,
             site: Place(module.path.clone(), line),
-            handler: (module.path.clone(), line..=line),
+            handler: Handler { path: module.path.clone(), lines: line..=line, steps: 0, depth: 0 },
         }
     }
 
@@ -130,30 +171,31 @@ impl<'a> Machine<'a> {
 
     pub(crate) fn go_to(&mut self, line: u32) {
         self.line = line;
-        if self.handler.1.contains(&line) && self.handler.0 == self.module().path {
+        if self.handler.lines.contains(&line) && self.handler.path == self.module().path {
             self.site = self.here();
         }
     }
 
-    /// The one path that has all of these.
-    pub(crate) fn knowing(&mut self, facts: impl IntoIterator<Item = Fact>) -> Paths {
-        let mut bits = 0;
-        for fact in facts {
-            let number = self.facts.iter().position(|known| *known == fact).unwrap_or(self.facts.len());
-            if number < Paths::MAX_FACTS {
-                self.facts.extend((number == self.facts.len()).then_some(fact));
-                bits |= 1 << number;
-            }
+    pub(crate) fn bit(&mut self, fact: Fact) -> Facts {
+        let number = self.facts.iter().position(|known| *known == fact).unwrap_or(self.facts.len());
+        if number == Paths::MAX_FACTS {
+            return 0;
         }
-        Paths::with(bits)
+        self.facts.extend((number == self.facts.len()).then_some(fact));
+        1 << number
+    }
+
+    /// The one path that has it.
+    pub(crate) fn knowing(&mut self, fact: Fact) -> Paths {
+        Paths::with(self.bit(fact))
     }
 
     pub(crate) fn learn(&mut self, fact: Fact) {
-        self.paths = self.knowing([fact]).and(&self.paths);
+        self.paths = self.knowing(fact).and(&self.paths);
     }
 
     /// The facts that pass, as bits.
-    pub(crate) fn mask(&self, passes: impl Fn(&Fact) -> bool) -> u128 {
+    pub(crate) fn mask(&self, passes: impl Fn(&Fact) -> bool) -> Facts {
         self.facts.iter().enumerate().filter(|(_, fact)| passes(fact)).fold(0, |bits, (number, _)| bits | 1 << number)
     }
 
@@ -200,8 +242,10 @@ impl<'a> Machine<'a> {
             Expr::Object(entries) => entries.is_empty(),
             _ => false,
         };
+        let additions = module.additions.get(&symbol);
         let value = match value.foreign() {
-            _ if is_collection => Foreign { source: Source::Builtin, ..supplied }.into(),
+            _ if is_collection && additions.is_none() => Foreign { source: Source::Builtin, ..supplied }.into(),
+            Some(_) if matches!(*definition.value, Expr::Supplied(..)) => supplied.into(),
             Some(made) if matches!(*definition.value, Expr::Call(_) | Expr::Import(_)) || &*made.name == "default" => {
                 let identity = made.identity.clone().filter(|_| !matches!(*definition.value, Expr::Call(_)));
                 let name = if &**name == "default" { &made.name } else { name };
@@ -210,6 +254,12 @@ impl<'a> Machine<'a> {
             _ => value,
         };
         self.set((frame, symbol), value.clone());
+        if let Kind::Object(id) = value.kind {
+            for (name, expr) in additions.into_iter().flatten() {
+                let member = self.load(frame, expr);
+                self.put(id, name, member);
+            }
+        }
         value
     }
 

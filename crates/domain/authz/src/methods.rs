@@ -1,16 +1,13 @@
-//! The methods of promises, requests, replies, strings and arrays.
+//! The methods of promises, functions, strings and arrays.
 
 use crate::ir::Name;
 use crate::machine::{Machine, Mode};
-use crate::paths::{Fact, Paths};
-use crate::value::{Kind, Value};
-use crate::words::{AUTHENTICATES, List};
+use crate::paths::Paths;
+use crate::value::{Change, Closure, Kind, Value};
+use crate::words::{List, ROLE, list};
 
-const REPLIES: List = List(
-    "send json end sendstatus redirect render sendfile download text html forbidden unauthorized notfound badrequest",
-);
-const SEARCHES: List = List("some every find findindex filter");
-const CONTAINS: List = List("includes has indexof contains equals");
+const SEARCHES: List = list!("some every find findindex filter");
+const CONTAINS: List = list!("includes has indexof contains equals");
 
 impl Machine<'_> {
     /// `None` if it is not one that is known.
@@ -18,25 +15,24 @@ impl Machine<'_> {
         let first = arguments.first().cloned().unwrap_or_default();
         Some(match (&receiver.kind, &**name) {
             (_, "then" | "catch" | "finally") => self.chain(receiver, name, &first),
-            (Kind::Closure(_), "bind") => receiver.clone(),
+            (Kind::Closure(closure), "bind") if self.class_name(&first).is_some() => {
+                let this = closure.this.clone().or(Some(first));
+                Kind::Closure(Closure { this, ..(**closure).clone() }.into()).into()
+            }
+            (Kind::Closure(_) | Kind::Foreign(_), "bind") => receiver.clone(),
             (Kind::Closure(_), "call") => self.call_value(receiver, arguments.get(1..)?),
             (Kind::Closure(_), "apply") => match &arguments.get(1)?.kind {
                 Kind::Array(all) => self.call_value(receiver, all),
                 _ => self.call_value(receiver, &[Kind::Context.into(), Kind::Context.into(), Kind::Next.into()]),
             },
             (Kind::Context, _) => return self.of_context(name, arguments),
-            (Kind::Record(access), _) if !first.is_closure() || &**name == "where" => {
+            (Kind::Record(access), _) if !first.is_closure() || list!("where andwhere").has(name) => {
                 self.of_record(*access, receiver, name, arguments)
             }
             (Kind::Promise(promise), _) if matches!(promise.1.kind, Kind::Record(_)) => {
                 Kind::Promise((promise.0.clone(), self.method(&promise.1, name, arguments)?).into()).into()
             }
-            (Kind::Array(items), _) if CONTAINS.has(name) => {
-                let tests: Vec<_> = items.iter().map(|item| self.compare(item, &first).outcomes()).collect();
-                let neither = [Paths::default(), Paths::any()];
-                let [any, none] = tests.iter().fold(neither, |[any, none], [yes, no]| [any.or(yes), none.and(no)]);
-                if items.is_empty() { Value::default() } else { Value::test(any, none) }
-            }
+            (Kind::Array(items), _) if CONTAINS.has(name) && !items.is_empty() => self.contains(items, &first),
             (Kind::Actor(_) | Kind::Input(_) | Kind::Field(..), _) if CONTAINS.has(name) => {
                 self.compare(receiver, &first)
             }
@@ -44,29 +40,62 @@ impl Machine<'_> {
                 self.index(receiver, first)
             }
             (Kind::Field(access, field), "push" | "pull" | "splice") => {
-                self.draft(*access, field, &Kind::Changed(crate::value::Change::Up).into());
+                self.draft(*access, field, &Kind::Changed(Change::Up).into());
                 Value::default()
             }
-            (Kind::Actor(_) | Kind::Input(_) | Kind::Field(..) | Kind::Record(_) | Kind::Array(_), _)
-                if first.is_closure() =>
-            {
-                let item = self.member(receiver, &"0".into());
-                let result = self.call_value(&first, std::slice::from_ref(&item));
-                match &**name {
-                    _ if SEARCHES.has(name) => Value { kind: item.kind, ..result.negated().negated() },
-                    "forEach" => Value::default(),
-                    _ => Kind::Array([result].into()).into(),
-                }
-            }
-            (Kind::Actor(_), _) if List("hasrole haspermission can isadmin").has(name) => {
-                Value::test(self.knowing([Fact::Privileged]), Paths::any())
-            }
+            (
+                Kind::Actor(_) | Kind::Input(_) | Kind::Field(..) | Kind::Record(_) | Kind::Array(_) | Kind::Unknown,
+                _,
+            ) if first.is_closure() => self.for_each(receiver, name, &first),
             (Kind::Actor(_) | Kind::Input(_) | Kind::Field(..) | Kind::Template(_) | Kind::Constant(_), _) => {
-                if List("startswith endswith match test").has(name) { Value::default() } else { receiver.clone() }
+                self.of_data(receiver, name, arguments)
             }
-            (Kind::Array(_), _) => Value::default(),
+            (Kind::Array(items), "concat") => {
+                Kind::Array(items.iter().chain(arguments).take(64).cloned().collect()).into()
+            }
+            (Kind::Array(_), "slice" | "sort" | "flat" | "filter" | "join") => receiver.clone(),
+            (Kind::Array(_), _) => Value::default().tracing(self.lineage(receiver) | self.lineage_of_all(arguments)),
             _ => return None,
         })
+    }
+
+    fn contains(&mut self, items: &[Value], wanted: &Value) -> Value {
+        items.iter().fold(Value::test(Paths::default(), Paths::any()), |so_far, item| {
+            let test = self.compare(item, wanted);
+            let ([any, none], [yes, no]) = (so_far.outcomes(), test.outcomes());
+            Value::test(any.or(&yes), none.and(&no)).tracing(so_far.lineage | test.lineage)
+        })
+    }
+
+    /// One item stands for them all.
+    fn for_each(&mut self, list: &Value, name: &str, callback: &Value) -> Value {
+        let item = self.item(list);
+        let result = self.call_value(callback, std::slice::from_ref(&item));
+        match name {
+            "some" | "every" => result.negated().negated(),
+            _ if SEARCHES.has(name) => {
+                Value { when: Some(result.outcomes().into()), ..item }.telling(result.lineage.checks)
+            }
+            "forEach" => Value::default(),
+            "flatMap" if matches!(result.kind, Kind::Array(_)) => result,
+            _ => Kind::Array([result].into()).into(),
+        }
+    }
+
+    /// Such as `id.trim()`, `user.isAdmin()` and `user.canRead(book)`.
+    fn of_data(&mut self, receiver: &Value, name: &Name, arguments: &[Value]) -> Value {
+        let (own, given) = (self.own_lineage(receiver), self.lineage_of_all(arguments));
+        let is_actor = matches!(receiver.kind, Kind::Actor(_));
+        if (own.has_actor && !given.keys.is_empty()) || (given.has_actor && !own.keys.is_empty()) {
+            let method = crate::value::Foreign::new(name, crate::value::Source::Injected);
+            self.opaque(&method, own, arguments)
+        } else if is_actor && (ROLE.touches(name) || list!("can").touches(name)) {
+            self.privilege()
+        } else if list!("startswith endswith match test").has(name) {
+            Value::test(Paths::any(), Paths::any()).tracing(own | given)
+        } else {
+            receiver.clone()
+        }
     }
 
     fn chain(&mut self, receiver: &Value, name: &str, callback: &Value) -> Value {
@@ -81,52 +110,13 @@ impl Machine<'_> {
             self.mode = Mode::Recovering;
             let recovered = self.call_value(callback, &[Value::default()]);
             let recovered = (self.awaited(recovered), self.paths.clone());
+            let checks = fulfilled.0.decided & !before.decided;
             (self.mode, self.paths) = (mode, fulfilled.0.or(&recovered.1));
-            value = self.join(vec![fulfilled, (recovered.1, recovered.0)]);
+            if recovered.1.is_reachable() {
+                self.paths.decided = recovered.1.decided;
+            }
+            value = self.join(vec![fulfilled, (recovered.1, recovered.0)], checks);
         }
         Kind::Promise((std::mem::replace(&mut self.paths, before), value).into()).into()
-    }
-
-    fn of_context(&mut self, name: &Name, arguments: &[Value]) -> Option<Value> {
-        let context = Value::from(Kind::Context);
-        Some(match (&**name, arguments) {
-            ("json" | "text" | "formData" | "parseBody" | "getRawInput", []) | ("valid", _) => {
-                Kind::Input(if &**name == "getRawInput" { "input" } else { "body" }.into()).into()
-            }
-            ("param" | "query", [key]) if key.text().is_some() => {
-                self.index(&Kind::Input("params".into()).into(), key.clone())
-            }
-            ("get" | "header", [key]) => match self.index(&context, key.clone()) {
-                Value { kind: Kind::Foreign(_), .. } => {
-                    self.index(&Kind::Actor("credential".into()).into(), key.clone())
-                }
-                known => known,
-            },
-            ("set", [key, value]) => {
-                self.locals.insert(key.text()?.clone(), value.clone());
-                context
-            }
-            ("status" | "code" | "type" | "header" | "setHeader" | "cookie", _) => context,
-            ("throw", _) => {
-                self.paths = Paths::default();
-                Value::default()
-            }
-            ("assert", [test, ..]) => self.assume(test),
-            _ if AUTHENTICATES.has(name) => self.actor(&"user".into()),
-            _ if REPLIES.has(name) => {
-                self.send(arguments);
-                self.learn(Fact::Replied);
-                context
-            }
-            _ => return None,
-        })
-    }
-
-    /// Goes on only where `test` is truthy.
-    pub(crate) fn assume(&mut self, test: &Value) -> Value {
-        self.branch(test, |machine, is_true| {
-            machine.paths = if is_true { std::mem::take(&mut machine.paths) } else { Paths::default() };
-            Value::NOTHING
-        })
     }
 }

@@ -1,27 +1,34 @@
 //! What is known at a point of a handler, on each way of getting there.
 
 use crate::Place;
-use crate::ir::Name;
+use crate::keys::Keys;
 
-/// A `Name` here is a key: a value that the request chose, and with it every record that was found by it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Fact {
-    /// The actor is a party to the key's record, as checked at this place.
-    Is(Name, Place),
+    /// The actor is a party to the keys' records, as checked at this place.
+    Is(Keys, Place),
     /// The actor, or another party, is not.
-    IsNot(Name, Place),
-    /// Two keys' records belong together.
-    Linked(Name, Name),
+    IsNot(Keys, Place),
     /// The actor has a role or a secret that stands in for being a party.
     Privileged,
+    /// The actor has some role or permission.
+    Permitted,
+    SignedIn,
     /// The doubt with this number came before, and may have been a guard.
     Doubt(usize),
     Replied,
 }
 
-/// Sets of facts, each as bits that index a handler's facts. With no set, the point cannot be reached.
+/// Bits that index a handler's facts.
+pub(crate) type Facts = u128;
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Paths(Vec<u128>);
+pub(crate) struct Paths {
+    /// What is certain on each. With none, the point cannot be reached.
+    known: Vec<Facts>,
+    /// The checks on which getting here depends, on some path, whichever way they came out.
+    pub decided: Facts,
+}
 
 impl Paths {
     pub(crate) const MAX_FACTS: usize = 128;
@@ -32,49 +39,84 @@ impl Paths {
         Self::with(0)
     }
 
-    pub(crate) fn with(facts: u128) -> Self {
-        Self(vec![facts])
+    pub(crate) fn with(facts: Facts) -> Self {
+        Self { known: vec![facts], decided: 0 }
+    }
+
+    pub(crate) fn deciding(mut self, checks: Facts) -> Self {
+        self.decided |= if self.is_reachable() { checks } else { 0 };
+        self
     }
 
     pub(crate) fn is_reachable(&self) -> bool {
-        !self.0.is_empty()
+        !self.known.is_empty()
     }
 
     pub(crate) fn and(&self, other: &Self) -> Self {
-        Self::weakest(self.0.iter().flat_map(|a| other.0.iter().map(move |b| a | b)).collect())
+        let both = self.known.iter().flat_map(|a| other.known.iter().map(move |b| a | b));
+        Self::weakest(both.collect(), self.decided | other.decided)
     }
 
     pub(crate) fn or(&self, other: &Self) -> Self {
-        Self::weakest([&*self.0, &other.0].concat())
+        Self::weakest([&*self.known, &other.known].concat(), self.decided | other.decided)
     }
 
-    pub(crate) fn without(&self, facts: u128) -> Self {
-        Self(self.0.iter().copied().filter(|path| path & facts == 0).collect())
+    pub(crate) fn without(&self, facts: Facts) -> Self {
+        Self::weakest(self.known.iter().copied().filter(|path| path & facts == 0).collect(), self.decided)
     }
 
     /// Whether each path has one of these facts.
-    pub(crate) fn all_have(&self, facts: u128) -> bool {
-        !self.without(facts).is_reachable()
+    pub(crate) fn all_have(&self, facts: Facts) -> bool {
+        self.known.iter().all(|path| path & facts != 0)
     }
 
     /// The facts that are on some path.
-    pub(crate) fn union(&self) -> u128 {
-        self.0.iter().fold(0, |all, path| all | path)
+    pub(crate) fn union(&self) -> Facts {
+        self.known.iter().fold(0, |all, path| all | path)
     }
 
     /// A path that knows all that another knows says nothing more about what is certain.
-    fn weakest(mut paths: Vec<u128>) -> Self {
-        paths.sort_unstable();
-        let mut kept = Vec::new();
-        for path in paths {
-            if !kept.iter().any(|weaker| path & weaker == *weaker) {
-                kept.push(path);
+    fn weakest(mut known: Vec<Facts>, decided: Facts) -> Self {
+        known.sort_unstable();
+        let mut kept = 0;
+        for at in 0..known.len() {
+            let path = known[at];
+            if !known[..kept].iter().any(|weaker| path & weaker == *weaker) {
+                known[kept] = path;
+                kept += 1;
             }
         }
-        if kept.len() > Self::MAX {
-            Self::with(kept.iter().fold(u128::MAX, |all, path| all & path))
-        } else {
-            Self(kept)
+        known.truncate(kept);
+        match kept {
+            0 => Self::default(),
+            1..=Self::MAX => Self { known, decided },
+            _ => Self { known: vec![known.iter().fold(Facts::MAX, |all, path| all & path)], decided },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fact_is_certain_only_if_every_path_has_it() {
+        let either = Paths::with(0b01).or(&Paths::with(0b10));
+        assert!(either.all_have(0b11) && !either.all_have(0b01));
+        assert!(either.and(&Paths::with(0b01)).all_have(0b01));
+        assert_eq!(either.or(&Paths::any()), Paths::any());
+    }
+
+    #[test]
+    fn too_many_paths_keep_what_they_share() {
+        let many = (1..=Paths::MAX + 1).fold(Paths::default(), |all, number| all.or(&Paths::with(1 | 1 << number)));
+        assert_eq!(many, Paths::with(1));
+    }
+
+    #[test]
+    fn a_dead_end_decides_nothing() {
+        let checked = Paths::any().deciding(1);
+        assert_eq!(checked.and(&Paths::default()).or(&Paths::any()).decided, 0);
+        assert_eq!(checked.or(&Paths::any()).decided, 1);
     }
 }

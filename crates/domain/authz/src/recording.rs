@@ -2,10 +2,11 @@
 
 use crate::access::{Access, Column, Standing, Verb};
 use crate::ir::{Constant, Name};
+use crate::keys::Keys;
 use crate::machine::{Machine, Mode};
 use crate::paths::{Fact, Paths};
 use crate::value::{Change, Foreign, Kind, Source, Value};
-use crate::words::{self, List, SECRET};
+use crate::words;
 
 impl Machine<'_> {
     /// `sql` is a filter and writes that are known already.
@@ -17,16 +18,25 @@ impl Machine<'_> {
         arguments: &[Value],
         callee: &Foreign,
     ) -> Value {
-        let [filter, writes] = sql.unwrap_or_else(|| self.filter_and_writes(verb, arguments));
+        let is_certain = sql.is_some() || self.is_surely_query(callee, arguments);
+        let [mut filter, writes] = sql.unwrap_or_else(|| self.filter_and_writes(verb, arguments));
+        // `findByPk(…)` and `getByTeamId(…)` name the column of their first argument.
+        let named = callee.name.split_once("By").and_then(|(_, rest)| rest.split_inclusive("Id").next());
+        if let (Some(named), Some((column, ..))) = (named, filter.first_mut().filter(|it| it.0.is_empty())) {
+            *column = if named == "Pk" { "id" } else { named }.into();
+        }
         self.accesses.push(Access {
             verb,
             kind,
             filter: Vec::new(),
             writes: Vec::new(),
-            keys: Vec::new(),
+            keys: Keys::NONE,
+            checks: 0,
             scope: None,
             is_by_secret: false,
-            standing: if self.mode == Mode::Serving { Standing::Real } else { Standing::Void },
+            is_certain,
+            is_in_middleware: self.is_in_middleware,
+            standing: self.standing(verb),
             paths: self.paths.clone(),
             place: self.site.clone(),
             source: callee.source.clone(),
@@ -35,91 +45,46 @@ impl Machine<'_> {
         let access = self.accesses.len() - 1;
         self.narrow(access, filter);
         self.write(access, writes);
+        let Access { keys, scope, filter, .. } = &self.accesses[access];
+        let is_optional = filter.iter().any(|it| it.2 == Change::Optional);
+        if verb == Verb::Read && scope.is_none() && !keys.is_empty() && !is_optional {
+            let asked = crate::value::Lineage { keys: *keys, checks: 0, ..self.lineage_of_all(arguments) };
+            self.accesses[access].checks = self.meeting(asked).checks;
+        }
         self.found(access)
     }
 
-    fn filter_and_writes(&mut self, verb: Verb, arguments: &[Value]) -> [Vec<Column>; 2] {
-        let (mut filter, mut writes) = (Vec::new(), Vec::new());
-        let has_where = arguments.iter().any(|it| self.entry(it, "where").is_some());
-        for (number, argument) in arguments.iter().enumerate().filter(|(_, it)| !it.is_closure()) {
-            if let Some(condition) = self.entry(argument, "where") {
-                filter.extend(self.filter(&condition));
-                writes.extend(
-                    ["data", "update", "select"]
-                        .iter()
-                        .filter_map(|it| self.entry(argument, it))
-                        .flat_map(|it| self.columns(&"".into(), &it)),
-                );
-                continue;
-            }
-            let selects = match verb {
-                Verb::Create | Verb::Pay => false,
-                Verb::Update => number == 0 || (matches!(argument.kind, Kind::Actor(_)) && self.is_actor(argument)),
-                _ => true,
-            };
-            if selects && !has_where { &mut filter } else { &mut writes }.extend(self.columns(&"".into(), argument));
+    fn standing(&self, verb: Verb) -> Standing {
+        match (self.mode, verb) {
+            (Mode::Serving, _) | (Mode::Reading, Verb::Read | Verb::Send) => Standing::Real,
+            _ => Standing::Void,
         }
-        [filter, writes]
-    }
-
-    /// Drizzle also takes a function of the table and its operators.
-    pub(crate) fn filter(&mut self, condition: &Value) -> Vec<Column> {
-        let handles = [Value::injected("table"), Value::injected("operators")];
-        let condition = if condition.is_closure() { self.call_value(condition, &handles) } else { condition.clone() };
-        self.columns(&"".into(), &condition)
-    }
-
-    pub(crate) fn entry(&self, object: &Value, name: &str) -> Option<Value> {
-        let Kind::Object(id) = object.kind else { return None };
-        self.objects[id].iter().rfind(|(key, _)| **key == *name).map(|(_, value)| value.clone())
-    }
-
-    /// The leaves of a filter or of data, each with the column that it is for.
-    pub(crate) fn columns(&self, name: &Name, value: &Value) -> Vec<Column> {
-        const OPERATORS: List = List("id in equals eq is set connect some data and or");
-        let mut found = Vec::new();
-        let mut pending = vec![(name.clone(), value.clone(), Change::Set)];
-        // An object may hold itself.
-        for _ in 0..200 {
-            let Some((name, value, change)) = pending.pop() else { break };
-            match &value.kind {
-                Kind::Object(id) => pending.extend(self.objects[*id].iter().take(64).map(|(key, inner)| {
-                    let changes = [
-                        ("increment inc push addtoset pull", Change::Up),
-                        ("decrement", Change::Down),
-                        ("not ne notin", Change::Not),
-                    ];
-                    let own = changes.iter().find(|it| List(it.0).has(key)).map(|it| it.1);
-                    let is_operator = own.is_some() || (OPERATORS.has(key) && !name.is_empty());
-                    (if is_operator { &name } else { key }.clone(), inner.clone(), own.unwrap_or(change))
-                })),
-                Kind::Array(items) | Kind::Template(items) => {
-                    pending.extend(items.iter().map(|it| (name.clone(), it.clone(), change)));
-                }
-                Kind::Changed(own) => found.push((name, value.clone(), *own)),
-                _ => found.push((name, value, change)),
-            }
-        }
-        found
     }
 
     pub(crate) fn narrow(&mut self, access: usize, filter: Vec<Column>) {
         for (column, value, change) in &filter {
             let earlier =
                 if let Kind::Record(id) | Kind::Field(id, _) = value.kind { Some(&self.accesses[id]) } else { None };
-            let is_secret = earlier.map_or_else(|| SECRET.touches(column), |it| it.is_by_secret)
-                || matches!(&value.kind, Kind::Input(key) if SECRET.touches(key));
+            let is_secret = earlier.map_or_else(|| words::is_secret(column), |it| it.is_by_secret)
+                || matches!(&value.kind, Kind::Input(key) if words::is_secret(key));
             let scope = earlier.and_then(|it| it.scope.clone()).unwrap_or_else(|| self.here());
-            let keys = self.keys(value);
-            let scope = self.is_actor(value).then_some(scope).filter(|_| *change != Change::Not);
+            let keys = if *change == Change::Not { Keys::NONE } else { self.keys(value) };
+            let scope = (self.is_actor(value) && ![Change::Not, Change::Optional].contains(change)).then_some(scope);
             let access = &mut self.accesses[access];
             access.is_by_secret |= is_secret && !keys.is_empty();
             access.scope = access.scope.take().or(scope);
-            access.keys.extend(keys);
-            access.keys.sort();
-            access.keys.dedup();
+            access.keys |= keys;
+            access.paths.decided |= value.lineage.checks;
         }
+        self.inputs.link(self.accesses[access].keys);
         self.accesses[access].filter.extend(filter);
+    }
+
+    /// `orWhere`: an alternative to all that came before.
+    pub(crate) fn widen(&mut self, access: usize, alternative: Vec<Column>) {
+        let earlier = std::mem::take(&mut self.accesses[access].filter);
+        self.accesses[access].scope = None;
+        self.narrow(access, self.any_of(vec![earlier, alternative]));
     }
 
     /// A new record, or a payment, is about the records that it refers to.
@@ -127,16 +92,17 @@ impl Machine<'_> {
         if matches!(self.accesses[access].verb, Verb::Create | Verb::Pay) {
             let refers = |(column, value, _): &&Column| match &value.kind {
                 Kind::Input(key) => words::is_id(column) || words::is_id(key),
-                _ => true,
+                Kind::Record(_) | Kind::Field(..) => true,
+                _ => words::is_id(column),
             };
-            let keys: Vec<_> = writes.iter().filter(refers).flat_map(|(_, value, _)| self.keys(value)).collect();
+            let keys: Keys = writes.iter().filter(refers).map(|(_, value, _)| self.keys(value)).collect();
             let scope = writes.iter().find_map(|(_, value, _)| match value.kind {
                 Kind::Record(id) | Kind::Field(id, _) if !self.accesses[id].keys.is_empty() => {
                     self.accesses[id].scope.clone()
                 }
                 _ => None,
             });
-            self.accesses[access].keys.extend(keys);
+            self.accesses[access].keys |= keys;
             self.accesses[access].scope = scope;
         }
         self.accesses[access].writes.extend(writes);
@@ -144,12 +110,20 @@ impl Machine<'_> {
 
     /// Another access of the same record, here and now.
     pub(crate) fn derive(&mut self, access: usize, verb: Verb) -> usize {
-        let standing = if self.mode == Mode::Serving { Standing::Real } else { Standing::Void };
+        let standing = self.standing(verb);
         let paths = self.paths.clone();
         let place = self.site.clone();
         let record = Some(access);
         self.steps += 8;
-        self.accesses.push(Access { verb, standing, paths, place, record, ..self.accesses[access].clone() });
+        self.accesses.push(Access {
+            verb,
+            standing,
+            paths,
+            place,
+            record,
+            is_in_middleware: self.is_in_middleware,
+            ..self.accesses[access].clone()
+        });
         self.accesses.len() - 1
     }
 
@@ -166,21 +140,18 @@ impl Machine<'_> {
 
     /// What an access gives. If it is scoped, that it found something shows who the actor is.
     pub(crate) fn found(&mut self, id: usize) -> Value {
-        let access = &self.accesses[id];
-        let excludes_actor =
-            access.filter.iter().any(|(_, value, change)| *change == Change::Not && self.is_actor(value));
+        let Access { filter, keys, scope, .. } = &self.accesses[id];
+        let excludes_actor = filter.iter().any(|(_, value, change)| *change == Change::Not && self.is_actor(value));
         let is_admin = |(column, value, _): &Column| match &value.kind {
             Kind::Constant(Constant::Text(role)) => words::PRIVILEGED.touches(role),
             _ => words::PRIVILEGED.touches(column),
         };
-        let here = self.here();
-        let facts: Vec<_> = match &access.scope {
-            Some(_) if access.keys.is_empty() && access.filter.iter().any(is_admin) => vec![Fact::Privileged],
-            Some(place) => access.keys.iter().map(|key| Fact::Is(key.clone(), place.clone())).collect(),
-            None if excludes_actor => access.keys.iter().map(|key| Fact::IsNot(key.clone(), here.clone())).collect(),
-            None => Vec::new(),
+        let fact = match scope {
+            Some(_) if keys.is_empty() => filter.iter().any(is_admin).then_some(Fact::Privileged),
+            Some(place) => Some(Fact::Is(*keys, place.clone())),
+            None => (excludes_actor && !keys.is_empty()).then(|| Fact::IsNot(*keys, self.here())),
         };
-        let when = (!facts.is_empty()).then(|| [self.knowing(facts), Paths::any()].into());
-        Value { kind: Kind::Record(id), when }
+        let shown = fact.map(|fact| Value::check(self.knowing(fact), Paths::any())).unwrap_or_default();
+        Value { kind: Kind::Record(id), ..shown }
     }
 }

@@ -4,7 +4,7 @@ use crate::access::{Column, Verb};
 use crate::ir::Name;
 use crate::machine::Machine;
 use crate::value::{Change, Foreign, Kind, Value};
-use crate::words::{self, List};
+use crate::words::{self, list};
 
 #[derive(Debug, Clone)]
 enum Token {
@@ -16,6 +16,10 @@ enum Token {
 impl Token {
     fn is(&self, word: &str) -> bool {
         matches!(self, Self::Word(own) if own.eq_ignore_ascii_case(word))
+    }
+
+    fn is_sign(&self, sign: char) -> bool {
+        matches!(self, Self::Sign(own) if *own == sign)
     }
 }
 
@@ -45,7 +49,7 @@ impl Machine<'_> {
                 Token::Sign('-') => Some(Change::Down),
                 _ => None,
             });
-            return List("sql raw literal")
+            return list!("sql raw literal")
                 .has(&callee.name)
                 .then(|| change.map_or(text, |it| Kind::Changed(it).into()));
         };
@@ -60,11 +64,34 @@ impl Machine<'_> {
             _ => Vec::new(),
         };
         let value =
-            self.access(verb, words::noun(&words::split(&table)), Some([comparisons(condition), writes]), &[], callee);
+            self.access(verb, words::noun(&table), Some([self.alternatives(condition, 0), writes]), &[], callee);
         if let Some(callback) = rest.last().filter(|it| it.is_closure()) {
             self.call_value(callback, &[Value::default(), value.clone()]);
         }
         Some(value)
+    }
+
+    /// A builder's `where('note.id = :id', {id})`.
+    pub(crate) fn condition(&mut self, text: &Value, values: &Value) -> Vec<Column> {
+        let tokens = self.tokens(std::slice::from_ref(text), std::slice::from_ref(values));
+        self.alternatives(&tokens, 0)
+    }
+
+    /// The comparisons of a condition, with each `OR` taken into account.
+    fn alternatives(&self, tokens: &[Token], depth: u8) -> Vec<Column> {
+        if depth > 8 || !tokens.iter().any(|it| it.is("or")) {
+            return comparisons(tokens);
+        }
+        let term = |tokens: &[Token]| {
+            let (open, close) =
+                (tokens.iter().position(|it| it.is_sign('(')), tokens.iter().rposition(|it| it.is_sign(')')));
+            match open.zip(close).filter(|(open, close)| open < close && tokens.iter().any(|it| it.is("or"))) {
+                Some((open, close)) => self.alternatives(&tokens[open + 1..close], depth + 1),
+                None => comparisons(tokens),
+            }
+        };
+        let alternative = |tokens| outside_brackets(tokens, "and").flat_map(term).collect();
+        self.any_of(outside_brackets(tokens, "or").map(alternative).collect())
     }
 
     /// With each placeholder replaced by its value.
@@ -75,7 +102,7 @@ impl Machine<'_> {
         for part in parts {
             let Some(text) = part.text() else {
                 tokens.push(
-                    part.foreign().map_or_else(|| Token::Value(part.clone()), |it| Token::Word(it.name.to_string())),
+                    self.name_of(part).map_or_else(|| Token::Value(part.clone()), |it| Token::Word(it.to_string())),
                 );
                 continue;
             };
@@ -85,7 +112,7 @@ impl Machine<'_> {
                 let after = &rest[first.len_utf8()..];
                 let word = &after[..after.find(|c| !is_word(c)).unwrap_or(after.len())];
                 let named =
-                    |machine: &mut Self| machine.member(values.first().unwrap_or(&Value::NOTHING), &word.into());
+                    |machine: &mut Self| machine.member(values.first().unwrap_or(&Value::nothing()), &word.into());
                 let (token, length) = match first {
                     '?' => (Some(Token::Value(positional.next().cloned().unwrap_or_default())), 0),
                     '$' | ':' | '@' if !word.is_empty() => {
@@ -106,7 +133,20 @@ impl Machine<'_> {
     }
 }
 
-fn subject(tokens: &[Token]) -> Option<(Verb, String)> {
+/// Split at each `word` that is in no brackets.
+fn outside_brackets<'t>(tokens: &'t [Token], word: &'t str) -> impl Iterator<Item = &'t [Token]> {
+    let mut depth = 0_usize;
+    tokens.split(move |token| {
+        depth = (depth + usize::from(token.is_sign('('))).saturating_sub(usize::from(token.is_sign(')')));
+        depth == 0 && token.is(word)
+    })
+}
+
+/// After `WITH`, the first statement inside stands for the whole.
+fn subject(mut tokens: &[Token]) -> Option<(Verb, String)> {
+    if tokens.first()?.is("with") {
+        tokens = &tokens[tokens.windows(2).position(|it| it[0].is("as") && it[1].is_sign('('))? + 2..];
+    }
     let forms = [
         ("select", "from", Verb::Read),
         ("delete", "from", Verb::Delete),
@@ -133,13 +173,17 @@ fn comparisons(tokens: &[Token]) -> Vec<Column> {
             Token::Word(word) if word.starts_with(|c: char| c.is_ascii_digit()) && change != Change::Set => {
                 found.push((column.clone(), Value::default(), std::mem::replace(&mut change, Change::Set)));
             }
-            Token::Word(word) if !List("in any coalesce lower").has(word) => {
+            // A literal is a condition too, as in `owner = $1 OR public = true`.
+            Token::Word(word) if list!("true false null").has(word) => {
+                found.push((column.clone(), Value::nothing(), change));
+            }
+            Token::Word(word) if !list!("in is any coalesce lower").has(word) => {
                 (column, change) = (word.as_str().into(), Change::Set);
             }
             Token::Sign('+') => change = Change::Up,
             Token::Sign('-') => change = Change::Down,
             Token::Sign('!') => change = Change::Not,
-            Token::Sign('>') if at > 0 && matches!(tokens[at - 1], Token::Sign('<')) => change = Change::Not,
+            Token::Sign('>') if at > 0 && tokens[at - 1].is_sign('<') => change = Change::Not,
             Token::Value(value) => {
                 found.push((
                     column.clone(),
@@ -156,10 +200,10 @@ fn comparisons(tokens: &[Token]) -> Vec<Column> {
 /// `(a, b) VALUES ($1, $2)`
 fn insertions(tokens: &[Token]) -> Vec<Column> {
     let (names, values) = tokens.split_at(tokens.iter().position(|it| it.is("values")).unwrap_or(0));
-    let names = names.iter().skip_while(|it| !matches!(it, Token::Sign('(')));
+    let names = names.iter().skip_while(|it| !it.is_sign('('));
     let names = names.filter_map(|it| if let Token::Word(name) = it { Some(name) } else { None });
     let value =
         |tokens: &[Token]| tokens.iter().find_map(|it| if let Token::Value(it) = it { Some(it.clone()) } else { None });
-    let values = values.split(|it| matches!(it, Token::Sign(','))).map(value);
+    let values = values.split(|it| it.is_sign(',')).map(value);
     names.zip(values).map(|(name, value)| (name.as_str().into(), value.unwrap_or_default(), Change::Set)).collect()
 }

@@ -6,13 +6,38 @@ use std::sync::Arc;
 use codegenie_types::RepoPath;
 
 use crate::ir::{Constant, Function, Module, Name, Symbol};
-use crate::paths::Paths;
+use crate::keys::Keys;
+use crate::paths::{Facts, Paths};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Value {
     pub kind: Kind,
     /// What follows from its being truthy, and from its being falsy.
     pub when: Option<Rc<[Paths; 2]>>,
+    pub lineage: Lineage,
+}
+
+/// What a value was worked out from. This outlasts the steps that cannot be followed.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Lineage {
+    pub has_actor: bool,
+    pub has_record: bool,
+    pub keys: Keys,
+    /// The checks whose outcome it tells.
+    pub checks: Facts,
+}
+
+impl std::ops::BitOr for Lineage {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self {
+            has_actor: self.has_actor || other.has_actor,
+            has_record: self.has_record || other.has_record,
+            keys: self.keys | other.keys,
+            checks: self.checks | other.checks,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -31,7 +56,7 @@ pub(crate) enum Kind {
     Arguments,
     /// The acting user, or this field of theirs.
     Actor(Name),
-    /// A value that the request chose, by its key.
+    /// A value that the request chose, such as `params.id`.
     Input(Name),
     /// What the access with this number found.
     Record(usize),
@@ -55,6 +80,8 @@ pub(crate) enum Change {
     Down,
     /// In a filter: it must differ.
     Not,
+    /// In a filter: a row may match something else instead, beside an `OR`.
+    Optional,
 }
 
 #[derive(Debug, Clone)]
@@ -62,6 +89,8 @@ pub(crate) struct Closure {
     pub function: Arc<Function>,
     pub frame: usize,
     pub this: Option<Value>,
+    /// It was given to a wrapper before the request came, as a handler is.
+    pub is_wrapped: bool,
 }
 
 /// Something whose code cannot be seen.
@@ -75,9 +104,6 @@ pub(crate) struct Foreign {
     pub identity: Option<(RepoPath, Symbol)>,
     /// The functions that it was made from, or the text of a prepared statement.
     pub held: Vec<Value>,
-    pub knows_actor: bool,
-    /// The doubt that the call which gave it raised.
-    pub doubt: Option<usize>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -92,7 +118,7 @@ pub(crate) enum Source {
 
 impl From<Kind> for Value {
     fn from(kind: Kind) -> Self {
-        Self { kind, when: None }
+        Self { kind, ..Self::default() }
     }
 }
 
@@ -106,15 +132,32 @@ impl Foreign {
     pub(crate) fn new(name: &str, source: Source) -> Self {
         let name = name.into();
         let owner = "".into();
-        Self { name, owner, source, identity: None, held: Vec::new(), knows_actor: false, doubt: None }
+        Self { name, owner, source, identity: None, held: Vec::new() }
     }
 }
 
 impl Value {
-    pub(crate) const NOTHING: Self = Self { kind: Kind::Constant(Constant::Nothing), when: None };
+    pub(crate) fn nothing() -> Self {
+        Kind::Constant(Constant::Nothing).into()
+    }
 
     pub(crate) fn test(truthy: Paths, falsy: Paths) -> Self {
-        Self { kind: Kind::Unknown, when: Some([truthy, falsy].into()) }
+        Self { when: Some([truthy, falsy].into()), ..Self::default() }
+    }
+
+    /// A test that is itself the check of these facts.
+    pub(crate) fn check(truthy: Paths, falsy: Paths) -> Self {
+        let checks = truthy.union() | falsy.union();
+        Self::test(truthy, falsy).telling(checks)
+    }
+
+    pub(crate) fn telling(mut self, checks: Facts) -> Self {
+        self.lineage.checks |= checks;
+        self
+    }
+
+    pub(crate) fn tracing(self, lineage: Lineage) -> Self {
+        Self { lineage: self.lineage | lineage, ..self }
     }
 
     pub(crate) fn injected(name: &str) -> Self {
@@ -138,7 +181,7 @@ impl Value {
 
     pub(crate) fn negated(&self) -> Self {
         let [truthy, falsy] = self.outcomes();
-        Self::test(falsy, truthy)
+        Self { lineage: self.lineage, ..Self::test(falsy, truthy) }
     }
 
     pub(crate) fn text(&self) -> Option<&Name> {
@@ -157,6 +200,7 @@ impl Value {
     pub(crate) fn interest(&self) -> u8 {
         match self.kind {
             Kind::Constant(_) | Kind::OneOf(_) => 0,
+            Kind::Unknown | Kind::Foreign(_) if !self.lineage.keys.is_empty() || self.lineage.has_actor => 3,
             Kind::Unknown => 1,
             Kind::Foreign(_) | Kind::Context | Kind::Template(_) => 2,
             Kind::Actor(_) => 4,

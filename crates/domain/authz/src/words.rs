@@ -1,91 +1,136 @@
 //! What names conventionally mean.
 
-/// `getOrderById` and `GET_ORDER_BY_ID` are both `get order by id`.
-pub fn split(name: &str) -> Vec<String> {
-    let mut words = vec![String::new()];
-    let letters = name.chars().collect::<Vec<_>>();
-    for (at, letter) in letters.iter().enumerate() {
-        let ends_acronym = || letters.get(at + 1).is_some_and(|next| next.is_lowercase());
-        if !letter.is_alphanumeric()
-            || (letter.is_uppercase() && at > 0 && (!letters[at - 1].is_uppercase() || ends_acronym()))
-        {
-            words.push(String::new());
+/// The words of a name, in their own letter case: `getOrderById` is `get`, `Order`, `By` and `Id`.
+pub fn parts(name: &str) -> impl Iterator<Item = &str> {
+    let mut rest = name;
+    std::iter::from_fn(move || {
+        rest = rest.trim_start_matches(|it: char| !it.is_alphanumeric());
+        let mut letters = rest.char_indices().peekable();
+        let mut previous = letters.next()?.1;
+        let mut end = rest.len();
+        while let Some((at, letter)) = letters.next() {
+            let ends_acronym = letters.peek().is_some_and(|(_, next)| next.is_lowercase());
+            if !letter.is_alphanumeric() || (letter.is_uppercase() && (!previous.is_uppercase() || ends_acronym)) {
+                end = at;
+                break;
+            }
+            previous = letter;
         }
-        if let Some(word) = words.last_mut().filter(|_| letter.is_alphanumeric()) {
-            word.extend(letter.to_lowercase());
-        }
-    }
-    words.retain(|word| !word.is_empty());
-    words
+        let word;
+        (word, rest) = rest.split_at(end);
+        Some(word)
+    })
 }
 
-/// Words with spaces between them.
+/// Words in lower case, with spaces between them.
 #[derive(Clone, Copy)]
-pub(crate) struct List(pub &'static str);
+pub(crate) struct List {
+    text: &'static str,
+    /// A bit for each word, which rules most names out at once. The oracle spends much of its time here.
+    marks: u128,
+}
+
+macro_rules! list {
+    ($text:literal $(,)?) => {
+        const { $crate::words::List::new($text) }
+    };
+}
+pub(crate) use list;
+
+const fn mark(word: &[u8]) -> u128 {
+    let (Some(first), Some(last)) = (word.first(), word.last()) else { return 0 };
+    1 << (((*first | 0x20) as usize * 7 + (*last | 0x20) as usize * 31 + word.len() * 13) % 128)
+}
 
 impl List {
-    /// Whether it has this name, whatever its letter case and underscores.
-    pub(crate) fn has(self, name: &str) -> bool {
-        let letters: Vec<_> = name.bytes().filter(|it| !b"_$#-".contains(it)).collect();
-        self.0.as_bytes().split(|it| *it == b' ').any(|word| word.eq_ignore_ascii_case(&letters))
+    pub(crate) const fn new(text: &'static str) -> Self {
+        let (mut rest, mut length, mut marks) = (text.as_bytes(), 0, 0);
+        while length < rest.len() {
+            if rest[length] == b' ' {
+                marks |= mark(rest.split_at(length).0);
+                (rest, length) = (rest.split_at(length + 1).1, 0);
+            } else {
+                length += 1;
+            }
+        }
+        Self { text, marks: marks | mark(rest) }
     }
 
-    /// Whether it has one of the name's words.
+    /// Whether it has this name, whatever its letter case and underscores.
+    pub(crate) fn has(self, name: &str) -> bool {
+        const SIGNS: [char; 4] = ['_', '$', '#', '-'];
+        if name.contains(SIGNS) { self.has_word(&name.replace(SIGNS, "")) } else { self.has_word(name) }
+    }
+
+    /// Whether it has one of the name's words, or its singular.
     pub(crate) fn touches(self, name: &str) -> bool {
-        let words = split(name);
-        let is_named = |own: &[u8]| {
-            words
-                .iter()
-                .any(|word| word.as_bytes().starts_with(own) && [word.len(), singular(word).len()].contains(&own.len()))
-        };
-        self.0.as_bytes().split(|it| *it == b' ').any(is_named)
+        parts(name).any(|word| self.has_word(word) || (word.ends_with('s') && self.has_word(singular(word))))
+    }
+
+    fn has_word(self, word: &str) -> bool {
+        self.marks & mark(word.as_bytes()) != 0 && self.text.split(' ').any(|own| own.eq_ignore_ascii_case(word))
     }
 }
 
 pub(crate) const CONTEXT: List =
-    List("req request res response reply ctx context c event locals state raw requestcontext authorizer");
-pub(crate) const INPUT: List = List(
-    "params body query input rawinput args searchparams nexturl url payload formdata pathparameters querystringparameters validated",
+    list!("req request res response reply ctx context c event locals state raw requestcontext authorizer var");
+pub(crate) const INPUT: List = list!(
+    "params body query input args searchparams nexturl url payload formdata pathparameters querystringparameters validated",
 );
-pub(crate) const CREDENTIALS: List = List("headers header cookies signedcookies");
-pub(crate) const ACTOR: List = List(
+pub(crate) const CREDENTIALS: List = list!("headers header cookies");
+pub(crate) const ACTOR: List = list!(
     "user userid uid session auth currentuser currentuserid actor actorid actinguser actinguserid principal viewer viewerid \
      me caller callerid requester requesterid identity claims jwt authuser authuserid sessionuser",
 );
+/// What middleware leaves on a request beside the user: whose records it may reach.
+pub(crate) const TENANT: List =
+    list!("tenant org organization organisation team workspace company project account member membership apikey");
 /// As a function's first parameter, these are whoever acts too.
-pub(crate) const ACTIVE_PARTY: List = List(
+pub(crate) const ACTIVE_PARTY: List = list!(
     "buyer buyerid payer payerid sender senderid fromuserid customerid referredid referreduserid refereeid newuserid \
      approverid reviewerid bidderid",
 );
-pub(crate) const AUTHENTICATES: List = List(
+pub(crate) const AUTHENTICATES: List = list!(
     "auth getauth getsession getserversession getserverauthsession getironsession gettoken currentuser getcurrentuser \
      getcurrentuserid getsessionuser getauthuser getuser getuserid requireuser requireuserid requiresession requireauth \
      authenticate validaterequest jwtverify verifytoken verifyidtoken verifyjwt verifysession getuserfromrequest cookies headers",
 );
-pub(crate) const ROLE: List = List("role admin superuser staff moderator permission scope privilege group");
-pub(crate) const PRIVILEGED: List = List(
+/// In the name of a middleware that asks who the caller is, and no more.
+pub(crate) const SIGNS_IN: List = list!(
+    "auth authenticate authenticated authentication authed login logged jwt session token protect protected passport"
+);
+/// In the name of what asks whether the caller may.
+pub(crate) const GUARDING: List = list!(
+    "can cannot may allow allowed deny check assert ensure require enforce verify authorize authorise authorization guard \
+     policy policies ability acl rbac access permission permit permitted privilege role own owner ownership forbidden",
+);
+pub(crate) const ROLE: List = list!("role admin superuser staff moderator permission scope privilege group");
+pub(crate) const PRIVILEGED: List = list!(
     "admin administrator superadmin superuser staff moderator mod support root operator manager system internal finance",
 );
 /// Fields of the actor that do not say who it is.
 pub(crate) const TRAIT: List =
-    List("plan tier status type locale language currency balance verified name country credential");
-pub(crate) const PERSON: List = List("user account member customer profile person session");
-pub(crate) const PARTY: List = List(
+    list!("plan tier status type locale language currency balance verified name country credential");
+pub(crate) const PERSON: List = list!("user account member customer profile person session");
+pub(crate) const PARTY: List = list!(
     "owner seller vendor merchant author creator user referrer inviter host provider payee recipient receiver \
      beneficiary affiliate freelancer instructor artist organizer landlord by",
 );
-pub(crate) const VALUE: List = List(
+pub(crate) const VALUE: List = list!(
     "balance credit amount point earning fund reward bonus commission revenue coin cent total price payout cashback \
      payment transfer tip wallet karma reputation",
 );
-/// Whoever knows one of these for a record has been let in by other means.
-pub(crate) const SECRET: List = List("token code secret email username password hash otp nonce phone invite");
-pub(crate) const HANDLE: List =
-    List("db tx trx prisma client pool knex sql conn connection deps repo repository store service database em");
+pub(crate) const HANDLE: List = list!(
+    "db tx trx prisma client pool knex sql conn connection deps repo repository store service database em manager"
+);
+pub(crate) const DATABASE: List = list!("db database dynamodb docclient firestore datastore pool knex kysely");
+/// What a driver wraps rows in, a validator its input, and a result type its value.
+pub(crate) const WRAPPING: List = list!("rows length rowcount count size data value datavalues doc item right result");
 /// What is written to or called with an identity, and is neither a record nor a guard.
-pub(crate) const INCIDENTAL: List = List(
+pub(crate) const INCIDENTAL: List = list!(
     "log logger logging console debug trace span metric analytics track sentry capture emit emitter audit cache redis \
-     header cookie hash hmac cipher param url form socket listener timer queue mailer mail notify notification revalidate",
+     header cookie hash hmac cipher param url form socket listener timer queue mailer mail notify notification revalidate \
+     limit limiter ratelimit",
 );
 
 fn singular(word: &str) -> &str {
@@ -94,19 +139,30 @@ fn singular(word: &str) -> &str {
 }
 
 /// The kind of record that words name: `orders`, `OrderModel` and `order_repository` are all `order`.
-pub(crate) fn noun(words: &[String]) -> String {
-    const FILLER: List = List(
-        "one many all first unique or throw fail and model repo repository table store service dao collection map db",
+pub(crate) fn noun(name: &str) -> String {
+    const FILLER: List = list!(
+        "one many all first unique or throw fail and model repo repository table store service dao map db \
+         entity id ids uid uuid pk public",
     );
+    // A `userCollection` is a kind of its own, unlike the `usersCollection`.
+    let name = name.strip_suffix("Collection").filter(|it| it.ends_with('s')).unwrap_or(name);
     let words =
-        words.iter().take_while(|word| !List("by for with from where").has(word)).filter(|word| !FILLER.has(word));
-    let words =
-        words.map(|word| word.strip_suffix("ies").map_or_else(|| singular(word).to_owned(), |stem| format!("{stem}y")));
+        parts(name).take_while(|word| !list!("by for with from where").has(word)).filter(|word| !FILLER.has(word));
+    let words = words.map(str::to_lowercase).map(|word| match word.strip_suffix("ies") {
+        Some(stem) => format!("{stem}y"),
+        None => singular(&word).to_owned(),
+    });
     words.collect::<Vec<_>>().join(" ")
 }
 
+/// Whoever knows it for a record has been let in by other means. The id of a token is no token.
+pub(crate) fn is_secret(name: &str) -> bool {
+    list!("token code secret email username password hash otp nonce phone invite key apikey").touches(name)
+        && !is_id(name)
+}
+
 pub(crate) fn is_id(name: &str) -> bool {
-    split(name).last().is_some_and(|word| List("id ids uuid slug").has(word))
+    parts(name).last().is_some_and(|word| list!("id ids uid uuid slug").has(word))
 }
 
 #[cfg(test)]
@@ -115,13 +171,13 @@ mod tests {
 
     #[test]
     fn one_kind_has_many_spellings() {
-        assert_eq!(split("parseHTTPBody_v2"), ["parse", "http", "body", "v2"]);
+        assert_eq!(Vec::from_iter(parts("_parseHTTPBody_v2Äh")), ["parse", "HTTP", "Body", "v2", "Äh"]);
         for (names, kind) in [
             ("orderItems OrderItemModel order_items", "order item"),
             ("companies Company", "company"),
             ("addresses address", "address"),
         ] {
-            assert!(names.split(' ').all(|name| noun(&split(name)) == kind), "{names}");
+            assert!(names.split(' ').all(|name| noun(name) == kind), "{names}");
         }
     }
 }

@@ -27,13 +27,17 @@ crate::keywords! {
 }
 
 crate::keywords! {
-    /// A kind of fault. The first two are the oracle's, and the others a model's.
+    /// A kind of fault. The first four are the oracle's, and the others a model's. Both find `Identity`.
     #[non_exhaustive]
     Rule {
         /// A handler lacks the identity guard that a sibling has.
         MissingMediation = "missing_mediation",
         /// Value moves between two parties who may be the same.
         IdentityCollision = "identity_collision",
+        /// An id from the request is never checked against the acting user, though such records have owners.
+        UncheckedRecord = "unchecked_record",
+        /// A route that writes asks for no permission, where most beside it do.
+        MissingPermission = "missing_permission",
         /// Someone can act on what is not theirs.
         Authorization = "authorization",
         /// Who is who is taken wrongly.
@@ -136,6 +140,10 @@ record! {
         tokens_used: usize,
         /// The files that were asked for, and then those that were pulled in.
         scope: Vec<Scoped>,
+        /// How many handlers the oracle found and ran.
+        handlers: usize,
+        /// At how many lines those read or write a record that the request chose.
+        effects: usize,
         /// The gravest first.
         findings: Vec<GateFinding>,
         /// Findings that a comment sets aside.

@@ -1,6 +1,4 @@
-use std::sync::Arc;
-
-use codegenie_authz::ir::{Call, Constant, Expr, Name, Operator, Stmt, Symbol};
+use codegenie_authz::ir::{Call, Constant, Expr, Name, Operator, Symbol};
 use oxc_ast::ast::{
     self, AssignmentOperator, BinaryOperator, Expression as E, LogicalOperator, MemberExpression, UnaryOperator,
 };
@@ -8,13 +6,12 @@ use oxc_span::GetSpan;
 
 use super::{Lowering, MAX_DEPTH};
 
-const REGISTERING: [&str; 14] = [
-    "get", "post", "put", "patch", "delete", "del", "all", "route", "use", "param", "addHook", "decorate", "mutation",
-    "query",
-];
-
 fn text(text: &str) -> Expr {
     Expr::Constant(Constant::Text(text.into()))
+}
+
+fn is_exports(expr: &Expr) -> bool {
+    matches!(expr, Expr::Global(name) if &**name == "exports")
 }
 
 fn not(inner: Expr) -> Expr {
@@ -41,7 +38,8 @@ impl Lowering<'_> {
             E::StringLiteral(it) => text(&it.value),
             E::TemplateLiteral(it) => self.template(it),
             E::Identifier(it) => self.reference(it),
-            E::ThisExpression(_) => Expr::Var(Symbol::THIS, "this".into()),
+            E::ThisExpression(_) => Expr::This(self.class.as_ref().map(|it| it.symbol)),
+            E::Super(_) => self.class.as_ref().and_then(|it| it.parent.clone()).unwrap_or(Expr::UNKNOWN),
             E::ArrayExpression(it) => {
                 let item = |item: &ast::ArrayExpressionElement| match item {
                     ast::ArrayExpressionElement::SpreadElement(it) => {
@@ -207,7 +205,6 @@ impl Lowering<'_> {
         let target = assignment.left.as_simple_assignment_target().map_or(Expr::UNKNOWN, |it| self.target(it));
         let value = self.expression(&assignment.right);
         let at = assignment.span.start;
-        let is_exports = |it: &Expr| matches!(it, Expr::Global(name) if &**name == "exports");
         let value = match (assignment.operator, &target) {
             (AssignmentOperator::Assign, whole) if is_exports(whole) => {
                 let entries = if let Expr::Object(entries) = &value { &entries[..] } else { &[] };
@@ -224,6 +221,9 @@ impl Lowering<'_> {
                 self.define(*symbol, name, value.clone());
                 value
             }
+            (AssignmentOperator::Assign, Expr::Member(object, name)) if !self.is_in_function => {
+                return self.add_member(object, name, value);
+            }
             (AssignmentOperator::Assign, _) => value,
             (AssignmentOperator::Addition, _) => self.binary(Operator::Add, target.clone(), value, at),
             (AssignmentOperator::Subtraction, _) => self.binary(Operator::Subtract, Expr::UNKNOWN, value, at),
@@ -236,54 +236,13 @@ impl Lowering<'_> {
         Expr::Assign([target, value].into(), self.line(at))
     }
 
-    fn export_getters<'e>(&mut self, getters: impl Iterator<Item = (&'e Name, &'e Expr)>) -> Expr {
-        for (name, getter) in getters {
-            if let Expr::Function(getter) = getter
-                && let [Stmt::Return(value)] = &getter.body[..]
-            {
-                self.export(name, value.clone());
-            }
+    /// As in `controller.show = …`, or `Posts.edit = …` after `const Posts = module.exports`.
+    fn add_member(&mut self, object: &Expr, name: &Name, value: Expr) -> Expr {
+        let Expr::Var(symbol, _) = object else { return value };
+        if self.module.definitions.get(symbol).is_some_and(|it| is_exports(&it.value)) {
+            return self.export(name, value);
         }
-        Expr::UNKNOWN
-    }
-
-    fn call(&mut self, callee: &E, arguments: &[ast::Argument], is_new: bool) -> Expr {
-        let line = self.line(callee.span().end.saturating_sub(1));
-        let callee = self.expression(callee);
-        let argument = |argument: &ast::Argument| match argument {
-            ast::Argument::SpreadElement(it) => Expr::Spread(self.expression(&it.argument).into()),
-            other => other.as_expression().map_or(Expr::UNKNOWN, |it| self.expression(it)),
-        };
-        let arguments: Vec<_> = arguments.iter().map(argument).collect();
-        let name = callee.name().cloned().unwrap_or_default();
-        // Besides `require`, these are what compilers write for imports, exports and async functions.
-        let (callee, arguments) = match (&*name, &arguments[..]) {
-            ("require", [Expr::Constant(Constant::Text(specifier))]) => return Expr::Import(specifier.clone()),
-            (
-                "__importDefault" | "__importStar" | "_interopRequireDefault" | "_interopRequireWildcard" | "__toESM",
-                [module, ..],
-            ) => {
-                return module.clone();
-            }
-            ("__exportStar" | "_export_star", [Expr::Import(specifier), _]) => {
-                self.module.stars.push(specifier.clone());
-                return Expr::UNKNOWN;
-            }
-            ("defineProperty", [Expr::Global(_), Expr::Constant(Constant::Text(name)), Expr::Object(entries)]) => {
-                return self.export_getters(
-                    entries.iter().filter(|(key, _)| &**key == "get").map(|(_, getter)| (name, getter)),
-                );
-            }
-            ("_export" | "__export", [_, Expr::Object(getters)]) => {
-                return self.export_getters(getters.iter().map(|(name, getter)| (name, getter)));
-            }
-            ("__awaiter", [.., generator]) => (generator.clone(), Vec::new()),
-            _ => (callee, arguments),
-        };
-        let call = Arc::new(Call { callee, arguments, is_new, line });
-        if matches!(call.callee, Expr::Member(..)) && REGISTERING.contains(&&*name) && !call.arguments.is_empty() {
-            self.module.registrations.push(call.clone());
-        }
-        Expr::Call(call)
+        self.module.additions.entry(*symbol).or_default().push((name.clone(), value.clone()));
+        value
     }
 }

@@ -1,5 +1,7 @@
-use codegenie_authz::ir::{Constant, Expr, Function, Name, Operator, Parameter, Stmt, Symbol};
-use oxc_ast::ast::{self, BindingPattern, ClassElement};
+use std::sync::Arc;
+
+use codegenie_authz::ir::{Expr, Function, Name, Operator, Parameter, Stmt};
+use oxc_ast::ast::{self, BindingPattern};
 use oxc_span::Span;
 
 use super::Lowering;
@@ -11,7 +13,8 @@ impl Lowering<'_> {
         let name = function.id.as_ref().map(|id| id.name.as_str().into());
         // Compilers turn async functions into generators.
         let is_async = function.r#async || function.generator;
-        Expr::Function(Function { name, is_async, ..self.callable(&function.params, function.span, body) }.into())
+        let callable = self.callable(&function.params, function.span, body);
+        self.noted(Function { name, is_async, ..callable })
     }
 
     pub(super) fn arrow(&mut self, arrow: &ast::ArrowFunctionExpression) -> Expr {
@@ -19,10 +22,19 @@ impl Lowering<'_> {
             ast::ArrowFunctionBody::FunctionBody(body) => lowering.block(&body.statements),
             other => Vec::from_iter(other.as_expression().map(|it| Stmt::Return(lowering.expression(it)))),
         };
-        Expr::Function(
-            Function { is_async: arrow.r#async, is_arrow: true, ..self.callable(&arrow.params, arrow.span, body) }
-                .into(),
-        )
+        let callable = self.callable(&arrow.params, arrow.span, body);
+        self.noted(Function { is_async: arrow.r#async, is_arrow: true, ..callable })
+    }
+
+    fn noted(&mut self, function: Function) -> Expr {
+        let function = Arc::new(function);
+        if let [Parameter { name: Ok(first), .. }, Parameter { name: Ok(second), .. }, ..] = &function.parameters[..]
+            && ["req", "request"].contains(&&**first)
+            && ["res", "response", "reply"].contains(&&**second)
+        {
+            self.module.handlers.push(function.clone());
+        }
+        Expr::Function(function)
     }
 
     fn callable(
@@ -52,6 +64,9 @@ impl Lowering<'_> {
         };
         let name = Name::from(id.map_or("", |id| id.name.as_str()));
         let given = Expr::Var(symbol, name.clone());
+        if let supplied @ Expr::Supplied(_, Some(_)) = self.supplied(&name, parameter.type_annotation.as_deref()) {
+            self.define(symbol, &name, supplied);
+        }
         if let Some(default) = &parameter.initializer {
             body.push(Stmt::Let(
                 symbol,
@@ -59,7 +74,7 @@ impl Lowering<'_> {
             ));
         }
         if parameter.accessibility.is_some() || parameter.readonly {
-            let property = Expr::Var(Symbol::THIS, "this".into()).member(&name);
+            let property = Expr::This(None).member(&name);
             body.push(Stmt::Expr(Expr::Assign([property, given.clone()].into(), line)));
         }
         if id.is_some() {
@@ -69,25 +84,5 @@ impl Lowering<'_> {
         let properties =
             if let BindingPattern::ObjectPattern(object) = &parameter.pattern { &object.properties[..] } else { &[] };
         Parameter { symbol, name: Err(properties.iter().filter_map(|it| Some(it.key.static_name()?.into())).collect()) }
-    }
-
-    pub(super) fn class(&mut self, class: &ast::Class) -> Expr {
-        let parent = class.heritage.as_ref().map(|it| self.expression(&it.expression).into());
-        let mut members = Vec::from_iter(
-            class.id.as_ref().map(|id| ("name".into(), Expr::Constant(Constant::Text(id.name.as_str().into())))),
-        );
-        for element in &class.body.body {
-            let (key, value) = match element {
-                ClassElement::MethodDefinition(it) if it.value.body.is_some() && !it.kind.is_accessor() => {
-                    (&it.key, self.function(&it.value))
-                }
-                ClassElement::PropertyDefinition(it) => {
-                    (&it.key, it.value.as_ref().map_or(Expr::UNKNOWN, |it| self.expression(it)))
-                }
-                _ => continue,
-            };
-            members.extend(key.name().map(|name| (name.into(), value)));
-        }
-        Expr::Class(parent, members)
     }
 }

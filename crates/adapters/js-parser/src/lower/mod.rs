@@ -1,5 +1,7 @@
 //! From oxc's syntax tree to the oracle's. This file has what a module imports and exports.
 
+mod calls;
+mod classes;
 mod expressions;
 mod functions;
 mod statements;
@@ -21,6 +23,7 @@ pub(crate) struct Lowering<'s> {
     symbols: usize,
     depth: usize,
     is_in_function: bool,
+    class: Option<classes::Enclosing>,
 }
 
 impl<'s> Lowering<'s> {
@@ -33,6 +36,7 @@ impl<'s> Lowering<'s> {
             symbols: scoping.symbols_len(),
             depth: 0,
             is_in_function: false,
+            class: None,
         };
         lowering.block(&program.body);
         let comment =
@@ -114,7 +118,7 @@ impl<'s> Lowering<'s> {
     fn module_declaration(&mut self, declaration: &ast::ModuleDeclaration, out: &mut Vec<Stmt>) {
         use ast::ModuleDeclaration as M;
         match declaration {
-            M::ImportDeclaration(import) if import.import_kind.is_value() => self.import(import),
+            M::ImportDeclaration(import) => self.import(import),
             M::ExportAllDeclaration(all) => match &all.exported {
                 Some(name) => _ = self.export(&name.name(), Expr::Import(all.source.value.as_str().into())),
                 None => self.module.stars.push(all.source.value.as_str().into()),
@@ -167,8 +171,10 @@ impl<'s> Lowering<'s> {
         use ast::ImportDeclarationSpecifier as S;
         let specifier = Name::from(import.source.value.as_str());
         for item in import.specifiers.iter().flatten() {
+            // A type brings in no code, but it says what is injected.
+            let is_type =
+                import.import_kind.is_type() || matches!(item, S::ImportSpecifier(it) if it.import_kind.is_type());
             let exported = match item {
-                S::ImportSpecifier(named) if named.import_kind.is_type() => continue,
                 S::ImportSpecifier(named) => Some(named.imported.name().to_string()),
                 S::ImportDefaultSpecifier(_) => Some("default".to_owned()),
                 S::ImportNamespaceSpecifier(_) => None,
@@ -176,7 +182,9 @@ impl<'s> Lowering<'s> {
             let local = item.local();
             let mut value = Expr::Import(specifier.clone());
             if let Some(exported) = exported {
-                self.note_import(specifier.clone(), &exported, &local.name, local.span.start);
+                if !is_type {
+                    self.note_import(specifier.clone(), &exported, &local.name, local.span.start);
+                }
                 value = value.member(&exported);
             }
             let symbol = self.symbol(local);

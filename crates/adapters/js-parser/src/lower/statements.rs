@@ -64,7 +64,7 @@ impl Lowering<'_> {
 
     fn each(&mut self, left: &ast::ForStatementLeft, right: &ast::Expression, body: &Statement) -> Stmt {
         let mut out = Vec::new();
-        let item = self.expression(right).member("0");
+        let item = Expr::Index([self.expression(right), Expr::UNKNOWN].into());
         if let ast::ForStatementLeft::VariableDeclaration(variables) = left {
             self.variables(variables, Some(&item), &mut out);
         }

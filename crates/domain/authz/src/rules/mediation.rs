@@ -1,44 +1,67 @@
 //! Sibling handlers reach the same effect on the same kind of record, and only some check who is asking.
 
-use codegenie_types::{GateFinding, Leg, Rule, Severity};
+use std::cmp::Reverse;
+use std::collections::HashMap;
 
+use codegenie_types::{GateFinding, Rule, Severity};
+
+use super::wording::{describe, severity};
+use crate::Place;
 use crate::access::Verb;
-use crate::trace::{Effect, Guard, Trace};
+use crate::guards::Guard;
+use crate::trace::{Effect, Lookup, Trace};
 use crate::value::Change;
 
-/// At most one for each kind of record.
-pub(crate) fn findings<'a>(trace: &'a Trace, all: &'a [Trace]) -> impl Iterator<Item = GateFinding> + 'a {
-    let mut seen = Vec::new();
-    let open = trace
-        .effects
-        .iter()
-        .filter(|effect| (effect.guard == Guard::None || effect.is_inverted) && !is_exempt(effect, trace));
-    open.filter_map(move |effect| {
-        let others = all.iter().filter(|other| !std::ptr::eq(*other, trace) && are_siblings(trace, other, effect));
-        let guarded = others.flat_map(|other| other.effects.iter().map(move |it| (other, it))).filter_map(
-            |(other, it)| match &it.guard {
-                Guard::Is(guard) if is_same(effect, it) => Some((other, it, guard)),
-                // That one may not buy one's own listing says nothing about who may edit it.
-                Guard::IsNot(guard)
-                    if !effect.is_inverted
-                        && is_same(effect, it)
-                        && it.verb == effect.verb
-                        && it.changes == effect.changes =>
-                {
-                    Some((other, it, guard))
-                }
-                _ => None,
-            },
+/// The guarded effects, by their kind of record.
+pub(super) struct Siblings<'a>(HashMap<&'a str, Vec<(&'a Trace, &'a Effect, &'a Place)>>);
+
+impl<'a> Siblings<'a> {
+    pub(super) fn of(all: &'a [Trace]) -> Self {
+        let mut siblings = HashMap::<_, Vec<_>>::new();
+        for (trace, effect) in all.iter().flat_map(|trace| trace.effects.iter().map(move |it| (trace, it))) {
+            if let Guard::Is(guard) | Guard::IsNot(guard) = &effect.guard {
+                siblings.entry(&*effect.kind).or_default().push((trace, effect, guard));
+            }
+        }
+        Self(siblings)
+    }
+
+    /// It checks only that the record is the team's, where a sibling also asks that it be the actor's own.
+    pub(super) fn too_wide(&self, trace: &Trace) -> Option<GateFinding> {
+        let is_wide =
+            |it: &&Effect| it.is_scoped && it.lookup == Lookup::ById && !it.is_privileged && !trace.entry.compares;
+        let (effect, (sibling, same, _)) = trace.effects.iter().filter(is_wide).find_map(|effect| {
+            let is_personal = |it: &Effect| it.kind == effect.kind && it.lookup == Lookup::ByIdAndUser;
+            let fits = |(other, it, _): &&(&Trace, &Effect, &Place)| {
+                other.place.0 == trace.place.0 && is_personal(it) && !asks_more((trace, effect), (other, it))
+            };
+            let candidates = self.0.get(&*effect.kind).filter(|_| !trace.effects.iter().any(is_personal))?;
+            Some((effect, candidates.iter().find(fits)?))
+        })?;
+        let message = format!(
+            "{} {}, whichever user's it is. Its sibling {} ({}) looks it up as the acting user's.",
+            trace.name,
+            describe(effect),
+            sibling.name,
+            same.place
         );
+        let mut finding = effect.place.finding(Rule::MissingMediation, Severity::Moderate, message);
+        finding.related = vec![same.place.cited("the sibling's guard")];
+        Some(finding)
+    }
+
+    pub(super) fn finding(&self, trace: &Trace, effect: &Effect) -> Option<GateFinding> {
+        let fits = |(other, guarded, _): &&(&Trace, &Effect, &Place)| {
+            are_siblings(trace, other, effect)
+                && is_same(effect, guarded)
+                && !asks_more((trace, effect), (other, guarded))
+        };
         let shared = |other: &Trace| {
             other.place.0.as_str().bytes().zip(trace.place.0.as_str().bytes()).take_while(|(a, b)| a == b).count()
         };
+        let candidates = self.0.get(&*effect.kind).filter(|_| !is_exempt(effect, trace))?.iter().filter(fits);
         let (sibling, same, guard) =
-            guarded.min_by_key(|(other, it, _)| (std::cmp::Reverse(shared(other)), it.verb != effect.verb))?;
-        if seen.contains(&&effect.kind) {
-            return None;
-        }
-        seen.push(&effect.kind);
+            candidates.min_by_key(|(other, it, _)| (Reverse(shared(other)), it.verb != effect.verb))?;
         let message = format!(
             "{} {} with no identity guard on the way. Its sibling {} ({}) checks the acting user at {guard}.",
             trace.name,
@@ -46,32 +69,35 @@ pub(crate) fn findings<'a>(trace: &'a Trace, all: &'a [Trace]) -> impl Iterator<
             sibling.name,
             same.place
         );
-        let severity = if effect.verb == Verb::Send { Severity::Moderate } else { Severity::High };
-        let mut finding = GateFinding::new(
-            effect.place.0.to_string(),
-            effect.place.1,
-            Rule::MissingMediation,
-            severity,
-            Leg::Oracle,
-            message,
-        );
+        let mut finding = effect.place.finding(Rule::MissingMediation, severity(effect), message);
         finding.related = vec![guard.cited("the sibling's guard"), same.place.cited("the sibling's effect")];
         finding.related.dedup_by_key(|it| (it.path.clone(), it.line));
         Some(finding)
-    })
+    }
+}
+
+/// A role or a permission that a sibling does not ask for may stand in for its guard. One that it asks for as well
+/// plainly does not.
+pub(super) fn asks_more((trace, effect): (&Trace, &Effect), (sibling, guarded): (&Trace, &Effect)) -> bool {
+    (effect.is_privileged && !(guarded.is_privileged && guarded.is_scoped))
+        || (effect.is_permitted && !guarded.is_permitted)
+        || trace.entry.permissions.iter().any(|it| !sibling.entry.permissions.contains(it))
 }
 
 /// Across files they must be of one layer, and their kind of record must have a name.
 fn are_siblings(a: &Trace, b: &Trace, effect: &Effect) -> bool {
-    let is_one_layer = a.is_served == b.is_served && (a.is_served || a.place.0.parent() == b.place.0.parent());
-    a.place.0 == b.place.0 || (is_one_layer && effect.kind != "record")
+    let is_served = a.entry.is_served;
+    let is_one_layer = is_served == b.entry.is_served && (is_served || a.place.0.parent() == b.place.0.parent());
+    !std::ptr::eq(a, b) && (a.place.0 == b.place.0 || (is_one_layer && effect.kind != "record"))
 }
 
 fn is_exempt(effect: &Effect, trace: &Trace) -> bool {
     let is_guarded_here = || trace.effects.iter().any(|other| other.guard != Guard::None);
     match effect.verb {
+        Verb::Read => true,
+        Verb::Create if effect.subject.is_none() => true,
         // A page that asks nobody to sign in is meant to be public.
-        Verb::Send => !trace.is_private,
+        Verb::Send => !trace.entry.is_private,
         // Such as the far side of a transfer.
         _ => effect.is_contribution && effect.changes.iter().all(|it| it.1 != Change::Down) && is_guarded_here(),
     }
@@ -79,23 +105,16 @@ fn is_exempt(effect: &Effect, trace: &Trace) -> bool {
 
 /// To change a record and to delete it are one effect, since whoever may not do one may hardly do the other.
 fn is_same(open: &Effect, guarded: &Effect) -> bool {
-    let alters = |effect: &Effect| matches!(effect.verb, Verb::Update | Verb::Delete);
-    let is_alike = if open.is_contribution {
-        open.verb == guarded.verb
-            && guarded.is_contribution
-            && open.changes.iter().all(|it| guarded.changes.contains(it))
-    } else {
-        open.verb == guarded.verb || (alters(open) && alters(guarded))
-    };
-    is_alike && open.kind == guarded.kind
-}
-
-fn describe(Effect { verb, kind, .. }: &Effect) -> String {
-    match verb {
-        Verb::Pay => format!("calls `{kind}` on a record that the request chose"),
-        Verb::Create => format!("creates a `{kind}` for a record that the request chose"),
-        Verb::Delete => format!("deletes the `{kind}` that the request chose"),
-        Verb::Update => format!("changes the `{kind}` that the request chose"),
-        Verb::Read | Verb::Send => format!("returns the `{kind}` that the request chose"),
+    match guarded.guard {
+        // That one may not buy one's own listing says nothing about who may edit it.
+        Guard::IsNot(_) if open.is_inverted || open.verb != guarded.verb => false,
+        Guard::IsNot(_) if open.verb != Verb::Create && open.changes != guarded.changes => false,
+        _ if open.is_contribution => {
+            open.verb == guarded.verb
+                && guarded.is_contribution
+                && open.changes.iter().all(|it| guarded.changes.contains(it))
+        }
+        _ if open.verb == Verb::Create => guarded.verb == Verb::Create && open.subject == guarded.subject,
+        _ => open.verb == guarded.verb || (open.alters() && guarded.alters()),
     }
 }

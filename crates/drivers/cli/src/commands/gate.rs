@@ -71,6 +71,14 @@ fn render(report: &GateReport) -> Vec<String> {
         "the oracle alone; no model ran".to_owned()
     };
     lines.push(format!("{verdict} in {} ({legs}).", counted(report.scope.len(), "file", "files")));
+    lines.push(match report.handlers {
+        0 => "The oracle found no handler there, so it checked nothing.".to_owned(),
+        handlers => format!(
+            "The oracle followed {}, with {} on records that the request chose.",
+            counted(handlers, "handler", "handlers"),
+            counted(report.effects, "effect", "effects")
+        ),
+    });
     lines
 }
 

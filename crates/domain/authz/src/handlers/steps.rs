@@ -1,0 +1,186 @@
+//! Runs a handler behind its middleware.
+
+use crate::ir::{Expr, Name};
+use crate::keys::Keys;
+use crate::machine::{Machine, Mode};
+use crate::paths::Fact;
+use crate::trace::Entry;
+use crate::value::{Closure, Kind, Source, Value};
+use crate::words::{List, PRIVILEGED, SIGNS_IN, list};
+
+pub(super) const HOOKS: [&str; 4] = ["onRequest", "preValidation", "preHandler", "handler"];
+/// In the name of a middleware that asks what the actor may do.
+const PERMITS: List = list!(
+    "can access permission permit privilege role scope admin authorize authorise policy policies ability abilities acl \
+     rbac owner ownership",
+);
+const ADMINS: List = list!("admin administrator superadmin superuser sudo");
+
+pub(super) struct Step {
+    /// As it is written in the route.
+    pub name: Name,
+    pub function: Value,
+    pub given: Given,
+    /// What it was made with, such as the roles in `requireRole('admin')`.
+    pub marks: Vec<Value>,
+}
+
+impl Step {
+    pub(super) fn new(name: &str, function: Value, given: Given) -> Self {
+        Self { name: name.into(), function, given, marks: Vec::new() }
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Given {
+    /// `(request, reply, next)`
+    Request,
+    /// The same, and the value of this parameter of the path.
+    Parameter(Name),
+    /// The request, to a guard whose result says whether it may pass.
+    Question,
+    Arguments(Vec<Value>),
+}
+
+/// `checkAccess` for `checkAccess('notes')`, and `auth` for `this.auth.bind(this)`.
+pub(super) fn name_of(expr: &Expr) -> Name {
+    match expr {
+        Expr::Call(call) => match &call.callee {
+            Expr::Member(function, method) if &**method == "bind" => name_of(function),
+            callee => name_of(callee),
+        },
+        Expr::Spread(inner) => name_of(inner),
+        other => other.name().cloned().unwrap_or_default(),
+    }
+}
+
+impl Machine<'_> {
+    /// What runs, in order, for the arguments of a route.
+    pub(super) fn steps_of(&mut self, frame: usize, arguments: &[Expr], given: &Given) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for argument in arguments {
+            if let Expr::Array(inner) = argument {
+                steps.extend(self.steps_of(frame, inner, given));
+                continue;
+            }
+            let (value, name) = (self.load(frame, argument), name_of(argument));
+            let marks: Vec<_> = match argument {
+                Expr::Call(call) if PERMITS.touches(&name) => {
+                    call.arguments.iter().map(|it| self.load(frame, it)).collect()
+                }
+                _ => Vec::new(),
+            };
+            let step = |function| Step { marks: marks.clone(), ..Step::new(&name, function, given.clone()) };
+            steps.extend(self.functions(&value, 0).into_iter().map(step));
+        }
+        steps
+    }
+
+    /// The functions in a value, and what cannot be seen.
+    pub(super) fn functions(&mut self, value: &Value, depth: u8) -> Vec<Value> {
+        let inner = match &value.kind {
+            _ if depth > 4 => Vec::new(),
+            Kind::Closure(_) => return vec![value.clone()],
+            Kind::Array(all) => all.to_vec(),
+            Kind::Namespace(module) if module.export("default").is_some() => {
+                vec![self.export(module, &"default".into())]
+            }
+            Kind::Object(_) => HOOKS.iter().filter_map(|hook| self.entry(value, hook)).collect(),
+            Kind::Foreign(foreign) => {
+                let is_unseen = foreign.held.is_empty() || matches!(foreign.source, Source::Missing(_));
+                let held: Vec<_> = foreign.held.iter().flat_map(|it| self.functions(it, depth + 1)).take(32).collect();
+                return is_unseen.then(|| value.clone()).into_iter().chain(held).collect();
+            }
+            _ => Vec::new(),
+        };
+        inner.iter().flat_map(|it| self.functions(it, depth + 1)).take(64).collect()
+    }
+
+    /// The last step is the handler.
+    pub(super) fn serve(&mut self, steps: &[Step]) -> Entry {
+        (self.mode, self.has_request) = (Mode::Serving, true);
+        let mut entry = Entry { is_served: true, ..Entry::default() };
+        let Some((handler, middleware)) = steps.split_last() else { return entry };
+        let mut tested = 0;
+        self.is_in_middleware = true;
+        for step in middleware {
+            self.take(step);
+            let roles = self.mask(|fact| matches!(fact, Fact::Permitted | Fact::Privileged));
+            let asks_for_a_role = roles & self.paths.decided & self.tested != 0;
+            let is_a_packages = step.function.foreign().is_some_and(|it| matches!(it.source, Source::Package(_)));
+            if asks_for_a_role || (PERMITS.touches(&step.name) && !is_a_packages) {
+                entry.permissions.push(step.name.clone());
+            }
+            if (asks_for_a_role || !step.function.is_closure()) && self.is_for_admins(step) {
+                self.learn(Fact::Privileged);
+            }
+            if SIGNS_IN.touches(&step.name) && !list!("optional").touches(&step.name) {
+                entry.is_private = true;
+                if !step.function.is_closure() {
+                    self.learn(Fact::SignedIn);
+                }
+            }
+            tested |= std::mem::take(&mut self.tested);
+        }
+        self.is_in_middleware = false;
+        self.take(handler);
+        entry.is_private |= self.has_met_actor;
+        entry.is_private &= !steps.iter().any(|it| list!("public").touches(&it.name));
+        entry.checks_itself = self.tested != 0;
+        entry.compares = self.tested & !self.mask(|fact| matches!(fact, Fact::Is(..))) != 0;
+        self.tested |= tested;
+        entry
+    }
+
+    /// As in `requireAdmin` and `@Roles(Role.Admin)`.
+    fn is_for_admins(&self, step: &Step) -> bool {
+        let roles: Vec<_> = step.marks.iter().flat_map(|it| self.columns(&"".into(), it)).collect();
+        let is_admin = |(_, role, _): &crate::access::Column| self.name_of(role).is_some_and(|it| PRIVILEGED.has(it));
+        (ADMINS.touches(&step.name) && !list!("or").touches(&step.name))
+            || (!roles.is_empty() && roles.iter().all(is_admin))
+    }
+
+    /// It goes on where the step called `next`, or else where it ended without a reply.
+    fn take(&mut self, Step { name, function, given, .. }: &Step) {
+        let Kind::Closure(closure) = &function.kind else {
+            let may_guard = |it: &&crate::value::Foreign| match it.source {
+                Source::Missing(_) => true,
+                Source::Injected => {
+                    PERMITS.touches(name)
+                        || (list!("guard middleware load resolve").touches(name) && !SIGNS_IN.touches(name))
+                }
+                Source::Builtin | Source::Package(_) => false,
+            };
+            if let Some(unseen) = function.foreign().filter(may_guard) {
+                let doubt = self.doubt(unseen, Keys::NONE);
+                self.tested |= self.bit(doubt.clone());
+                self.learn(doubt);
+            }
+            return;
+        };
+        let before = self.paths.clone();
+        let arguments = self.arguments(closure, given);
+        let result = self.invoke(closure, &arguments);
+        let result = self.awaited(result);
+        if matches!(given, Given::Question) {
+            self.assume(&result);
+        }
+        let unanswered = self.paths.without(self.mask(|fact| *fact == Fact::Replied));
+        self.paths = self.passed_on.take().unwrap_or(unanswered.deciding(result.lineage.checks));
+        // No middleware lets nobody through, so the way through it was lost.
+        if !self.paths.is_reachable() {
+            self.paths = before.deciding(self.tested);
+        }
+    }
+
+    fn arguments(&mut self, closure: &Closure, given: &Given) -> Vec<Value> {
+        let second = closure.function.parameters.get(1).and_then(|it| it.name.as_ref().ok());
+        let second = if second.is_some_and(|it| &**it == "next") { Kind::Next } else { Kind::Context };
+        let usual = [Kind::Context, second, Kind::Next].map(Value::from).to_vec();
+        match given {
+            Given::Arguments(arguments) => arguments.clone(),
+            Given::Parameter(name) => [usual, vec![self.input(&format!("params.{name}"))]].concat(),
+            Given::Request | Given::Question => usual,
+        }
+    }
+}

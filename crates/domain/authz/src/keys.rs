@@ -1,0 +1,107 @@
+//! The values that a request chose, and which of them belong together.
+
+use std::ops::{BitOr, BitOrAssign};
+
+use crate::ir::Name;
+
+/// A set of values that the request chose. Each stands for the records that were found by it, too.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Keys(u128);
+
+impl Keys {
+    pub(crate) const NONE: Self = Self(0);
+
+    pub(crate) fn is_empty(self) -> bool {
+        self == Self::NONE
+    }
+
+    pub(crate) fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl BitOr for Keys {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for Keys {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+impl FromIterator<Self> for Keys {
+    fn from_iter<I: IntoIterator<Item = Self>>(all: I) -> Self {
+        all.into_iter().fold(Self::NONE, BitOr::bitor)
+    }
+}
+
+/// The keys of one handler.
+#[derive(Default)]
+pub(crate) struct Inputs {
+    /// Such as `params.id`.
+    names: Vec<Name>,
+    links: Vec<Keys>,
+}
+
+impl Inputs {
+    /// Past 128 of them, the rest share the last one.
+    pub(crate) fn key(&mut self, name: &Name) -> Keys {
+        let number = self.names.iter().position(|known| known == name).unwrap_or_else(|| {
+            self.names.extend((self.names.len() < 128).then(|| name.clone()));
+            self.names.len() - 1
+        });
+        Keys(1 << number)
+    }
+
+    fn all(&self) -> impl Iterator<Item = (Keys, &Name)> {
+        self.names.iter().enumerate().map(|(number, name)| (Keys(1 << number), name))
+    }
+
+    pub(crate) fn names(&self, keys: Keys) -> impl Iterator<Item = &Name> {
+        self.all().filter(move |(key, _)| key.meets(keys)).map(|(_, name)| name)
+    }
+
+    /// One query or comparison tied their records together, so a check of one covers the others.
+    pub(crate) fn link(&mut self, keys: Keys) {
+        self.links.extend((keys.0.count_ones() > 1 && !self.links.contains(&keys)).then_some(keys));
+    }
+
+    /// With those that they are linked to, are part of, or hold.
+    pub(crate) fn with_related(&self, mut keys: Keys) -> Keys {
+        while let Some(link) = self.links.iter().find(|link| link.meets(keys) && (**link | keys) != keys) {
+            keys |= *link;
+        }
+        let holds = |whole: &str, part: &str| part.strip_prefix(whole).is_some_and(|rest| rest.starts_with('.'));
+        let is_related = |name: &Name| self.names(keys).any(|own| holds(own, name) || holds(name, own));
+        keys | self.all().filter(|(_, name)| is_related(name)).map(|(key, _)| key).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_related_to_its_whole_and_its_links_but_not_to_its_neighbours() {
+        let mut inputs = Inputs::default();
+        let [body, id, idle, team, org] =
+            ["body", "body.id", "body.idle", "params.team", "params.org"].map(|name| inputs.key(&name.into()));
+        assert_eq!(inputs.with_related(id), body | id);
+        assert_eq!(inputs.with_related(body), body | id | idle);
+        inputs.link(team | org);
+        inputs.link(id | team);
+        assert_eq!(inputs.with_related(org), body | id | team | org);
+    }
+
+    #[test]
+    fn too_many_keys_share_one() {
+        let mut inputs = Inputs::default();
+        let keys: Vec<_> = (0..200).map(|number| inputs.key(&number.to_string().into())).collect();
+        assert!(!keys[0].meets(keys[127]) && keys[127] == keys[199]);
+    }
+}

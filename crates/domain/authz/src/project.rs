@@ -1,0 +1,44 @@
+//! What is looked up across all the files.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::Modules;
+use crate::ir::{Class, Expr, Module, Name, Symbol};
+
+pub(crate) struct Project<'a> {
+    pub modules: &'a dyn Modules,
+    /// By their names in lower case. `None` for a name that several have.
+    classes: HashMap<String, Option<(&'a Arc<Module>, Symbol, &'a Arc<Class>)>>,
+    /// Those that the project sets itself, as a Next.js middleware does.
+    headers: Vec<&'a Name>,
+}
+
+impl<'a> Project<'a> {
+    pub(crate) fn new(files: &'a [Arc<Module>], modules: &'a dyn Modules) -> Self {
+        let mut project = Self { modules, classes: HashMap::new(), headers: Vec::new() };
+        for module in files {
+            let mut definitions: Vec<_> = module.definitions.iter().collect();
+            definitions.sort_by_key(|(symbol, _)| symbol.0);
+            for (symbol, definition) in definitions {
+                let Expr::Class(class) = &*definition.value else { continue };
+                let known = project.classes.entry(class.name.to_lowercase()).or_insert(Some((module, *symbol, class)));
+                *known = known.filter(|(.., first)| Arc::ptr_eq(first, class));
+            }
+            let setters =
+                module.registrations.iter().filter(|it| it.callee.name().is_some_and(|name| &**name == "set"));
+            project.headers.extend(setters.filter_map(|it| it.arguments[0].text()).filter(|it| it.contains('-')));
+        }
+        project
+    }
+
+    /// The one class that `inviteService` or `_inviteService` would be an instance of.
+    pub(crate) fn class(&self, name: &str) -> Option<(&'a Arc<Module>, Symbol)> {
+        let known = self.classes.get(&name.trim_matches('_').to_lowercase()).filter(|_| !name.is_empty())?;
+        known.map(|(module, symbol, _)| (module, symbol))
+    }
+
+    pub(crate) fn sets_header(&self, name: &str) -> bool {
+        self.headers.iter().any(|it| it.eq_ignore_ascii_case(name))
+    }
+}
