@@ -99,9 +99,10 @@ impl Machine<'_> {
             when = [0, 1].map(|side| when[side].or(&paths.and(&outcomes[side])));
         }
         let length = |value: &Value| if let Kind::Array(items) = &value.kind { items.len() } else { 0 };
+        let is_the_actors = |it: &Value| if length(it) > 0 { self.lineage(it).has_actor } else { self.is_actor(it) };
         let values = || ends.iter().map(|(_, value)| value);
         let best =
-            values().rev().max_by_key(|it| (it.interest(), self.is_actor(it), length(it))).cloned().unwrap_or_default();
+            values().rev().max_by_key(|it| (it.interest(), is_the_actors(it), length(it))).cloned().unwrap_or_default();
         // Only one is followed, so what checks it must cover the others.
         self.inputs
             .link(values().filter(|it| it.when.is_none() || it.interest() > 4).map(|it| self.keys(it)).collect());

@@ -39,6 +39,16 @@ impl Machine<'_> {
         {
             self.store(list, Kind::Array(items.iter().chain(&arguments).take(64).cloned().collect()).into());
         }
+        let is_near = self.has_request && !self.is_in_middleware && self.stack.len() <= self.handler.depth + 2;
+        if is_near && crate::words::PERMITS.touches(&name) && !crate::words::is_id(&name) {
+            let given =
+                self.lineage_of_all(&arguments) | receiver.as_ref().map(|it| self.own_lineage(it)).unwrap_or_default();
+            self.asked.extend((given.has_actor || given.checks != 0).then(|| name.clone()));
+        }
+        // Signing in must not use up what the handler's own work may cost.
+        if self.stack.len() == self.handler.depth + 1 && !self.is_in_middleware && self.steps < 15_000 {
+            self.handler.steps = self.steps;
+        }
         let is_data = |it: &&Value| matches!(it.kind, Kind::Object(_)) && function.foreign().is_some();
         let of_receiver = receiver.as_ref().filter(is_data).map(|it| self.lineage(it)).unwrap_or_default();
         let is_bookkeeping = || {
@@ -105,7 +115,7 @@ impl Machine<'_> {
         };
         let guess = if self.mode == Mode::Loading || value.interest() > 3 || value.is_closure() {
             None
-        } else if AUTHENTICATES.has(name) && arguments.iter().all(|it| self.keys(it).is_empty()) {
+        } else if self.authenticates(name, arguments, value) {
             Some(self.actor(&"user".into()))
         } else if (accesses, facts) == (self.accesses.len(), self.facts.len())
             && closure.function.body.len() < 4
@@ -127,6 +137,15 @@ impl Machine<'_> {
             (Some(guess), Some(after)) if after.is_reachable() => Kind::Promise((after, guess).into()).into(),
             (guess, _) => guess.unwrap_or(result),
         }
+    }
+
+    /// Whether a function that gave `value` is meant to give the actor.
+    fn authenticates(&self, name: &str, arguments: &[Value], value: &Value) -> bool {
+        let is_given_request = || arguments.iter().any(|it| matches!(it.kind, Kind::Context) || it.is_credential());
+        let is_lost = || !self.lineage(value).has_actor && value.interest() > 0;
+        let is_named_so =
+            AUTHENTICATES.has(name) || (list!("auth authenticate").touches(name) && is_given_request() && is_lost());
+        is_named_so && arguments.iter().all(|it| self.keys(it).is_empty())
     }
 
     /// A policy that looks its rules up in a table is given the actor and the record, and loses them on the way.
@@ -157,7 +176,8 @@ impl Machine<'_> {
             3_000..8_000 => 3,
             _ => 1,
         };
-        let is_given_code = closure.is_wrapped || arguments.iter().any(Value::is_closure);
+        let is_callback = closure.this.is_none() && !self.tops.values().any(|top| *top == closure.frame);
+        let is_given_code = closure.is_wrapped || is_callback || arguments.iter().any(Value::is_closure);
         self.stack.len() >= self.handler.depth + allowance
             && closure.function.lines.clone().count() > 12
             && !is_given_code

@@ -58,6 +58,7 @@ impl Machine<'_> {
             }
             _ if self.is_actor(a) && self.keys(a).is_empty() && self.can_be_party(b, a) => {
                 let (keys, here) = (self.keys(b), self.here());
+                self.is_personal |= !self.is_in_middleware && a.is_the_user();
                 Value::check(self.knowing(Fact::Is(keys, here.clone())), self.knowing(Fact::IsNot(keys, here)))
             }
             _ if !self.keys(a).is_empty() && !self.keys(b).is_empty() => self.two_parties(a, b),

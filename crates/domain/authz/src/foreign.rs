@@ -104,6 +104,7 @@ impl Machine<'_> {
             _ if AUTHENTICATES.has(name) && arguments.iter().all(|it| self.keys(it).is_empty()) => {
                 self.actor(&if words::CREDENTIALS.has(name) { "credential" } else { "user" }.into())
             }
+            (_, [token, ..]) if token.is_credential() && list!("update hash digest").touches(name) => token.clone(),
             (_, [value, ..]) if CONVERSIONS.has(name) && (name != "set" || owner.is_empty()) => value.clone(),
             _ => Foreign { name: self.table(callee, arguments)?.clone(), held: Vec::new(), ..callee.clone() }.into(),
         })

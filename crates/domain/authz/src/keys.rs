@@ -72,14 +72,24 @@ impl Inputs {
     }
 
     /// With those that they are linked to, are part of, or hold.
-    pub(crate) fn with_related(&self, mut keys: Keys) -> Keys {
-        while let Some(link) = self.links.iter().find(|link| link.meets(keys) && (**link | keys) != keys) {
-            keys |= *link;
+    pub(crate) fn with_related(&self, keys: Keys) -> Keys {
+        let wholes = self.those(keys, holds);
+        let mut linked = keys;
+        while let Some(link) = self.links.iter().find(|link| link.meets(linked | wholes) && (**link | linked) != linked)
+        {
+            linked |= *link;
         }
-        let holds = |whole: &str, part: &str| part.strip_prefix(whole).is_some_and(|rest| rest.starts_with('.'));
-        let is_related = |name: &Name| self.names(keys).any(|own| holds(own, name) || holds(name, own));
-        keys | self.all().filter(|(_, name)| is_related(name)).map(|(key, _)| key).collect()
+        linked | self.those(linked, |other, own| holds(other, own) || holds(own, other))
     }
+
+    /// The keys whose name stands in `relation` to that of one of these.
+    fn those(&self, keys: Keys, relation: impl Fn(&str, &str) -> bool) -> Keys {
+        self.all().filter(|(_, other)| self.names(keys).any(|own| relation(other, own))).map(|(key, _)| key).collect()
+    }
+}
+
+fn holds(whole: &str, part: &str) -> bool {
+    part.strip_prefix(whole).is_some_and(|rest| rest.starts_with('.'))
 }
 
 #[cfg(test)]

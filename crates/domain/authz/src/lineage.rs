@@ -19,12 +19,13 @@ impl Machine<'_> {
         }
     }
 
-    /// Whether the record is the acting user, or their session.
+    /// Whether the record is the acting user, their session, or whatever their API key stands for.
     pub(crate) fn is_actors_own(&self, access: usize) -> bool {
         let access = &self.accesses[access];
-        access.keys.is_empty()
-            && access.filter.iter().any(|(_, value, _)| matches!(value.kind, Kind::Actor(_)))
-            && list!("user account session profile customer token apikey key").touches(&access.kind)
+        let is_an_account = || list!("user account session profile customer token apikey key").touches(&access.kind);
+        let is_by_actor =
+            |value: &Value| value.is_credential() || (matches!(value.kind, Kind::Actor(_)) && is_an_account());
+        access.keys.is_empty() && access.filter.iter().any(|(_, value, _)| is_by_actor(value))
     }
 
     /// What the request chose that led to this value.

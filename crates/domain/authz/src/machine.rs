@@ -44,6 +44,10 @@ pub(crate) struct Machine<'a> {
     /// The access whose filter is being run as a function.
     pub predicate: Option<usize>,
     pub has_met_actor: bool,
+    /// The handler itself has checked a record against the very user.
+    pub is_personal: bool,
+    /// The functions that the handler itself has called to ask what the actor may do.
+    pub asked: Vec<Name>,
     /// It looks at a signature or a shared secret, as a webhook or a scheduled job does.
     pub has_met_secret: bool,
     /// It looks at a token. If it meets no actor by that, the token is a key to everything.
@@ -137,6 +141,8 @@ impl<'a> Machine<'a> {
             unknown_queries: Vec::new(),
             predicate: None,
             has_met_actor: false,
+            is_personal: false,
+            asked: Vec::new(),
             has_met_secret: false,
             has_met_credential: false,
             mode: Mode::Loading,

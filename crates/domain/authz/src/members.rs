@@ -17,7 +17,7 @@ impl Machine<'_> {
         match &object.kind {
             Kind::Context => self.of_request(name),
             Kind::Arguments => self.argument(name),
-            Kind::Actor(field) if &**field == "credential" => self.credential(name),
+            _ if object.is_credential() => self.credential(name),
             Kind::Actor(_) | Kind::Record(_) | Kind::Input(_) | Kind::Field(..) if is_wrapping() => object.clone(),
             Kind::Actor(field) if ROLE.touches(field) && !words::is_id(name) => self.actor(field).telling(checks),
             Kind::Actor(field) if &**name == "id" && !words::ACTOR.touches(field) => {

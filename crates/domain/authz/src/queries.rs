@@ -33,7 +33,7 @@ pub(crate) fn moves_value(name: &str) -> bool {
 
 /// The verb of a method, and the kind of record that it names. In `findByIdAndDelete` the last verb counts.
 fn parse(name: &str) -> Option<(Verb, String)> {
-    if name == "createQueryBuilder" {
+    if name == "createQueryBuilder" || name == "byId" {
         return Some((Verb::Read, String::new()));
     }
     let mut words = words::parts(name).filter(|word| !list!("soft hard bulk batch force").has(word));
@@ -101,8 +101,11 @@ impl Machine<'_> {
              deleteone deletemany insertone insertmany findbyidandupdate findbyidanddelete findoneandupdate findoneanddelete",
         );
         let is_on_a_store = list!("model repository repo dao collection db tx trx").touches(&callee.owner);
+        let has_id = |it: &Value| self.entry(it, "id").or_else(|| self.entry(it, "_id")).is_some();
+        let is_by_id = callee.name.ends_with("yId") || arguments.first().is_some_and(has_id);
         callee.source != Source::Builtin
             && (is_on_a_store
+                || (is_by_id && callee.owner.starts_with(char::is_uppercase))
                 || METHODS.has(&callee.name)
                 || arguments.iter().any(|it| self.entry(it, "where").or_else(|| self.entry(it, "data")).is_some()))
     }

@@ -21,7 +21,11 @@ impl Machine<'_> {
         let is_certain = sql.is_some() || self.is_surely_query(callee, arguments);
         let [mut filter, writes] = sql.unwrap_or_else(|| self.filter_and_writes(verb, arguments));
         // `findByPk(…)` and `getByTeamId(…)` name the column of their first argument.
-        let named = callee.name.split_once("By").and_then(|(_, rest)| rest.split_inclusive("Id").next());
+        let named = callee
+            .name
+            .split_once("By")
+            .or_else(|| callee.name.split_once("by"))
+            .and_then(|(_, rest)| rest.split_inclusive("Id").next());
         if let (Some(named), Some((column, ..))) = (named, filter.first_mut().filter(|it| it.0.is_empty())) {
             *column = if named == "Pk" { "id" } else { named }.into();
         }
@@ -76,8 +80,14 @@ impl Machine<'_> {
             access.keys |= keys;
             access.paths.decided |= value.lineage.checks;
         }
-        self.inputs.link(self.accesses[access].keys);
         self.accesses[access].filter.extend(filter);
+        let values = || self.accesses[access].filter.iter().map(|(_, value, _)| value);
+        // Another record's name or state ties nothing to it.
+        let ties = |it: &&Value| !matches!(it.kind, Kind::Field(..)) || self.is_chosen_id(it);
+        let tied = values().filter(ties).map(|it| self.keys(it)).collect();
+        self.is_personal |=
+            !self.is_in_middleware && values().any(Value::is_the_user) && !self.accesses[access].keys.is_empty();
+        self.inputs.link(tied);
     }
 
     /// `orWhere`: an alternative to all that came before.

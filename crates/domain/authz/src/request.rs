@@ -106,10 +106,11 @@ impl Machine<'_> {
         Some(match (&**name, arguments) {
             ("getRawInput" | "getArgs", []) => self.input("input"),
             ("json" | "text" | "formData" | "parseBody", []) => self.input("body"),
-            ("valid", [part]) if part.text().is_some_and(|it| list!("param query").has(it)) => self.input("params"),
-            ("valid", _) => self.input("body"),
-            ("param" | "query", [key]) if key.text().is_some() => self.input(&format!("params.{}", key.text()?)),
-            ("param" | "query", _) => self.input("params"),
+            ("valid", [part]) => self.input(part_of_request(part.text()?)),
+            ("param" | "query", _) => {
+                let part = self.input(part_of_request(name));
+                arguments.first().map_or(part.clone(), |key| self.index(&part, key.clone()))
+            }
             ("get" | "header", [key]) => match self.index(&context, key.clone()) {
                 Value { kind: Kind::Foreign(_), .. } => self.credential(key.text().unwrap_or(name)),
                 _ if key.text().is_some_and(|it| it.contains('-')) => self.credential(key.text()?),
@@ -130,6 +131,15 @@ impl Machine<'_> {
             }
             _ => return None,
         })
+    }
+}
+
+/// From Hono's name for it.
+fn part_of_request(name: &str) -> &'static str {
+    match name {
+        "param" => "params",
+        "query" => "query",
+        _ => "body",
     }
 }
 

@@ -40,12 +40,17 @@ pub(crate) struct Entry {
     pub is_served: bool,
     /// It looks at who acts, or its middleware does.
     pub is_private: bool,
-    /// The middleware, guards and decorators that ask what the actor may do.
+    /// The names of its middleware and guards that look at the actor.
+    pub middleware: Vec<Name>,
+    /// Those, and the decorators, that ask what the actor may do.
     pub permissions: Vec<Name>,
     /// The handler's own body asks that.
     pub checks_itself: bool,
-    /// It does so by more than a query that is scoped.
-    pub compares: bool,
+    /// The functions that it calls to do so.
+    pub asked: Vec<Name>,
+    pub tests_a_role: bool,
+    /// It checks a record against the very user, and not only against their team.
+    pub is_personal: bool,
 }
 
 #[derive(Debug)]

@@ -8,6 +8,7 @@ use codegenie_types::RepoPath;
 use crate::ir::{Constant, Function, Module, Name, Symbol};
 use crate::keys::Keys;
 use crate::paths::{Facts, Paths};
+use crate::words::{ACTOR, list};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Value {
@@ -190,6 +191,16 @@ impl Value {
 
     pub(crate) fn foreign(&self) -> Option<&Foreign> {
         if let Kind::Foreign(foreign) = &self.kind { Some(foreign) } else { None }
+    }
+
+    /// The actor's own identity, and not that of their team.
+    pub(crate) fn is_the_user(&self) -> bool {
+        matches!(&self.kind, Kind::Actor(field) if ACTOR.has(field) || list!("id sub email").has(field))
+    }
+
+    /// A header or a cookie, before anything has said whose it is.
+    pub(crate) fn is_credential(&self) -> bool {
+        matches!(&self.kind, Kind::Actor(field) if &**field == "credential")
     }
 
     pub(crate) fn is_closure(&self) -> bool {

@@ -104,6 +104,11 @@ pub(crate) const GUARDING: List = list!(
     "can cannot may allow allowed deny check assert ensure require enforce verify authorize authorise authorization guard \
      policy policies ability acl rbac access permission permit permitted privilege role own owner ownership forbidden",
 );
+/// In the name of what asks for a role or a permission.
+pub(crate) const PERMITS: List = list!(
+    "can access permission permit privilege role scope admin authorize authorise authorization policy policies ability \
+     abilities acl rbac owner ownership allowed",
+);
 pub(crate) const ROLE: List = list!("role admin superuser staff moderator permission scope privilege group");
 pub(crate) const PRIVILEGED: List = list!(
     "admin administrator superadmin superuser staff moderator mod support root operator manager system internal finance",
@@ -142,7 +147,7 @@ fn singular(word: &str) -> &str {
 pub(crate) fn noun(name: &str) -> String {
     const FILLER: List = list!(
         "one many all first unique or throw fail and model repo repository table store service dao map db \
-         entity id ids uid uuid pk public",
+         entity id ids uid uuid pk public friendly short",
     );
     // A `userCollection` is a kind of its own, unlike the `usersCollection`.
     let name = name.strip_suffix("Collection").filter(|it| it.ends_with('s')).unwrap_or(name);
@@ -158,10 +163,15 @@ pub(crate) fn noun(name: &str) -> String {
 /// Whoever knows it for a record has been let in by other means. The id of a token is no token.
 pub(crate) fn is_secret(name: &str) -> bool {
     list!("token code secret email username password hash otp nonce phone invite key apikey").touches(name)
-        && !is_id(name)
+        && !ends_in_id(name)
 }
 
+/// Each parameter of a route's path is taken for one.
 pub(crate) fn is_id(name: &str) -> bool {
+    name.starts_with("params.") || ends_in_id(name)
+}
+
+fn ends_in_id(name: &str) -> bool {
     parts(name).last().is_some_and(|word| list!("id ids uid uuid slug").has(word))
 }
 

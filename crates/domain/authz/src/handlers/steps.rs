@@ -6,14 +6,9 @@ use crate::machine::{Machine, Mode};
 use crate::paths::Fact;
 use crate::trace::Entry;
 use crate::value::{Closure, Kind, Source, Value};
-use crate::words::{List, PRIVILEGED, SIGNS_IN, list};
+use crate::words::{List, PERMITS, PRIVILEGED, SIGNS_IN, list};
 
 pub(super) const HOOKS: [&str; 4] = ["onRequest", "preValidation", "preHandler", "handler"];
-/// In the name of a middleware that asks what the actor may do.
-const PERMITS: List = list!(
-    "can access permission permit privilege role scope admin authorize authorise policy policies ability abilities acl \
-     rbac owner ownership",
-);
 const ADMINS: List = list!("admin administrator superadmin superuser sudo");
 
 pub(super) struct Step {
@@ -61,6 +56,10 @@ impl Machine<'_> {
         for argument in arguments {
             if let Expr::Array(inner) = argument {
                 steps.extend(self.steps_of(frame, inner, given));
+                continue;
+            } else if let Expr::Object(options) = argument {
+                let hooks = HOOKS.iter().filter_map(|hook| options.iter().find(|(key, _)| **key == **hook));
+                steps.extend(self.steps_of(frame, &hooks.map(|(_, it)| it.clone()).collect::<Vec<_>>(), given));
                 continue;
             }
             let (value, name) = (self.load(frame, argument), name_of(argument));
@@ -114,6 +113,10 @@ impl Machine<'_> {
             if (asks_for_a_role || !step.function.is_closure()) && self.is_for_admins(step) {
                 self.learn(Fact::Privileged);
             }
+            if asks_for_a_role || [PERMITS, SIGNS_IN, list!("procedure client")].iter().any(|it| it.touches(&step.name))
+            {
+                entry.middleware.push(step.name.clone());
+            }
             if SIGNS_IN.touches(&step.name) && !list!("optional").touches(&step.name) {
                 entry.is_private = true;
                 if !step.function.is_closure() {
@@ -127,7 +130,8 @@ impl Machine<'_> {
         entry.is_private |= self.has_met_actor;
         entry.is_private &= !steps.iter().any(|it| list!("public").touches(&it.name));
         entry.checks_itself = self.tested != 0;
-        entry.compares = self.tested & !self.mask(|fact| matches!(fact, Fact::Is(..))) != 0;
+        entry.tests_a_role = self.tested & !self.mask(|fact| matches!(fact, Fact::Is(..) | Fact::IsNot(..))) != 0;
+        (entry.is_personal, entry.asked) = (self.is_personal, std::mem::take(&mut self.asked));
         self.tested |= tested;
         entry
     }

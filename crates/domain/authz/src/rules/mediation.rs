@@ -28,8 +28,13 @@ impl<'a> Siblings<'a> {
 
     /// It checks only that the record is the team's, where a sibling also asks that it be the actor's own.
     pub(super) fn too_wide(&self, trace: &Trace) -> Option<GateFinding> {
-        let is_wide =
-            |it: &&Effect| it.is_scoped && it.lookup == Lookup::ById && !it.is_privileged && !trace.entry.compares;
+        let is_wide = |it: &&Effect| {
+            it.is_scoped
+                && it.lookup == Lookup::ById
+                && !it.is_privileged
+                && !trace.entry.is_personal
+                && !trace.entry.tests_a_role
+        };
         let (effect, (sibling, same, _)) = trace.effects.iter().filter(is_wide).find_map(|effect| {
             let is_personal = |it: &Effect| it.kind == effect.kind && it.lookup == Lookup::ByIdAndUser;
             let fits = |(other, it, _): &&(&Trace, &Effect, &Place)| {

@@ -1,30 +1,52 @@
-//! Most routes of a file ask for a permission, and one does not.
+//! Most routes like it ask for a permission, and one does not.
 
 use codegenie_types::{GateFinding, Rule, Severity};
 
-use crate::ir::Name;
+use crate::guards::Guard;
 use crate::trace::Trace;
 
 pub(super) fn finding(trace: &Trace, all: &[Trace]) -> Option<GateFinding> {
-    if !trace.entry.is_served || !trace.entry.is_private || trace.entry.checks_itself {
+    let entry = &trace.entry;
+    if !entry.is_served || !entry.is_private || entry.tests_a_role || entry.is_personal || !entry.asked.is_empty() {
         return None;
     }
-    let peers: Vec<_> = all.iter().filter(|it| it.place.0 == trace.place.0 && it.entry.is_served).collect();
-    let is_shared = |name: &Name| peers.iter().all(|it| it.entry.permissions.contains(name));
-    let asks = |it: &'_ Trace| it.entry.permissions.iter().find(|name| !is_shared(name)).cloned();
-    let asking: Vec<_> = peers.iter().filter_map(|it| Some((it, asks(it)?))).collect();
-    let (sibling, permission) = asking.iter().min_by_key(|(it, _)| !it.writes)?;
+    let is_alike =
+        |it: &&Trace| it.entry.is_served && entry.middleware.iter().all(|own| it.entry.middleware.contains(own));
+    let served = || all.iter().filter(is_alike).filter(|it| it.entry.is_private);
+    let in_its_file: Vec<_> = served().filter(|it| it.place.0 == trace.place.0).collect();
     // Reading is often left open, so it must stand out more.
-    let stands_out = if trace.writes {
-        asking.len() >= 2 && asking.len() * 2 > peers.len()
+    let percent = if trace.writes {
+        51
+    } else if trace.effects.is_empty() {
+        85
     } else {
-        !trace.effects.is_empty() && asking.len() * 5 >= peers.len() * 4
+        75
     };
-    if asks(trace).is_some() || !stands_out {
-        return None;
-    }
+    let by_file = stands_out(trace, &in_its_file, 2, percent, "routes in its file");
+    let alters =
+        |it: &&Trace| it.effects.iter().any(|it| it.alters() && it.subject.is_some() && it.guard != Guard::Waived);
+    by_file.or_else(|| {
+        let alike: Vec<_> =
+            served().filter(|_| alters(&trace)).filter(alters).filter(|it| !it.entry.is_personal).collect();
+        stands_out(trace, &alike, 10, 60, "routes that change a record behind the same middleware")
+    })
+}
+
+/// Whether at `least` so many `peers`, and `percent` of them, ask for something that `trace` does not.
+fn stands_out(trace: &Trace, peers: &[&Trace], least: usize, percent: usize, words: &str) -> Option<GateFinding> {
+    let extra = |peer: &'_ Trace| {
+        peer.entry
+            .permissions
+            .iter()
+            .find(|it| !trace.entry.permissions.contains(it))
+            .or(peer.entry.asked.first())
+            .cloned()
+    };
+    let asking: Vec<_> = peers.iter().filter_map(|it| Some((it, extra(it)?))).collect();
+    let counts = asking.len() >= least && asking.len() * 100 >= peers.len() * percent;
+    let (sibling, permission) = asking.iter().filter(|_| counts).min_by_key(|(it, _)| it.writes != trace.writes)?;
     let message = format!(
-        "{} asks for no permission. {} of the {} routes in its file do, as {} does with `{permission}`.",
+        "{} asks for no permission. {} of the {} {words} do, as {} does with `{permission}`.",
         trace.name,
         asking.len(),
         peers.len(),
