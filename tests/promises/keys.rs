@@ -107,7 +107,7 @@ app.delete('/a/:id', (req) => db.a.delete({ where: { id: req.params.id } }));";
     assert_keys(
         world.json(&["gate", "cases"]).exits(1),
         &[
-            ("", "verdict legs rolls models tokens_used unresolved suppressed"),
+            ("", "verdict legs rolls models tokens_used handlers effects unresolved suppressed"),
             ("/scope/0", "path reason"),
             ("/findings/0", "path line rule severity leg message excerpt related rolls fix suppression"),
         ],

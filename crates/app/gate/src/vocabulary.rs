@@ -53,7 +53,7 @@ fn added(text: &str) -> Result<Vec<String>, String> {
     if text.len() > MAX_BYTES {
         return Err(format!("it is larger than the limit of {} KiB", MAX_BYTES >> 10));
     }
-    let documents = yaml_documents::<Option<File>>(text).map_err(|why| why.to_string())?;
+    let documents = yaml_documents::<Option<File>>(text)?;
     Ok(documents.into_iter().filter_map(|it| it?.gate?.vocabulary).flatten().collect())
 }
 

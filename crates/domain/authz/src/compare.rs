@@ -1,7 +1,7 @@
 //! What a comparison shows. Every guard comes down to one, or to a query that is scoped to the actor.
 
 use crate::ir::Constant;
-use crate::machine::Machine;
+use crate::machine::{Machine, Stage};
 use crate::paths::{Fact, Paths};
 use crate::value::{Change, Kind, Lineage, Value};
 use crate::words::{List, PERSON, PRIVILEGED, ROLE, TENANT, list};
@@ -58,7 +58,7 @@ impl Machine<'_> {
             }
             _ if self.is_actor(a) && self.keys(a).is_empty() && self.can_be_party(b, a) => {
                 let (keys, here) = (self.keys(b), self.here());
-                self.is_personal |= !self.is_in_middleware && a.is_the_user();
+                self.body.is_personal |= self.stage == Stage::Handler && a.is_the_user();
                 Value::check(self.knowing(Fact::Is(keys, here.clone())), self.knowing(Fact::IsNot(keys, here)))
             }
             _ if !self.keys(a).is_empty() && !self.keys(b).is_empty() => self.two_parties(a, b),

@@ -1,17 +1,20 @@
 //! Finds faults of authorization, by running each handler on symbols instead of values.
 //!
 //! A run follows calls into their bodies, and keeps what is known on every path to each access of a record. Names
-//! only say what a thing from outside is: the acting user, a query, a table. They never make something a guard.
+//! say what a thing from outside is: the acting user, a query, a table. A name alone never makes a body that could
+//! be followed a guard.
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
 mod access;
+mod bodies;
 mod branches;
 mod calls;
 mod classes;
 mod collision;
 mod columns;
 mod compare;
+mod effect;
 mod expressions;
 mod foreign;
 mod guards;
@@ -35,6 +38,7 @@ mod statements;
 mod trace;
 mod unknown;
 mod value;
+mod variables;
 pub mod words;
 
 use std::collections::HashSet;

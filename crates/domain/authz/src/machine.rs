@@ -8,11 +8,11 @@ use codegenie_types::RepoPath;
 
 use crate::Place;
 use crate::access::Access;
-use crate::ir::{Class, Expr, Function, Module, Name, Symbol};
+use crate::ir::{Class, Function, Module, Name, Symbol};
 use crate::keys::{Inputs, Keys};
 use crate::paths::{Fact, Facts, Paths};
 use crate::project::Project;
-use crate::value::{Foreign, Kind, Source, Value};
+use crate::value::{Kind, Source, Value};
 
 pub(crate) struct Machine<'a> {
     pub project: &'a Project<'a>,
@@ -43,22 +43,14 @@ pub(crate) struct Machine<'a> {
     pub unknown_queries: Vec<(Place, Name)>,
     /// The access whose filter is being run as a function.
     pub predicate: Option<usize>,
-    pub has_met_actor: bool,
-    /// The handler itself has checked a record against the very user.
-    pub is_personal: bool,
-    /// The functions that the handler itself has called to ask what the actor may do.
-    pub asked: Vec<Name>,
-    /// It looks at a signature or a shared secret, as a webhook or a scheduled job does.
-    pub has_met_secret: bool,
-    /// It looks at a token. If it meets no actor by that, the token is a key to everything.
-    pub has_met_credential: bool,
+    pub met: Met,
+    pub body: Body,
 
     pub mode: Mode,
-    /// Until then, the handler and its middleware are being put together.
-    pub has_request: bool,
-    pub is_in_middleware: bool,
+    pub stage: Stage,
     pub stack: Vec<Arc<Function>>,
     pub entered: Vec<Arc<Function>>,
+    /// How many calls have had no body to follow.
     pub unseen_calls: usize,
     pub steps: usize,
     pub depth: usize,
@@ -66,6 +58,36 @@ pub(crate) struct Machine<'a> {
     pub line: u32,
     pub site: Place,
     pub handler: Handler,
+}
+
+/// What the run has looked at of who is calling.
+#[derive(Default)]
+pub(crate) struct Met {
+    pub actor: bool,
+    /// A signature or a shared secret, as a webhook or a scheduled job has.
+    pub secret: bool,
+    /// A token. If it leads to no actor, it is a key to everything.
+    pub credential: bool,
+}
+
+/// What a handler asks of the actor itself, and does not leave to its middleware.
+#[derive(Default)]
+pub(crate) struct Body {
+    /// It tests anything about them.
+    pub checks: bool,
+    pub tests_a_role: bool,
+    /// It checks a record against the very user, and not only against their team.
+    pub is_personal: bool,
+    /// The functions that it calls to ask what they may do.
+    pub asked: Vec<Name>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// The handler and its middleware are being put together.
+    Assembly,
+    Middleware,
+    Handler,
 }
 
 /// The middleware or the handler that is being run, inside any wrappers.
@@ -140,14 +162,10 @@ impl<'a> Machine<'a> {
             doubts: Vec::new(),
             unknown_queries: Vec::new(),
             predicate: None,
-            has_met_actor: false,
-            is_personal: false,
-            asked: Vec::new(),
-            has_met_secret: false,
-            has_met_credential: false,
+            met: Met::default(),
+            body: Body::default(),
             mode: Mode::Loading,
-            has_request: false,
-            is_in_middleware: false,
+            stage: Stage::Assembly,
             stack: Vec::new(),
             entered: Vec::new(),
             unseen_calls: 0,
@@ -229,60 +247,10 @@ impl<'a> Machine<'a> {
         frames.find(|frame| self.frames[*frame].variables.contains_key(&symbol)).map(|frame| (frame, symbol))
     }
 
-    /// A variable that no statement has set is worked out from its definition.
-    pub(crate) fn variable(&mut self, symbol: Symbol, name: &Name) -> Value {
-        if let Some(slot) = self.slot(symbol) {
-            return self.get(slot);
-        }
-        let module = self.module().clone();
-        let definition = module.definitions.get(&symbol);
-        let frame = if definition.is_some_and(|it| it.is_top_level) { self.top(&module) } else { self.frame };
-        // This is also what a definition that uses itself sees.
-        let supplied =
-            Foreign { identity: Some((module.path.clone(), symbol)), ..Foreign::new(name, Source::Injected) };
-        self.set((frame, symbol), supplied.clone().into());
-        let Some(definition) = definition else { return supplied.into() };
-        let value = self.load(frame, &definition.value);
-        let is_collection = match &*definition.value {
-            Expr::Array(items) => items.iter().all(|item| matches!(item, Expr::Object(_))),
-            Expr::Object(entries) => entries.is_empty(),
-            _ => false,
-        };
-        let additions = module.additions.get(&symbol);
-        let value = match value.foreign() {
-            _ if is_collection && additions.is_none() => Foreign { source: Source::Builtin, ..supplied }.into(),
-            Some(_) if matches!(*definition.value, Expr::Supplied(..)) => supplied.into(),
-            Some(made) if matches!(*definition.value, Expr::Call(_) | Expr::Import(_)) || &*made.name == "default" => {
-                let identity = made.identity.clone().filter(|_| !matches!(*definition.value, Expr::Call(_)));
-                let name = if &**name == "default" { &made.name } else { name };
-                Foreign { name: name.clone(), identity: identity.or(supplied.identity), ..made.clone() }.into()
-            }
-            _ => value,
-        };
-        self.set((frame, symbol), value.clone());
-        if let Kind::Object(id) = value.kind {
-            for (name, expr) in additions.into_iter().flatten() {
-                let member = self.load(frame, expr);
-                self.put(id, name, member);
-            }
-        }
-        value
-    }
-
     pub(crate) fn top(&mut self, module: &Arc<Module>) -> usize {
         *self.tops.entry(module.path.clone()).or_insert_with(|| {
             self.frames.push(Frame { module: module.clone(), parent: None, variables: HashMap::new() });
             self.frames.len() - 1
         })
-    }
-
-    /// Evaluates something that was built before the request came.
-    pub(crate) fn load(&mut self, frame: usize, expr: &Expr) -> Value {
-        let before =
-            (self.frame, self.mode, self.line, self.site.clone(), std::mem::replace(&mut self.paths, Paths::any()));
-        (self.frame, self.mode) = (frame, Mode::Loading);
-        let value = self.evaluate(expr);
-        (self.frame, self.mode, self.line, self.site, self.paths) = before;
-        value
     }
 }

@@ -117,7 +117,7 @@ impl Machine<'_> {
             Expr::Member(object, name) => match self.evaluate(object).kind {
                 Kind::Context if &**name == "body" => self.send(&[value]),
                 Kind::Context | Kind::Actor(_) => {
-                    self.has_met_actor |= words::ACTOR.has(name);
+                    self.met.actor |= words::ACTOR.has(name);
                     self.locals.insert(name.clone(), value);
                 }
                 Kind::Object(id) => self.assign_property(id, name, value),

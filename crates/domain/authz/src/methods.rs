@@ -19,7 +19,10 @@ impl Machine<'_> {
                 let this = closure.this.clone().or(Some(first));
                 Kind::Closure(Closure { this, ..(**closure).clone() }.into()).into()
             }
-            (Kind::Closure(_) | Kind::Foreign(_), "bind") => receiver.clone(),
+            (Kind::Closure(_) | Kind::Foreign(_), "bind") | (Kind::Array(_), "slice" | "flat" | "join") => {
+                receiver.clone()
+            }
+            (Kind::Array(_), "sort" | "filter") if !first.is_closure() => receiver.clone(),
             (Kind::Closure(_), "call") => self.call_value(receiver, arguments.get(1..)?),
             (Kind::Closure(_), "apply") => match &arguments.get(1)?.kind {
                 Kind::Array(all) => self.call_value(receiver, all),
@@ -53,7 +56,6 @@ impl Machine<'_> {
             (Kind::Array(items), "concat") => {
                 Kind::Array(items.iter().chain(arguments).take(64).cloned().collect()).into()
             }
-            (Kind::Array(_), "slice" | "sort" | "flat" | "filter" | "join") => receiver.clone(),
             (Kind::Array(_), _) => Value::default().tracing(self.lineage(receiver) | self.lineage_of_all(arguments)),
             _ => return None,
         })

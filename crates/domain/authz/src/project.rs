@@ -6,10 +6,12 @@ use std::sync::Arc;
 use crate::Modules;
 use crate::ir::{Class, Expr, Module, Name, Symbol};
 
+type Defined<'a> = (&'a Arc<Module>, Symbol, &'a Arc<Class>);
+
 pub(crate) struct Project<'a> {
     pub modules: &'a dyn Modules,
     /// By their names in lower case. `None` for a name that several have.
-    classes: HashMap<String, Option<(&'a Arc<Module>, Symbol, &'a Arc<Class>)>>,
+    classes: HashMap<String, Option<Defined<'a>>>,
     /// Those that the project sets itself, as a Next.js middleware does.
     headers: Vec<&'a Name>,
 }

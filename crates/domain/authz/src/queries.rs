@@ -65,7 +65,7 @@ impl Machine<'_> {
         if !is_store || (!self.is_surely_query(callee, arguments) && is_incidental()) {
             return None;
         } else if moves_value(&callee.name) {
-            let kind = Vec::from_iter(words::parts(&callee.name)).join(" ").to_lowercase();
+            let kind = words::parts(&callee.name).collect::<Vec<_>>().join(" ").to_lowercase();
             return Some(self.access(Verb::Pay, kind, None, arguments, callee));
         }
         let (verb, object) = parse(&callee.name).filter(|it| !list!("connection conn pool database").has(&it.1))?;
@@ -151,7 +151,7 @@ impl Machine<'_> {
                 self.write(access, writes);
             }
             ("set", _) => {
-                self.draft(access, &column.unwrap_or_default(), &arguments.last().cloned().unwrap_or_default())
+                self.draft(access, &column.unwrap_or_default(), &arguments.last().cloned().unwrap_or_default());
             }
             ("get", _) if column.is_some() => return self.index(record, arguments[0].clone()),
             ("save", _) if found_by == Verb::Create => {}

@@ -3,7 +3,7 @@
 use crate::access::{Access, Column, Standing, Verb};
 use crate::ir::{Constant, Name};
 use crate::keys::Keys;
-use crate::machine::{Machine, Mode};
+use crate::machine::{Machine, Mode, Stage};
 use crate::paths::{Fact, Paths};
 use crate::value::{Change, Foreign, Kind, Source, Value};
 use crate::words;
@@ -39,7 +39,7 @@ impl Machine<'_> {
             scope: None,
             is_by_secret: false,
             is_certain,
-            is_in_middleware: self.is_in_middleware,
+            is_in_middleware: self.stage == Stage::Middleware,
             standing: self.standing(verb),
             paths: self.paths.clone(),
             place: self.site.clone(),
@@ -85,8 +85,8 @@ impl Machine<'_> {
         // Another record's name or state ties nothing to it.
         let ties = |it: &&Value| !matches!(it.kind, Kind::Field(..)) || self.is_chosen_id(it);
         let tied = values().filter(ties).map(|it| self.keys(it)).collect();
-        self.is_personal |=
-            !self.is_in_middleware && values().any(Value::is_the_user) && !self.accesses[access].keys.is_empty();
+        self.body.is_personal |=
+            self.stage == Stage::Handler && values().any(Value::is_the_user) && !self.accesses[access].keys.is_empty();
         self.inputs.link(tied);
     }
 
@@ -131,7 +131,7 @@ impl Machine<'_> {
             paths,
             place,
             record,
-            is_in_middleware: self.is_in_middleware,
+            is_in_middleware: self.stage == Stage::Middleware,
             ..self.accesses[access].clone()
         });
         self.accesses.len() - 1

@@ -24,7 +24,7 @@ impl Machine<'_> {
     }
 
     pub(crate) fn actor(&mut self, field: &Name) -> Value {
-        self.has_met_actor = true;
+        self.met.actor = true;
         let kind = Kind::Actor(field.clone());
         let permitted = if ROLE.touches(field) { self.bit(Fact::Permitted) } else { 0 };
         if words::PRIVILEGED.touches(field) {
@@ -72,8 +72,8 @@ impl Machine<'_> {
     /// A header or a cookie. One that only names a user proves nothing, unless the server itself has set it.
     pub(crate) fn credential(&mut self, name: &Name) -> Value {
         let names_user = list!("user").touches(name) && list!("id email name").touches(name);
-        self.has_met_secret |= list!("signature sig secret hmac").touches(name);
-        self.has_met_credential |= list!("authorization key token").touches(name);
+        self.met.secret |= list!("signature sig secret hmac").touches(name);
+        self.met.credential |= list!("authorization key token").touches(name);
         match name {
             _ if &**name == "user" => self.actor(name),
             _ if NO_SECRET.touches(name) => Value::default(),

@@ -180,6 +180,11 @@ impl Value {
         }
     }
 
+    /// Itself, or what it gives once it is awaited.
+    pub(crate) fn settled(&self) -> &Self {
+        if let Kind::Promise(promise) = &self.kind { &promise.1 } else { self }
+    }
+
     pub(crate) fn negated(&self) -> Self {
         let [truthy, falsy] = self.outcomes();
         Self { lineage: self.lineage, ..Self::test(falsy, truthy) }

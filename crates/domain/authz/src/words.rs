@@ -181,7 +181,7 @@ mod tests {
 
     #[test]
     fn one_kind_has_many_spellings() {
-        assert_eq!(Vec::from_iter(parts("_parseHTTPBody_v2Äh")), ["parse", "HTTP", "Body", "v2", "Äh"]);
+        assert_eq!(parts("_parseHTTPBody_v2Äh").collect::<Vec<_>>(), ["parse", "HTTP", "Body", "v2", "Äh"]);
         for (names, kind) in [
             ("orderItems OrderItemModel order_items", "order item"),
             ("companies Company", "company"),

@@ -163,7 +163,7 @@ impl<'s> Lowering<'s> {
                 let value = self.expression(&assignment.expression);
                 self.export("default", value);
             }
-            _ => {}
+            M::TSNamespaceExportDeclaration(_) => {}
         }
     }
 

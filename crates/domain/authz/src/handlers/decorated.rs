@@ -1,4 +1,4 @@
-//! Methods that decorators make into routes or GraphQL resolvers, as in NestJS.
+//! Methods that decorators make into routes or GraphQL resolvers, as in Nest.
 
 use std::sync::Arc;
 

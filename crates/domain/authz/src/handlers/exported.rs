@@ -165,5 +165,5 @@ fn run(project: &Project, module: &Arc<Module>, expr: &Expr, candidate: &Candida
         ("default", Some(own)) => format!("`{own}`"),
         _ => format!("`{name}`"),
     };
-    (entry.is_served || machine.has_met_actor).then(|| machine.into_trace(name, place, entry))
+    (entry.is_served || machine.met.actor).then(|| machine.into_trace(name, place, entry))
 }

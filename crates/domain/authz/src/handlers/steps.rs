@@ -2,7 +2,7 @@
 
 use crate::ir::{Expr, Name};
 use crate::keys::Keys;
-use crate::machine::{Machine, Mode};
+use crate::machine::{Machine, Mode, Stage};
 use crate::paths::Fact;
 use crate::trace::Entry;
 use crate::value::{Closure, Kind, Source, Value};
@@ -97,43 +97,45 @@ impl Machine<'_> {
 
     /// The last step is the handler.
     pub(super) fn serve(&mut self, steps: &[Step]) -> Entry {
-        (self.mode, self.has_request) = (Mode::Serving, true);
         let mut entry = Entry { is_served: true, ..Entry::default() };
         let Some((handler, middleware)) = steps.split_last() else { return entry };
+        (self.mode, self.stage) = (Mode::Serving, Stage::Middleware);
         let mut tested = 0;
-        self.is_in_middleware = true;
         for step in middleware {
             self.take(step);
-            let roles = self.mask(|fact| matches!(fact, Fact::Permitted | Fact::Privileged));
-            let asks_for_a_role = roles & self.paths.decided & self.tested != 0;
-            let is_a_packages = step.function.foreign().is_some_and(|it| matches!(it.source, Source::Package(_)));
-            if asks_for_a_role || (PERMITS.touches(&step.name) && !is_a_packages) {
-                entry.permissions.push(step.name.clone());
-            }
-            if (asks_for_a_role || !step.function.is_closure()) && self.is_for_admins(step) {
-                self.learn(Fact::Privileged);
-            }
-            if asks_for_a_role || [PERMITS, SIGNS_IN, list!("procedure client")].iter().any(|it| it.touches(&step.name))
-            {
-                entry.middleware.push(step.name.clone());
-            }
-            if SIGNS_IN.touches(&step.name) && !list!("optional").touches(&step.name) {
-                entry.is_private = true;
-                if !step.function.is_closure() {
-                    self.learn(Fact::SignedIn);
-                }
-            }
+            self.note_middleware(step, &mut entry);
             tested |= std::mem::take(&mut self.tested);
         }
-        self.is_in_middleware = false;
+        self.stage = Stage::Handler;
         self.take(handler);
-        entry.is_private |= self.has_met_actor;
-        entry.is_private &= !steps.iter().any(|it| list!("public").touches(&it.name));
-        entry.checks_itself = self.tested != 0;
-        entry.tests_a_role = self.tested & !self.mask(|fact| matches!(fact, Fact::Is(..) | Fact::IsNot(..))) != 0;
-        (entry.is_personal, entry.asked) = (self.is_personal, std::mem::take(&mut self.asked));
+        let is_named_public = steps.iter().any(|it| list!("public").touches(&it.name));
+        entry.is_private = (entry.is_private || self.met.actor) && !is_named_public;
+        let of_records = self.mask(|fact| matches!(fact, Fact::Is(..) | Fact::IsNot(..)));
+        (self.body.checks, self.body.tests_a_role) = (self.tested != 0, self.tested & !of_records != 0);
         self.tested |= tested;
-        entry
+        Entry { body: std::mem::take(&mut self.body), ..entry }
+    }
+
+    /// What a step that has just been taken asks of the actor. Where it cannot be seen, its name must tell.
+    fn note_middleware(&mut self, step: &Step, entry: &mut Entry) {
+        let roles = self.mask(|fact| matches!(fact, Fact::Permitted | Fact::Privileged));
+        let asks_for_a_role = roles & self.paths.decided & self.tested != 0;
+        let is_unseen = !step.function.is_closure();
+        let is_a_packages = step.function.foreign().is_some_and(|it| matches!(it.source, Source::Package(_)));
+        let signs_in = SIGNS_IN.touches(&step.name) && !list!("optional").touches(&step.name);
+        if asks_for_a_role || (PERMITS.touches(&step.name) && !is_a_packages) {
+            entry.permissions.push(step.name.clone());
+        }
+        if asks_for_a_role || [PERMITS, SIGNS_IN, list!("procedure client")].iter().any(|it| it.touches(&step.name)) {
+            entry.middleware.push(step.name.clone());
+        }
+        if (asks_for_a_role || is_unseen) && self.is_for_admins(step) {
+            self.learn(Fact::Privileged);
+        }
+        if signs_in && is_unseen {
+            self.learn(Fact::SignedIn);
+        }
+        entry.is_private |= signs_in;
     }
 
     /// As in `requireAdmin` and `@Roles(Role.Admin)`.

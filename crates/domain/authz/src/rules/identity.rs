@@ -3,10 +3,11 @@
 use codegenie_types::{GateFinding, Rule, Severity};
 
 use super::wording::describe;
-use crate::trace::{Effect, Trace};
+use crate::effect::Effect;
+use crate::trace::Trace;
 
 pub(super) fn finding(trace: &Trace, effect: &Effect) -> Option<GateFinding> {
-    let header = effect.claim.as_ref().filter(|_| !effect.is_privileged)?;
+    let header = effect.claim.as_ref().filter(|_| !effect.caller.is_privileged)?;
     let message = format!(
         "{} {}, and takes the acting user from `{header}`, which any caller can send.",
         trace.name,

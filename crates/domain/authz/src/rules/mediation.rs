@@ -8,8 +8,9 @@ use codegenie_types::{GateFinding, Rule, Severity};
 use super::wording::{describe, severity};
 use crate::Place;
 use crate::access::Verb;
+use crate::effect::{Effect, Lookup};
 use crate::guards::Guard;
-use crate::trace::{Effect, Lookup, Trace};
+use crate::trace::Trace;
 use crate::value::Change;
 
 /// The guarded effects, by their kind of record.
@@ -31,9 +32,9 @@ impl<'a> Siblings<'a> {
         let is_wide = |it: &&Effect| {
             it.is_scoped
                 && it.lookup == Lookup::ById
-                && !it.is_privileged
-                && !trace.entry.is_personal
-                && !trace.entry.tests_a_role
+                && !it.caller.is_privileged
+                && !trace.entry.body.is_personal
+                && !trace.entry.body.tests_a_role
         };
         let (effect, (sibling, same, _)) = trace.effects.iter().filter(is_wide).find_map(|effect| {
             let is_personal = |it: &Effect| it.kind == effect.kind && it.lookup == Lookup::ByIdAndUser;
@@ -84,8 +85,8 @@ impl<'a> Siblings<'a> {
 /// A role or a permission that a sibling does not ask for may stand in for its guard. One that it asks for as well
 /// plainly does not.
 pub(super) fn asks_more((trace, effect): (&Trace, &Effect), (sibling, guarded): (&Trace, &Effect)) -> bool {
-    (effect.is_privileged && !(guarded.is_privileged && guarded.is_scoped))
-        || (effect.is_permitted && !guarded.is_permitted)
+    (effect.caller.is_privileged && !(guarded.caller.is_privileged && guarded.is_scoped))
+        || (effect.caller.is_permitted && !guarded.caller.is_permitted)
         || trace.entry.permissions.iter().any(|it| !sibling.entry.permissions.contains(it))
 }
 
@@ -112,7 +113,7 @@ fn is_exempt(effect: &Effect, trace: &Trace) -> bool {
 fn is_same(open: &Effect, guarded: &Effect) -> bool {
     match guarded.guard {
         // That one may not buy one's own listing says nothing about who may edit it.
-        Guard::IsNot(_) if open.is_inverted || open.verb != guarded.verb => false,
+        Guard::IsNot(_) if open.is_inverted() || open.verb != guarded.verb => false,
         Guard::IsNot(_) if open.verb != Verb::Create && open.changes != guarded.changes => false,
         _ if open.is_contribution => {
             open.verb == guarded.verb

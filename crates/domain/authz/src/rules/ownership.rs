@@ -8,8 +8,9 @@ use codegenie_types::{GateFinding, Rule};
 use super::mediation::asks_more;
 use super::wording::{describe, severity};
 use crate::Place;
+use crate::effect::{Effect, Lookup};
 use crate::guards::Guard;
-use crate::trace::{Effect, Lookup, Trace};
+use crate::trace::Trace;
 use crate::words::PERSON;
 
 /// With fewer handlers that check their ids, a project has no habit of it.
@@ -69,19 +70,20 @@ impl<'a> Owners<'a> {
             let mut finding =
                 unchecked(trace, effect, &format!("It checks another at {check}, and nothing ties the two."));
             finding.related = vec![check.cited("the check of another id")];
-            let counts = is_by_id && effect.is_certain && !effect.is_privileged && (effect.alters() || !is_person);
+            let counts =
+                is_by_id && effect.is_certain && !effect.caller.is_privileged && (effect.alters() || !is_person);
             return counts.then_some(finding);
         }
         let (checking, all) = self.habit;
         let is_habit = checking >= HABIT && checking * 3 >= all * 2;
         let why = if is_by_id && effect.is_certain && effect.alters() && effect.kind == "user" {
             "Anyone can name any user.".to_owned()
-        } else if is_habit && effect.is_signed_in && (is_by_id || effect.is_certain) {
+        } else if is_habit && effect.caller.is_signed_in && (is_by_id || effect.is_certain) {
             format!("{checking} of the {all} handlers that take an id do.")
         } else {
             return None;
         };
-        (asks_nothing(trace, effect) && !trace.entry.checks_itself).then(|| unchecked(trace, effect, &why))
+        (asks_nothing(trace, effect) && !trace.entry.body.checks).then(|| unchecked(trace, effect, &why))
     }
 }
 
@@ -99,5 +101,5 @@ fn unchecked(trace: &Trace, effect: &Effect, why: &str) -> GateFinding {
 }
 
 fn asks_nothing(trace: &Trace, effect: &Effect) -> bool {
-    !effect.is_privileged && !effect.is_permitted && trace.entry.permissions.is_empty()
+    !effect.caller.is_privileged && !effect.caller.is_permitted && trace.entry.permissions.is_empty()
 }

@@ -7,7 +7,12 @@ use crate::trace::Trace;
 
 pub(super) fn finding(trace: &Trace, all: &[Trace]) -> Option<GateFinding> {
     let entry = &trace.entry;
-    if !entry.is_served || !entry.is_private || entry.tests_a_role || entry.is_personal || !entry.asked.is_empty() {
+    if !entry.is_served
+        || !entry.is_private
+        || entry.body.tests_a_role
+        || entry.body.is_personal
+        || !entry.body.asked.is_empty()
+    {
         return None;
     }
     let is_alike =
@@ -27,7 +32,7 @@ pub(super) fn finding(trace: &Trace, all: &[Trace]) -> Option<GateFinding> {
         |it: &&Trace| it.effects.iter().any(|it| it.alters() && it.subject.is_some() && it.guard != Guard::Waived);
     by_file.or_else(|| {
         let alike: Vec<_> =
-            served().filter(|_| alters(&trace)).filter(alters).filter(|it| !it.entry.is_personal).collect();
+            served().filter(|_| alters(&trace)).filter(alters).filter(|it| !it.entry.body.is_personal).collect();
         stands_out(trace, &alike, 10, 60, "routes that change a record behind the same middleware")
     })
 }
@@ -39,7 +44,7 @@ fn stands_out(trace: &Trace, peers: &[&Trace], least: usize, percent: usize, wor
             .permissions
             .iter()
             .find(|it| !trace.entry.permissions.contains(it))
-            .or(peer.entry.asked.first())
+            .or(peer.entry.body.asked.first())
             .cloned()
     };
     let asking: Vec<_> = peers.iter().filter_map(|it| Some((it, extra(it)?))).collect();

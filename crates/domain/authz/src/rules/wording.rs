@@ -3,7 +3,7 @@
 use codegenie_types::Severity;
 
 use crate::access::Verb;
-use crate::trace::Effect;
+use crate::effect::Effect;
 
 pub(super) fn describe(Effect { verb, kind, .. }: &Effect) -> String {
     match verb {
