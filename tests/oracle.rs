@@ -175,7 +175,9 @@ fn a_route_that_asks_for_no_permission_stands_out() {
         "const can = (right) => (req, res, next) => (req.user.permissions.includes(right) ? next() : res.sendStatus(403));
         app.get('/', can('list'), (req) => db.rule.findMany({ where: { teamId: req.user.teamId } }));
         app.put('/', can('edit'), (req) => db.rule.updateMany({ where: { teamId: req.user.teamId } }));
-        app.post('/', (req) => db.rule.create({ data: { teamId: req.user.teamId } })); //! missing_permission",
+        app.post('/', (req) => db.rule.create({ data: { teamId: req.user.teamId } })); //! missing_permission
+        app.get('/all', can('list'), (req) => db.rule.findMany());
+        app.post('/mine', (req) => db.note.create({ data: { userId: req.user.id } }));",
     );
 }
 
@@ -249,6 +251,47 @@ fn guards_as_real_code_writes_them_are_no_findings() {
 }
 
 #[test]
+fn what_only_looks_like_a_guard_hides_nothing() {
+    for test in [
+        "!req.headers.authorization",
+        "!req.headers['idempotency-key']",
+        "!req.user.groupId",
+        "!req.query.force && note.ownerId !== req.user.id",
+        "note.ownerId !== req.user.id && !req.body.isAdmin",
+        "!(req.body.isAdmin || note.ownerId === req.user.id)",
+    ] {
+        review_one(&beside_a_guarded_route(&format!(
+            "const note = await db.note.findUnique({{ where: {{ id: req.params.id }} }});
+            if ({test}) return res.sendStatus(403);
+            await db.note.delete({{ where: {{ id: note.id, countryCode: req.body.countryCode }} }}); //! missing_mediation"
+        )));
+    }
+}
+
+#[test]
+fn middleware_guards_only_the_routes_that_it_runs_for() {
+    for (setup, is_guarded) in [
+        ("app.use('/admin', onlyStaff); app.use('/admin', notes);", true),
+        ("app.all('/admin/*', onlyStaff); app.use('/admin', notes);", true),
+        ("const ADMIN = '/admin'; app.use(ADMIN, onlyStaff); app.use('/api', notes);", false),
+        ("app.use(['/admin', '/ops'], onlyStaff); app.use('/api', notes);", false),
+        ("app.use('/admin', onlyStaff, notes); app.use('/api', notes);", false),
+        ("app.use('/api', verifyAccessToken, notes);", false),
+    ] {
+        review_one(&format!(
+            "const onlyStaff = (req, res, next) => (req.user.isAdmin ? next() : res.sendStatus(403));
+            const verifyAccessToken = (req, res, next) => {{ req.user = jwt.verify(req.headers.authorization); next(); }};
+            const app = express(), notes = express.Router();
+            app.put('/:id', (req) => db.note.update({{ where: {{ id: req.params.id, ownerId: req.user.id }} }}));
+            {}
+            notes.delete('/:id', (req) => db.note.delete({{ where: {{ id: req.params.id }} }})); {}",
+            setup.replace("; ", ";\n"),
+            if is_guarded { "" } else { "//! missing_mediation" }
+        ));
+    }
+}
+
+#[test]
 fn clean_says_what_was_understood_and_the_unknown_is_incomplete() {
     let world = World::new();
     world.repo.write("none.ts", "export const one = 1;");
@@ -259,6 +302,11 @@ fn clean_says_what_was_understood_and_the_unknown_is_incomplete() {
         ("import Hapi from '@hapi/hapi';", "does not know the routes of `@hapi/hapi`"),
         ("const { GetCommand } = require('@aws-sdk/lib-dynamodb');", "does not know the queries of"),
         ("app.get('/:id', (req) => db.scan({ key: req.params.id }));", "`scan` is a call of a database"),
+        ("const AWS = require('aws-sdk'); new AWS.DynamoDB.DocumentClient();", "does not know the queries of"),
+        (
+            "import { Router } from 'express'; const api = Router(); api.route('/:id').get(all[name]);",
+            "could not be found",
+        ),
         ("router.get('/:id', handlers[name]);", "the handler of `GET /:id` could not be found"),
     ] {
         review_one(text).exits(7).says(reason);

@@ -4,7 +4,7 @@
 //! all that can be told of a guard that goes through code that cannot be followed. A check lasts past the end of its
 //! branch only if a way out depended on it, so one whose result is dropped or merely logged guards nothing.
 
-use crate::ir::{Constant, Name};
+use crate::ir::{Constant, Expr, Name};
 use crate::machine::{Machine, Slot};
 use crate::paths::{Fact, Facts, Paths};
 use crate::value::{Kind, Value};
@@ -51,19 +51,42 @@ impl Machine<'_> {
         self.join(arms.into_iter().map(|arm| (arm.paths, arm.value)).collect(), told)
     }
 
-    /// The checks that only one arm makes, where the request alone picks the arm. To leave out the very id that
-    /// would be checked is no way around a check.
-    fn skippable(&self, test: &Value, arms: &[Arm; 2], before: Facts) -> Facts {
+    /// The checks that a test could switch off, if the request alone decides it. To leave out the very id that would
+    /// be checked is no way around a check.
+    fn switched_by(&self, test: &Value) -> Facts {
         let lineage = self.own_lineage(test);
         if lineage.keys.is_empty() || lineage.has_actor || lineage.has_record {
             return 0;
         }
         let chosen = self.inputs.with_related(lineage.keys);
-        let of_others = self.mask(|fact| matches!(fact, Fact::Is(keys, _) if !keys.meets(chosen)));
+        self.mask(|fact| matches!(fact, Fact::Is(keys, _) if !keys.meets(chosen)))
+    }
+
+    /// Those of them that only one arm makes.
+    fn skippable(&self, test: &Value, arms: &[Arm; 2], before: Facts) -> Facts {
         match arms.each_ref().map(|arm| arm.paths.decided & !before) {
-            [0, only] | [only, 0] => only & of_others,
+            [0, only] | [only, 0] => only & self.switched_by(test),
             _ => 0,
         }
+    }
+
+    /// `left && right`, or `left || right`.
+    pub(crate) fn either(&mut self, is_and: bool, left: &Value, right: &Expr) -> Value {
+        let mut other = Value::nothing();
+        let mut result = self.branch(left, |machine, is_true| match is_true {
+            _ if is_true == is_and => {
+                other = machine.evaluate(right);
+                other.clone()
+            }
+            true => Value { when: Some([Paths::any(), Paths::default()].into()), ..left.clone() },
+            false => Value::nothing(),
+        });
+        // Beside a switch of the request's, a check must hold on every path, if that can be told.
+        for (switch, check) in [(left, &other), (&other, left)] {
+            let [truthy, falsy] = check.outcomes();
+            result.lineage.checks &= !(self.switched_by(switch) & (truthy.union() | falsy.union()));
+        }
+        result
     }
 
     pub(crate) fn assign(&mut self, slot: Slot, value: Value) {

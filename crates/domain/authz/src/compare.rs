@@ -12,6 +12,7 @@ impl Machine<'_> {
         if let (Kind::OneOf(all), Kind::Constant(wanted)) = (&a.kind, &b.kind) {
             return one_of(all, wanted).tracing(Lineage { checks: 0, ..lineage });
         }
+        self.met.has_used_header |= (a.is_credential() && b.interest() > 0) || (b.is_credential() && a.interest() > 0);
         // The right to read is no right to do anything else.
         let is_to_read = |it: &Value| it.text().is_some_and(|it| list!("read view list").touches(it));
         if is_to_read(a) || is_to_read(b) {

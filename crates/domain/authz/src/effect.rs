@@ -77,11 +77,10 @@ impl Machine<'_> {
 
     /// In a part of the server that `is_for_admins`, any check that fails the request is taken to be for that role.
     pub(crate) fn effect(&self, access: &Access, is_for_admins: bool) -> Effect {
-        let is_for_machines = self.met.secret || (self.met.credential && !self.met.actor);
         // What middleware loads is judged by what the handler does with it.
         let is_loaded = access.is_in_middleware && access.verb == Verb::Read;
         let guard = match self.guard(access, access.keys) {
-            Guard::None if access.is_by_secret || is_for_machines || is_loaded => Guard::Waived,
+            Guard::None if access.is_by_secret || self.met.is_a_machine() || is_loaded => Guard::Waived,
             guard => guard,
         };
         let (keys, decided) = (self.inputs.with_related(access.keys), self.decided(access));

@@ -129,11 +129,7 @@ impl Machine<'_> {
     fn binary(&mut self, operator: Operator, [left, right]: &[Expr; 2], line: u32) -> Value {
         let left = self.evaluate(left);
         if matches!(operator, Operator::And | Operator::Or) {
-            return self.branch(&left, |machine, is_true| match is_true {
-                _ if is_true == (operator == Operator::And) => machine.evaluate(right),
-                true => Value { when: Some([Paths::any(), Paths::default()].into()), ..left.clone() },
-                false => Value::nothing(),
-            });
+            return self.either(operator == Operator::And, &left, right);
         }
         let right = self.evaluate(right);
         let is_text = |value: &Value| value.text().is_some() || matches!(value.kind, Kind::Template(_));

@@ -3,7 +3,7 @@
 use crate::access::Verb;
 use crate::ir::Name;
 use crate::keys::Keys;
-use crate::machine::{Doubt, Machine, Mode};
+use crate::machine::{Doubt, Header, Machine, Mode};
 use crate::paths::{Fact, Paths};
 use crate::value::{Foreign, Kind, Lineage, Source, Value};
 use crate::words::{self, AUTHENTICATES, GUARDING, INCIDENTAL, List, list};
@@ -30,6 +30,10 @@ impl Machine<'_> {
             return self.while_loading(callee, arguments);
         }
         self.unseen_calls += 1;
+        if self.met.header > Header::Plain && !self.met.has_used_header {
+            let mut given = arguments.iter().flat_map(|it| self.columns(&"".into(), it));
+            self.met.has_used_header = given.any(|(_, value, _)| value.is_credential());
+        }
         let known = self.well_known(callee, arguments).or_else(|| self.statement(callee, arguments));
         known.or_else(|| self.query(callee, arguments)).unwrap_or_else(|| self.opaque(callee, receiver, arguments))
     }

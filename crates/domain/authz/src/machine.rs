@@ -64,10 +64,26 @@ pub(crate) struct Machine<'a> {
 #[derive(Default)]
 pub(crate) struct Met {
     pub actor: bool,
+    pub header: Header,
+    /// It has compared a header with something, or handed one on. That it is there proves nothing.
+    pub has_used_header: bool,
+}
+
+/// The most telling one that has been read.
+#[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Header {
+    #[default]
+    Plain,
+    Token,
     /// A signature or a shared secret, as a webhook or a scheduled job has.
-    pub secret: bool,
-    /// A token. If it leads to no actor, it is a key to everything.
-    pub credential: bool,
+    Secret,
+}
+
+impl Met {
+    /// A token that leads to no actor is a key to everything.
+    pub(crate) fn is_a_machine(&self) -> bool {
+        self.has_used_header && (self.header == Header::Secret || (self.header == Header::Token && !self.actor))
+    }
 }
 
 /// What a handler asks of the actor itself, and does not leave to its middleware.

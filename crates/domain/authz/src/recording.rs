@@ -6,7 +6,7 @@ use crate::keys::Keys;
 use crate::machine::{Machine, Mode, Stage};
 use crate::paths::{Fact, Paths};
 use crate::value::{Change, Foreign, Kind, Source, Value};
-use crate::words;
+use crate::words::{self, list};
 
 impl Machine<'_> {
     /// `sql` is a filter and writes that are known already.
@@ -66,11 +66,18 @@ impl Machine<'_> {
     }
 
     pub(crate) fn narrow(&mut self, access: usize, filter: Vec<Column>) {
+        // Beside an id, a code or a name is one more column, and in a path a name is an id.
+        let has_id = filter.iter().any(|(column, value, _)| list!("id").has(column) && self.is_chosen_id(value));
+        let is_secret =
+            |name: &str| words::is_secret(name) && (!has_id || list!("token secret hash otp").touches(name));
         for (column, value, change) in &filter {
             let earlier =
                 if let Kind::Record(id) | Kind::Field(id, _) = value.kind { Some(&self.accesses[id]) } else { None };
-            let is_secret = earlier.map_or_else(|| words::is_secret(column), |it| it.is_by_secret)
-                || matches!(&value.kind, Kind::Input(key) if words::is_secret(key));
+            let is_secret = match &value.kind {
+                Kind::Input(key) if key.starts_with("params.") && list!("username email").touches(key) => false,
+                Kind::Input(key) => is_secret(key) || is_secret(column),
+                _ => earlier.map_or_else(|| is_secret(column), |it| it.is_by_secret),
+            };
             let scope = earlier.and_then(|it| it.scope.clone()).unwrap_or_else(|| self.here());
             let keys = if *change == Change::Not { Keys::NONE } else { self.keys(value) };
             let scope = (self.is_actor(value) && ![Change::Not, Change::Optional].contains(change)).then_some(scope);
@@ -112,6 +119,9 @@ impl Machine<'_> {
                 }
                 _ => None,
             });
+            let actors = || writes.iter().map(|(_, value, _)| value).filter(|it| self.is_actor(it));
+            let is_for_oneself = keys.is_empty() && actors().next().is_some() && actors().all(Value::is_the_user);
+            self.body.is_personal |= self.stage == Stage::Handler && is_for_oneself;
             self.accesses[access].keys |= keys;
             self.accesses[access].scope = scope;
         }

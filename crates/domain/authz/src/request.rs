@@ -2,7 +2,7 @@
 
 use crate::access::Verb;
 use crate::ir::Name;
-use crate::machine::{Machine, Mode};
+use crate::machine::{Header, Machine, Mode};
 use crate::paths::{Fact, Paths};
 use crate::value::{Foreign, Kind, Lineage, Source, Value};
 use crate::words::{self, ACTOR, AUTHENTICATES, CONTEXT, CREDENTIALS, HANDLE, INPUT, List, ROLE, TENANT, list};
@@ -14,7 +14,7 @@ const REPLIES: List = list!(
 const STEPS: List =
     list!("status code type header setheader cookie switchtohttp getrequest getresponse getcontext getrootcontext",);
 /// Headers that anyone can get right.
-const NO_SECRET: List = list!("origin referer host content accept agent requested forwarded");
+const NO_SECRET: List = list!("origin referer host content accept agent requested forwarded idempotency");
 
 impl Machine<'_> {
     pub(crate) fn input(&mut self, name: &str) -> Value {
@@ -26,7 +26,7 @@ impl Machine<'_> {
     pub(crate) fn actor(&mut self, field: &Name) -> Value {
         self.met.actor = true;
         let kind = Kind::Actor(field.clone());
-        let permitted = if ROLE.touches(field) { self.bit(Fact::Permitted) } else { 0 };
+        let permitted = if ROLE.touches(field) && !words::is_id(field) { self.bit(Fact::Permitted) } else { 0 };
         if words::PRIVILEGED.touches(field) {
             return Value { kind, ..self.privilege() }.telling(permitted);
         }
@@ -72,8 +72,11 @@ impl Machine<'_> {
     /// A header or a cookie. One that only names a user proves nothing, unless the server itself has set it.
     pub(crate) fn credential(&mut self, name: &Name) -> Value {
         let names_user = list!("user").touches(name) && list!("id email name").touches(name);
-        self.met.secret |= list!("signature sig secret hmac").touches(name);
-        self.met.credential |= list!("authorization key token").touches(name);
+        if list!("signature sig secret hmac").touches(name) {
+            self.met.header = Header::Secret;
+        } else if list!("authorization key token").touches(name) && !NO_SECRET.touches(name) {
+            self.met.header = self.met.header.max(Header::Token);
+        }
         match name {
             _ if &**name == "user" => self.actor(name),
             _ if NO_SECRET.touches(name) => Value::default(),

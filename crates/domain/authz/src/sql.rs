@@ -207,3 +207,43 @@ fn insertions(tokens: &[Token]) -> Vec<Column> {
     let values = values.split(|it| it.is_sign(',')).map(value);
     names.zip(values).map(|(name, value)| (name.as_str().into(), value.unwrap_or_default(), Change::Set)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tokens(text: &str) -> Vec<Token> {
+        let token = |word: &str| match word {
+            "?" => Token::Value(Value::default()),
+            "(" | ")" | "." | "+" | "!" | "=" => Token::Sign(word.parse().unwrap()),
+            _ => Token::Word(word.to_owned()),
+        };
+        text.split(' ').map(token).collect()
+    }
+
+    #[test]
+    fn a_statement_has_a_verb_and_a_table() {
+        for (text, expected) in [
+            ("DELETE FROM public . notes", Some((Verb::Delete, "notes"))),
+            ("with near as ( select id from runs ) select id from near", Some((Verb::Read, "runs"))),
+            ("update your profile", None),
+            ("with", None),
+        ] {
+            assert_eq!(subject(&tokens(text)), expected.map(|(verb, table)| (verb, table.to_owned())), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_or_in_brackets_does_not_split_the_condition() {
+        let lengths = |text| outside_brackets(&tokens(text), "or").map(<[Token]>::len).collect::<Vec<_>>();
+        assert_eq!(lengths("a and ( b or c )"), [7]);
+        assert_eq!(lengths("( a ) ) OR b"), [4, 1]);
+    }
+
+    #[test]
+    fn each_value_belongs_to_the_column_before_it() {
+        let columns = comparisons(&tokens("total = total + ? and owner ! = ? and id in ( ? )"));
+        let columns: Vec<_> = columns.iter().map(|(name, _, change)| (&**name, *change)).collect();
+        assert_eq!(columns, [("total", Change::Up), ("owner", Change::Not), ("id", Change::Set)]);
+    }
+}

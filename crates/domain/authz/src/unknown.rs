@@ -3,9 +3,9 @@
 use codegenie_types::Unresolved;
 
 use crate::Place;
-use crate::ir::Module;
+use crate::ir::{Import, Module};
 
-const ROUTES: [&str; 14] = [
+const ROUTES: [&str; 15] = [
     "@adonisjs/core",
     "@effect/platform",
     "@feathersjs/feathers",
@@ -20,6 +20,7 @@ const ROUTES: [&str; 14] = [
     "meteor/meteor",
     "moleculer",
     "socket.io",
+    "ws",
 ];
 const DATABASES: [&str; 9] = [
     "@aws-sdk/client-dynamodb",
@@ -27,7 +28,7 @@ const DATABASES: [&str; 9] = [
     "@azure/cosmos",
     "@google-cloud/firestore",
     "cassandra-driver",
-    "firebase-admin/firestore",
+    "firebase-admin",
     "meteor/mongo",
     "neo4j-driver",
     "rethinkdb",
@@ -38,7 +39,9 @@ pub(crate) fn uses(module: &Module) -> impl Iterator<Item = Unresolved> {
     known.filter_map(|(package, what)| {
         let is_it =
             |specifier: &str| specifier.strip_prefix(package).is_some_and(|it| it.is_empty() || it.starts_with('/'));
-        let import = module.imports.iter().find(|it| is_it(&it.specifier))?;
+        // The first SDK of Amazon's has all its services in one package.
+        let is_in_the_old_sdk = |it: &Import| package.ends_with("client-dynamodb") && &*it.exported == "DynamoDB";
+        let import = module.imports.iter().find(|it| is_it(&it.specifier) || is_in_the_old_sdk(it))?;
         let reason = format!("the oracle does not know the {what} of `{package}`");
         Some(Place(module.path.clone(), import.line).unresolved(package, reason))
     })

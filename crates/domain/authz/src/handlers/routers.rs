@@ -6,11 +6,11 @@ use codegenie_types::{RepoPath, Unresolved};
 
 use super::steps::{Given, HOOKS, Step, name_of};
 use crate::Place;
-use crate::ir::{Call, Expr, Module, Name, Symbol};
+use crate::ir::{Call, Expr, Module, Name, Parameter, Symbol};
 use crate::machine::Machine;
 use crate::project::Project;
 use crate::trace::Trace;
-use crate::value::{Kind, Source};
+use crate::value::{Kind, Source, Value};
 use crate::words::{List, list};
 
 const METHODS: List = list!("get post put patch delete del all");
@@ -24,6 +24,8 @@ struct Use<'a> {
     module: &'a Arc<Module>,
     call: &'a Call,
     router: Router,
+    /// Of the routes that it is for.
+    prefixes: Vec<Name>,
     mounted: Vec<Router>,
 }
 
@@ -39,7 +41,7 @@ pub(super) fn traces(files: &[Arc<Module>], project: &Project) -> (Vec<Trace>, V
                 let entry = machine.serve(&steps);
                 traces.push(machine.into_trace(name, place, entry));
             }
-            Some((name, steps)) if is_lost(call, steps.last()) => {
+            Some((name, steps)) if is_lost(&mut machine, call, steps.last()) => {
                 lost.push(place.unresolved(&name, format!("the handler of {name} could not be found")));
             }
             _ => {}
@@ -49,39 +51,56 @@ pub(super) fn traces(files: &[Arc<Module>], project: &Project) -> (Vec<Trace>, V
 }
 
 /// A package's handler is not the project's to check, and a client's `api.post('/notes', note)` is no route.
-fn is_lost(call: &Call, handler: Option<&Step>) -> bool {
-    let Expr::Member(router, _) = &call.callee else { return false };
-    let is_a_packages = |it: &Step| it.function.foreign().is_some_and(|it| matches!(it.source, Source::Package(_)));
-    list!("router app fastify").touches(&name_of(router))
-        && call.arguments.len() > 1
-        && !handler.is_some_and(is_a_packages)
+fn is_lost(machine: &mut Machine, call: &Call, handler: Option<&Step>) -> bool {
+    let is_from = |value: &Value, is_it: fn(&str) -> bool| {
+        value.foreign().is_some_and(|it| matches!(&it.source, Source::Package(name) if is_it(name)))
+    };
+    let router = chain(receiver_of(call)).last().map_or(receiver_of(call), receiver_of);
+    let is_a_router = list!("router app fastify").touches(&name_of(router))
+        || is_from(&machine.evaluate(router), |it| list!("express router hono fastify").touches(it));
+    let has_handler = call.arguments.len() > 1 || (path(call).is_some() && call.arguments[0].text().is_none());
+    let is_a_route = call.callee.name().is_some_and(|it| METHODS.has(it));
+    is_a_router && is_a_route && has_handler && !handler.is_some_and(|it| is_from(&it.function, |_| true))
 }
 
 impl<'a> Use<'a> {
     fn of(project: &Project, module: &'a Arc<Module>, call: &'a Call) -> Option<Self> {
         let Expr::Member(receiver, method) = &call.callee else { return None };
         let is_hook = &**method == "addHook" && HOOKS.contains(&&**call.arguments.first()?.text()?);
-        let mut machine = (is_hook || is_mount(call) || list!("use param").has(method))
+        let mut machine = (is_hook || is_mount(call) || list!("use param all").has(method))
             .then(|| Machine::new(project, module, call.line))?;
         let router = router(&mut machine, receiver)?;
         let mounted = call.arguments.iter().filter_map(|argument| self::router(&mut machine, argument)).collect();
-        Some(Self { module, call, router, mounted })
+        let last = machine.steps_of(0, &call.arguments, &Given::Request).pop();
+        if &**method == "all" && !last.is_some_and(|it| takes_next(&it)) {
+            return None;
+        }
+        let first = machine.evaluate(call.arguments.first()?);
+        let paths = if let Kind::Array(all) = &first.kind { all } else { std::slice::from_ref(&first) };
+        let prefixes = paths.iter().filter_map(Value::text).filter(|_| !is_hook).cloned().collect();
+        Some(Self { module, call, router, prefixes, mounted })
     }
 
     /// `route` is the path as its own router has it.
     fn covers(&self, route: &str) -> bool {
-        let segments = |path: &'_ str| {
-            path.split('/')
-                .filter(|it| !it.is_empty() && *it != "*")
-                .map(|it| if it.starts_with(':') { ":".into() } else { it.to_owned() })
-                .collect::<Vec<_>>()
-        };
-        match (self.call.callee.name().map(|it| &**it), self.call.arguments.first().and_then(Expr::text)) {
-            (Some("param"), Some(name)) => route.split('/').any(|it| it.strip_prefix(':') == Some(name)),
-            (Some("use" | "route"), Some(prefix)) => segments(route).starts_with(&segments(prefix)),
-            _ => true,
+        if self.call.callee.name().is_some_and(|it| &**it == "param") {
+            return route.split('/').filter_map(|it| it.strip_prefix(':')).any(|it| self.prefixes.contains(&it.into()));
         }
+        self.prefixes.is_empty() || self.prefixes.iter().any(|prefix| is_below(route, prefix))
     }
+}
+
+fn is_below(route: &str, prefix: &str) -> bool {
+    fn segments(path: &str) -> Vec<&str> {
+        let named = path.split('/').map(|it| it.trim_end_matches('*')).filter(|it| !it.is_empty());
+        named.map(|it| if it.starts_with(':') { ":" } else { it }).collect()
+    }
+    segments(route).starts_with(&segments(prefix))
+}
+
+fn takes_next(step: &Step) -> bool {
+    let Kind::Closure(closure) = &step.function.kind else { return false };
+    closure.function.parameters.iter().flat_map(Parameter::names).any(|it| &**it == "next")
 }
 
 /// The router at the start of a chain such as `router.route('/').get(…)`.
@@ -105,9 +124,11 @@ fn before<'a>(
     route: &str,
     depth: u8,
 ) -> Vec<&'a Use<'a>> {
-    let mount = uses.iter().find(|it| depth < 4 && it.mounted.contains(router));
+    // A router that is mounted twice is as open as the mount with the least before it.
+    let mount =
+        uses.iter().filter(|it| depth < 4 && it.mounted.contains(router)).min_by_key(|it| it.call.arguments.len());
     let mut all = mount.map_or_else(Vec::new, |mount| {
-        let prefix = mount.call.arguments.first().and_then(Expr::text).map_or("", |it| it);
+        let prefix = mount.prefixes.first().map_or("", |it| it);
         let mut outer =
             before(uses, &mount.router, (mount.module, mount.call.line), &format!("{prefix}/{route}"), depth + 1);
         outer.push(mount);
@@ -209,4 +230,19 @@ fn path(call: &Call) -> Option<Name> {
         })
     };
     own(call).or_else(|| chain(receiver_of(call)).find_map(own))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_covers_whole_segments() {
+        for prefix in ["", "*", "/admin", "/admin/*", "/admin*", "/admin/:any"] {
+            assert!(is_below("/admin/:id/notes", prefix), "{prefix}");
+        }
+        for prefix in ["/adm", "/admin/notes", "/admin/:id/notes/:other"] {
+            assert!(!is_below("/admin/:id/notes", prefix), "{prefix}");
+        }
+    }
 }

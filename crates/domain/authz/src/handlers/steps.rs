@@ -123,7 +123,8 @@ impl Machine<'_> {
         let is_unseen = !step.function.is_closure();
         let is_a_packages = step.function.foreign().is_some_and(|it| matches!(it.source, Source::Package(_)));
         let signs_in = SIGNS_IN.touches(&step.name) && !list!("optional").touches(&step.name);
-        if asks_for_a_role || (PERMITS.touches(&step.name) && !is_a_packages) {
+        let is_named_so = PERMITS.touches(&step.name) && !list!("token log").touches(&step.name);
+        if asks_for_a_role || (is_named_so && !is_a_packages && (is_unseen || self.met.actor)) {
             entry.permissions.push(step.name.clone());
         }
         if asks_for_a_role || [PERMITS, SIGNS_IN, list!("procedure client")].iter().any(|it| it.touches(&step.name)) {
