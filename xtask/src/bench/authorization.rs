@@ -11,6 +11,9 @@ use super::rig::{Rig, Row, rows, sandbox, table, timed};
 use super::scan::items;
 use crate::shell::{Run, git};
 
+/// All that the gate reads.
+const SOURCE: &str = "*.[jt]s *.[jt]sx *.[cm][jt]s package.json [jt]sconfig*.json .gitignore";
+
 /// A file, from the repository's root, and a line of it.
 type Place = (String, u64);
 type Span<'a> = (&'a str, RangeInclusive<u64>);
@@ -37,7 +40,14 @@ pub(super) fn run(rig: &Rig, options: &Options) -> Result<()> {
         for case in set {
             let (repository, commit) = (&case["repository"], &case["commit"]);
             let folder = repository.replace('/', "+");
-            let clone = rig.checkout(&clones.join(&folder), commit, &folder)?;
+            let clone = rig.work.join("authorization").join(&folder);
+            if !clone.exists() {
+                git(&clones.join(&folder))
+                    .args(["clone", "--quiet", "--shared", "--no-checkout", "."])
+                    .arg(&clone)
+                    .run()?;
+                git(&clone).args(["sparse-checkout", "set", "--no-cone"]).args(SOURCE.split(' ')).run()?;
+            }
             let mut counts = Vec::new();
             let ours =
                 outcome(&clone, case, |_| oracle(rig, &clone, &case["folder"]).inspect(|it| counts.push(it.len())))?;

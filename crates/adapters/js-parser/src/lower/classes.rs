@@ -5,14 +5,7 @@ use std::sync::Arc;
 use codegenie_authz::ir::{Class, Constant, Decorated, Decorator, Definition, Expr, Name, Stmt, Symbol};
 use oxc_ast::ast::{self, ClassElement, MethodDefinitionKind, TSType, TSTypeName};
 
-use super::Lowering;
-
-/// The class whose body is being lowered.
-#[derive(Clone)]
-pub(super) struct Enclosing {
-    pub symbol: Symbol,
-    pub parent: Option<Expr>,
-}
+use super::{Enclosing, Lowering};
 
 impl Lowering<'_> {
     pub(super) fn class(&mut self, class: &ast::Class) -> Expr {

@@ -23,7 +23,14 @@ pub(crate) struct Lowering<'s> {
     symbols: usize,
     depth: usize,
     is_in_function: bool,
-    class: Option<classes::Enclosing>,
+    class: Option<Enclosing>,
+}
+
+/// The class whose body is being lowered.
+#[derive(Clone)]
+struct Enclosing {
+    symbol: Symbol,
+    parent: Option<Expr>,
 }
 
 impl<'s> Lowering<'s> {
