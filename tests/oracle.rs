@@ -149,6 +149,20 @@ fn an_id_needs_no_sibling_to_be_missed() {
 }
 
 #[test]
+fn a_reply_is_flagged_where_it_is_returned() {
+    review_one(
+        "app.get('/:id', (req) => db.note.findFirst({ where: { id: req.params.id, ownerId: req.user.id } }));
+        app.get('/:id/raw', requireAuth, async (req) => {
+          try {
+            return await db.note.findFirst({ where: { id: req.params.id } }); //! missing_mediation
+          } catch (error) {
+            return describe(error);
+          }
+        });",
+    );
+}
+
+#[test]
 fn a_team_is_too_wide_where_a_sibling_asks_for_the_user() {
     review_one(
         "app.put('/:id', (req) => db.chat.update({ where: { id: req.params.id, teamId: req.team.id, userId: req.user.id } }));

@@ -62,6 +62,7 @@ pub(super) fn run(rig: &Rig, options: &Options) -> Result<()> {
             outcomes.push([Some(ours), theirs]);
         }
         let [ours, theirs] = [0, 1].map(|tool| outcomes.iter().filter(|it| it[tool] == Some(Outcome::Found)).count());
+        let theirs = if rules.is_some() { theirs.to_string() } else { String::new() };
         println!("| Found, of {} | | {ours} | | {theirs} |", set.len());
     }
     Ok(())

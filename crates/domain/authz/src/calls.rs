@@ -128,12 +128,6 @@ impl Machine<'_> {
 
         let Exits { mut returns, returns_promise, decided, .. } = std::mem::replace(&mut self.exits, exits);
         returns.push((std::mem::take(&mut self.paths), Value::nothing()));
-        if self.stack.is_empty() && self.mode == Mode::Serving {
-            for (paths, value) in &returns {
-                self.paths = paths.clone();
-                self.send(std::slice::from_ref(value));
-            }
-        }
         (self.frame, self.line, self.site, self.handler) = (outer, line, site, handler);
         let mut after = returns.iter().fold(Paths::default(), |all, (paths, _)| all.or(paths));
         // A check that only chose a `return` is the caller's to act on.

@@ -36,6 +36,10 @@ impl Machine<'_> {
                 let value = self.evaluate(expr);
                 self.exits.returns_promise |= matches!(value.kind, Kind::Promise(_));
                 let value = self.awaited(value);
+                // What a handler returns is its reply.
+                if self.stack.len() == 1 && self.mode == Mode::Serving {
+                    self.send(std::slice::from_ref(&value));
+                }
                 self.exits.decided |= self.paths.decided;
                 self.exits.returns.push((std::mem::take(&mut self.paths), value));
             }
