@@ -243,6 +243,14 @@ fn neither_a_name_nor_a_check_of_something_else_hides_a_fault() {
 }
 
 #[test]
+fn lines_are_counted_however_they_end() {
+    for end in ["\n", "\r\n", "\r"] {
+        let found = &project(&[("a.ts", &ROUTES.replace('\n', end))]).json(&["gate", "a.ts"]).json["findings"][0];
+        assert_eq!((&found["line"], found["excerpt"].as_str()), (&json!(2), ROUTES.lines().nth(1)), "{end:?}");
+    }
+}
+
+#[test]
 fn no_source_overflows_or_hangs_it() {
     let doubling = (0..40)
         .map(|it| format!("const f{} = (a) => f{it}([...a, ...a]) + f{it}({{...a, a}});", it + 1))

@@ -53,7 +53,7 @@ pub trait SourceReader: Send + Sync {
 pub trait Sources: Modules + Send {
     fn paths(&self) -> Vec<&RepoPath>;
 
-    /// Without a byte order mark. The error says why it cannot be read.
+    /// Without a byte order mark, and with each line ending in a line feed. The error says why it cannot be read.
     fn text(&self, path: &RepoPath) -> Result<String, String>;
 
     /// The error says why it cannot be read, or where it does not parse.

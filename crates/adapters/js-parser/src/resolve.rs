@@ -59,11 +59,12 @@ impl Disk {
     }
 
     pub(crate) fn text(&self, path: &RepoPath) -> Result<String, String> {
+        let plain = |text: &str| text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         if let Some(text) = self.changes.get(path) {
-            return Ok(text.trim_start_matches('\u{feff}').to_owned());
+            return Ok(plain(text));
         }
         let bytes = self.tree.read(path).map_err(|error| error.to_string())?.ok_or("it is not a file")?;
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        Ok(plain(&String::from_utf8_lossy(&bytes)))
     }
 
     fn json(&self, path: &RepoPath) -> Value {
