@@ -28,8 +28,7 @@ impl Machine<'_> {
     /// What dependency injection gives: the class that is declared, or else the one that is named so.
     pub(crate) fn supplied(&mut self, name: &Name, declared: Option<&Expr>) -> Value {
         let declared = declared.map(|it| self.evaluate(it));
-        let is_a_packages =
-            declared.as_ref().and_then(Value::foreign).is_some_and(|it| matches!(it.source, Source::Package(_)));
+        let is_a_packages = declared.as_ref().and_then(Value::package).is_some();
         match (declared.filter(|it| self.class_name(it).is_some()), self.project.class(name)) {
             (Some(class), _) => class,
             _ if list!("req request").has(name) => Kind::Context.into(),

@@ -42,9 +42,7 @@ impl Machine<'_> {
                     self.privilege()
                 }
             }
-            (Kind::Actor(field), Kind::Foreign(_) | Kind::Template(_) | Kind::Unknown) if &**field == "credential" => {
-                self.privilege()
-            }
+            (_, Kind::Foreign(_) | Kind::Template(_) | Kind::Unknown) if a.is_credential() => self.privilege(),
             // As in `user.id === process.env.ADMIN_ID`.
             (Kind::Actor(_), Kind::Foreign(setting)) if PRIVILEGED.touches(&setting.name) => self.privilege(),
             (Kind::Field(access, column), _) if self.predicate == Some(*access) => {

@@ -29,17 +29,17 @@ impl Machine<'_> {
         let is_doubtful = self.decided(access) & doubts != 0 || access.paths.all_have(doubts);
         let is_open_by_design =
             matches!(access.verb, Verb::Read | Verb::Send) && access.filter.iter().any(|it| it.2 == Change::Optional);
-        match self.seen_guard(access, keys) {
+        match self.seen_guard(access, related) {
             Guard::None if is_doubtful || is_open_by_design => Guard::Waived,
             seen => seen,
         }
     }
 
-    fn seen_guard(&self, access: &Access, keys: Keys) -> Guard {
-        let (keys, paths) = (self.inputs.with_related(keys), &access.paths);
+    fn seen_guard(&self, access: &Access, related: Keys) -> Guard {
+        let paths = &access.paths;
         let privileged = self.mask(|fact| *fact == Fact::Privileged);
-        let is = self.mask(|fact| matches!(fact, Fact::Is(own, _) if own.meets(keys)));
-        let is_not = self.mask(|fact| matches!(fact, Fact::IsNot(own, _) if own.meets(keys)));
+        let is = self.mask(|fact| matches!(fact, Fact::Is(own, _) if own.meets(related)));
+        let is_not = self.mask(|fact| matches!(fact, Fact::IsNot(own, _) if own.meets(related)));
         let certain = |facts: Facts| self.place(facts & paths.union()).filter(|_| paths.all_have(facts | privileged));
         let differs = certain(is_not);
         let others = self.mask(|fact| matches!(fact, Fact::Is(_, place) if Some(place) != differs.as_ref()));
@@ -91,7 +91,7 @@ impl Machine<'_> {
     }
 
     fn is_only_doubtful(&self, access: &Access, doubt: &Place) -> bool {
-        match self.seen_guard(access, access.keys) {
+        match self.seen_guard(access, self.inputs.with_related(access.keys)) {
             Guard::Is(place) => place == *doubt,
             seen => seen == Guard::None,
         }

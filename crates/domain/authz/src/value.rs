@@ -203,6 +203,11 @@ impl Value {
         matches!(&self.kind, Kind::Actor(field) if ACTOR.has(field) || list!("id sub email").has(field))
     }
 
+    /// The package that it comes from.
+    pub(crate) fn package(&self) -> Option<&Name> {
+        if let Source::Package(name) = &self.foreign()?.source { Some(name) } else { None }
+    }
+
     /// A header or a cookie, before anything has said whose it is.
     pub(crate) fn is_credential(&self) -> bool {
         matches!(&self.kind, Kind::Actor(field) if &**field == "credential")

@@ -112,7 +112,7 @@ impl Candidate {
     /// `(parent, args, context)`
     fn is_resolver(&self) -> bool {
         let is_parent = |name: &Name| name.trim_matches('_').is_empty() || list!("parent root obj source").has(name);
-        let is_in_a_map = self.members.iter().rev().nth(1).is_some();
+        let is_in_a_map = self.members.len() > 1;
         is_in_a_map
             || matches!(&self.function.parameters[..], [Parameter { name: Ok(first), .. }, _, _, ..] if is_parent(first))
     }

@@ -52,15 +52,12 @@ pub(super) fn traces(files: &[Arc<Module>], project: &Project) -> (Vec<Trace>, V
 
 /// A package's handler is not the project's to check, and a client's `api.post('/notes', note)` is no route.
 fn is_lost(machine: &mut Machine, call: &Call, handler: Option<&Step>) -> bool {
-    let is_from = |value: &Value, is_it: fn(&str) -> bool| {
-        value.foreign().is_some_and(|it| matches!(&it.source, Source::Package(name) if is_it(name)))
-    };
-    let router = chain(receiver_of(call)).last().map_or(receiver_of(call), receiver_of);
+    let router = start_of(receiver_of(call));
     let is_a_router = list!("router app fastify").touches(&name_of(router))
-        || is_from(&machine.evaluate(router), |it| list!("express router hono fastify").touches(it));
+        || machine.evaluate(router).package().is_some_and(|it| list!("express router hono fastify").touches(it));
     let has_handler = call.arguments.len() > 1 || (path(call).is_some() && call.arguments[0].text().is_none());
     let is_a_route = call.callee.name().is_some_and(|it| METHODS.has(it));
-    is_a_router && is_a_route && has_handler && !handler.is_some_and(|it| is_from(&it.function, |_| true))
+    is_a_router && is_a_route && has_handler && handler.is_none_or(|it| it.function.package().is_none())
 }
 
 impl<'a> Use<'a> {
@@ -71,8 +68,7 @@ impl<'a> Use<'a> {
             .then(|| Machine::new(project, module, call.line))?;
         let router = router(&mut machine, receiver)?;
         let mounted = call.arguments.iter().filter_map(|argument| self::router(&mut machine, argument)).collect();
-        let last = machine.steps_of(0, &call.arguments, &Given::Request).pop();
-        if &**method == "all" && !last.is_some_and(|it| takes_next(&it)) {
+        if &**method == "all" && !machine.steps_of(0, &call.arguments, &Given::Request).last().is_some_and(takes_next) {
             return None;
         }
         let first = machine.evaluate(call.arguments.first()?);
@@ -146,7 +142,7 @@ fn before<'a>(
 fn procedure(machine: &mut Machine, call: &Call) -> Option<(String, Vec<Step>)> {
     let (Expr::Member(receiver, method), [_]) = (&call.callee, &call.arguments[..]) else { return None };
     let built = PROCEDURES.has(method).then(|| machine.evaluate(receiver))?;
-    let base = chain(receiver).last().map_or_else(|| name_of(receiver), |it| name_of(receiver_of(it)));
+    let base = name_of(start_of(receiver));
     // `publicProcedure` is only where a chain starts.
     let step = |function| Step::new(base.trim_start_matches("public"), function, Given::Request);
     let mut steps: Vec<_> = machine.functions(&built, 0).into_iter().map(step).collect();
@@ -216,6 +212,11 @@ fn chain(expr: &Expr) -> impl Iterator<Item = &Call> {
         if let Expr::Call(call) = expr { Some(call) } else { None }
     }
     std::iter::successors(as_call(expr), |call| as_call(receiver_of(call)))
+}
+
+/// The `a` in `a.b(…).c(…)`.
+fn start_of(expr: &Expr) -> &Expr {
+    chain(expr).last().map_or(expr, receiver_of)
 }
 
 /// From the call itself, its options, or the `route(…)` that it follows.

@@ -121,7 +121,7 @@ impl Machine<'_> {
         let roles = self.mask(|fact| matches!(fact, Fact::Permitted | Fact::Privileged));
         let asks_for_a_role = roles & self.paths.decided & self.tested != 0;
         let is_unseen = !step.function.is_closure();
-        let is_a_packages = step.function.foreign().is_some_and(|it| matches!(it.source, Source::Package(_)));
+        let is_a_packages = step.function.package().is_some();
         let signs_in = SIGNS_IN.touches(&step.name) && !list!("optional").touches(&step.name);
         let is_named_so = PERMITS.touches(&step.name) && !list!("token log").touches(&step.name);
         if asks_for_a_role || (is_named_so && !is_a_packages && (is_unseen || self.met.actor)) {

@@ -30,11 +30,11 @@ pub(super) fn finding(trace: &Trace, all: &[Trace]) -> Option<GateFinding> {
     let by_file = stands_out(trace, &in_its_file, 2, percent, "routes in its file");
     let alters =
         |it: &&Trace| it.effects.iter().any(|it| it.alters() && it.subject.is_some() && it.guard != Guard::Waived);
-    by_file.or_else(|| {
-        let alike: Vec<_> =
-            served().filter(|_| alters(&trace)).filter(alters).filter(|it| !it.entry.body.is_personal).collect();
-        stands_out(trace, &alike, 10, 60, "routes that change a record behind the same middleware")
-    })
+    if by_file.is_some() || !alters(&trace) {
+        return by_file;
+    }
+    let alike: Vec<_> = served().filter(alters).filter(|it| !it.entry.body.is_personal).collect();
+    stands_out(trace, &alike, 10, 60, "routes that change a record behind the same middleware")
 }
 
 /// Whether at `least` so many `peers`, and `percent` of them, ask for something that `trace` does not.
