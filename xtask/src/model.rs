@@ -11,7 +11,7 @@ use crate::shell::{Run, cargo, commit_all, copy, debug_binary, root};
 pub(crate) struct Options {
     /// Such as `http://127.0.0.1:8080/v1`
     base_url: String,
-    #[arg(long, default_value = "openai", value_parser = ["openai", "anthropic"])]
+    #[arg(long, default_value = "openai", value_parser = ["openai", "openai-responses", "anthropic", "ollama"])]
     protocol: String,
     /// As the server names it
     #[arg(long, default_value = "default")]

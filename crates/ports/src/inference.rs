@@ -14,6 +14,11 @@ pub trait InferenceProvider: Send + Sync {
     /// Whether it could answer now, or why not. It sends nothing of a project's.
     async fn health(&self) -> Result<(), String>;
 
+    /// Takes from the card what the server says that the model lacks.
+    async fn correct(&self, card: ModelCard) -> ModelCard {
+        card
+    }
+
     /// It sets no time limit of its own, and so never gives [`InferenceError::TimedOut`].
     async fn infer(&self, prompt: &Prompt) -> Result<Reply, InferenceError>;
 }
@@ -32,7 +37,7 @@ pub trait ModelRouter: Send + Sync {
 }
 
 /// What the user declared about a model.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelCard {
     pub id: String,
     pub model: Option<String>,
@@ -82,6 +87,18 @@ impl ModelStageConfig {
         let reply = self.max_reply_tokens.min(model.context_tokens / 4);
         (self.token_budget.min(model.context_tokens - reply), reply)
     }
+
+    /// Says which setting cut a reply off. `stage` is this one's name in `config.yaml`.
+    #[doc(hidden)]
+    pub fn cut_off(&self, stage: &str, model: &ModelCard) -> String {
+        let (_, tokens) = self.room(model);
+        let limit = if tokens < self.max_reply_tokens {
+            "a quarter of the model's context_tokens".to_owned()
+        } else {
+            format!("stages.{stage}.max_reply_tokens")
+        };
+        format!("the reply was cut off at {limit} ({tokens} tokens, with any thinking)")
+    }
 }
 
 /// Source code runs at three to four bytes a token, so this errs on the high side.
@@ -109,9 +126,20 @@ impl Prompt {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum Message {
-    User { text: String },
-    Assistant { text: String, calls: Vec<ToolCall> },
-    Tool { call_id: String, text: String, is_error: bool },
+    User {
+        text: String,
+    },
+    Assistant {
+        text: String,
+        calls: Vec<ToolCall>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        verbatim: Option<Verbatim>,
+    },
+    Tool {
+        call_id: String,
+        text: String,
+        is_error: bool,
+    },
 }
 
 impl Message {
@@ -121,10 +149,24 @@ impl Message {
         let call = |it: &ToolCall| FRAME + it.id.len() + it.name.len() + it.arguments.len();
         match self {
             Self::User { text } => FRAME + text.len(),
-            Self::Assistant { text, calls } => FRAME + text.len() + calls.iter().map(call).sum::<usize>(),
+            Self::Assistant { verbatim: Some(Verbatim { parts, .. }), .. } => {
+                FRAME + parts.iter().map(|part| part.to_string().len()).sum::<usize>()
+            }
+            Self::Assistant { text, calls, .. } => FRAME + text.len() + calls.iter().map(call).sum::<usize>(),
             Self::Tool { call_id, text, .. } => FRAME + call_id.len() + text.len(),
         }
     }
+}
+
+/// A reply in its protocol's own form, with the reasoning that the model wants back.
+///
+/// Servers sign that over all that came before. So it may follow only the very prompt that it answered, and each of its
+/// calls needs a result.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verbatim {
+    /// The protocol and the model. Any other is sent the text and the calls instead.
+    pub origin: String,
+    pub parts: Vec<Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -151,6 +193,9 @@ pub struct Reply {
     pub is_truncated: bool,
     /// Of the prompt and the reply together, if the provider counted.
     pub tokens: Option<usize>,
+    /// Only if it holds more than the text and the calls.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verbatim: Option<Verbatim>,
 }
 
 impl Reply {

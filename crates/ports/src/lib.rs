@@ -26,7 +26,7 @@ pub use gate::{GateConfig, Review, SecurityGate, SourceReader, Sources, is_sourc
 pub use git::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
 pub use inference::{
     InferenceError, InferenceProvider, Message, ModelCard, ModelRouter, ModelStageConfig, Prompt, Reply, ToolCall,
-    ToolSpec, estimate_tokens,
+    ToolSpec, Verbatim, estimate_tokens,
 };
 pub use installation::{Document, Finished, Installation, StepRun, Task, TaskRun};
 pub use jail::{

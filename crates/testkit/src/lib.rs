@@ -18,7 +18,7 @@ mod wheels;
 
 pub use crates::{Crate, CrateRegistry};
 pub use forge::{Dialect, Exchange, Mishap, Pull, StandIn};
-pub use model::{Model, Step};
+pub use model::{Model, SIGNATURE, Step, THOUGHT};
 pub use osv::{advisory, crate_advisory, python_advisory, zip};
 pub use package::Package;
 pub use registry::{Fault, Habits, Registry};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use reqwest::StatusCode;
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::header::HeaderMap;
 
 /// Whether the server is only busy or down.
 pub fn may_pass(status: StatusCode) -> bool {
@@ -22,18 +22,20 @@ pub fn is_worth_waiting_for(error: &reqwest::Error) -> bool {
     !error.is_dns() && !error.is_builder() && !causes.any(<dyn Error>::is::<rustls::Error>)
 }
 
-/// The pause that a server asks for, as a number of seconds or as a date.
+/// The pause that a server asks for: as a number of milliseconds, of seconds, or as a date.
 pub fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
-    let header = headers.get(RETRY_AFTER)?.to_str().ok()?;
-    let seconds = header.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.or_else(|| {
-        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok()?;
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let seconds = |name| Duration::try_from_secs_f64(header(name)?.trim().parse().ok()?).ok();
+    seconds("retry-after-ms").map(|count| count / 1000).or_else(|| seconds("retry-after")).or_else(|| {
+        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header("retry-after")?).ok()?;
         Some(now.duration_until(date).try_into().unwrap_or_default())
     })
 }
 
 #[cfg(test)]
 mod tests {
+    use reqwest::header::RETRY_AFTER;
+
     use super::*;
 
     #[test]

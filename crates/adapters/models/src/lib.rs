@@ -1,16 +1,20 @@
-//! Three ways to reach a model, and the router that chooses among the user's.
+//! The ways to reach a model, and the router that chooses among the user's.
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
 mod anthropic;
 mod command;
 mod config;
-mod http;
+mod endpoint;
+mod events;
+mod ollama;
 mod openai;
 mod router;
+mod setback;
+mod vendor;
 
 pub use config::Model;
-pub use http::Surroundings;
+pub use endpoint::Surroundings;
 pub use router::Router;
 
 /// No reply within a token limit comes near it, in text or in the events that carry the text.

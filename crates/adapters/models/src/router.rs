@@ -22,21 +22,27 @@ impl ModelRouter for Router {
     async fn route(&self, capabilities: &[String]) -> Result<Vec<ModelCard>> {
         let verdicts = join_all(self.0.iter().map(|(card, provider)| async move {
             // A model that could not be chosen is not contacted.
-            let score = score(card, capabilities)?;
-            let health = tokio::time::timeout(HEALTH_TIMEOUT, provider.as_ref()?.health()).await;
-            health.unwrap_or_else(|_| Err("it did not answer its health check".to_owned())).map(|()| score)
+            score(card, capabilities)?;
+            let provider = provider.as_ref()?;
+            let examine = async {
+                provider.health().await?;
+                let card = provider.correct(card.clone()).await;
+                Ok((score(&card, capabilities)?, card))
+            };
+            let verdict = tokio::time::timeout(HEALTH_TIMEOUT, examine).await;
+            verdict.unwrap_or_else(|_| Err("it did not answer its health check".to_owned()))
         }));
         let (mut fit, mut dropped) = (Vec::new(), Vec::new());
         for ((card, _), verdict) in self.0.iter().zip(verdicts.await) {
             match verdict {
-                Ok(score) => fit.push((score, card.clone())),
+                Ok(scored) => fit.push(scored),
                 Err(why) => dropped.push(format!("{}: {why}", card.id)),
             }
         }
         if fit.is_empty() {
             let why = if dropped.is_empty() { "none is configured".to_owned() } else { dropped.join("; ") };
             return Err(Error::new("model.no_eligible_provider", format!("no model can be asked ({why})"))
-                .with_hint("see `models` in config.yaml"));
+                .with_hint("name one with --model, or see `models` in config.yaml"));
         }
         fit.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         Ok(fit.into_iter().map(|(_, card)| card).collect())

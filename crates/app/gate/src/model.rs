@@ -133,7 +133,7 @@ impl ModelLeg<'_> {
             let reply = self.router.ask(&card.id, &prompt, stage.timeout).await?;
             roll.tokens += reply.tokens_with(&prompt);
             match answer::read(&reply.text, &shown) {
-                _ if reply.is_truncated => return Ok(Some("the reply was cut off".to_owned())),
+                _ if reply.is_truncated => return Ok(Some(stage.cut_off("gate", card))),
                 None => return Ok(Some("the reply was not the JSON that was asked for".to_owned())),
                 Some(answer) => roll.answers.push(answer),
             }

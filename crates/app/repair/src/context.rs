@@ -1,4 +1,4 @@
-//! Packs three layers into a prompt. It is pure.
+//! Packs three layers into a prompt of one message, which then only grows. It is pure.
 
 use codegenie_ports::{Message, Prompt, estimate_tokens};
 use codegenie_types::Error;
@@ -15,7 +15,8 @@ pub(crate) struct Layers<'a> {
     pub task: &'a str,
     /// L0: what is asked for. It comes after the sources, since a model goes on from what it read last.
     pub request: &'a str,
-    /// L1, the oldest first.
+    /// L1, the oldest first. They are told as text: an API that signs a model's reasoning takes its calls back only with
+    /// that reasoning, and the reasoning only after the prompt that it answered.
     pub turns: &'a [Turn],
     pub keep_last: usize,
     /// L2, the most relevant first.
@@ -40,6 +41,15 @@ pub(crate) struct Packed {
     pub sources: Vec<String>,
 }
 
+impl Packed {
+    /// The same prompt with the turn that answered it, if that fits.
+    pub(crate) fn continued(mut self, turn: &Turn, budget: usize) -> Option<Self> {
+        self.prompt.messages.extend_from_slice(turn);
+        self.turns += 1;
+        (estimate_tokens(self.prompt.size()) <= budget).then_some(self)
+    }
+}
+
 /// L0 alone is over the budget. Both are in tokens.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct TooLarge {
@@ -55,7 +65,8 @@ impl From<TooLarge> for Error {
     }
 }
 
-/// L1 and L2 each get half of what L0 leaves, and whatever the other does not need.
+/// A prompt with tools keeps a third of what L0 leaves free, to grow into. L1 and L2 each get half of the rest, and
+/// whatever the other does not need.
 pub(crate) fn pack(
     Layers { frame, task, request, turns, keep_last, sources }: Layers,
     budget: usize,
@@ -64,19 +75,20 @@ pub(crate) fn pack(
     let fixed = frame.size() + Message::User { text: opening.clone() + request }.size();
     let room =
         budget.saturating_mul(3).checked_sub(fixed).ok_or(TooLarge { needed: estimate_tokens(fixed), budget })?;
+    let room = if frame.tools.is_empty() { room } else { room - room / 3 };
 
-    let wanted: usize = sources.iter().map(|source| section(source, &source.text).len()).sum();
+    let wanted: usize = sources.iter().map(|source| section(&source.title, &source.text, &source.text).len()).sum();
     let share = (room / 2).max(room.saturating_sub(wanted));
     let mut kept = Vec::new();
     let mut used = 0;
     for turn in turns.iter().rev().take(keep_last) {
         // Without the results of its last calls, a model would only make them again.
-        let (turn, limit) = if kept.is_empty() { (shrunk(turn, share), room) } else { (turn.clone(), share) };
-        if used + size(&turn) > limit {
+        let (told, limit) = if kept.is_empty() { (told(turn, share), room) } else { (told(turn, usize::MAX), share) };
+        if used + told.len() > limit {
             break;
         }
-        used += size(&turn);
-        kept.push(turn);
+        used += told.len();
+        kept.push(told);
     }
 
     let mut left = room - used;
@@ -84,46 +96,52 @@ pub(crate) fn pack(
     for (rank, source) in sources.iter().enumerate() {
         // One large file must leave something for the rest.
         let rest: usize = sources[rank + 1..].iter().map(|it| it.text.len()).sum();
-        let space = (left - rest.min(left / 3)).saturating_sub(section(source, "").len());
+        let space = (left - rest.min(left / 3)).saturating_sub(section(&source.title, &source.text, "").len());
         let text = excerpt(&source.text, &source.focus, space);
         if text.len() >= SMALLEST_EXCERPT.min(source.text.len()).max(1) {
-            let section = section(source, &text);
+            let section = section(&source.title, &source.text, &text);
             left -= section.len();
             opening += &section;
             titles.push(source.title.clone());
         }
     }
     let turns = kept.len();
-    let messages =
-        [Message::User { text: opening + request }].into_iter().chain(kept.into_iter().rev().flatten()).collect();
+    opening.extend(kept.into_iter().rev());
+    let messages = vec![Message::User { text: opening + request }];
     Ok(Packed { prompt: Prompt { messages, ..frame }, turns, sources: titles })
 }
 
-/// In a fence that the source cannot close.
-fn section(source: &Source, text: &str) -> String {
-    let fence = "`".repeat(source.text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    format!("\n\n## {}\n{fence}\n{}\n{fence}", source.title, text.trim_end())
+/// An excerpt, in a fence that nothing in the whole can close.
+fn section(title: &str, whole: &str, excerpt: &str) -> String {
+    let fence = "`".repeat(whole.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("\n\n## {title}\n{fence}\n{}\n{fence}", excerpt.trim_end())
 }
 
-fn size(turn: &Turn) -> usize {
-    turn.iter().map(Message::size).sum()
-}
-
-/// The turn, with the results of its calls cut so that it fits if it can.
-fn shrunk(turn: &Turn, room: usize) -> Turn {
-    let mut shrunk = turn.clone();
-    let result = |message: &Message| if let Message::Tool { text, .. } = message { text.len() } else { 0 };
-    let mut left = room.saturating_sub(size(turn) - turn.iter().map(result).sum::<usize>());
-    let mut results: Vec<_> = shrunk
-        .iter_mut()
-        .filter_map(|it| if let Message::Tool { text, .. } = it { Some(text) } else { None })
-        .collect();
-    results.sort_by_key(|text| text.len());
-    for (others, text) in (1..=results.len()).rev().zip(results) {
-        *text = excerpt(text, &[], (left / others).max(SMALLEST_EXCERPT));
-        left = left.saturating_sub(text.len());
+/// The turn as text, with its longest parts cut so that it fits if it can.
+fn told(turn: &Turn, room: usize) -> String {
+    let parts: Vec<_> = turn.iter().flat_map(parts).filter(|(_, text)| !text.trim().is_empty()).collect();
+    let mut left = room.saturating_sub(parts.iter().map(|(title, text)| section(title, text, "").len()).sum());
+    let mut sections = vec![String::new(); parts.len()];
+    let mut by_size: Vec<_> = parts.iter().zip(&mut sections).collect();
+    by_size.sort_by_key(|((_, text), _)| text.len());
+    for (others, ((title, text), place)) in (1..=by_size.len()).rev().zip(by_size) {
+        let excerpt = excerpt(text, &[], (left / others).max(SMALLEST_EXCERPT));
+        left = left.saturating_sub(excerpt.len());
+        *place = section(title, text, &excerpt);
     }
-    shrunk
+    sections.concat()
+}
+
+/// Each with its title.
+fn parts(message: &Message) -> Vec<(String, &str)> {
+    match message {
+        Message::Assistant { text, calls, .. } => {
+            let calls = calls.iter().map(|it| (format!("Earlier, you called {} ({})", it.name, it.id), &*it.arguments));
+            [("Earlier, you wrote".to_owned(), &**text)].into_iter().chain(calls).collect()
+        }
+        Message::Tool { call_id, text, .. } => vec![(format!("The result of {call_id}"), text)],
+        Message::User { text } => vec![("What came of that".to_owned(), text)],
+    }
 }
 
 #[cfg(test)]
@@ -135,7 +153,7 @@ mod tests {
 
     fn turn(number: usize, lines: usize) -> Turn {
         let result = Message::Tool { call_id: "1".into(), text: "a result\n".repeat(lines), is_error: false };
-        vec![Message::Assistant { text: number.to_string(), calls: Vec::new() }, result]
+        vec![Message::Assistant { text: format!("turn {number}."), calls: Vec::new(), verbatim: None }, result]
     }
 
     fn source(number: usize, lines: usize) -> Source {
@@ -175,8 +193,10 @@ mod tests {
             let sources: Vec<_> = sources.into_iter().enumerate().map(|(number, lines)| source(number, lines)).collect();
             let Packed { prompt, turns: kept, .. } = packed("the task", &turns, &sources, budget).unwrap();
             prop_assert!(estimate_tokens(prompt.size()) <= budget && kept <= 10);
-            let newest = turns[turns.len() - kept..].iter().map(|turn| &turn[0]);
-            prop_assert!(prompt.messages.iter().skip(1).step_by(2).eq(newest));
+            let [Message::User { text }] = &*prompt.messages else { panic!("{prompt:?}") };
+            let told: Vec<_> = text.lines().filter(|line| line.starts_with("turn ")).collect();
+            let newest: Vec<_> = (turns.len() - kept..turns.len()).map(|number| format!("turn {number}.")).collect();
+            prop_assert_eq!(told, newest);
         }
     }
 }

@@ -36,18 +36,25 @@ struct Exchange {
 }
 
 impl Dialogue<'_> {
-    /// The reply, and who gave it.
-    pub(crate) async fn ask(&mut self, task: &str, sources: &[Source]) -> Halting<(Reply, String)> {
+    /// The reply, and who gave it. `open` is the prompt that the last turn answered, which is continued while it fits.
+    pub(crate) async fn ask(
+        &mut self,
+        task: &str,
+        sources: &[Source],
+        open: &mut Option<Packed>,
+    ) -> Halting<(Reply, String)> {
         let mut last_error = Error::new("model.no_eligible_provider", "no model is left to ask");
         while let Some(card) = self.models.front().cloned() {
             let model = card.to_string();
-            last_error = match self.build(&card, task, sources)? {
+            last_error = match self.build(&card, task, sources, open.take())? {
                 Err(error) => error,
-                Ok(prompt) => match self.exchange(&card, prompt).await? {
+                Ok(packed) => match self.exchange(&card, packed.prompt).await? {
                     Exchange { reply: Ok(reply), prompt, .. } => {
                         let tokens = reply.tokens_with(&prompt);
                         self.tokens_used += tokens;
                         self.host.emit(Event::ModelAnswered { model: model.clone(), tokens })?;
+                        // In a resumed run this is the recorded prompt, which may differ from the one that was just built.
+                        *open = Some(Packed { prompt, ..packed });
                         return Ok(Ok((reply, model)));
                     }
                     // The estimate was too low, or `context_tokens` too high. This ends when L0 no longer fits.
@@ -74,7 +81,13 @@ impl Dialogue<'_> {
         Ok(Err(last_error))
     }
 
-    fn build(&self, card: &ModelCard, task: &str, sources: &[Source]) -> Halting<Prompt> {
+    /// Why the last reply is of no use, if it was cut off.
+    pub(crate) fn cut_off(&self, reply: &Reply) -> Option<String> {
+        let card = self.models.front().filter(|_| reply.is_truncated)?;
+        Some(format!("{}, so none of it was used; keep it shorter", self.config.model.cut_off("repair", card)))
+    }
+
+    fn build(&self, card: &ModelCard, task: &str, sources: &[Source], open: Option<Packed>) -> Halting<Packed> {
         let RepairConfig { model: stage, max_tokens, keep_last, allowed_tools, .. } = self.config;
         let (has_tools, (budget, max_reply_tokens)) = (card.capabilities.contains_key("tool_use"), stage.room(card));
         let frame = Prompt {
@@ -88,10 +101,15 @@ impl Dialogue<'_> {
         let left = max_tokens.saturating_sub(self.tokens_used + max_reply_tokens);
         let layers = Layers { frame, task, request: &request, turns: &self.turns, keep_last: *keep_last, sources };
         self.host.emit(Event::ContextBuildStarted)?;
-        let error = match pack(layers, budget.min(left).min(self.ceiling)) {
-            Ok(Packed { prompt, turns, sources }) => {
-                let tokens = estimate_tokens(prompt.size());
-                return self.host.emit(Event::ContextBuilt { tokens, turns, sources }).map(|()| Ok(prompt));
+        let room = budget.min(left).min(self.ceiling);
+        let continued = open.zip(self.turns.last()).and_then(|(open, turn)| open.continued(turn, room));
+        let error = match continued.map_or_else(|| pack(layers, room), Ok) {
+            Ok(packed) => {
+                let (tokens, sources) = (estimate_tokens(packed.prompt.size()), packed.sources.clone());
+                return self
+                    .host
+                    .emit(Event::ContextBuilt { tokens, turns: packed.turns, sources })
+                    .map(|()| Ok(packed));
             }
             Err(large) if large.needed > budget => large.into(),
             Err(large) if large.needed > left => Error::new(

@@ -96,16 +96,16 @@ impl Session<'_> {
         let task = self.task;
         let failure = self.judged.1.clone();
         let instructions = task::task(task, &failure, setback);
-        let mut amiss = None;
+        let (mut amiss, mut open) = (None, None);
         for _ in 0..MAX_TURNS {
             let mut sources = sources::ranked(&self.tools.workspace, task.package.as_str(), &failure.log);
             sources.extend(documents::relevant(task, &failure.log));
-            let (reply, model) = match self.dialogue.ask(&instructions, &sources).await? {
+            let (reply, model) = match self.dialogue.ask(&instructions, &sources, &mut open).await? {
                 Ok(answer) => answer,
                 Err(error) => return Ok(Err(error)),
             };
-            if reply.is_truncated {
-                return Ok(Ok(Some("the reply was cut off, so none of it was used; keep it shorter".to_owned())));
+            if let Some(why) = self.dialogue.cut_off(&reply) {
+                return Ok(Ok(Some(why)));
             }
             let before = self.tools.workspace.edits.clone();
             let goes_on = !reply.calls.is_empty();
@@ -121,25 +121,23 @@ impl Session<'_> {
     }
 
     /// Makes a reply's calls, or else the edits in its text, and adds the turn. Returns the last complaint.
-    async fn act(&mut self, Reply { text, mut calls, .. }: Reply) -> Result<Option<String>> {
-        calls.truncate(MAX_CALLS);
+    async fn act(&mut self, Reply { text, calls, verbatim, .. }: Reply) -> Result<Option<String>> {
         let written = if calls.is_empty() { plain::edits(&text) } else { Vec::new() };
         let mut complaint = None;
         let mut results = Vec::new();
-        for call in calls.iter().chain(written.iter().take(MAX_CALLS)) {
+        for call in calls.iter().chain(&written).take(MAX_CALLS) {
             let (result, worked) = self.tools.call(call).await?;
             complaint = result.lines().next().filter(|_| !worked).map(str::to_owned).or(complaint);
             results.push((call.id.clone(), result, !worked));
         }
+        let excess = format!("Refused: a reply may make {MAX_CALLS} calls");
+        results.extend(calls.iter().skip(MAX_CALLS).map(|call| (call.id.clone(), excess.clone(), true)));
         let results: Vec<_> = if calls.is_empty() {
-            let lines = results.into_iter().map(|(_, result, _)| result + "\n");
-            let text =
-                lines.chain(["The project still fails, as the first message now shows. Go on.".to_owned()]).collect();
-            vec![Message::User { text }]
+            vec![Message::User { text: results.into_iter().map(|(_, result, _)| result + "\n").collect() }]
         } else {
             results.into_iter().map(|(call_id, text, is_error)| Message::Tool { call_id, text, is_error }).collect()
         };
-        self.dialogue.turns.push([Message::Assistant { text, calls }].into_iter().chain(results).collect());
+        self.dialogue.turns.push([Message::Assistant { text, calls, verbatim }].into_iter().chain(results).collect());
         Ok(complaint.map(|line| line[..line.floor_char_boundary(300)].to_owned()))
     }
 }

@@ -8,6 +8,9 @@ use tokio::time::sleep;
 /// What a model is asked when it is meant to go on for long.
 pub const ENDLESS: &str = "Count from 1 to 5000, with one number on each line.";
 
+/// The Responses API takes no lower limit on a reply.
+pub const FEWEST_TOKENS: usize = 16;
+
 const GRACE: Duration = Duration::from_millis(500);
 
 /// Each clause, with what was seen or what went wrong. `activity` must grow as long as the model is at work.
@@ -20,11 +23,11 @@ pub async fn inference(
         Ok(reply) if !reply.text.trim().is_empty() && !reply.is_truncated => Ok(format!("{reply:?}")),
         other => Err(format!("{other:?}")),
     };
-    let truncates = match provider.infer(&prompt(ENDLESS, 2)).await {
+    let truncates = match provider.infer(&prompt(ENDLESS, FEWEST_TOKENS)).await {
         Ok(reply) if reply.is_truncated => Ok(format!("{reply:?}")),
         other => Err(format!("{other:?}")),
     };
-    let refuses = match provider.infer(&prompt(&"word ".repeat(context_tokens * 2), 10)).await {
+    let refuses = match provider.infer(&prompt(&"word ".repeat(context_tokens * 2), FEWEST_TOKENS)).await {
         Err(InferenceError::PromptTooLong(why)) => Ok(why),
         other => Err(format!("{other:?}")),
     };

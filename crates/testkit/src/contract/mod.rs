@@ -11,7 +11,7 @@ mod vuln_index;
 pub use event_log::event_log;
 pub use forge::forge;
 pub use git::git;
-pub use inference::{ENDLESS, inference};
+pub use inference::{ENDLESS, FEWEST_TOKENS, inference};
 pub use jail::{QUOTA, jail, run, shell};
 pub use plugin::plugin;
 pub use vuln_index::vuln_index;
