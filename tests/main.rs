@@ -23,6 +23,7 @@ mod layout;
 mod library;
 mod lockfiles;
 mod managers;
+mod models;
 mod openvex;
 mod oracle;
 mod projects;

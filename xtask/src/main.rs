@@ -57,7 +57,9 @@ fn main() -> Result<()> {
         Task::LintJobs => jobs::lint(),
         Task::Test { temporal, arguments } => {
             setup::ensure(&[setup::FOR_RUNS, setup::FOR_TESTS].concat())?;
-            ["managers", "packages", "verdaccio"].into_iter().try_for_each(|it| setup::packages(it).map(drop))?;
+            ["managers", "packages", "vendors", "verdaccio"]
+                .into_iter()
+                .try_for_each(|it| setup::packages(it).map(drop))?;
             setup::for_check_plans()?;
             setup::for_forges()?;
             setup::for_python()?;

@@ -8,10 +8,9 @@ use codegenie_cargo::Cargo;
 use codegenie_forges::Account;
 use codegenie_http::Network;
 use codegenie_jail::{Egress, platform_jail};
-use codegenie_models::{Model, Router, Surroundings};
+use codegenie_models::Model;
 use codegenie_ports::{
-    AllowedHost, GateConfig, Limits, ModelRouter, Openings, OwnPackage, Plugin, PullRequestConfig, RegistryHost,
-    SubprocessJail,
+    AllowedHost, GateConfig, Limits, Openings, OwnPackage, Plugin, PullRequestConfig, RegistryHost, SubprocessJail,
 };
 use codegenie_remediate::{Filters, Options, Scope, Search, Stages};
 use codegenie_support::Host;
@@ -49,9 +48,12 @@ pub struct Config {
     pub require_green: bool,
     /// Plan and lock, but install nothing, test nothing and write no branch.
     pub dry_run: bool,
-    /// Let a model edit the source when every upgrade of a package fails the tests. That sends source to a model from
-    /// `config.yaml`; see [`Config::read`].
+    /// Let a model edit the source when every upgrade of a package fails the tests. That sends source to
+    /// [`model`](Self::model), or else to one from `config.yaml`; see [`Config::read`].
     pub repair: bool,
+    /// The only model to ask: `anthropic:NAME`, `openai:NAME`, `ollama:NAME`, or the id of one in `config.yaml`. A
+    /// vendor's key and address come from its usual variables. See [`Config::require_model`].
+    pub model: Option<String>,
     /// Leave out findings below this severity. Malware, and findings of unknown severity, always count.
     pub min_severity: Option<Severity>,
     /// Leave out findings that only development dependencies lead to, malware excepted.
@@ -133,6 +135,7 @@ impl Config {
             require_green: false,
             dry_run: false,
             repair: false,
+            model: None,
             min_severity: None,
             omit_dev: false,
             own_packages: Vec::new(),
@@ -231,6 +234,8 @@ impl Config {
     }
 
     pub(crate) fn options(&self) -> Options {
+        let mut stages = self.stages.clone();
+        stages.repair.model = self.fitted(&stages.repair.model);
         Options {
             allow_major: self.allow_major,
             accept: self.accept.clone(),
@@ -244,9 +249,10 @@ impl Config {
             commit_prefix: self.commit_prefix.clone(),
             dry_run: self.dry_run,
             repair: self.repair,
+            model: self.model.clone(),
             filters: Filters { min_severity: self.min_severity, omit_dev: self.omit_dev },
             own_packages: self.own_packages.clone(),
-            stages: self.stages.clone(),
+            stages,
             max_test_runs: self.max_test_runs.max(1),
             limits: Limits {
                 install: self.install_timeout,
@@ -276,11 +282,6 @@ impl Config {
 
     pub(crate) fn network(&self) -> Network {
         codegenie_node::network(&self.host)
-    }
-
-    pub(crate) fn router(&self) -> Arc<dyn ModelRouter> {
-        let around = Surroundings { env: &self.host.env, network: self.network() };
-        Arc::new(Router(self.models.iter().map(|model| (model.card.clone(), model.provider(&around))).collect()))
     }
 
     pub(crate) fn jail(&self) -> Arc<dyn SubprocessJail> {

@@ -84,7 +84,7 @@ struct ModelStage {
 }
 
 impl Config {
-    /// Lays a file in the form of `config.yaml` over these settings. It is the only way to name a model or a forge.
+    /// Lays a file in the form of `config.yaml` over these settings. It is the only way to list models or forges.
     pub fn read(&mut self, file: impl AsRef<Path>) -> Result<()> {
         let shown = file.as_ref().display();
         let malformed = |error: &dyn std::error::Error| Error::caused("config.malformed", &shown, error);

@@ -3,7 +3,10 @@ use std::time::Duration;
 
 use codegenie_cargo::Cargo;
 use codegenie_node::Npm;
-use codegenie_ports::{JailOutcome, JailRun, JailSpec, MachineProgram, RegistryStatus, SubprocessJail};
+use codegenie_ports::{
+    InferenceError, JailOutcome, JailRun, JailSpec, MachineProgram, Message, Prompt, RegistryStatus, SubprocessJail,
+    ToolSpec,
+};
 use codegenie_types::{Error, Result, ServiceKind};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -11,6 +14,8 @@ use serde::Serialize;
 use crate::{AdvisoryIndex, ApplyContext, Config, EventLog, PluginRegistry, RemediationOrchestrator, new_workflow_id};
 
 const SMALL: u64 = 32 << 20;
+/// In tokens. It leaves room for a little thought.
+const SHORT_REPLY: usize = 1000;
 
 /// One thing that [`doctor`] looked at.
 #[derive(Debug, Clone, Serialize)]
@@ -113,6 +118,50 @@ pub async fn check_registries(repo: impl AsRef<Path>, config: &Config) -> Vec<Ch
         }
         Err(error) => vec![check("registry", CheckStatus::Warning, Err(error))],
     }
+}
+
+/// A check named `model`, of the one that a repair would ask first. It makes one small request, which may cost money and
+/// holds nothing of a project's.
+pub async fn check_model(config: &Config) -> Check {
+    greet_model(config).await.unwrap_or_else(|error| check("model", CheckStatus::Failed, Err(error)))
+}
+
+async fn greet_model(config: &Config) -> Result<Check> {
+    config.require_model()?;
+    let stage = config.fitted(&config.stages.repair.model);
+    let router = config.router(&stage);
+    let card = router.route(&stage.capabilities).await?.swap_remove(0);
+    let has_tools = card.capabilities.contains_key("tool_use");
+    let tool = ToolSpec {
+        name: "ready".to_owned(),
+        description: "Says that you are ready.".to_owned(),
+        parameters: serde_json::json!({"type": "object", "properties": {}}),
+    };
+    let text = if has_tools { "Call the tool `ready`." } else { "Answer with the word ready." }.to_owned();
+    let prompt = Prompt {
+        system: "This is a test of the connection.".to_owned(),
+        messages: vec![Message::User { text }],
+        tools: has_tools.then_some(tool).into_iter().collect(),
+        max_reply_tokens: stage.room(&card).1.min(SHORT_REPLY),
+        temperature: stage.temperature,
+    };
+    let reply = router.ask(&card.id, &prompt, stage.timeout).await.map_err(|error| {
+        let why = match error {
+            InferenceError::Unavailable(why) | InferenceError::PromptTooLong(why) => why,
+            InferenceError::TimedOut => format!("it took more than {} s", stage.timeout.as_secs()),
+        };
+        Error::new("doctor.failed", format!("{card}: {why}"))
+    })?;
+    let seen = match (has_tools, reply.calls.is_empty()) {
+        (true, true) => {
+            Err(Error::new("doctor.failed", format!("{card} answers, but did not call the tool that it was asked to"))
+                .with_hint("listed in config.yaml without tool_use, a model writes its edits as text"))
+        }
+        (true, false) => Ok("calls tools"),
+        (false, _) => Ok("answers"),
+    };
+    let detail = |seen| format!("{card} {seen}; that took {} tokens", reply.tokens_with(&prompt));
+    Ok(check("model", CheckStatus::Warning, seen.map(detail)))
 }
 
 fn provocations() -> [(&'static str, JailSpec, JailOutcome, &'static str); 5] {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use codegenie_git::Worktree;
 use codegenie_js_parser::Oxc;
-use codegenie_ports::{Review, SecurityGate, SourceTree, is_source, is_written};
+use codegenie_ports::{ModelRouter, Review, SecurityGate, SourceTree, is_source, is_written};
 use codegenie_types::{Error, RepoPath, Result};
 
 use crate::{Config, GateReport};
@@ -21,7 +21,7 @@ pub struct Gate {
 impl Gate {
     /// A gate with the user's models and limits.
     pub fn new(config: &Config) -> Self {
-        Self { inner: wired(config), since: None, observer: Box::new(|_| {}) }
+        Self { inner: wired(config, config.router(&config.gate.model)), since: None, observer: Box::new(|_| {}) }
     }
 
     /// Reviews only the files that differ from where HEAD left this git revision.
@@ -77,8 +77,10 @@ impl Gate {
     }
 }
 
-pub(crate) fn wired(config: &Config) -> codegenie_gate::Gate {
-    codegenie_gate::Gate { reader: Arc::new(Oxc), router: config.router(), config: config.gate.clone() }
+pub(crate) fn wired(config: &Config, router: Arc<dyn ModelRouter>) -> codegenie_gate::Gate {
+    let mut gate = config.gate.clone();
+    gate.model = config.fitted(&gate.model);
+    codegenie_gate::Gate { reader: Arc::new(Oxc), router, config: gate }
 }
 
 /// A folder stands for its source, without what git ignores or what is minified.

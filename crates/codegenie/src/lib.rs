@@ -69,6 +69,7 @@ mod doctor;
 mod gate;
 #[doc(hidden)]
 pub mod internal;
+mod models;
 mod orchestrator;
 mod publish;
 mod runs;
@@ -102,7 +103,7 @@ pub use jiff::Timestamp;
 
 pub use crate::advisories::{AdvisoryIndex, Refresh};
 pub use crate::config::{Config, GivenLimits};
-pub use crate::doctor::{Check, CheckStatus, check_registries, doctor};
+pub use crate::doctor::{Check, CheckStatus, check_model, check_registries, doctor};
 pub use crate::gate::Gate;
 pub use crate::orchestrator::{PluginRegistry, RemediationOrchestrator, new_workflow_id};
 pub use crate::publish::{Publisher, push};

@@ -2,8 +2,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use codegenie_git::Libgit2;
-use codegenie_ports::Plugin;
-use codegenie_remediate::{Orchestrator, Ports};
+use codegenie_ports::{Plugin, Repairer, SecurityGate};
+use codegenie_remediate::{Options, Orchestrator, Ports, refusal};
 use codegenie_repair::ModelRepairer;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use crate::{
     AdvisoryId, AdvisoryIndex, ApplyContext, Approver, Config, Error, EventLog, RemediationOutcome, Replay, Report,
-    Signal, Stage6Validator, StageOutcome, Transform, TriedPlan, Validation, WorkflowId,
+    RunStatus, Signal, Stage6Validator, StageOutcome, Transform, TriedPlan, Validation, WorkflowId,
 };
 
 /// The ecosystems that a run can serve.
@@ -34,7 +34,7 @@ pub fn new_workflow_id() -> WorkflowId {
 #[derive(Clone)]
 pub struct RemediationOrchestrator {
     pub(crate) inner: Orchestrator,
-    recursive: bool,
+    config: Arc<Config>,
     interrupt: Shared<BoxFuture<'static, ()>>,
 }
 
@@ -47,14 +47,15 @@ impl RemediationOrchestrator {
 
     /// One from parts of your choice. Either way it uses this platform's jail: bubblewrap on Linux, `sandbox-exec` on macOS.
     pub fn new(registry: PluginRegistry, vuln_index: AdvisoryIndex, event_log: EventLog, config: &Config) -> Self {
+        let (gate, repairer) = users_of_models(config);
         let ports = Ports {
             plugins: registry.0,
             index: vuln_index.indexes,
             events: event_log.0,
             git: Arc::new(Libgit2 { env: config.host.env.clone() }),
             jail: config.jail(),
-            gate: Arc::new(crate::gate::wired(config)),
-            repairer: Arc::new(ModelRepairer(config.router())),
+            gate,
+            repairer,
         };
         let inner = Orchestrator {
             ports,
@@ -64,7 +65,7 @@ impl RemediationOrchestrator {
             approver: None,
             names: config.names(),
         };
-        Self { inner, recursive: config.recursive, interrupt: std::future::pending().boxed().shared() }
+        Self { inner, config: Arc::new(config.clone()), interrupt: std::future::pending().boxed().shared() }
     }
 
     /// Calls `observer` with a few words each time the run turns to something else. They are for people, and may change.
@@ -160,24 +161,34 @@ impl RemediationOrchestrator {
         ctx: Option<ApplyContext>,
     ) -> BoxFuture<'static, Report> {
         let (context, only) = (ctx.unwrap_or_else(|| ApplyContext::new(new_workflow_id())), only.to_vec());
-        let (Self { inner, recursive, interrupt }, repo) = self.owned(repo);
-        Box::pin(async move { Box::pin(inner.run_projects(&repo, recursive, only, context, interrupt)).await })
+        let (Self { inner, config, interrupt }, repo) = self.owned(repo);
+        Box::pin(async move { Box::pin(inner.run_projects(&repo, config.recursive, only, context, interrupt)).await })
     }
 
     /// Verifies a stored run, and goes on from where it stopped. No finished validation is repeated.
     ///
     /// The run keeps the choices that it began with. Of this orchestrator's [`Config`] it takes only the values in
     /// `jail_env`, which are never stored, the models, and the limits on stages other than `validate` and `repair`.
-    /// A run that is over gives its report again.
+    /// A run that began with [`Config::model`] asks only that one. A run that is over gives its report again.
     pub fn resume(&self, repo: impl AsRef<Path>, run: WorkflowId) -> BoxFuture<'static, Report> {
-        let (Self { inner, interrupt, .. }, repo) = self.owned(repo);
-        Box::pin(async move { inner.resume(&repo, run, interrupt).await })
+        let (mut this, repo) = self.owned(repo);
+        Box::pin(async move {
+            match this.recall_model(&repo, run) {
+                Ok(()) => this.inner.resume(&repo, run, this.interrupt).await,
+                Err(error) => refusal(run, error),
+            }
+        })
     }
 
     /// Says yes, as [`Config::person`], to the question that a run is waiting on, and resumes it.
     pub fn approve(&self, repo: impl AsRef<Path>, run: WorkflowId) -> BoxFuture<'static, Report> {
-        let (Self { inner, interrupt, .. }, repo) = self.owned(repo);
-        Box::pin(async move { inner.approve(&repo, run, interrupt).await })
+        let (mut this, repo) = self.owned(repo);
+        Box::pin(async move {
+            match this.recall_model(&repo, run) {
+                Ok(()) => this.inner.approve(&repo, run, this.interrupt).await,
+                Err(error) => refusal(run, error),
+            }
+        })
     }
 
     /// Says no, as [`Config::person`], which ends a waiting run for good.
@@ -216,4 +227,21 @@ impl RemediationOrchestrator {
     fn owned(&self, repo: impl AsRef<Path>) -> (Self, PathBuf) {
         (self.clone(), repo.as_ref().to_owned())
     }
+
+    /// Takes on the model that a stored run named. One that waits has mostly done its repairs, and so needs no key.
+    fn recall_model(&mut self, repo: &Path, run: WorkflowId) -> Result<(), Error> {
+        // What is wrong with a run that cannot be read is told when it is opened.
+        let Ok(stored) = self.inner.ports.events.run(repo, run) else { return Ok(()) };
+        let Some(name) = Options::of(&stored.record).and_then(|options| options.model) else { return Ok(()) };
+        let config = Arc::make_mut(&mut self.config);
+        config.model = Some(name);
+        (self.inner.ports.gate, self.inner.ports.repairer) = users_of_models(config);
+        if stored.record.run.status() == RunStatus::Interrupted { config.require_model() } else { Ok(()) }
+    }
+}
+
+/// A model that is named for repairs reviews them only if `config.yaml` says that it can.
+fn users_of_models(config: &Config) -> (Arc<dyn SecurityGate>, Arc<dyn Repairer>) {
+    let router = config.router(&config.stages.repair.model);
+    (Arc::new(crate::gate::wired(config, router.clone())), Arc::new(ModelRepairer(router)))
 }

@@ -44,6 +44,7 @@ pub use run::history::RunHistory;
 pub use run::init::TriedPlan;
 pub use run::orchestrator::{Orchestrator, person};
 pub use run::project::{Head, open};
+pub use run::resume::refusal;
 pub use scan::list::{resolve, scan, scan_all};
 pub use scan::projects::{Search, unread};
 pub use scan::triage::Scope;

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use codegenie_ledger::Record;
 use codegenie_ports::{Limits, Openings, OwnPackage};
 use codegenie_types::{AdvisoryId, ApprovalMode, Attempt, BranchName, Capabilities, Ecosystem, Severity, WorkflowId};
 use jiff::Timestamp;
@@ -63,6 +64,9 @@ pub struct Options {
     pub dry_run: bool,
     #[serde(default)]
     pub repair: bool,
+    /// The only model that may be asked, as the user named it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     pub filters: Filters,
     #[serde(default)]
     pub own_packages: Vec<OwnPackage>,
@@ -79,6 +83,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// Those that a run began with, if they can be read.
+    pub fn of(record: &Record) -> Option<Self> {
+        Settings::deserialize(&record.run.request.as_ref()?.settings).ok().map(|settings| settings.options)
+    }
+
     pub(crate) fn limits_for(&self, ecosystem: Ecosystem) -> Limits {
         match ecosystem {
             Ecosystem::Npm => self.limits,

@@ -11,9 +11,12 @@ pub(crate) struct Choices {
     /// Keep fixes that cross a major version, if they pass
     #[arg(long)]
     allow_major: bool,
-    /// When an upgrade breaks the tests, send source to a model from config.yaml and let it adapt the call sites
+    /// When an upgrade breaks the tests, send source to a model and let it adapt the call sites
     #[arg(long)]
     repair: bool,
+    /// The only model to ask: anthropic:NAME, openai:NAME, ollama:NAME, or an id from config.yaml
+    #[arg(long, requires = "repair")]
+    model: Option<String>,
     /// What needs a person's yes: prompt, auto, deny or yolo [default: auto]
     #[arg(long, value_name = "MODE")]
     approval: Option<ApprovalMode>,
@@ -142,6 +145,7 @@ impl Choices {
         config.commit_prefix = self.commit_prefix.clone().or(config.commit_prefix.take());
         self.filters.configure(config);
         (config.allow_major, config.repair) = (self.allow_major, self.repair);
+        config.model.clone_from(&self.model);
         config.approval = self.approval.unwrap_or(config.approval);
         config.stages.validate.max_retries = self.max_retries.unwrap_or(config.stages.validate.max_retries);
         config.max_test_runs = self.max_test_runs.map_or(config.max_test_runs, NonZeroUsize::get);

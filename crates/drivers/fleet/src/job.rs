@@ -32,6 +32,9 @@ pub(crate) struct Request {
     label: Option<String>,
     allow_major: bool,
     repair: bool,
+    /// Only its name: each worker has its own key and address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
     approval: ApprovalMode,
     manager: Option<String>,
     min_release_age: Duration,
@@ -72,6 +75,7 @@ impl Job {
             label,
             allow_major: config.allow_major,
             repair: config.repair,
+            model: config.model.clone(),
             approval: config.approval,
             manager: config.manager.clone(),
             min_release_age: config.min_release_age,
@@ -95,7 +99,7 @@ impl Job {
     pub(crate) fn configure(&self, mut config: Config) -> Config {
         let request = self.request.clone();
         (config.allow_major, config.repair, config.approval) = (request.allow_major, request.repair, request.approval);
-        (config.manager, config.test_command) = (request.manager, request.test_command);
+        (config.manager, config.test_command, config.model) = (request.manager, request.test_command, request.model);
         (config.build_command, config.require_green) = (request.build_command, request.require_green);
         (config.min_severity, config.omit_dev) = (request.min_severity, request.omit_dev);
         (config.own_packages, config.commit_prefix) = (request.own_packages, request.commit_prefix);

@@ -200,7 +200,7 @@ fn is_a_replay(run: WorkflowId) -> Error {
 }
 
 /// The report on a run that was left as it is.
-fn refusal(run: WorkflowId, error: Error) -> Report {
+pub fn refusal(run: WorkflowId, error: Error) -> Report {
     let mut report = Report::new(SCHEMA_VERSION, run, OutcomeKind::Failed);
     report.reason =
         (error.escalation() == Some(Escalation::AuditChainCorrupted)).then_some(Reason::CheckpointIntegrity);

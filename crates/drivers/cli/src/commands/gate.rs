@@ -18,6 +18,9 @@ pub(crate) struct Review {
     /// Only the files that differ from where HEAD left this revision
     #[arg(long, value_name = "REF")]
     diff: Option<String>,
+    /// The only model to ask: anthropic:NAME, openai:NAME, ollama:NAME, or an id from config.yaml
+    #[arg(long)]
+    model: Option<String>,
     /// How often a model is asked about each file; with 0 no code is sent to one [default: 3]
     #[arg(long, value_name = "K")]
     rolls: Option<u8>,
@@ -29,6 +32,8 @@ pub(crate) struct Review {
 pub(crate) async fn run(mut config: Config, args: &Review, output: Output) -> Result<Exit, Error> {
     config.gate.rolls = args.rolls.map_or(config.gate.rolls, usize::from);
     config.gate.depth = args.depth.unwrap_or(config.gate.depth);
+    config.model.clone_from(&args.model);
+    config.require_model()?;
     let progress = Progress::new();
     let spinner = progress.clone();
     let gate = args.diff.iter().fold(Gate::new(&config).on_progress(move |it| spinner.step(it)), Gate::changed_since);

@@ -50,6 +50,7 @@ pub(crate) async fn run(mut config: Config, args: &Remediate, output: Output) ->
     args.choices.configure(&mut config);
     args.jail.configure(&mut config)?;
     args.pull_requests.configure(&mut config);
+    config.require_model()?;
     if args.open_pr {
         // A token that is missing should show before the work, and not after it.
         Publisher::open(&args.repo, &config, |_| {}).await?;

@@ -54,6 +54,7 @@ async fn fleet(mut config: Config, args: args::Run, output: Output) -> Result<Ex
     let work = async {
         match &args.temporal {
             None => {
+                fleet.config.require_model()?;
                 let index = AdvisoryIndex::on_demand(&fleet.config, |_| {});
                 index.staleness().inspect(|it| output::warn(it));
                 fleet.run_here(index, args.jobs.count()).await
