@@ -60,7 +60,7 @@ impl Anthropic {
         if let Some(temperature) = prompt.temperature {
             body["temperature"] = temperature.into();
         }
-        self.endpoint.stream::<Blocks>(|| self.request("messages", Some(&body))).await
+        self.endpoint.stream(Blocks::default, || self.request("messages", Some(&body))).await
     }
 
     /// Anthropic's own clients take a base without `/v1`, and OpenAI's take one with it, so users write both.

@@ -114,11 +114,12 @@ impl Endpoint {
     /// Half a reply is worth nothing, so one that breaks off is asked for again as a whole.
     pub(crate) async fn stream<A: Assembly>(
         &self,
+        assembly: impl Fn() -> A,
         request: impl Fn() -> RequestBuilder,
     ) -> Result<Reply, InferenceError> {
         let mut failures = 0;
         loop {
-            let (why, pause) = match self.once::<A>(request()).await {
+            let (why, pause) = match self.once(assembly(), request()).await {
                 Ok(reply) => return Ok(reply),
                 Err(Setback::Lasting(error)) => return Err(error),
                 Err(Setback::Passing(why, pause)) => (why, pause.unwrap_or(FIRST_PAUSE * (1 << failures))),
@@ -133,14 +134,13 @@ impl Endpoint {
         }
     }
 
-    async fn once<A: Assembly>(&self, request: RequestBuilder) -> Result<Reply, Setback> {
+    async fn once<A: Assembly>(&self, mut assembly: A, request: RequestBuilder) -> Result<Reply, Setback> {
         let response = request.send().await.map_err(|error| Setback::Passing(described(error), None))?;
         let status = response.status();
         if !status.is_success() {
             let headers = response.headers().clone();
             return Err(Setback::of_status(status, &headers, &self.without_key(&body(response).await)));
         }
-        let mut assembly = A::default();
         let mut events = A::split(response).filter(|event| std::future::ready(!event.trim().is_empty()));
         // What is not JSON is OpenAI's `[DONE]`, or else a piece of the reply is lost.
         while let Some(Ok(event)) = events.next().await.map(|event| serde_json::from_str::<Value>(&event)) {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::MAX_REPLY_BYTES;
 
 /// Puts one protocol's events together.
-pub(crate) trait Assembly: Default {
+pub(crate) trait Assembly {
     /// Stored replies bear it.
     const PROTOCOL: &str;
 

@@ -47,7 +47,7 @@ impl InferenceProvider for Ollama {
         if let Some(temperature) = prompt.temperature {
             body["options"]["temperature"] = temperature.into();
         }
-        self.endpoint.stream::<Lines>(|| self.endpoint.request("api/chat", Some(&body))).await
+        self.endpoint.stream(Lines::default, || self.endpoint.request("api/chat", Some(&body))).await
     }
 }
 

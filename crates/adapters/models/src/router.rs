@@ -42,7 +42,7 @@ impl ModelRouter for Router {
         if fit.is_empty() {
             let why = if dropped.is_empty() { "none is configured".to_owned() } else { dropped.join("; ") };
             return Err(Error::new("model.no_eligible_provider", format!("no model can be asked ({why})"))
-                .with_hint("name one with --model, or see `models` in config.yaml"));
+                .with_hint("see --model, or `models` in config.yaml"));
         }
         fit.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         Ok(fit.into_iter().map(|(_, card)| card).collect())

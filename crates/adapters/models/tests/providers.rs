@@ -239,6 +239,16 @@ data: {"type":"response.completed"}
 }
 
 #[tokio::test]
+async fn a_response_that_reaches_its_limit_is_cut_off_whatever_the_server_calls_it() {
+    let model = Model::scripted([]);
+    for (max_reply_tokens, is_truncated) in [(20, true), (21, false)] {
+        let prompt = Prompt { max_reply_tokens, ..Prompt::default() };
+        let reply = provider("openai-responses", &model.base_url("openai")).infer(&prompt).await;
+        assert_eq!(reply.unwrap().is_truncated, is_truncated);
+    }
+}
+
+#[tokio::test]
 async fn a_refusal_is_no_empty_reply() {
     let chat = "data: {\"choices\":[{\"delta\":{\"refusal\":\"No.\"},\"finish_reason\":\"stop\"}]}\n\n";
     let responses = r#"data: {"type":"response.output_item.done","item":{"content":[{"type":"refusal","refusal":"No."}]}}

@@ -35,7 +35,7 @@ pub(super) async fn complete(endpoint: &Endpoint, prompt: &Prompt, limit: &str) 
     if let Some(temperature) = prompt.temperature {
         body["temperature"] = temperature.into();
     }
-    endpoint.stream::<Chunks>(|| endpoint.request("chat/completions", Some(&body))).await
+    endpoint.stream(Chunks::default, || endpoint.request("chat/completions", Some(&body))).await
 }
 
 pub(crate) fn tool(ToolSpec { name, description, parameters }: &ToolSpec) -> Value {

@@ -31,7 +31,8 @@ pub(super) async fn create(endpoint: &Endpoint, prompt: &Prompt) -> Result<Reply
     if let Some(temperature) = prompt.temperature {
         body["temperature"] = temperature.into();
     }
-    endpoint.stream::<Items>(|| endpoint.request("responses", Some(&body))).await
+    let items = || Items { limit: prompt.max_reply_tokens, ..Items::default() };
+    endpoint.stream(items, || endpoint.request("responses", Some(&body))).await
 }
 
 /// A strict tool could have no optional parameter.
@@ -47,6 +48,8 @@ fn assistant(text: &str, calls: &[ToolCall]) -> Vec<Value> {
 
 #[derive(Default)]
 struct Items {
+    /// On the reply's tokens. llama.cpp calls a reply that reaches it completed.
+    limit: usize,
     /// An item's encrypted reasoning is whole only in the event that says that it is done.
     done: Vec<Value>,
     tokens: Option<usize>,
@@ -62,6 +65,9 @@ impl Assembly for Items {
             ("response.output_item.done", _) => {
                 self.done.push(event["item"].clone());
                 return false;
+            }
+            ("response.completed", _) if count(&response["usage"]["output_tokens"]) == Some(self.limit) => {
+                Ending::Truncated
             }
             ("response.completed", _) => Ending::Whole,
             ("response.incomplete", reason @ "content_filter") => Ending::Declined(reason.to_owned()),
