@@ -64,7 +64,7 @@ struct Chunks {
     places: BTreeMap<u64, usize>,
     /// The fields of the message that hold reasoning, under the server's own names.
     reasoning: Map<String, Value>,
-    /// The `reasoning_details` of `OpenRouter`.
+    /// The `reasoning_details` that some gateways give.
     details: Vec<Map<String, Value>>,
     /// By the place of their call.
     extras: BTreeMap<usize, Value>,
@@ -82,8 +82,12 @@ impl Assembly for Chunks {
             append(&mut self.reasoning, field, &delta[field]);
         }
         self.reasoning.extend(delta[EXTRA].is_object().then(|| (EXTRA.to_owned(), delta[EXTRA].clone())));
-        list(&delta["reasoning_details"]).iter().filter_map(Value::as_object).for_each(|it| self.take_detail(it));
-        list(&delta["tool_calls"]).iter().for_each(|piece| self.take_call(piece));
+        for piece in list(&delta["reasoning_details"]).iter().filter_map(Value::as_object) {
+            self.take_detail(piece);
+        }
+        for piece in list(&delta["tool_calls"]) {
+            self.take_call(piece);
+        }
         match string(&choice["finish_reason"]) {
             "" => {}
             "abort" | "error" => self.reply.ending = Ending::BrokenOff,
