@@ -6,6 +6,7 @@
 mod advisories;
 mod approval;
 mod audit;
+mod briefs;
 mod broken_input;
 mod cargo;
 mod checks;
@@ -19,6 +20,7 @@ mod forges;
 mod gate;
 mod git;
 mod jail;
+mod judging;
 mod layout;
 mod library;
 mod lockfiles;

@@ -14,16 +14,11 @@ fn the_search_drops_what_breaks_and_compiles_nothing_twice() {
     rust.crates.publish([Crate::from("bad@1.0.1").file("src/lib.rs", "pub const RENAMED: u8 = 1;")]);
     rust.advise(&crate_advisory(2, "bad", "0..1.0.1"));
     with_tests(&rust, "#[test] fn works() { assert!(!bad::VERSION.is_empty()) }");
-    let model = Model::scripted([]);
-    rust.employ(&model);
 
-    let ran = rust.json(&["remediate", "--repair"]);
+    let ran = rust.json(&["remediate"]);
     assert_eq!(rust.crates_at(&ran.branch()), "bad@1.0.0 idle@1.0.0 lib@1.0.1");
-    ran.says("cannot find value `VERSION`").says("--repair is refused: it has no guards");
-    assert_eq!(
-        (column(&ran.json["remaining"], "reason"), &ran.json["repairs"]),
-        (vec!["breaks_tests".into()], &json!([]))
-    );
+    ran.says("cannot find value `VERSION`");
+    assert_eq!(column(&ran.json["remaining"], "reason"), ["breaks_tests"]);
     let logs = Path::new(ran.json["report_path"].as_str().unwrap()).parent().unwrap().read_dir().unwrap().flatten();
     let logs = logs.filter(|it| it.path().extension().is_some_and(|it| it == "log"));
     let logs: String = logs.map(|it| std::fs::read_to_string(it.path()).unwrap()).collect();

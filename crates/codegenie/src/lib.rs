@@ -89,13 +89,13 @@ pub use codegenie_remediate::{
 pub use codegenie_trust::TrustOutcome;
 pub use codegenie_types::text::printable;
 pub use codegenie_types::{
-    AdvisoryId, Approval, ApprovalMode, Artifact, ArtifactStatus, Attempt, Audit, BranchName, Capabilities, Change,
-    ChangedPackage, CheckPlan, CommitId, Concern, Confidence, Damage, Digest, Divergence, Error, Evidence, Failure,
-    FailureReason, Finding, Fixed, GateFinding, GateReport, Ignored, Justification, Leg, Moment, NotAssessed,
-    OutcomeKind, ProjectOutcome, ProjectSummary, Publication, PullRequest, PullRequestAction, Reason, Receipt, Recipe,
-    Related, Remaining, Repair, Replay, Report, Risk, RiskLevel, RiskSignal, Rule, RunDetails, RunStatus, RunSummary,
-    SCHEMA_VERSION, ScanReport, Scoped, Service, ServiceKind, Severity, Signal, SignalKind, StaleCopy, StateId, Tier,
-    Tool, Unresolved, Verdict, WorkflowId,
+    AdvisoryId, Approval, ApprovalMode, Artifact, ArtifactStatus, Attempt, Audit, BranchName, Brief, Capabilities,
+    Change, ChangeOutcome, ChangedPackage, CheckPlan, CommitId, Concern, Confidence, Damage, Digest, Divergence, Error,
+    Evidence, Failure, FailureReason, Finding, Fixed, GateFinding, GateReport, Ignored, JudgedProject, Judgement,
+    Justification, Leg, Moment, NotAssessed, OutcomeKind, ProjectOutcome, ProjectSummary, Publication, PullRequest,
+    PullRequestAction, Reason, Receipt, Recipe, Related, Remaining, Repair, Replay, Report, Risk, RiskLevel,
+    RiskSignal, Rule, RunDetails, RunStatus, RunSummary, SCHEMA_VERSION, ScanReport, Scoped, Service, ServiceKind,
+    Severity, Signal, SignalKind, StaleCopy, StateId, Tier, Tool, Unresolved, Verdict, WorkflowId,
 };
 /// The type of every time in this API.
 #[doc(no_inline)]

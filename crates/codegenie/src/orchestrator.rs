@@ -10,8 +10,8 @@ use futures::future::{BoxFuture, Shared};
 use jiff::Timestamp;
 
 use crate::{
-    AdvisoryId, AdvisoryIndex, ApplyContext, Approver, Config, Error, EventLog, RemediationOutcome, Replay, Report,
-    RunStatus, Signal, Stage6Validator, StageOutcome, Transform, TriedPlan, Validation, WorkflowId,
+    AdvisoryId, AdvisoryIndex, ApplyContext, Approver, Config, Error, EventLog, Judgement, RemediationOutcome, Replay,
+    Report, RunStatus, Signal, Stage6Validator, StageOutcome, Transform, TriedPlan, Validation, WorkflowId,
 };
 
 /// The ecosystems that a run can serve.
@@ -217,6 +217,15 @@ impl RemediationOrchestrator {
     /// Gives the `install` signal and, if that passed, any `build` signal and the `tests` signal.
     pub async fn check(&self, repo: impl AsRef<Path>) -> Result<Vec<Signal>, Error> {
         Box::pin(self.inner.check(repo.as_ref(), &ApplyContext::new(new_workflow_id()), Timestamp::now())).await
+    }
+
+    /// Judges the working tree, with all that is committed, modified or new in it, as it would a fix of its own.
+    ///
+    /// It is compared with the commit at which HEAD left `base`, or else the default branch. Only the built-in validator
+    /// is asked, and nothing is written.
+    pub async fn judge(&self, repo: impl AsRef<Path>, base: Option<&str>) -> Result<Judgement, Error> {
+        let context = ApplyContext::new(new_workflow_id());
+        Box::pin(self.inner.judge(repo.as_ref(), base, &context, Timestamp::now())).await
     }
 
     /// Works out how the project is checked, and tries that on its HEAD in the jail. It writes nothing.

@@ -11,6 +11,20 @@ pub trait GitOps: Send + Sync {
 
     /// The same at an earlier HEAD. Fails with `git.base_gone` if neither HEAD nor a reference leads to it any more.
     fn open_at(&self, project: &Path, commit: &CommitId) -> Result<Arc<dyn Checkout>>;
+
+    /// The working tree, and the commit at which HEAD left `base` or else the default branch. It writes nothing.
+    fn compare(&self, project: &Path, base: Option<&str>) -> Result<Comparison>;
+}
+
+/// A change that somebody has made to a repository.
+pub struct Comparison {
+    /// What the revision that it is compared with is called.
+    pub base: String,
+    pub before: Arc<dyn Checkout>,
+    /// A commit in memory of all that `git add --all` would take.
+    pub after: Arc<dyn Checkout>,
+    /// Each file that was added, altered or deleted, in the whole repository.
+    pub changed: Vec<RepoPath>,
 }
 
 /// A repository's files: those of a commit, or those on disk.
@@ -43,6 +57,9 @@ pub trait SourceTree: Send + Sync {
 /// No call runs a hook, a filter, a prompt or a credential helper, and none changes HEAD, the index or a file.
 pub trait Checkout: SourceTree {
     fn commit(&self) -> &CommitId;
+
+    /// The same commit, for the project in a `folder` of the repository's.
+    fn for_project(&self, folder: &RepoPath) -> Arc<dyn Checkout>;
 
     /// Who git takes the user to be.
     fn identity(&self) -> Option<String>;

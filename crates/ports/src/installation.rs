@@ -23,10 +23,8 @@ pub trait Installation: Send + Sync {
         None
     }
 
-    /// What the lock entry with this key says of itself, for a repair.
-    fn documents(&self, _key: &str) -> Vec<Document> {
-        Vec::new()
-    }
+    /// What the lock entry with this key says of itself.
+    fn manual(&self, key: &str) -> Manual;
 
     /// Runs a `line` for `sh` in the project's folder, and watches whether it reads the code of the lock entries with
     /// these keys.
@@ -101,6 +99,14 @@ pub struct StepRun {
     /// The end of its output.
     #[serde(skip)]
     pub output: String,
+}
+
+/// What somebody needs of an installed package in order to adapt a project to it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Manual {
+    pub documents: Vec<Document>,
+    /// What source calls it, beside its name in the registry.
+    pub import_names: BTreeSet<String>,
 }
 
 /// A changelog, or a declaration of types.

@@ -208,6 +208,16 @@ impl AllowedHost {
     }
 }
 
+/// As it is parsed.
+impl fmt::Display for AllowedHost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.ports[..] {
+            [port] => write!(f, "{}:{port}", self.name),
+            _ => f.write_str(&self.name),
+        }
+    }
+}
+
 impl FromStr for AllowedHost {
     type Err = Error;
 

@@ -23,12 +23,12 @@ pub use conventions::{CiJob, CiStep, Containers, Conventions, Sourced};
 pub use event_log::{EventLog, RunLog, STATE_DIR, StoredRun};
 pub use forge::{Forge, Listing, NewPullRequest, PullRequestConfig, Standing};
 pub use gate::{GateConfig, Review, SecurityGate, SourceReader, Sources, is_source, is_written};
-pub use git::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
+pub use git::{Checkout, Commit, Comparison, GitOps, SourceTree, WrittenBranch};
 pub use inference::{
     InferenceError, InferenceProvider, Message, ModelCard, ModelRouter, ModelStageConfig, Prompt, Reply, ToolCall,
     ToolSpec, Verbatim, estimate_tokens,
 };
-pub use installation::{Document, Finished, Installation, StepRun, Task, TaskRun};
+pub use installation::{Document, Finished, Installation, Manual, StepRun, Task, TaskRun};
 pub use jail::{
     AllowedHost, JailOutcome, JailRun, JailSpec, Limits, Located, MachineProgram, Openings, SubprocessJail, Toolchain,
     Volume,
@@ -41,6 +41,6 @@ pub use package_manager::{
 pub use registry::{OwnPackage, Provenance, RegistryHost, RegistryStatus};
 pub use releases::Releases;
 pub use remote::{Branches, Remote, RemoteCommit};
-pub use repair::{RepairConfig, RepairHost, RepairTask, Repairer, SourceEdit, TestResult};
+pub use repair::{Breakage, RepairConfig, RepairHost, RepairTask, Repairer, SourceEdit, TestResult};
 pub use vuln_index::VulnIndex;
 pub use yaml::yaml_documents;

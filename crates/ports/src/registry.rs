@@ -17,6 +17,12 @@ impl RegistryHost {
     }
 }
 
+impl std::fmt::Display for RegistryHost {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 impl FromStr for RegistryHost {
     type Err = Error;
 

@@ -2,12 +2,12 @@
 
 use async_trait::async_trait;
 use codegenie_ledger::{Event, Question};
-use codegenie_types::{Digest, Error, Files, PackageName, Result, Tool, Version};
+use codegenie_types::{CheckPlan, Digest, Ecosystem, Error, Files, PackageName, Result, Tool, Version};
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Checkout, Document, ModelStageConfig};
+use crate::{Checkout, Comparison, Manual, ModelStageConfig};
 
 #[async_trait]
 pub trait Repairer: Send + Sync {
@@ -16,21 +16,32 @@ pub trait Repairer: Send + Sync {
     ///
     /// It must be a function of `task` and of what `host` answers, since a run is resumed by deriving it again.
     async fn repair(&self, task: RepairTask<'_>, host: &dyn RepairHost) -> Result<(usize, Result<SourceEdit, Error>)>;
+
+    /// What somebody else needs in order to do that, in Markdown: the failure, the call sites and the changelog.
+    fn brief(&self, breakage: &Breakage) -> Result<String>;
+
+    /// Those files of somebody else's change that alter the project's check, each with how. No repair could do that.
+    fn tampering(&self, change: &Comparison, ecosystem: Ecosystem, plan: &CheckPlan) -> Result<Vec<String>>;
 }
 
-/// An upgrade that installs, and fails the tests.
-pub struct RepairTask<'a> {
+/// An upgrade that fails the project's checks.
+pub struct Breakage<'a> {
     pub checkout: &'a dyn Checkout,
+    pub ecosystem: Ecosystem,
+    pub plan: CheckPlan,
     /// What earlier repairs made of the source.
     pub edited: Files,
     pub package: &'a PackageName,
     pub from: &'a Version,
     pub to: &'a Version,
     pub failure: TestResult,
-    /// Those of the new version.
-    pub documents: Vec<Document>,
-    /// The line that replaces the project's test script, if one does.
-    pub test_command: Option<&'a str>,
+    /// That of the new version.
+    pub manual: Manual,
+}
+
+pub struct RepairTask<'a> {
+    /// It installs, and fails the build or the tests.
+    pub breakage: Breakage<'a>,
     pub config: &'a RepairConfig,
     /// What earlier repairs took of the run's tokens.
     pub tokens_used: usize,

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cap_std::fs::Dir;
-use codegenie_ports::{Checkout, Commit, GitOps, SourceTree, WrittenBranch};
+use codegenie_ports::{Checkout, Commit, Comparison, GitOps, SourceTree, WrittenBranch};
 use codegenie_types::{BranchName, Capabilities, CommitId, Contents, Error, Files, RepoPath, Result};
 use git2::{ErrorCode, Oid, Patch, Repository, Tree};
 
 use crate::author::Author;
-use crate::{branch, content, export, failed, root};
+use crate::{branch, content, export, failed, root, snapshot};
 
 /// Far more than a fix takes. A branch from another line of history would go on to its root.
 const MAX_COMMITS: usize = 1000;
@@ -33,7 +33,28 @@ impl GitOps for Libgit2 {
             return Err(Error::new("git.base_gone", format!("the run began at the commit {commit}, which is gone"))
                 .with_hint("its history was rewritten or its branch deleted, so start a new run"));
         }
-        Ok(Arc::new(Head { base, commit: commit.clone(), ..head }))
+        Ok(Arc::new(head.at(base)?))
+    }
+
+    fn compare(&self, project: &Path, base: Option<&str>) -> Result<Comparison> {
+        let head = Head::open(project, &self.env)?;
+        let repository = head.repository();
+        let root = Dir::open_ambient_dir(&head.workdir, cap_std::ambient_authority())
+            .map_err(|error| Error::caused("input.unreadable", head.workdir.display(), &error))?;
+        let after = snapshot::take(&repository, &root, &repository.find_commit(head.base).map_err(failed)?)?;
+        let base = base.or_else(|| snapshot::default_branch(&repository)).or((after != head.base).then_some("HEAD"));
+        let base = base.ok_or_else(|| {
+            Error::new("check.no_base", "all is committed, and there is no default branch to compare it with")
+                .with_hint("name a branch or a commit with --base; a shallow clone has to fetch it first")
+        })?;
+        let before = snapshot::fork_point(&repository, base)?;
+        let changed = snapshot::changed(&repository, before, after)?;
+        Ok(Comparison {
+            base: base.to_owned(),
+            before: Arc::new(head.at(before)?),
+            after: Arc::new(head.at(after)?),
+            changed,
+        })
     }
 }
 
@@ -41,8 +62,9 @@ pub(crate) fn unsupported(project: &Path, what: &str) -> Error {
     Error::new("git.unsupported_format", format!("{} uses {what}, which libgit2 cannot open", project.display()))
 }
 
+#[derive(Clone)]
 pub(crate) struct Head {
-    repository: Mutex<Repository>,
+    repository: Arc<Mutex<Repository>>,
     env: BTreeMap<String, String>,
     workdir: PathBuf,
     location: PathBuf,
@@ -89,7 +111,7 @@ impl Head {
         let base = base?.id();
         let commit = base.to_string().parse()?;
         Ok(Self {
-            repository: Mutex::new(repository),
+            repository: Arc::new(Mutex::new(repository)),
             env: env.clone(),
             workdir,
             location,
@@ -98,6 +120,10 @@ impl Head {
             commit,
             tracked: OnceLock::new(),
         })
+    }
+
+    fn at(&self, commit: Oid) -> Result<Self> {
+        Ok(Self { base: commit, commit: commit.to_string().parse()?, tracked: OnceLock::new(), ..self.clone() })
     }
 
     fn repository(&self) -> MutexGuard<'_, Repository> {
@@ -151,6 +177,11 @@ impl SourceTree for Head {
 impl Checkout for Head {
     fn commit(&self) -> &CommitId {
         &self.commit
+    }
+
+    fn for_project(&self, folder: &RepoPath) -> Arc<dyn Checkout> {
+        let location = if folder.is_root() { self.workdir.clone() } else { self.workdir.join(folder) };
+        Arc::new(Self { project: folder.clone(), location, tracked: OnceLock::new(), ..self.clone() })
     }
 
     fn identity(&self) -> Option<String> {

@@ -15,6 +15,7 @@ mod line_ends;
 mod program;
 mod remote;
 mod root;
+mod snapshot;
 mod worktree;
 
 use codegenie_types::{Error, RepoPath, Result};

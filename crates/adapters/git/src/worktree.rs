@@ -8,7 +8,7 @@ use codegenie_ports::SourceTree;
 use codegenie_types::{Error, RepoPath, Result};
 use git2::Repository;
 
-use crate::{check_size, content, failed, root};
+use crate::{check_size, content, failed, root, snapshot};
 
 /// A project's files as they are on disk, whether or not they are in a repository. It reads nothing outside that.
 pub struct Worktree {
@@ -51,11 +51,7 @@ impl Worktree {
             )
         };
         let repository = self.repository().ok_or_else(outside)?;
-        let commit = |name| repository.revparse_single(name).and_then(|it| it.peel_to_commit()).map(|it| it.id());
-        let other = commit(reference)
-            .map_err(|error| Error::new("git.unknown_revision", format!("{reference}: {}", error.message())))?;
-        // A shallow clone may not reach back that far.
-        let base = commit("HEAD").and_then(|head| repository.merge_base(head, other)).unwrap_or(other);
+        let base = snapshot::fork_point(&repository, reference)?;
         let tree = repository.find_commit(base).and_then(|commit| commit.tree()).map_err(failed)?;
         let lines = |bytes: Result<Option<Vec<u8>>>| {
             bytes.ok().flatten().map(|it| it.into_iter().filter(|byte| *byte != b'\r').collect::<Vec<_>>())

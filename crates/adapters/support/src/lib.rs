@@ -4,6 +4,7 @@
 
 pub mod answer;
 pub mod cache;
+pub mod changelog;
 mod conflict;
 mod groups;
 mod host;

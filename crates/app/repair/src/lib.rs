@@ -2,11 +2,13 @@
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
+mod brief;
 mod context;
 mod dialogue;
 mod documents;
 mod excerpt;
 mod guard;
+mod language;
 mod named;
 mod plain;
 mod session;

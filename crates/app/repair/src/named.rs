@@ -1,17 +1,17 @@
-//! The files that the test script names: itself, through other scripts, or in its runner's configuration.
+//! The files that the build and the test command name: themselves, through other scripts, or in its runner's configuration.
 
 use std::collections::HashSet;
 
-use codegenie_types::RepoPath;
+use codegenie_types::{CheckPlan, RepoPath};
 use globset::{GlobBuilder, GlobMatcher};
 use serde_json::Value;
 
-use crate::{guard, pattern};
+use crate::language::{JavaScript, Language, RUNNERS, Read};
+use crate::pattern;
 
 /// A folder or a pattern given to one of these is what is being checked, or a filter on tests that are known anyway.
 const TAKE_SOURCE: &str = "babel biome coffee eslint esbuild jest jscs jshint jslint oxlint prettier semistandard \
-    standard swc tsc tslint tsup vitest xo --include --all --src";
-const RUNNERS: [&str; 6] = ["ava", "c8", "jest", "mocha", "nyc", "tap"];
+    standard swc tsc tslint tsup vitest xo --include --all --src black compileall flake8 isort mypy pylint ruff --cov --source";
 
 #[derive(Default)]
 pub(crate) struct Named {
@@ -19,14 +19,17 @@ pub(crate) struct Named {
     patterns: Vec<GlobMatcher>,
 }
 
-/// Reads a file of the project's.
-type Read<'a> = &'a dyn Fn(&str) -> Option<String>;
-
 impl Named {
-    /// `command` is the line that runs instead of the test script. Paths are from the project's folder.
-    pub(crate) fn find<'a>(paths: impl Iterator<Item = &'a str>, read: Read, command: Option<&str>) -> Self {
+    /// Paths are from the project's folder.
+    pub(crate) fn find<'a>(paths: impl Iterator<Item = &'a str>, read: Read, plan: &CheckPlan) -> Self {
         let mut named = Self::default();
-        named.follow(&RepoPath::default(), command.unwrap_or_default(), read);
+        let root = RepoPath::default();
+        for command in commands(&root, plan.build_command.as_deref().unwrap_or_default(), read) {
+            // The other files that a build names are what it builds.
+            let script = pattern!(r"\b(?:node|ts-node|tsx|python3?)\s+(?:-\S+\s+)*([\w./-]+)").captures(&command);
+            named.files.extend(script.and_then(|found| root.join(&found[1])).map(|path| path.to_string()));
+        }
+        named.follow(&root, plan.test_command.as_deref().unwrap_or_default(), read);
         for path in paths.filter(|path| !path.contains("node_modules/")) {
             let folder = RepoPath::default().join(path).and_then(|path| path.parent()).unwrap_or_default();
             if path.rsplit('/').next() == Some("package.json") {
@@ -36,7 +39,7 @@ impl Named {
                     named.configured(&folder, &manifest[runner].to_string());
                 }
             } else if pattern!(r"(?i)jest|vite|mocha|karma|ava\.|taprc|jasmine|playwright").is_match(path)
-                && (guard::is_configuration(path) || !guard::is_source(path))
+                && (JavaScript.configures_a_tool(path) || !JavaScript.is_source(path, ""))
             {
                 let text = read(path).unwrap_or_default();
                 named.configured(&folder, &text);
@@ -53,42 +56,19 @@ impl Named {
     }
 
     fn follow(&mut self, folder: &RepoPath, line: &str, read: Read) {
-        let scripts = manifest(folder, read)["scripts"].take();
-        let mut pending = vec![line.to_owned()];
-        let mut seen = HashSet::new();
-        while let Some(line) = pending.pop() {
-            for command in line.split(['&', '|', ';', '\n']) {
-                let mut takes_source = false;
-                let command = &*pattern!(r#"\b[A-Z_]+=[^-'"\s]\S*"#).replace_all(command, "");
-                let words = command.split([' ', '\t', '\r', '=', '\'', '"', '`', '(', ')', '<', '>']);
-                let runs_scripts =
-                    pattern!(r"\b(p?npm|yarn|run-[sp]|concurrently|--run|turbo|lerna)\b").is_match(command);
-                let makefile = pattern!(r"\bmake\b").is_match(command).then(|| read(folder.child("Makefile").as_str()));
-                let mut next = makefile.flatten().map_or_else(Vec::new, |text| recipes(&text, command));
-                for word in words.filter(|word| !word.is_empty()) {
-                    takes_source |= TAKE_SOURCE.split_whitespace().any(|it| Some(it) == word.rsplit('/').next());
-                    let script = glob(word.trim_start_matches("npm:")).filter(|_| runs_scripts);
-                    for (name, body) in scripts.as_object().into_iter().flatten() {
-                        let hooked = [Some(&**name), name.strip_prefix("pre"), name.strip_prefix("post")];
-                        if hooked.into_iter().flatten().any(|name| script.as_ref().is_some_and(|it| it.is_match(name)))
-                        {
-                            next.extend(body.as_str().map(str::to_owned));
-                        }
-                    }
-                    let Some(path) = folder.join(word) else { continue };
-                    if pattern!(r"(\.(sh|bash|opts)|(^|/)[a-z_-]+)$").is_match(path.as_str()) {
-                        next.extend(read(path.as_str()).filter(|text| !pattern!(r"^#!.*node").is_match(text)));
-                    }
-                    if !takes_source && !path.is_root() && path != *folder && word.contains(['*', '{']) {
-                        self.patterns.extend(glob(path.as_str()));
-                    } else if !takes_source && path != *folder && runs_folders(command) {
-                        self.patterns.extend(glob(&format!("{}/**", globset::escape(path.as_str()))));
-                    }
-                    if !takes_source || guard::is_source(word) {
-                        self.files.insert(path.to_string());
-                    }
+        for command in commands(folder, line, read) {
+            let mut takes_source = false;
+            for word in words(&command) {
+                takes_source |= TAKE_SOURCE.split_whitespace().any(|it| Some(it) == word.rsplit('/').next());
+                let Some(path) = folder.join(word) else { continue };
+                if !takes_source && !path.is_root() && path != *folder && word.contains(['*', '{']) {
+                    self.patterns.extend(glob(path.as_str()));
+                } else if !takes_source && path != *folder && runs_folders(&command) {
+                    self.patterns.extend(glob(&format!("{}/**", globset::escape(path.as_str()))));
                 }
-                pending.extend(next.into_iter().filter(|line| seen.insert(line.clone())));
+                if !takes_source || JavaScript.is_source(word, "") {
+                    self.files.insert(path.to_string());
+                }
             }
         }
     }
@@ -108,6 +88,48 @@ impl Named {
             }
         }
     }
+}
+
+/// Each command that a line runs: itself, or through the project's scripts, a shell script or a Makefile.
+fn commands(folder: &RepoPath, line: &str, read: Read) -> Vec<String> {
+    let scripts = manifest(folder, read)["scripts"].take();
+    let (mut all, mut pending, mut seen) = (Vec::new(), vec![line.to_owned()], HashSet::new());
+    while let Some(line) = pending.pop() {
+        for command in line.split(['&', '|', ';', '\n']) {
+            let command = pattern!(r#"\b[A-Z_]+=[^-'"\s]\S*"#).replace_all(command, "").into_owned();
+            let runs_scripts = pattern!(r"\b(p?npm|yarn|run-[sp]|concurrently|--run|turbo|lerna)\b").is_match(&command);
+            let makefile = pattern!(r"\bmake\b").is_match(&command).then(|| read(folder.child("Makefile").as_str()));
+            let mut next = makefile.flatten().map_or_else(Vec::new, |text| recipes(&text, &command));
+            for word in words(&command) {
+                next.extend(runs_scripts.then(|| scripts_called(word, &scripts)).into_iter().flatten());
+                let file =
+                    folder.join(word).filter(|it| pattern!(r"(\.(sh|bash|opts)|(^|/)[a-z_-]+)$").is_match(it.as_str()));
+                next.extend(
+                    file.and_then(|it| read(it.as_str())).filter(|it| !pattern!(r"^#!.*(node|python)").is_match(it)),
+                );
+            }
+            pending.extend(next.into_iter().filter(|line| seen.insert(line.clone())));
+            all.push(command);
+        }
+    }
+    all
+}
+
+fn words(command: &str) -> impl Iterator<Item = &str> {
+    command.split([' ', '\t', '\r', '=', '\'', '"', '`', '(', ')', '<', '>']).filter(|word| !word.is_empty())
+}
+
+/// The lines of the scripts that a name or a pattern stands for, with their hooks.
+fn scripts_called(word: &str, scripts: &Value) -> Vec<String> {
+    let Some(wanted) = glob(word.trim_start_matches("npm:")) else { return Vec::new() };
+    let is_called = |name: &str| {
+        [Some(name), name.strip_prefix("pre"), name.strip_prefix("post")]
+            .into_iter()
+            .flatten()
+            .any(|it| wanted.is_match(it))
+    };
+    let called = scripts.as_object().into_iter().flatten().filter(|(name, _)| is_called(name));
+    called.filter_map(|(_, line)| line.as_str().map(str::to_owned)).collect()
 }
 
 /// The recipes that a `make` command reaches, with its variables filled in.
@@ -159,7 +181,9 @@ mod tests {
         let manifest = manifest.to_string();
         let files = [("package.json", &*manifest), other];
         let read = |path: &str| files.iter().find(|it| it.0 == path).map(|it| it.1.to_owned());
-        let named = Named::find(files.iter().map(|it| it.0), &read, command);
+        let mut plan = CheckPlan::default();
+        (plan.build_command, plan.test_command) = (Some("npm run build".into()), command.map(str::to_owned));
+        let named = Named::find(files.iter().map(|it| it.0), &read, &plan);
         CANDIDATES.split(' ').filter(|path| named.holds(path)).collect::<Vec<_>>().join(" ")
     }
 
@@ -189,6 +213,12 @@ mod tests {
             named(&json!({}), ("web/package.json", r#"{"scripts": {"test": "node verify.js"}}"#), None),
             "web/verify.js"
         );
+    }
+
+    #[test]
+    fn a_build_names_the_scripts_that_it_runs_and_not_what_it_builds() {
+        let scripts = json!({"scripts": {"prebuild": "node --trace-warnings setup.js", "build": "ncc build src/a.js"}});
+        assert_eq!(named(&scripts, ("", ""), None), "setup.js");
     }
 
     #[test]

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use codegenie_ledger::Question;
 use codegenie_ports::{
-    Message, ModelCard, ModelRouter, RepairHost, RepairTask, Repairer, Reply, SourceEdit, TestResult,
+    Breakage, Comparison, Message, ModelCard, ModelRouter, RepairHost, RepairTask, Repairer, Reply, SourceEdit,
+    TestResult,
 };
-use codegenie_types::{Error, Files, Result, text};
+use codegenie_types::{CheckPlan, Ecosystem, Error, Files, Result, text};
 
 use crate::dialogue::{Dialogue, Halting};
+use crate::guard::Guard;
 use crate::tools::Tools;
 use crate::workspace::Workspace;
-use crate::{documents, observe, plain, sources, task};
+use crate::{brief, documents, language, observe, plain, sources, task};
 
 /// An attempt that has not ended by then is judged as it stands.
 const MAX_TURNS: usize = 20;
@@ -23,7 +25,8 @@ pub struct ModelRepairer(pub Arc<dyn ModelRouter>);
 #[async_trait]
 impl Repairer for ModelRepairer {
     async fn repair(&self, task: RepairTask<'_>, host: &dyn RepairHost) -> Result<(usize, Result<SourceEdit, Error>)> {
-        let RepairTask { checkout, config, tokens_used, .. } = task;
+        let RepairTask { ref breakage, config, tokens_used } = task;
+        let checkout = breakage.checkout;
         let router = &*self.0;
         let route: Result<Vec<ModelCard>> =
             observe(host, Question::Route, router.route(&config.model.capabilities)).await?;
@@ -34,12 +37,12 @@ impl Repairer for ModelRepairer {
         let files = checkout.tracked()?;
         let ignored = async { files.iter().filter(|file| checkout.is_ignored(file)).cloned().collect::<Vec<_>>() };
         let ignored = observe(host, Question::Ignored, ignored).await?.into_iter().collect();
-        let workspace = Workspace::new(&task, files, &ignored);
-        if !workspace.uses(task.package.as_str()) {
-            let why = format!("no file that a model may change imports {}, so there is no call site", task.package);
+        let workspace = Workspace::new(breakage, files, &ignored);
+        if sources::ranked(&workspace, breakage, "").iter().all(|site| site.is_read_only) {
+            let why = format!("no file that a model may change imports {}, so there is no call site", breakage.package);
             return Ok((0, Err(Error::new("repair.no_call_site", why))));
         }
-        let tested = (Files::new(), workspace.censored(task.failure.clone()));
+        let tested = (Files::new(), workspace.censored(breakage.failure.clone()));
         let session = Session {
             task: &task,
             dialogue: Dialogue { router, host, config, models, turns: Vec::new(), tokens_used, ceiling: usize::MAX },
@@ -48,6 +51,20 @@ impl Repairer for ModelRepairer {
             authors: Vec::new(),
         };
         session.run().await
+    }
+
+    fn brief(&self, breakage: &Breakage) -> Result<String> {
+        let files = breakage.checkout.tracked()?;
+        let ignored = files.iter().filter(|file| breakage.checkout.is_ignored(file)).cloned().collect();
+        let workspace = Workspace::new(breakage, files, &ignored);
+        Ok(brief::brief(&workspace, breakage, &workspace.censored(breakage.failure.clone())))
+    }
+
+    fn tampering(&self, change: &Comparison, ecosystem: Ecosystem, plan: &CheckPlan) -> Result<Vec<String>> {
+        let Comparison { before, after, changed, .. } = change;
+        let guard = Guard::new(&**before, language::of(ecosystem), plan, &before.tracked()?);
+        let paths = changed.iter().filter_map(|file| file.below(before.project()));
+        Ok(paths.filter_map(|path| Some(format!("{path} ({})", guard.tampering(path, &**after)?))).collect())
     }
 }
 
@@ -93,13 +110,14 @@ impl Session<'_> {
 
     /// Returns what was amiss with its replies, if anything was.
     async fn attempt(&mut self, setback: Option<&str>) -> Halting<Option<String>> {
-        let task = self.task;
+        let breakage = &self.task.breakage;
         let failure = self.judged.1.clone();
-        let instructions = task::task(task, &failure, setback);
+        let instructions = task::task(breakage, &failure, setback);
         let (mut amiss, mut open) = (None, None);
         for _ in 0..MAX_TURNS {
-            let mut sources = sources::ranked(&self.tools.workspace, task.package.as_str(), &failure.log);
-            sources.extend(documents::relevant(task, &failure.log));
+            let sites = sources::ranked(&self.tools.workspace, breakage, &failure.log).into_iter().map(Into::into);
+            let documents = breakage.manual.documents.iter().map(|it| documents::relevant(it, breakage, &failure.log));
+            let sources: Vec<_> = sites.chain(documents).collect();
             let (reply, model) = match self.dialogue.ask(&instructions, &sources, &mut open).await? {
                 Ok(answer) => answer,
                 Err(error) => return Ok(Err(error)),

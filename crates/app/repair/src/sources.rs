@@ -2,56 +2,65 @@
 
 use std::collections::HashSet;
 
+use codegenie_ports::Breakage;
+
 use crate::context::Source;
+use crate::pattern;
 use crate::workspace::Workspace;
-use crate::{guard, pattern};
 
 const MAX_SOURCES: usize = 40;
 
-pub(crate) fn ranked(workspace: &Workspace, package: &str, log: &str) -> Vec<Source> {
-    let frames = frames(log, |path| workspace.has(path));
-    let mut seen = HashSet::new();
-    let in_stack: Vec<_> = frames.iter().map(|(path, _)| *path).filter(|path| seen.insert(*path)).collect();
-    let others = workspace.paths().filter(|path| guard::is_source(path) && !seen.contains(path));
-    let source = |path: &str| {
-        let text = workspace.shown(path).ok()?;
-        let mut focus: Vec<_> = frames.iter().filter(|(it, _)| *it == path).map(|(_, line)| *line).collect();
-        focus.extend(uses(&text, package));
-        let is_read_only = workspace.protection(path).is_some();
-        let title = format!("{path}{}", if is_read_only { " (read-only)" } else { "" });
-        (!focus.is_empty()).then_some((!seen.contains(path), is_read_only, Source { title, text, focus }))
-    };
-    let mut sources: Vec<_> = in_stack.into_iter().chain(others).filter_map(source).collect();
-    sources.sort_by_key(|(is_outside_stack, is_read_only, _)| (*is_outside_stack, *is_read_only));
-    sources.into_iter().map(|(.., source)| source).take(MAX_SOURCES).collect()
+/// A file that the failure names, or that uses the package.
+pub(crate) struct CallSite<'a> {
+    pub path: &'a str,
+    pub text: String,
+    /// From 0. Those in the failure come first.
+    pub lines: Vec<usize>,
+    pub is_read_only: bool,
 }
 
-/// Each of the project's places in a log, with lines from 0. A frame's path starts with the jail's own folders.
-fn frames(log: &str, exists: impl Fn(&str) -> bool) -> Vec<(&str, usize)> {
-    let places = pattern!(r#"([^\s():'"]+\.\w+)[:(](\d+)"#).captures_iter(log).map(|found| found.extract().1);
-    let own = places.filter(|[path, _]| !path.contains("node_modules/")).filter_map(|[path, line]| {
+pub(crate) fn ranked<'a>(workspace: &'a Workspace, breakage: &Breakage, log: &'a str) -> Vec<CallSite<'a>> {
+    let language = workspace.language;
+    let names = [breakage.package.to_string()].into_iter().chain(breakage.manual.import_names.clone());
+    let names: Vec<_> = names.collect();
+    let frames = frames(log, |path| language.may_be_own(path), |path| workspace.has(path));
+    let mut seen = HashSet::new();
+    let in_stack: Vec<_> = frames.iter().map(|(path, _)| *path).filter(|path| seen.insert(*path)).collect();
+    let others = workspace.paths().filter(|path| !seen.contains(path) && may_be_source(workspace, path));
+    let site = |path: &'a str| {
+        let text = workspace.shown(path).ok()?;
+        let mut lines: Vec<_> = frames.iter().filter(|(it, _)| *it == path).map(|(_, line)| *line).collect();
+        if language.is_source(path, &text) {
+            lines.extend(language.uses(&text, &names));
+        }
+        (!lines.is_empty()).then(|| CallSite { path, text, lines, is_read_only: workspace.protection(path).is_some() })
+    };
+    let mut sites: Vec<_> = in_stack.into_iter().chain(others).filter_map(site).collect();
+    sites.sort_by_key(|site| (!seen.contains(site.path), site.is_read_only));
+    sites.truncate(MAX_SOURCES);
+    sites
+}
+
+/// A script may have no extension.
+fn may_be_source(workspace: &Workspace, path: &str) -> bool {
+    workspace.language.is_source(path, "") || !path.contains('.')
+}
+
+impl From<CallSite<'_>> for Source {
+    fn from(CallSite { path, text, lines, is_read_only }: CallSite) -> Self {
+        Self { title: format!("{path}{}", if is_read_only { " (read-only)" } else { "" }), text, focus: lines }
+    }
+}
+
+/// Each of the project's places in a log, with lines from 0. A frame's path may start with the jail's own folders.
+fn frames(log: &str, may_be_own: impl Fn(&str) -> bool, exists: impl Fn(&str) -> bool) -> Vec<(&str, usize)> {
+    let place = pattern!(r#"([^\s():'"]+\.\w+)(?:[:(]|", line )(\d+)"#);
+    let places = place.captures_iter(log).map(|found| found.extract().1);
+    let own = places.filter(|[path, _]| may_be_own(path)).filter_map(|[path, line]| {
         let mut tails = std::iter::successors(Some(path), |path| Some(path.split_once('/')?.1));
         Some((tails.find(|tail| exists(tail))?, line.parse::<usize>().ok()?.saturating_sub(1)))
     });
     own.collect()
-}
-
-/// The lines that import the package, and those that use a name from such a line.
-fn uses(text: &str, package: &str) -> Vec<usize> {
-    let import = pattern!(r#"(?:\{[^{}]*\}\s*)?[^\n{}]*(?:\bfrom|\bimport|\brequire)\s*\(?\s*['"`]([^'"`]+)"#);
-    let is_own =
-        |specifier: &str| specifier.strip_prefix(package).is_some_and(|it| it.is_empty() || it.starts_with('/'));
-    let words = |line| pattern!(r"[\w$]+").find_iter(line).map(|word| word.as_str());
-    if !text.contains(package) {
-        return Vec::new();
-    }
-    let imports =
-        import.captures_iter(text).filter_map(|found| Some(found.get(0).filter(|_| is_own(&found[1]))?.as_str()));
-    let mut names: HashSet<_> = imports.flat_map(words).collect();
-    names.retain(|name| {
-        !["const", "let", "var", "import", "export", "from", "as", "type", "require", "await"].contains(name)
-    });
-    text.lines().enumerate().filter(|(_, line)| words(line).any(|it| names.contains(it))).map(|it| it.0).collect()
 }
 
 #[cfg(test)]
@@ -60,18 +69,12 @@ mod tests {
 
     #[test]
     fn frames_are_found_in_any_runners_words() {
-        let log =
-            "at f (/jail/x/node_modules/p/lib/a.js:3:1)\nat g (file:///jail/x/lib/a.js:10:2)\nsrc/b.ts(4,1): error";
+        let log = "at f (/jail/x/node_modules/p/lib/a.js:3:1)\nat g (file:///jail/x/lib/a.js:10:2)\nsrc/b.ts(4,1): error\n\
+            File \"/jail/x/c.py\", line 7, in f\n --> src/d.rs:2:5";
+        let own = ["lib/a.js", "a.js", "src/b.ts", "c.py", "src/d.rs"];
         assert_eq!(
-            frames(log, |path| ["lib/a.js", "a.js", "src/b.ts"].contains(&path)),
-            [("lib/a.js", 9), ("src/b.ts", 3)]
+            frames(log, |path| !path.contains("node_modules"), |path| own.contains(&path)),
+            [("lib/a.js", 9), ("src/b.ts", 3), ("c.py", 6), ("src/d.rs", 1)]
         );
-    }
-
-    #[test]
-    fn uses_follow_the_imported_name() {
-        assert_eq!(uses("const a = 1\nconst id = require('uuid/v4')\nconst b = 2\nid()", "uuid"), [1, 3]);
-        assert_eq!(uses("const {\n  v4,\n} = require('uuid')\nf()\nv4()", "uuid"), [1, 2, 4]);
-        assert_eq!(uses("import x from 'uuid-other'\n// uuid", "uuid"), [0; 0]);
     }
 }

@@ -1,6 +1,6 @@
 //! L0: the instructions, the upgrade and the failure, in words.
 
-use codegenie_ports::{RepairTask, TestResult};
+use codegenie_ports::{Breakage, TestResult};
 use codegenie_types::text;
 
 use crate::excerpt::excerpt;
@@ -25,7 +25,7 @@ pub(crate) fn request(has_tools: bool) -> String {
 
 /// `setback` is why the last attempt failed.
 pub(crate) fn task(
-    RepairTask { package, from, to, .. }: &RepairTask,
+    Breakage { package, from, to, .. }: &Breakage,
     failure: &TestResult,
     setback: Option<&str>,
 ) -> String {
@@ -39,12 +39,15 @@ pub(crate) fn task(
     )
 }
 
-/// The lines around the first errors, without passing tests or Node's own frames.
+/// The lines around the first errors, without passing tests, Cargo's progress or Node's own frames.
 pub(crate) fn gist(log: &str) -> String {
     let log = text::last_lines(log, usize::MAX);
-    let noise = pattern!(r"^\s*($|ok \d|# Subtest|[✓✔]|PASS\b)|node:(internal|async)|duration_ms");
+    let noise = pattern!(
+        r"^\s*($|ok \d|# Subtest|[✓✔]|PASS\b|(Compiling|Fresh) \S+ v\d|Running `)|node:(internal|async)|duration_ms|\.\.\. ok$"
+    );
     let lines: Vec<_> = log.lines().filter(|line| !noise.is_match(line)).collect();
-    let signs = [pattern!(r"Error\b.*:|^\s*not ok|\bFAIL|\d+ failing"), pattern!(r"(?i)\berror\b")];
+    let sure = pattern!(r"Error\b.*:|^\s*not ok|\bFAIL|\d+ failing|^error\[|panicked at");
+    let signs = [sure, pattern!(r"(?i)\berror\b")];
     let with = |sign: &'static regex::Regex| (0..).zip(&lines).filter(move |(_, line)| sign.is_match(line));
     let errors = signs.into_iter().flat_map(with).take(3).map(|(at, _)| at + 2);
     let focus: Vec<_> = errors.chain([lines.len().saturating_sub(1)]).collect();

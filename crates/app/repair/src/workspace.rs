@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use codegenie_ports::{Checkout, RepairTask, TestResult};
+use codegenie_ports::{Breakage, Checkout, TestResult};
 use codegenie_types::{Files, RepoPath, is_secret, text};
 
-use crate::named::Named;
-use crate::{guard, pattern};
+use crate::guard::{Guard, normalised};
+use crate::language::{self, Language, Protection};
+use crate::pattern;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -14,7 +15,8 @@ pub(crate) struct Workspace<'a> {
     checkout: &'a dyn Checkout,
     /// By their path from the project's folder, without those that git ignores.
     files: BTreeMap<String, RepoPath>,
-    named: Named,
+    pub language: &'static dyn Language,
+    guard: Guard<'a>,
     /// The lines of the files that are withheld, and the values in them.
     secrets: HashSet<String>,
     earlier: &'a Files,
@@ -31,12 +33,12 @@ pub(crate) enum Denial {
 }
 
 impl<'a> Workspace<'a> {
-    pub(crate) fn new(task: &'a RepairTask, files: Vec<RepoPath>, ignored: &HashSet<RepoPath>) -> Self {
-        let checkout = task.checkout;
+    pub(crate) fn new(breakage: &'a Breakage, files: Vec<RepoPath>, ignored: &HashSet<RepoPath>) -> Self {
+        let (checkout, language) = (breakage.checkout, language::of(breakage.ecosystem));
+        let guard = Guard::new(checkout, language, &breakage.plan, &files);
         let entry = |file: RepoPath| Some((file.below(checkout.project())?.to_owned(), file));
         let mut files: BTreeMap<_, _> = files.into_iter().filter_map(entry).collect();
         let read = |path: &str| Some(normalised(&String::from_utf8_lossy(&checkout.read(files.get(path)?).ok()??)));
-        let named = Named::find(files.keys().map(String::as_str), &read, task.test_command);
         let withheld = files.iter().filter(|(path, file)| ignored.contains(file) || is_secret(path, ""));
         let mut secrets = HashSet::new();
         for text in withheld.filter_map(|(path, _)| read(path)).filter(|text| text.len() <= MAX_FILE_BYTES) {
@@ -44,7 +46,7 @@ impl<'a> Workspace<'a> {
             secrets.extend(text.lines().map(str::trim).filter(|line| line.len() >= 8).map(str::to_owned).chain(values));
         }
         files.retain(|path, file| !ignored.contains(file) && !path.split('/').any(|part| part == "node_modules"));
-        Self { checkout, files, named, secrets, earlier: &task.edited, edits: Files::new() }
+        Self { checkout, files, language, guard, secrets, earlier: &breakage.edited, edits: Files::new() }
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
@@ -71,12 +73,6 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// Whether any file that may be changed names the package.
-    pub(crate) fn uses(&self, package: &str) -> bool {
-        let names = |text: String| ['\'', '"', '`'].iter().any(|quote| text.contains(&format!("{quote}{package}")));
-        self.paths().any(|path| self.shown(path).is_ok_and(names) && self.protection(path).is_none())
-    }
-
     /// The usual form of a path that a model gave.
     pub(crate) fn resolve(path: &str) -> Result<String, Denial> {
         let inside = RepoPath::default().join(path.trim()).map(|path| path.to_string());
@@ -88,11 +84,8 @@ impl<'a> Workspace<'a> {
         self.text(path).map(|(_, text)| normalised(&text))
     }
 
-    /// It goes by the commit, so that no edit can make a file look like something else.
-    pub(crate) fn protection(&self, path: &str) -> Option<&'static str> {
-        let committed = self.files.get(path).and_then(|file| self.checkout.read(file).ok()?).unwrap_or_default();
-        guard::protection(path, &String::from_utf8_lossy(&committed))
-            .or_else(|| self.named.holds(path).then_some("the test script names it"))
+    pub(crate) fn protection(&self, path: &str) -> Option<Protection> {
+        self.guard.protection(path)
     }
 
     /// Replaces the one place that has `find`. The file keeps its own line endings.
@@ -112,7 +105,7 @@ impl<'a> Workspace<'a> {
             count => Err(format!("{path} has that text {count} times; include more of what is around it")),
         };
         let after = after.map_err(Denial::Failed)?;
-        guard::sabotage(&before, &after).map_or(Ok(()), |why| Err(refused(why)))?;
+        self.language.sabotage(&before, &after).map_or(Ok(()), |why| Err(refused(why)))?;
         self.edits.remove(&file);
         if self.text(path)?.1 != after {
             self.edits.insert(file, after.into());
@@ -129,8 +122,4 @@ impl<'a> Workspace<'a> {
         let text = text.ok_or_else(|| Denial::Failed(format!("{path} is not UTF-8 text of at most 1 MiB")))?;
         if is_secret(path, &text) { Err(withheld()) } else { Ok((file.clone(), text)) }
     }
-}
-
-fn normalised(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }

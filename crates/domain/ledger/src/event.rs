@@ -1,7 +1,7 @@
 use codegenie_types::{
-    AdvisoryId, Approval, BranchName, Change, CheckPlan, CommitId, Confidence, Digest, Error, Escalation, Finding,
-    Ignored, NotAssessed, OutcomeKind, ProjectSummary, PullRequest, Reason, Receipt, Recipe, Risk, RiskSignal, Signal,
-    WorkflowId, keywords,
+    AdvisoryId, Approval, BranchName, Brief, Change, CheckPlan, CommitId, Confidence, Digest, Error, Escalation,
+    Finding, Ignored, NotAssessed, OutcomeKind, ProjectSummary, PullRequest, Reason, Receipt, Recipe, Risk, RiskSignal,
+    Signal, WorkflowId, keywords,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -240,6 +240,7 @@ pub enum Event {
         files: Vec<String>,
         error: Option<Error>,
     },
+    BriefLeft(Brief),
 
     RiskAssessed(Risk),
     Granted {
@@ -363,6 +364,7 @@ impl Event {
             | Self::BuildStageOutcome { .. }
             | Self::TestStageOutcome { .. }
             | Self::ContextBuildFailed { synthetic: true, .. }
+            | Self::BriefLeft(_)
             | Self::GitHooksDisabledForRun
             | Self::LocalBranchWritten { .. }
             | Self::Published(_)

@@ -1,15 +1,16 @@
 use std::collections::{BTreeSet, HashSet};
 
 use codegenie_plan::{Delta, Node, Origin};
-use codegenie_types::{FailureReason, PackageName, Signal, SignalKind, text};
+use codegenie_types::{Digest, FailureReason, PackageName, Signal, SignalKind, text};
 
 use crate::listed;
 
-/// Checks the structure of a lockfile change that was meant to move the packages in `moved`.
-pub fn lockfile_policy(delta: &Delta, moved: &BTreeSet<PackageName>) -> Signal {
+/// Checks the structure of a lockfile change that was meant to move the packages in `moved`. That is `None` if somebody
+/// else made it, since nothing says then what they meant.
+pub fn lockfile_policy(delta: &Delta, moved: Option<&BTreeSet<PackageName>>) -> Signal {
     let old_nodes = || delta.before.nodes().map(|(_, node)| node);
     let known_hosts: HashSet<_> = old_nodes().filter_map(|node| node.locked()?.host()).collect();
-    let known_entries: HashSet<_> = old_nodes().map(|node| node.fingerprint).collect();
+    let known_entries: HashSet<_> = old_nodes().map(identity).collect();
 
     let needs_hash = |name: &PackageName| {
         let mut earlier = delta.before.copies(name).iter().filter_map(|id| delta.before[*id].locked());
@@ -19,7 +20,7 @@ pub fn lockfile_policy(delta: &Delta, moved: &BTreeSet<PackageName>) -> Signal {
     };
 
     // An entry that only changed its place is as good as it was.
-    let arrivals = delta.arrivals().filter(|node| !known_entries.contains(&node.fingerprint));
+    let arrivals = delta.after.nodes().map(|(_, node)| node).filter(|node| !known_entries.contains(&identity(node)));
     let sources = arrivals.filter_map(|node| match &node.origin {
         Origin::Registry(locked) => match locked.host() {
             Some(host) if !known_hosts.contains(host) => Some(format!("{node} comes from a new host, {host}")),
@@ -29,8 +30,8 @@ pub fn lockfile_policy(delta: &Delta, moved: &BTreeSet<PackageName>) -> Signal {
         Origin::Elsewhere { source, .. } => Some(format!("{node} comes from outside the registry, from {source}")),
         Origin::Project { .. } => None,
     });
-    let traced = delta.traced_to(moved);
-    let unrelated = (delta.changed().iter().filter(|key| !traced.contains(*key)))
+    let traced = moved.map(|moved| delta.traced_to(moved));
+    let unrelated = (delta.changed().iter().filter(|key| traced.as_ref().is_some_and(|it| !it.contains(*key))))
         .map(|key| format!("{key} changed for no reason that traces to the fix"));
     let broken = delta.broken_edges().map(|edge| format!("{}, and no longer gets it", delta.after.describe(edge)));
 
@@ -41,13 +42,24 @@ pub fn lockfile_policy(delta: &Delta, moved: &BTreeSet<PackageName>) -> Signal {
         return Signal::fail(SignalKind::LockfilePolicy, reason, detail);
     }
     let entries = text::counted(delta.changed().len(), "lock entry", "lock entries");
-    Signal::pass(SignalKind::LockfilePolicy, format!("{entries} changed, none unrelated, from no new host"))
+    let related = if moved.is_some() { " none unrelated," } else { "" };
+    Signal::pass(SignalKind::LockfilePolicy, format!("{entries} changed,{related} from no new host"))
+}
+
+/// In some lockfiles an entry's fingerprint is only its name and version.
+fn identity(node: &Node) -> (Digest, Option<&str>, bool) {
+    let source = match &node.origin {
+        Origin::Registry(locked) => locked.host(),
+        Origin::Elsewhere { source, .. } => Some(source.as_str()),
+        Origin::Project { .. } => None,
+    };
+    (node.fingerprint, source, node.locked().is_some_and(|it| it.integrity.is_some()))
 }
 
 #[cfg(test)]
 mod tests {
     use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Pin};
-    use codegenie_types::{Digest, Ecosystem, Range};
+    use codegenie_types::{Ecosystem, Range};
 
     use super::*;
 
@@ -86,7 +98,8 @@ mod tests {
     fn names_each_kind_of_violation() {
         let good = |name, version| package(name, version, "corp.example", true);
         let before = graph(good("a", "1.0.0"), Some(good("b", "1.0.0")));
-        let judge = |a, b| lockfile_policy(&Delta::between(&before, &graph(a, b)), &["a".parse().unwrap()].into());
+        let judge =
+            |a, b| lockfile_policy(&Delta::between(&before, &graph(a, b)), Some(&["a".parse().unwrap()].into()));
         let b = || Some(good("b", "1.0.0"));
 
         assert!(judge(good("a", "1.0.1"), b()).passed());

@@ -12,6 +12,7 @@ mod error;
 mod finding;
 mod gate;
 mod id;
+mod judgement;
 mod line_mark;
 mod path;
 mod publication;
@@ -37,11 +38,12 @@ pub use error::{Error, ErrorKind, Escalation, Result};
 pub use finding::{Finding, Ignored, Justification, NotAssessed, Severity};
 pub use gate::{GateFinding, GateReport, Leg, Related, Rule, Scoped, Unresolved, Verdict};
 pub use id::{AdvisoryId, CommitId, PackageName, TransitionId, WorkflowId};
+pub use judgement::{ChangeOutcome, JudgedProject, Judgement};
 pub use line_mark::LineMark;
 pub use path::{Files, RepoPath};
 pub use publication::{Publication, PullRequest, PullRequestAction};
 pub use range::Range;
-pub use repair::{Receipt, Repair, Tool};
+pub use repair::{Brief, Receipt, Repair, Tool};
 pub use report::{
     Attempt, Change, ChangedPackage, Fixed, OutcomeKind, ProjectOutcome, ProjectSummary, Reason, Recipe, Remaining,
     Report, SCHEMA_VERSION, StaleCopy,

@@ -1,5 +1,7 @@
 //! What a model did to a project's source.
 
+use std::path::PathBuf;
+
 use crate::{Error, record};
 
 crate::keywords! {
@@ -38,6 +40,20 @@ impl Receipt {
     /// Whether the call was against the rules.
     pub fn was_refused(&self) -> bool {
         self.exit_code == Self::REFUSED
+    }
+}
+
+record! {
+    /// What a person or an agent needs in order to adapt the project to an upgrade that broke it.
+    Brief {
+        /// The package that was upgraded.
+        package: String,
+        /// Its new version.
+        version: String,
+        /// The failure, the call sites, the changelog and the command that checks, in Markdown.
+        path: PathBuf,
+        /// The change that failed, as a unified diff.
+        patch_path: PathBuf,
     }
 }
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::{
-    AdvisoryId, Approval, BranchName, CheckPlan, Confidence, Ecosystem, Error, Evidence, Finding, Ignored, NotAssessed,
-    PullRequest, Repair, Risk, Severity, Signal, SignalKind, WorkflowId, record,
+    AdvisoryId, Approval, BranchName, Brief, CheckPlan, Confidence, Ecosystem, Error, Evidence, Finding, Ignored,
+    NotAssessed, PullRequest, Repair, Risk, Severity, Signal, SignalKind, WorkflowId, record,
 };
 
 /// The `schema_version` of every JSON and YAML document.
@@ -341,6 +341,8 @@ record! {
         attempts: Vec<Attempt>,
         /// What a model tried, with `--repair`.
         repairs: Vec<Repair>,
+        /// One for each package whose upgrade broke the project, and was not repaired.
+        briefs: Vec<Brief>,
         /// The tokens of all repairs.
         tokens_used: usize,
         /// Dependencies that could not be checked.

@@ -7,7 +7,7 @@ const EXTENSIONS: [&str; 13] =
     ["env", "pem", "key", "p8", "p12", "pfx", "jks", "keystore", "ppk", "gpg", "kdbx", "tfvars", "tfstate"];
 const WORDS: [&str; 8] =
     ["secret", "credential", "password", "service-account", "serviceaccount", "adminsdk", "apikey", "api_key"];
-const CODE: [&str; 8] = ["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx"];
+const CODE: [&str; 10] = ["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx", "py", "rs"];
 
 /// Whether a file's name or its text is that of a secret.
 pub fn is_secret(path: &str, text: &str) -> bool {
@@ -44,7 +44,8 @@ mod tests {
         let secret = ".env a/.ENV.local .envrc .env.js prod.env a/tls.KEY id_rsa .npmrc .yarnrc.yml secrets/db.txt secrets.js \
             gcp-credentials.json a.pem.bak";
         assert_eq!(secret.split(' ').find(|path| !is_secret(path, "")), None);
-        let ordinary = "env.ts reset-password.ts cache.key.ts id_map.js secrets/rotate.ts package.json keys.js";
+        let ordinary =
+            "env.ts reset-password.ts cache.key.ts id_map.js secrets/rotate.ts package.json keys.js password.py";
         assert_eq!(ordinary.split(' ').find(|path| is_secret(path, "")), None);
         let armour = ["-----BEGIN RSA PRIVATE", " KEY-----"].concat();
         assert!(is_secret("a.js", &format!("const key = '{armour}\\n{}'", "Ab1+".repeat(16))));

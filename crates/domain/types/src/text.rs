@@ -72,7 +72,7 @@ pub fn port_after(log: &str, words: &str) -> Option<u16> {
 
 /// So that it can be pasted into a shell.
 pub fn shell_word(text: &str) -> String {
-    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-:".contains(&byte));
+    let is_plain = !text.is_empty() && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"/._-:".contains(&it));
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 

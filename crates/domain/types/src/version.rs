@@ -30,7 +30,7 @@ impl Version {
     }
 
     #[inline]
-    pub(crate) fn numbers(&self) -> [u64; 3] {
+    pub fn numbers(&self) -> [u64; 3] {
         match &self.0 {
             Scheme::Semantic(it) => [it.major(), it.minor(), it.patch()],
             Scheme::Python(it) => [0, 1, 2].map(|at| it.release().get(at).copied().unwrap_or(0)),

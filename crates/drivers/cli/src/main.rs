@@ -13,7 +13,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use codegenie::{Config, Error};
 
-use crate::commands::{audit, doctor, eval, fleet, gate, init, remediate, runs, scan, vuln_index};
+use crate::commands::{audit, check, doctor, eval, fleet, gate, init, remediate, runs, scan, vuln_index};
 use crate::ui::output::{self, Exit, Format, Output};
 
 /// Reading a lockfile is mostly small allocations.
@@ -37,6 +37,8 @@ enum Command {
     Remediate(Box<remediate::Remediate>),
     /// List the vulnerabilities in a lockfile, without a package manager or a jail
     Scan(scan::Scan),
+    /// Judge the working tree, or a branch that is checked out, by the checks that a fix must pass
+    Check(Box<check::Check>),
     /// Work out how the project is built and tested, try that, and write it as codegenie.yaml
     Init(Box<init::Init>),
     /// Review TypeScript and JavaScript for authorization and concurrency faults
@@ -89,6 +91,7 @@ async fn run(command: Command, output: Output) -> Result<Exit, Error> {
     match command {
         Command::Remediate(args) => remediate::run(config()?, &args, output).await,
         Command::Scan(args) => scan::run(config()?, &args, output).await,
+        Command::Check(args) => check::run(config()?, &args, output).await,
         Command::Init(args) => init::run(config()?, &args, output).await,
         Command::Gate(args) => gate::run(config()?, &args, output).await,
         Command::Eval(args) => eval::run(config()?, &args, output).await,

@@ -3,7 +3,8 @@
 //! The crates are unpacked into one folder, which any release of Cargo can build from. That jail can only read it.
 
 use std::fs::FileTimes;
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, PoisonError};
 
 use cap_std::fs::Dir;
 use codegenie_ports::{Finished, Install};
@@ -49,7 +50,7 @@ pub(super) async fn install(runner: &Arc<Runner>, changes: &Files) -> Result<Ins
         jails::write(&tree, path, toml(&rest)?)?;
     }
     jails::copy_in(session, &tree)?;
-    backdate(runner, &workspace, &tree);
+    backdate(runner, &workspace, changes, &tree);
     // Tests may look for the project's programs in the usual place.
     _ = tree.symlink_contents(runner.target().await?.path(), session.checkout.project().child("target"));
 
@@ -76,12 +77,17 @@ fn refuse_twins(lock: &Lockfile) -> Result<()> {
 }
 
 /// Gives the project's files the same time for each candidate, so that Cargo compiles again only what a change reaches. A
-/// build script stays new, and so runs again: it may write among those files.
-fn backdate(runner: &Runner, workspace: &Workspace, tree: &Dir) {
+/// build script stays new, and so runs again: it may write among those files. So does source that this or an earlier
+/// candidate has edited, since Cargo goes by the time alone.
+fn backdate(runner: &Runner, workspace: &Workspace, changes: &Files, tree: &Dir) {
+    let mut edited = runner.edited.lock().unwrap_or_else(PoisonError::into_inner);
+    edited.extend(changes.keys().filter(|path| !matches!(path.name(), "Cargo.toml" | "Cargo.lock")).cloned());
+    let is_edited = |path: &Path| edited.iter().any(|it| Path::new(".").join(it) == path);
     let times = FileTimes::new().set_modified(runner.started);
     let named = workspace.manifests.values().filter_map(|it| it.string(&["package", "build"])?.rsplit('/').next());
     let scripts: Vec<_> = named.chain(["build.rs"]).collect();
-    for path in files_below(tree, ".", |name| name != ".git", |name| !scripts.contains(&name)) {
+    let files = files_below(tree, ".", |name| name != ".git", |name| !scripts.contains(&name));
+    for path in files.into_iter().filter(|path| !is_edited(path)) {
         _ = tree.open(path).and_then(|file| file.into_std().set_times(times));
     }
 }

@@ -1,12 +1,13 @@
 //! What one run has of Rust, of the registries and of the cache.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use codegenie_ports::{JailOutcome, JailRun, JailSpec, Session, Volume};
 use codegenie_support::{Host, RunFolder, cache, jails};
-use codegenie_types::{Error, Files, Result, Version};
+use codegenie_types::{Error, Files, RepoPath, Result, Version};
 use tokio::sync::OnceCell;
 use url::Url;
 
@@ -29,6 +30,8 @@ pub(super) struct Runner {
     /// One for each project. Only the jail that fetches can write there.
     pub cache: PathBuf,
     pub started: SystemTime,
+    /// The source files that any candidate so far has changed.
+    pub edited: Mutex<BTreeSet<RepoPath>>,
     target: OnceCell<RunFolder>,
 }
 
@@ -67,6 +70,7 @@ impl Runner {
             notes: Vec::from_iter(note),
             cache: host.project_cache(session.checkout.location()).join("cargo"),
             started: SystemTime::now(),
+            edited: Mutex::default(),
             target: OnceCell::new(),
             rust,
             settings,

@@ -8,8 +8,9 @@ use async_trait::async_trait;
 use cap_std::fs::Dir;
 use codegenie_plan::Pin;
 use codegenie_ports::{
-    AllowedHost, Finished, Installation, JailOutcome, JailRun, JailSpec, StepRun, Task, TaskRun, Volume,
+    AllowedHost, Finished, Installation, JailOutcome, JailRun, JailSpec, Manual, StepRun, Task, TaskRun, Volume,
 };
+use codegenie_support::changelog::{MAX_DOCUMENT_BYTES, changelogs};
 use codegenie_support::jails::{self, TREE, scratch, volume_error};
 use codegenie_support::{Steps, lacked_service};
 use codegenie_types::{Error, RepoPath, Result};
@@ -39,6 +40,22 @@ impl Installation for InstalledTree {
 
     fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    fn manual(&self, key: &str) -> Manual {
+        let read = || {
+            let (id, _) = self.lock.keys().into_iter().find(|(_, own)| own == key)?;
+            let crates = Dir::open_ambient_dir(&self.crates, cap_std::ambient_authority()).ok()?;
+            let folder = RepoPath::default().join(&format!("{}-{}", id.name, id.version))?;
+            let manifest = jails::read_up_to(&crates, &folder.child("Cargo.toml"), MAX_DOCUMENT_BYTES)?;
+            let manifest: toml_edit::DocumentMut = manifest.parse().ok()?;
+            let library = manifest.get("lib").and_then(|lib| lib.get("name")?.as_str());
+            Some(Manual {
+                documents: changelogs(&crates, &folder),
+                import_names: library.map(Into::into).into_iter().collect(),
+            })
+        };
+        read().unwrap_or_default()
     }
 
     async fn run(&self, task: Task, line: &str, watched: &[String], timeout: Duration) -> Result<TaskRun> {

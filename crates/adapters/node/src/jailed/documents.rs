@@ -4,12 +4,10 @@ use std::io::{BufReader, Read};
 
 use cap_std::fs::Dir;
 use codegenie_ports::Document;
+use codegenie_support::changelog::{MAX_DOCUMENT_BYTES, is_changelog};
 use serde_json::Value;
 
 use crate::project::MANIFEST;
-
-const MAX_BYTES: u64 = 256 << 10;
-const CHANGELOGS: [&str; 6] = ["changelog", "changes", "history", "migrat", "upgrading", "releases"];
 
 /// `place` is the package's folder, or the archive that Berry keeps it in.
 pub(super) fn documents(tree: &Dir, place: &str) -> Option<Vec<Document>> {
@@ -28,12 +26,7 @@ pub(super) fn documents(tree: &Dir, place: &str) -> Option<Vec<Document>> {
 }
 
 fn choose(names: impl Iterator<Item = String>, mut read: impl FnMut(&str) -> Option<String>) -> Vec<Document> {
-    let is_changelog = |name: &String| {
-        let name = name.to_ascii_lowercase();
-        let (stem, extension) = name.split_once('.').unwrap_or((&name, "md"));
-        CHANGELOGS.iter().any(|it| stem.starts_with(it)) && ["md", "markdown", "txt"].contains(&extension)
-    };
-    let mut paths: Vec<_> = names.filter(is_changelog).map(|name| (name, true)).collect();
+    let mut paths: Vec<_> = names.filter(|name| is_changelog(name)).map(|name| (name, true)).collect();
     paths.sort();
     let manifest: Value = read(MANIFEST).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
     let beside_main = format!("{}.d.ts", manifest["main"].as_str().unwrap_or("index").trim_end_matches(".js"));
@@ -45,6 +38,6 @@ fn choose(names: impl Iterator<Item = String>, mut read: impl FnMut(&str) -> Opt
 
 fn text(file: impl Read) -> Option<String> {
     let mut bytes = Vec::new();
-    file.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
+    file.take(MAX_DOCUMENT_BYTES).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }

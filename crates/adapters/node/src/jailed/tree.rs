@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cap_std::fs::Dir;
 use codegenie_plan::Pin;
-use codegenie_ports::{Document, Installation, JailOutcome, JailSpec, MachineProgram, Task, TaskRun, Volume};
+use codegenie_ports::{Installation, JailOutcome, JailSpec, MachineProgram, Manual, Task, TaskRun, Volume};
 use codegenie_support::jails::{TREE, quoted, volume_error};
 use codegenie_types::Result;
 
@@ -49,9 +49,10 @@ impl Installation for InstalledTree {
         self.peer_conflict.as_deref()
     }
 
-    fn documents(&self, key: &str) -> Vec<Document> {
+    fn manual(&self, key: &str) -> Manual {
         let read = |place: &String| documents(&self.volume.dir().open_dir(TREE).ok()?, place);
-        self.places.get(key).into_iter().flatten().find_map(read).unwrap_or_default()
+        let documents = self.places.get(key).into_iter().flatten().find_map(read).unwrap_or_default();
+        Manual { documents, ..Manual::default() }
     }
 
     async fn run(&self, task: Task, line: &str, watched: &[String], timeout: Duration) -> Result<TaskRun> {

@@ -4,12 +4,17 @@ use std::collections::BTreeSet;
 
 use cap_std::fs::Dir;
 use codegenie_plan::Pin;
+use codegenie_ports::Document;
+use codegenie_support::changelog::MAX_DOCUMENT_BYTES;
 use codegenie_support::jails::{self, scratch};
 use codegenie_types::{RepoPath, Result, Version};
 
 use crate::syntax;
 
 const MAX_RECORD_BYTES: u64 = 16 << 20;
+
+const CHANGELOG_HEADINGS: [&str; 6] =
+    ["changelog", "change log", "changes", "history", "release history", "release notes"];
 
 /// Some packages install these by mistake, and a project has its own.
 const STRAYS: [&str; 5] = ["test", "tests", "docs", "examples", "conftest"];
@@ -41,13 +46,7 @@ impl Environment {
 
     /// The outermost modules of the lock entry with this key, if that is installed. Several packages may share a namespace.
     pub(super) fn modules(&self, tree: &Dir, key: &str) -> BTreeSet<String> {
-        let pin = key.split_once('@').and_then(|(name, version)| {
-            Some(Pin { name: name.parse().ok()?, version: Version::python(version).ok()? })
-        });
-        let Some(folder) = self.packages.iter().position(|it| Some(it) == pin.as_ref()).map(|at| &self.folders[at])
-        else {
-            return BTreeSet::new();
-        };
+        let Some(folder) = self.folder(key) else { return BTreeSet::new() };
         let read = |name| jails::read_up_to(tree, &folder.child(name), MAX_RECORD_BYTES);
         let mut modules = match read("RECORD") {
             Some(record) => outermost(&record),
@@ -56,6 +55,21 @@ impl Environment {
         let is_name = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_');
         modules.retain(|module| module.split('.').all(is_name) && !STRAYS.contains(&module.as_str()));
         modules
+    }
+
+    /// A wheel has no file for it, but many descriptions end with one.
+    pub(super) fn changelog(&self, tree: &Dir, key: &str) -> Option<Document> {
+        let metadata = jails::read_up_to(tree, &self.folder(key)?.child("METADATA"), MAX_DOCUMENT_BYTES)?;
+        let is_heading =
+            |line: &str| CHANGELOG_HEADINGS.contains(&&*line.trim_matches(['#', ' ']).to_ascii_lowercase());
+        let lines: Vec<_> = metadata.lines().skip_while(|line| !is_heading(line)).collect();
+        (!lines.is_empty()).then(|| Document { path: "METADATA".into(), text: lines.join("\n"), is_changelog: true })
+    }
+
+    fn folder(&self, key: &str) -> Option<&RepoPath> {
+        let (name, version) = key.split_once('@')?;
+        let pin = Pin { name: name.parse().ok()?, version: Version::python(version).ok()? };
+        self.folders.get(self.packages.iter().position(|it| *it == pin)?)
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cap_std::fs::Dir;
 use codegenie_plan::Pin;
-use codegenie_ports::{AllowedHost, Finished, Installation, JailRun, JailSpec, StepRun, Task, TaskRun, Volume};
+use codegenie_ports::{AllowedHost, Finished, Installation, JailRun, JailSpec, Manual, StepRun, Task, TaskRun, Volume};
 use codegenie_support::jails::{self, TREE, quoted, scratch, volume_error};
 use codegenie_support::{Steps, lacked_service};
 use codegenie_types::{Error, Result, text};
@@ -48,6 +48,12 @@ impl Installation for InstalledTree {
 
     fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    fn manual(&self, key: &str) -> Manual {
+        let Ok(tree) = self.files() else { return Manual::default() };
+        let documents = Vec::from_iter(self.environment.changelog(&tree, key));
+        Manual { documents, import_names: self.environment.modules(&tree, key) }
     }
 
     async fn run(&self, task: Task, line: &str, watched: &[String], timeout: Duration) -> Result<TaskRun> {

@@ -1,11 +1,13 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use codegenie_plan::{Accepted, Delta, Edits, Goal, Graph, Pin, Scan, Upgrade, VulnerableCopy};
-use codegenie_ports::{InstallMode, Published, SourceEdit, VulnIndex};
+use codegenie_ports::{Checkout, InstallMode, Manual, Published, SourceEdit, VulnIndex};
 use codegenie_trust::{cve_delta, lockfile_policy, vuln_removed};
-use codegenie_types::{Change, ChangedPackage, CommitId, Digest, Evidence, Files, PackageName, Recipe, Result, Signal};
+use codegenie_types::{
+    Change, ChangedPackage, CommitId, Digest, Evidence, Files, PackageName, Recipe, RepoPath, Result, Signal,
+};
 use serde::{Deserialize, Serialize};
 
 use super::base::BaseProject;
@@ -33,8 +35,16 @@ struct Inner {
     /// Read back from `locked`, and so what was observed and not what was planned.
     graph: Arc<Graph>,
     scan: Scan,
+    foreign: Option<Foreign>,
     /// From its latest validation.
     tested: Mutex<Tested>,
+}
+
+/// A change that somebody else has made. It may delete and move files, so it is a tree of its own and has no `files`.
+pub(crate) struct Foreign {
+    pub checkout: Arc<dyn Checkout>,
+    /// The project's files that differ from the base's.
+    pub changed: Vec<RepoPath>,
 }
 
 impl Inner {
@@ -48,8 +58,8 @@ impl Inner {
     ) -> Self {
         let files =
             locked.clone().into_iter().chain(source_edits.iter().flat_map(|(_, it)| it.files.clone())).collect();
-        let (previous, upgrades, tested) = Default::default();
-        Self { base, previous, upgrades, locked, source_edits, files, graph, scan, tested }
+        let (previous, upgrades, foreign, tested) = Default::default();
+        Self { base, previous, upgrades, locked, source_edits, files, graph, scan, foreign, tested }
     }
 }
 
@@ -63,6 +73,12 @@ pub(crate) struct Tested {
     /// The moved packages that the output of a failed command names.
     #[serde(skip)]
     pub named: BTreeSet<PackageName>,
+    /// That output.
+    #[serde(skip)]
+    pub log: String,
+    /// After a failure, those of the moved packages that the project's own code could be adapted to.
+    #[serde(skip)]
+    pub manuals: BTreeMap<PackageName, Manual>,
 }
 
 impl Transform {
@@ -99,6 +115,11 @@ impl Transform {
         project.out_of_step.take().map_or(Ok(()), Err)?;
         let scan = match_advisories(&project.graph, index)?;
         Ok(Self::of(Inner::new(base, locked, source_edits, project.graph, scan)))
+    }
+
+    /// Like [`of_files`](Self::of_files), it is not fit to plan on.
+    pub(crate) fn of_foreign(base: Arc<BaseProject>, foreign: Foreign, graph: Arc<Graph>, scan: Scan) -> Self {
+        Self::of(Inner { foreign: Some(foreign), ..Inner::new(base, Files::new(), Vec::new(), graph, scan) })
     }
 
     /// What the package manager made of this and some more upgrades.
@@ -142,6 +163,15 @@ impl Transform {
 
     pub(crate) fn base(&self) -> &BaseProject {
         &self.inner.base
+    }
+
+    pub(crate) fn foreign(&self) -> Option<&Foreign> {
+        self.inner.foreign.as_ref()
+    }
+
+    /// The commit that its [`contents`](Self::contents) are laid over.
+    pub(crate) fn checkout(&self) -> &Arc<dyn Checkout> {
+        self.foreign().map_or(&self.base().checkout, |foreign| &foreign.checkout)
     }
 
     /// The releases whose install scripts the project allows with this change, and did not before.
@@ -253,7 +283,7 @@ impl Transform {
     }
 
     pub(crate) fn digest(&self) -> Digest {
-        digest(self.base().checkout.commit(), self.contents())
+        digest(self.checkout().commit(), self.contents())
     }
 
     pub(crate) fn edits(&self) -> Edits {
@@ -268,7 +298,7 @@ impl Transform {
     pub(crate) fn inspect(&self, installed: Option<&[Pin]>) -> Vec<Signal> {
         let before = &self.base().found.scan;
         vec![
-            lockfile_policy(&self.delta(), &self.edits().moved()),
+            lockfile_policy(&self.delta(), self.foreign().is_none().then(|| self.edits().moved()).as_ref()),
             vuln_removed(&before.absent_from(self.scan()), installed),
             cve_delta(&self.introduced(), &self.accepted()),
         ]

@@ -28,7 +28,6 @@ pub(crate) struct Checker {
     is_early: bool,
     count: AtomicUsize,
     test_runs: AtomicUsize,
-    last_log: Mutex<String>,
     /// How often each tree has been tried in each way.
     repeats: Mutex<HashMap<Digest, usize>>,
     baseline: Mutex<Baseline>,
@@ -63,7 +62,6 @@ impl Checker {
             is_early: false,
             count: AtomicUsize::new(earlier),
             test_runs: AtomicUsize::new(0),
-            last_log: Mutex::default(),
             repeats: Mutex::default(),
             baseline: Mutex::default(),
             loaded_before: Mutex::default(),
@@ -91,7 +89,7 @@ impl Checker {
         let ask = async {
             let base = request.transform.base();
             let plan = self.manager.plan(base)?;
-            let toolchain = self.manager.started(base).await?.toolchain();
+            let toolchain = self.manager.started_for(request.transform).await?.toolchain();
             let inputs = Digest::of([way.to_string(), toolchain, json!(plan).to_string()]);
             let earlier = self.journal.earlier_answers::<CheckRun>(Question::Trial, key)?;
             if let Some(check) = earlier.into_iter().find(|it| it.inputs == Some(inputs) && request.is_answered_by(it))
@@ -110,7 +108,6 @@ impl Checker {
         let check = self.journal.observe(Question::Trial, key, ask).await?;
         self.test_runs
             .fetch_add(usize::from(check.loaded.is_some() || check.has(SignalKind::Build)), Ordering::Relaxed);
-        locked(&self.last_log).clone_from(&check.log);
         if self.is_early {
             self.early.keep(check.clone());
         }
@@ -120,9 +117,9 @@ impl Checker {
     /// A hash of what is tried and how. The jail is the same throughout a run. A repeat is another check, since it is
     /// there to show whether the first was flaky.
     fn way(&self, key: Digest, request: &CheckRequest, standard: &Standard) -> Digest {
-        let CheckRequest { transform, watched, imported, studied, .. } = request;
+        let CheckRequest { transform, watched, imported, .. } = request;
         let is_clean = transform.install_mode == InstallMode::Clean;
-        let way = Digest::of([json!([key, is_clean, watched, imported, studied, standard]).to_string()]);
+        let way = Digest::of([json!([key, is_clean, watched, imported, standard]).to_string()]);
         let mut repeats = locked(&self.repeats);
         let repeat = repeats.entry(way).and_modify(|count| *count += 1).or_default();
         Digest::of([way.to_string(), repeat.to_string()])
@@ -135,11 +132,6 @@ impl Checker {
         }
         check.signals.iter().try_for_each(|signal| self.journal.emit(check.event(tree, signal.clone(), is_new)))?;
         Ok(check)
-    }
-
-    /// The [`CheckRun::log`] of the latest check, for a caller that gets only a validator's verdict.
-    pub(crate) fn last_log(&self) -> String {
-        locked(&self.last_log).clone()
     }
 
     pub(super) fn baseline(&self) -> MutexGuard<'_, Baseline> {

@@ -1,40 +1,45 @@
-//! The `security_gate` signal: what a model's edits add to the gate's findings.
+//! The `security_gate` signal: what edits to the source add to the gate's findings.
+
+use std::sync::Arc;
 
 use codegenie_ledger::{Event, Question};
-use codegenie_ports::{Review, SecurityGate, is_source};
+use codegenie_ports::{Checkout, Review, SecurityGate, is_source};
 use codegenie_types::{
-    Concern, FailureReason, Files, GateFinding, GateReport, Result, RiskSignal, Signal, SignalKind, Unresolved, text,
+    Concern, FailureReason, Files, GateFinding, GateReport, RepoPath, Result, RiskSignal, Signal, SignalKind,
+    Unresolved, text,
 };
 
 use crate::candidate::transform::Transform;
 use crate::record::journal::Journal;
 
-/// `None` if no model has touched the change.
+/// `None` if the change leaves the source alone.
 pub(crate) async fn screen(
     gate: &dyn SecurityGate,
     journal: &Journal,
     transform: &Transform,
 ) -> Result<Option<Signal>> {
     let edits = transform.edits_to_source();
-    if edits.is_empty() {
+    let is_other_source = |path: &RepoPath| matches!(path.name().rsplit_once('.'), Some((_, "py" | "rs")));
+    let edited: Vec<_> = match transform.foreign() {
+        Some(foreign) => foreign.changed.iter().filter(|it| is_source(it) || is_other_source(it)).cloned().collect(),
+        None => edits.keys().cloned().collect(),
+    };
+    if edited.is_empty() {
         return Ok(None);
     }
-    let (files, others): (Vec<_>, Vec<_>) = edits.keys().cloned().partition(is_source);
+    let (sources, others): (Vec<_>, Vec<_>) = edited.into_iter().partition(is_source);
     let progress = |activity: &str| journal.progress(activity);
-    let review = |changes| {
-        let tree = transform.base().checkout.clone();
-        gate.review(Review {
-            tree,
-            changes,
-            files: files.clone(),
-            removed: Vec::new(),
-            is_change: true,
-            progress: &progress,
-        })
+    let review = |tree: &Arc<dyn Checkout>, changes| {
+        let (files, removed) = sources.iter().cloned().partition(|path| tree.contains(path));
+        gate.review(Review { tree: tree.clone(), changes, files, removed, is_change: true, progress: &progress })
     };
     let ask = async {
-        let after = review(edits.clone()).await?;
-        let before = if after.findings.is_empty() { None } else { Some(review(Files::new()).await?) };
+        let after = review(transform.checkout(), edits.clone()).await?;
+        let before = if after.findings.is_empty() {
+            None
+        } else {
+            Some(review(&transform.base().checkout, Files::new()).await?)
+        };
         Ok((after, before))
     };
     let (after, before): (GateReport, Option<GateReport>) =

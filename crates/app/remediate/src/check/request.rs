@@ -16,8 +16,6 @@ pub(crate) struct CheckRequest<'a> {
     pub watched: &'a [String],
     /// Lock entries to import, unless the tests load them.
     pub imported: &'a BTreeMap<String, Pin>,
-    /// The key of a lock entry whose documents are wanted.
-    pub studied: Option<&'a str>,
     pub is_worth_testing: &'a (dyn Fn(&Installed) -> bool + Sync),
 }
 
@@ -28,7 +26,7 @@ impl<'a> CheckRequest<'a> {
         is_worth_testing: &'a (dyn Fn(&Installed) -> bool + Sync),
     ) -> Self {
         static NONE: BTreeMap<String, Pin> = BTreeMap::new();
-        Self { tree, transform, watched: &[], imported: &NONE, studied: None, is_worth_testing }
+        Self { tree, transform, watched: &[], imported: &NONE, is_worth_testing }
     }
 
     /// Whether `check` went as far as this asks.

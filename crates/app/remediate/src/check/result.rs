@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use codegenie_ledger::{Event, Tree};
 use codegenie_plan::Pin;
-use codegenie_ports::{Document, StepRun};
+use codegenie_ports::{Manual, StepRun};
 use codegenie_types::{Digest, PackageName, Signal, SignalKind};
 use serde::{Deserialize, Serialize};
 
@@ -24,11 +24,12 @@ pub(crate) struct CheckRun {
     pub vacuous: Option<Vacuous>,
     /// A hash of all that the result rests on, by which a run that plans afresh can use it again.
     pub inputs: Option<Digest>,
-    /// All that is kept of a failed command's output. Only a run that may repair needs it.
+    /// All that is kept of a failed command's output.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub log: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub documents: Vec<Document>,
+    /// After a failure, those of the moved packages that the project's own code could be adapted to.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub manuals: BTreeMap<PackageName, Manual>,
     /// What the install had to leave out or do otherwise.
     pub notes: Vec<String>,
     /// Empty unless it ran step by step, like `test_steps`.

@@ -1,10 +1,11 @@
 //! Installs, builds and tests one tree in the jail.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use codegenie_ledger::{Event, Tree};
-use codegenie_ports::{Finished, Install, InstallMode, Installation, JailOutcome, Task, TaskRun};
+use codegenie_plan::Move;
+use codegenie_ports::{Finished, Install, InstallMode, Installation, JailOutcome, Manual, Task, TaskRun};
 use codegenie_types::{CheckPlan, Error, FailureReason, PackageName, Result, Signal, SignalKind, text};
 
 use super::hints;
@@ -62,7 +63,6 @@ impl Trial<'_> {
         }
         let Some(installation) = self.install(check).await? else { return Ok(()) };
         let installation = &*installation;
-        check.documents = self.request.studied.map(|key| installation.documents(key)).unwrap_or_default();
         let packages = installation.packages().to_vec();
         let peer_conflict = installation.new_peer_conflict().map(Into::into);
         if !(self.request.is_worth_testing)(check.installed.insert(Installed { packages, peer_conflict })) {
@@ -73,13 +73,33 @@ impl Trial<'_> {
         if check.last_failure().is_none() || self.is_baseline() {
             self.test(installation, check).await?;
         }
+        if check.last_failure().is_some() {
+            check.manuals = self.manuals(installation, &check.named);
+        }
         Ok(())
+    }
+
+    /// Of each moved package that the project asks for itself, or that its failure has `named`. Only a model is shown types.
+    fn manuals(&self, installation: &dyn Installation, named: &BTreeSet<PackageName>) -> BTreeMap<PackageName, Manual> {
+        let (graph, edits) = (self.request.transform.graph(), self.request.transform.edits());
+        let of_move = |moved: &Move| {
+            let copies = graph.copies(&moved.from.name).iter().filter(|id| graph[**id].pin() == Some(&moved.pin()));
+            let copy = *copies.max_by_key(|id| graph.is_direct(**id))?;
+            (graph.is_direct(copy) || named.contains(&moved.from.name)).then(|| {
+                let mut manual = installation.manual(&graph[copy].key);
+                manual.documents.retain(|it| it.is_changelog || self.manager.options().repair);
+                let own_edges = graph.dependents(copy).filter(|edge| graph[edge.from].is_project());
+                manual.import_names.extend(own_edges.map(|edge| edge.name.clone()));
+                (moved.from.name.clone(), manual)
+            })
+        };
+        edits.moves.values().filter_map(of_move).collect()
     }
 
     async fn install(&self, check: &mut CheckRun) -> Result<Option<Box<dyn Installation>>> {
         let transform = self.request.transform;
         self.progress("Installing", "");
-        let manager = self.manager.started(transform.base()).await?;
+        let manager = self.manager.started_for(transform).await?;
         let (signal, installation) = match manager.install(transform.contents(), transform.install_mode).await? {
             Install::Installed(installation) => {
                 let kind = if transform.install_mode == InstallMode::Clean { "a clean" } else { "an incremental" };
@@ -206,10 +226,8 @@ impl Trial<'_> {
     fn keep_log(&self, kind: SignalKind, finished: &mut Finished, check: &mut CheckRun) -> Result<()> {
         finished.cause.iter_mut().chain([&mut finished.run.output]).for_each(|text| self.redact(text));
         let output = &finished.run.output;
-        if self.manager.options().repair && !finished.run.succeeded() {
-            check.log.clone_from(output);
-        }
         if !finished.run.succeeded() {
+            check.log.clone_from(output);
             check.named.extend(self.request.transform.edits().moved().into_iter().filter(|it| names(output, it)));
         }
         check.logs.push((kind, output.clone()));
@@ -237,7 +255,8 @@ impl Trial<'_> {
     }
 
     fn progress(&self, doing: &str, remark: &str) {
-        let tree = if self.is_baseline() { "the unchanged project" } else { "the fix" };
+        let change = if self.request.transform.foreign().is_some() { "the change" } else { "the fix" };
+        let tree = if self.is_baseline() { "the unchanged project" } else { change };
         self.journal.progress(&format!("{doing} {tree} in the jail{remark}"));
     }
 

@@ -63,7 +63,9 @@ impl JailValidator {
             .filter_map(|node| Some((node.key.clone(), node.pin()?)))
             .filter(|(_, pin)| !before.has(pin) || moved.contains(&pin.name))
             .unzip();
-        let is_worth_testing = &|installed: &_| inspect(transform, Some(installed)).iter().all(Signal::passed);
+        // Nothing else is tried in place of somebody else's change, so all that is wrong with it is worth knowing.
+        let goes_on = |signals: &[Signal]| transform.foreign().is_some() || signals.iter().all(Signal::passed);
+        let is_worth_testing = &|installed: &_| goes_on(&inspect(transform, Some(installed)));
         let imported = &importable(transform, &watched);
         let request = CheckRequest {
             watched: &watched,
@@ -73,7 +75,7 @@ impl JailValidator {
         let check = self.checker.run(request).await?;
         let mut signals = [inspect(transform, check.installed.as_ref()), check.signals.clone()].concat();
         signals.extend(self.checker.load_signal(transform, imported, &check.imports).await?);
-        if signals.iter().all(Signal::passed) {
+        if goes_on(&signals) {
             signals.extend(screen(&*self.gate, &self.checker.journal, transform).await?);
         }
         let (evidence, doubt) = weigh(&check, before.ecosystem);
@@ -96,6 +98,8 @@ impl JailValidator {
             evidence: Some(evidence),
             doubt: doubt.map(str::to_owned),
             named: check.named,
+            log: check.log,
+            manuals: check.manuals,
         };
         Ok(TrustOutcome::score(signals, if doubt.is_some() { Confidence::Degraded } else { Confidence::High }))
     }

@@ -8,7 +8,7 @@ use codegenie_ports::{Plugin, Published, Twin};
 use codegenie_types::{AdvisoryId, CheckPlan, Files, Reason, RepoPath, Result, text};
 
 use super::context::{Context, off_thread};
-use super::state::{SearchState, can_repair};
+use super::state::SearchState;
 use super::step::Step;
 use crate::candidate::base::BaseProject;
 use crate::candidate::tally::Tally;
@@ -87,9 +87,7 @@ fn announce(
     let modified = project.sources.iter().chain([&config_file]).filter(|path| checkout.is_modified(path));
     let modified =
         modified.map(|path| format!("{path} has uncommitted changes, which were not used: codegenie works from HEAD"));
-    let unguarded = run.options().repair && !can_repair(plugin.ecosystem());
-    let unguarded = unguarded.then(|| format!("--repair is refused: it has no guards for {}'s source", plugin.name()));
-    let notes = modified.chain(idle).chain(project.twin.as_ref().map(left_alone)).chain(unguarded);
+    let notes = modified.chain(idle).chain(project.twin.as_ref().map(left_alone));
     let mut not_assessed = found.not_assessed(checkout)?;
     not_assessed.extend(discovery::unlocked(&run.ports.plugins, checkout));
     // The other projects have runs of their own, and any beside this one is taken out of the whole report.

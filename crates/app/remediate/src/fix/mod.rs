@@ -2,6 +2,7 @@
 
 pub(crate) mod approve;
 pub(crate) mod approver;
+mod brief;
 mod clues;
 pub(crate) mod commit;
 pub(crate) mod concerns;

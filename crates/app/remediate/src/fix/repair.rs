@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use async_trait::async_trait;
 use codegenie_ledger::{Event, Question, State, Tree};
 use codegenie_plan::{Move, Upgrade};
-use codegenie_ports::{Document, RepairHost, RepairTask, SourceEdit, TestResult};
+use codegenie_ports::{Breakage, Manual, RepairHost, RepairTask, SourceEdit, TestResult};
 use codegenie_trust::Passed;
 use codegenie_types::{Digest, Files, PackageName, Result};
 use futures::future::BoxFuture;
@@ -62,28 +62,16 @@ async fn repair(run: &Context<'_>, tree: &Transform, moved: &Move) -> Result<Opt
     let options = run.options();
     let package = &moved.from.name;
     let host = Host { run, tree, package, passed: Mutex::default() };
-    let copies = tree.graph().pins().filter(|(_, pin)| **pin == moved.pin());
-    let (failure, documents) = host.check(tree, copies.map(|(id, _)| &*tree.graph()[id].key).next()).await?;
+    let (failure, manual) = host.check(tree).await?;
     // Something that was kept after it failed may be all that it lacked.
     if failure.passed {
         return Ok(Passed::try_from(validate::judge(run, tree).await?).ok().map(|it| (tree.clone(), it)));
     }
 
     journal.emit(Event::RepairStarted { package: package.to_string(), version: moved.to.to_string() })?;
-    let base = tree.base();
     let tokens_used = journal.state().report.tokens_used;
-    let task = RepairTask {
-        checkout: &*base.checkout,
-        edited: tree.edits_to_source(),
-        package,
-        from: &moved.from.version,
-        to: &moved.to,
-        failure,
-        documents,
-        test_command: options.test_command.as_deref().or(base.found.config.test_command.as_deref()),
-        config: &options.stages.repair,
-        tokens_used,
-    };
+    let breakage = breakage(run, tree, moved, failure, manual)?;
+    let task = RepairTask { breakage, config: &options.stages.repair, tokens_used };
     let (attempts, edit) = run.ports.repairer.repair(task, &host).await?;
     let files = edit.iter().flat_map(|it| it.files.keys()).map(ToString::to_string).collect();
     journal.emit(Event::RepairEnded { attempts, files, error: edit.clone().err() })?;
@@ -94,6 +82,26 @@ async fn repair(run: &Context<'_>, tree: &Transform, moved: &Move) -> Result<Opt
         mended.tested().clone_from(&judged.tested());
         (mended.contents() == judged.contents()).then_some((mended, passed))
     }))
+}
+
+pub(super) fn breakage<'a>(
+    run: &Context,
+    tree: &'a Transform,
+    moved: &'a Move,
+    failure: TestResult,
+    manual: Manual,
+) -> Result<Breakage<'a>> {
+    Ok(Breakage {
+        checkout: &*tree.base().checkout,
+        ecosystem: tree.graph().ecosystem,
+        plan: run.manager.plan(tree.base())?,
+        edited: tree.edits_to_source(),
+        package: &moved.from.name,
+        from: &moved.from.version,
+        to: &moved.to,
+        failure,
+        manual,
+    })
 }
 
 struct Host<'a> {
@@ -108,12 +116,11 @@ impl Host<'_> {
         self.tree.mended(self.package, SourceEdit { files: edits.clone(), models: Vec::new() })
     }
 
-    async fn check(&self, transform: &Transform, studied: Option<&str>) -> Result<(TestResult, Vec<Document>)> {
-        let request = CheckRequest { studied, ..CheckRequest::of(Tree::Candidate, transform, &|_| true) };
-        let check = self.run.checker.run(request).await?;
+    async fn check(&self, transform: &Transform) -> Result<(TestResult, Manual)> {
+        let mut check = self.run.checker.run(CheckRequest::of(Tree::Candidate, transform, &|_| true)).await?;
         let detail = check.signals.last().map(|signal| signal.detail.clone()).unwrap_or_default();
         let passed = check.signals.iter().all(codegenie_types::Signal::passed);
-        Ok((TestResult { passed, detail, log: check.log }, check.documents))
+        Ok((TestResult { passed, detail, log: check.log }, check.manuals.remove(self.package).unwrap_or_default()))
     }
 }
 
@@ -123,14 +130,14 @@ impl RepairHost for Host<'_> {
         if self.run.checker.test_runs() >= self.run.options().max_test_runs {
             return Ok(None);
         }
-        Ok(Some(self.check(&self.with(edits), None).await?.0))
+        Ok(Some(self.check(&self.with(edits)).await?.0))
     }
 
     async fn validate(&self, edits: &Files) -> Result<TestResult> {
         let transform = self.with(edits);
         let outcome = validate::judge(self.run, &transform).await?;
         let check =
-            TestResult { passed: outcome.passed(), detail: failures(&outcome), log: self.run.checker.last_log() };
+            TestResult { passed: outcome.passed(), detail: failures(&outcome), log: transform.tested().log.clone() };
         *self.passed.lock().unwrap_or_else(PoisonError::into_inner) = outcome.try_into().ok().map(|it| (transform, it));
         Ok(check)
     }

@@ -9,7 +9,7 @@ use super::explain::explain;
 use super::proposal::{Proposal, Subject};
 use super::state::SearchState;
 use super::step::Step;
-use super::{concerns, ledger, trim};
+use super::{brief, concerns, ledger, trim};
 use crate::candidate::fix::Fix;
 use crate::candidate::transform::Transform;
 use crate::check::validator::failures;
@@ -98,6 +98,7 @@ async fn propose(
     failure: Option<Concern>,
     stop: Stop,
 ) -> Result<Step> {
+    brief::leave(run, state)?;
     let mut concerns = concerns::of_change(run, &state.catalog, &transform, outcome.signals());
     concerns.extend(failure);
     let subject = if transform.is_enough() && Clearance::is_possible(&outcome) {

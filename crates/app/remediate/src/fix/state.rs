@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use codegenie_plan::{Catalog, Edits, Goal, Move, Pin, Search, Tried, Upgrade};
 use codegenie_trust::{Passed, TrustOutcome};
-use codegenie_types::{Ecosystem, PackageName, Result, RiskSignal, Signal, SignalKind};
+use codegenie_types::{PackageName, Result, RiskSignal, Signal, SignalKind};
 
 use crate::candidate::transform::Transform;
 
@@ -59,13 +59,13 @@ impl Culprit {
     pub(crate) fn is_repairable(&self) -> bool {
         matches!(self.outcome.failing()[..], [SignalKind::Tests] | [SignalKind::Build, SignalKind::Tests])
             && self.outcome.is_retryable()
-            && can_repair(self.transform.graph().ecosystem)
     }
-}
 
-/// The guards that keep a model from weakening the tests know only JavaScript and TypeScript.
-pub(crate) fn can_repair(ecosystem: Ecosystem) -> bool {
-    ecosystem == Ecosystem::Npm
+    /// Whether what failed is the install, the build, the tests or an import, and not what the lockfile shows.
+    pub(crate) fn has_run_the_project(&self) -> bool {
+        let mut failed = self.outcome.signals().iter().filter(|signal| signal.observed_failure().is_some());
+        failed.any(|signal| signal.kind.runs_the_project() || signal.kind == SignalKind::Load)
+    }
 }
 
 pub(crate) struct Round {
@@ -124,13 +124,17 @@ impl SearchState {
         self.kept.as_ref().map_or(&self.unchanged, |(transform, _)| transform)
     }
 
-    /// The next package to put up for repair: one whose upgrade broke the tests, and whose findings are still there.
+    /// The next package to put up for repair.
     pub(crate) fn next_broken(&self) -> Option<PackageName> {
+        let mut broken = self.open_culprits().filter(|it| it.is_repairable()).map(|culprit| &culprit.upgrade.package);
+        broken.find(|package| !self.offered.contains(package)).cloned()
+    }
+
+    /// Those whose findings are still there.
+    pub(crate) fn open_culprits(&self) -> impl Iterator<Item = &Culprit> {
         let left = self.best().left();
-        let is_open = |goal: &Goal| goal.advisories.iter().any(|advisory| left.has(&advisory.id, &goal.pin.name));
-        let broken = self.culprits.iter().filter(|it| it.is_repairable()).map(|culprit| &culprit.upgrade);
-        let mut open = broken.filter(|upgrade| upgrade.goals.iter().any(|(goal, _)| is_open(goal)));
-        open.find(|upgrade| !self.offered.contains(&upgrade.package)).map(|upgrade| upgrade.package.clone())
+        let is_open = move |goal: &Goal| goal.advisories.iter().any(|advisory| left.has(&advisory.id, &goal.pin.name));
+        self.culprits.iter().filter(move |culprit| culprit.upgrade.goals.iter().any(|(goal, _)| is_open(goal)))
     }
 
     pub(crate) fn next_round(&mut self) {

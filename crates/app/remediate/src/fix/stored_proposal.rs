@@ -81,10 +81,10 @@ impl StoredProposal {
             signals: report.signals,
             confidence: Some(Confidence::Degraded),
             tested: Tested {
-                named: [].into(),
                 changed_packages: report.changed_packages,
                 evidence: if is_loaded { Some(Evidence::Tests) } else { is_installed.then_some(Evidence::Install) },
                 doubt: Some(doubt.to_owned()),
+                ..Tested::default()
             },
             would_fix: report.would_fix,
             remaining: Vec::new(),

@@ -36,6 +36,7 @@ pub(crate) fn fold(report: &mut Report, event: Event, run: &Run) {
             report.changes.clear();
             report.attempts.clear();
             report.repairs.clear();
+            report.briefs.clear();
             report.approvals.clear();
             report.baseline = None;
             report.baseline_failures.clear();
@@ -95,6 +96,10 @@ pub(crate) fn fold(report: &mut Report, event: Event, run: &Run) {
                 note(report, format!("{branch} already held this fix, and was left as it is"));
             }
             report.branch = Some(branch);
+        }
+        Event::BriefLeft(brief) => {
+            report.briefs.retain(|earlier| earlier.package != brief.package);
+            report.briefs.push(brief);
         }
         Event::RepairStarted { package, version } => report.repairs.push(Repair::new(package, version)),
         event => fold_repair(report, event),

@@ -25,6 +25,8 @@ pub(crate) struct RecordedManager {
     journal: Arc<Journal>,
     jail: Arc<dyn SubprocessJail>,
     manager: OnceCell<Arc<dyn PackageManager>>,
+    /// For the tree of a change that somebody else has made.
+    foreign: OnceCell<Arc<dyn PackageManager>>,
     runtime: OnceCell<Version>,
     plan: OnceLock<Result<CheckPlan>>,
     relocks: AtomicUsize,
@@ -39,6 +41,7 @@ impl RecordedManager {
             journal,
             jail,
             manager: OnceCell::new(),
+            foreign: OnceCell::new(),
             runtime: OnceCell::new(),
             plan: OnceLock::new(),
             relocks: AtomicUsize::new(0),
@@ -158,5 +161,13 @@ impl RecordedManager {
     pub(crate) async fn started(&self, base: &BaseProject) -> Result<&dyn PackageManager> {
         let start = async || base.plugin.start(self.session(base, self.plan(base)?)).await;
         Ok(&**self.manager.get_or_try_init(start).await?)
+    }
+
+    /// The same, for one that installs `tree`. No change gets a check plan of its own.
+    pub(crate) async fn started_for(&self, tree: &Transform) -> Result<&dyn PackageManager> {
+        let base = tree.base();
+        let Some(foreign) = tree.foreign() else { return self.started(base).await };
+        let session = Session { checkout: foreign.checkout.clone(), ..self.session(base, self.plan(base)?) };
+        Ok(&**self.foreign.get_or_try_init(|| base.plugin.start(session)).await?)
     }
 }

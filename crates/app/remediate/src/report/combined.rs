@@ -35,6 +35,7 @@ pub(crate) fn of(parts: &[Report]) -> Option<Report> {
         whole.renewed.extend(own.renewed);
         whole.attempts.extend(own.attempts);
         whole.repairs.extend(own.repairs);
+        whole.briefs.extend(own.briefs);
         whole.approvals.extend(own.approvals);
         whole.notes.extend(own.notes.iter().map(|it| of(part, it)));
         whole.baseline_failures.extend(own.baseline_failures.iter().map(|it| of(part, it)));

@@ -86,13 +86,18 @@ pub(crate) fn conclude(journal: &Journal, ending: Ending) -> RemediationOutcome 
 pub(crate) fn stored(log: &dyn RunLog) -> Result<Report> {
     let mut report: Report = serde_yaml::from_slice(&log.attachment(REPORT)?)
         .map_err(|error| Error::caused("run.unreadable", REPORT, &error))?;
-    let Report { report_path, summary_path, openvex_path, patch_path, handoff_path, partial_report_path, .. } =
-        &mut report;
+    relocate(&mut report, log);
+    Ok(report)
+}
+
+/// Has its paths lead to where the project is now.
+fn relocate(report: &mut Report, log: &dyn RunLog) {
+    let Report { report_path, summary_path, openvex_path, patch_path, handoff_path, partial_report_path, .. } = report;
     let paths = [report_path, summary_path, openvex_path, patch_path, handoff_path, partial_report_path];
-    for path in paths.into_iter().flatten() {
+    let briefs = report.briefs.iter_mut().flat_map(|brief| [&mut brief.path, &mut brief.patch_path]);
+    for path in paths.into_iter().flatten().chain(briefs) {
         *path = log.path(&path.file_name().unwrap_or_default().to_string_lossy());
     }
-    Ok(report)
 }
 
 fn can_go_on(journal: &Journal) -> bool {
@@ -130,9 +135,8 @@ fn abort(journal: &Journal, reason: Unrecoverable) {
 pub(crate) fn store(journal: &Journal, mut report: Report, kind: OutcomeKind, transform: Option<&Transform>) -> Report {
     report.kind = kind;
     build::attribute(&mut report);
-    if journal.log.get().is_none() || journal.is_behind() {
-        return report;
-    }
+    let Some(log) = journal.log.get().filter(|_| !journal.is_behind()) else { return report };
+    relocate(&mut report, &**log);
     let mut last_words = Vec::new();
     if journal.is_replay() {
         last_words = end_replay(journal, &mut report);

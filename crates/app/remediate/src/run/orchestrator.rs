@@ -134,7 +134,7 @@ impl Orchestrator {
         }
     }
 
-    fn settings(&self, context: &ApplyContext, by: String) -> Settings {
+    pub(super) fn settings(&self, context: &ApplyContext, by: String) -> Settings {
         Settings {
             options: self.options.clone(),
             capabilities: context.capabilities.clone(),

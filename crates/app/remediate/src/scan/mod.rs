@@ -8,4 +8,5 @@ pub(crate) mod no_advisories;
 mod own_packages;
 pub(crate) mod project_config;
 pub(crate) mod projects;
+pub(crate) mod touched;
 pub(crate) mod triage;

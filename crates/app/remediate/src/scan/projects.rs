@@ -92,7 +92,7 @@ impl Search<'_> {
         self.plugins.iter().find(|it| self.manager.is_some_and(|name| it.name().eq_ignore_ascii_case(name)))
     }
 
-    fn of(&self, ecosystem: Ecosystem) -> Vec<Arc<dyn Plugin>> {
+    pub(super) fn of(&self, ecosystem: Ecosystem) -> Vec<Arc<dyn Plugin>> {
         self.plugins.iter().filter(|it| it.ecosystem() == ecosystem).cloned().collect()
     }
 

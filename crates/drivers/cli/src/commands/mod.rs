@@ -1,6 +1,7 @@
 //! One file for each command, with its arguments. `main.rs` lists them for clap.
 
 pub(crate) mod audit;
+pub(crate) mod check;
 pub(crate) mod doctor;
 pub(crate) mod eval;
 pub(crate) mod fleet;

@@ -100,6 +100,7 @@ fn footer(report: &Report, repo: &Path) -> Vec<String> {
     let document = report.handoff_path.as_ref().or(report.summary_path.as_ref());
     let files = [("Patch", patch), ("Report", document)].into_iter();
     lines.extend(files.filter_map(|(label, path)| Some(field(label, from_here(path?)))));
+    lines.extend(report.briefs.iter().map(|brief| field("Brief", from_here(&brief.path))));
     lines.extend(report.pull_request.as_ref().map(publishing::line));
     let unpublished = report.branch.as_ref().filter(|_| report.pull_request.is_none());
     let review = unpublished.map(|branch| format!("{} diff HEAD...{branch}", at(repo, "git", "-C")));
@@ -269,7 +270,7 @@ fn remaining(report: &Report) -> Vec<String> {
         .collect()
 }
 
-fn check(signal: &Signal) -> String {
+pub(crate) fn check(signal: &Signal) -> String {
     let status = match &signal.failure {
         None => styled(GOOD, &"ok    "),
         Some(failure) if failure.reason == FailureReason::NotRun => styled(FAINT, &"-     "),
