@@ -4,6 +4,7 @@
 #![expect(clippy::disallowed_types, reason = "the tests start the binary, npm and git")]
 
 mod advisories;
+mod agents;
 mod approval;
 mod audit;
 mod briefs;

@@ -3,6 +3,7 @@
 mod checks;
 mod jail;
 mod recipes;
+mod repair;
 mod scan;
 
 use std::ops::Deref;

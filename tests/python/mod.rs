@@ -3,6 +3,7 @@
 mod checks;
 mod jail;
 mod lockfiles;
+mod repair;
 mod requirements;
 mod scan;
 

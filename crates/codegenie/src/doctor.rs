@@ -4,10 +4,10 @@ use std::time::Duration;
 use codegenie_cargo::Cargo;
 use codegenie_node::Npm;
 use codegenie_ports::{
-    InferenceError, JailOutcome, JailRun, JailSpec, MachineProgram, Message, Prompt, RegistryStatus, SubprocessJail,
-    ToolSpec,
+    Agent, InferenceError, JailOutcome, JailRun, JailSpec, MachineProgram, Message, Prompt, RegistryStatus, Shift,
+    SubprocessJail, ToolSpec, Workplace,
 };
-use codegenie_types::{Error, Result, ServiceKind};
+use codegenie_types::{Error, Result, ServiceKind, text};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -131,6 +131,9 @@ async fn greet_model(config: &Config) -> Result<Check> {
     let stage = config.fitted(&config.stages.repair.model);
     let router = config.router(&stage);
     let card = router.route(&stage.capabilities).await?.swap_remove(0);
+    if let Ok(agent) = router.agent(&card.id) {
+        return greet_agent(config, &card.id, agent).await;
+    }
     let has_tools = card.capabilities.contains_key("tool_use");
     let tool = ToolSpec {
         name: "ready".to_owned(),
@@ -162,6 +165,18 @@ async fn greet_model(config: &Config) -> Result<Check> {
     };
     let detail = |seen| format!("{card} {seen}; that took {} tokens", reply.tokens_with(&prompt));
     Ok(check("model", CheckStatus::Warning, seen.map(detail)))
+}
+
+/// It works in an empty folder.
+async fn greet_agent(config: &Config, id: &str, agent: &dyn Agent) -> Result<Check> {
+    let volume = config.jail().volume(config.disk_limit).await?;
+    let workplace = Workplace { volume: &*volume, spec: JailSpec { memory: config.memory_limit, ..shell("") } };
+    let task = "This is a test of the connection. Answer with the word ready, and do nothing else.";
+    let Shift { output, tokens, fault, .. } = agent.work(task, workplace, config.stages.repair.max_tokens).await?;
+    fault.map_or(Ok(()), |why| Err(Error::new("doctor.failed", format!("{id}: {why}"))))?;
+    let cost = if tokens > 0 { format!("; that took {tokens} tokens") } else { String::new() };
+    let last_words = text::one_line(&text::last_lines(&output, 2));
+    Ok(check("model", CheckStatus::Warning, Ok(format!("{id} runs in the jail, and ends with {last_words:?}{cost}"))))
 }
 
 fn provocations() -> [(&'static str, JailSpec, JailOutcome, &'static str); 5] {

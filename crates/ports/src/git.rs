@@ -52,6 +52,14 @@ pub trait SourceTree: Send + Sync {
     fn is_ignored(&self, path: &RepoPath) -> bool;
 }
 
+/// Where a jail has a file that the user copies in: one from the project at the same place, and any other at its top.
+pub fn place_of_copy(tree: &dyn SourceTree, file: &Path) -> RepoPath {
+    let source = tree.location().join(file);
+    let within = source.strip_prefix(tree.location()).ok().and_then(Path::to_str);
+    let beside = || tree.project().join(source.file_name()?.to_str()?);
+    within.and_then(|it| tree.project().join(it)).or_else(beside).unwrap_or_default()
+}
+
 /// One commit of a repository.
 ///
 /// No call runs a hook, a filter, a prompt or a credential helper, and none changes HEAD, the index or a file.

@@ -8,6 +8,8 @@ use codegenie_types::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Agent;
+
 /// One model behind one protocol. Dropping a call's future cancels it, and the far side must see that within 500 ms.
 #[async_trait]
 pub trait InferenceProvider: Send + Sync {
@@ -17,6 +19,11 @@ pub trait InferenceProvider: Send + Sync {
     /// Takes from the card what the server says that the model lacks.
     async fn correct(&self, card: ModelCard) -> ModelCard {
         card
+    }
+
+    /// Set for a coding agent, which works by itself and answers no prompt.
+    fn agent(&self) -> Option<&dyn Agent> {
+        None
     }
 
     /// It sets no time limit of its own, and so never gives [`InferenceError::TimedOut`].
@@ -32,6 +39,9 @@ pub trait ModelRouter: Send + Sync {
     /// The healthy models that have all of `capabilities`, the best first. With none, `model.no_eligible_provider`.
     async fn route(&self, capabilities: &[String]) -> Result<Vec<ModelCard>>;
 
+    /// The coding agent with this id, or why there is none.
+    fn agent(&self, id: &str) -> Result<&dyn Agent, String>;
+
     /// Asks the model with this id, and cancels the request after `timeout`.
     async fn ask(&self, id: &str, prompt: &Prompt, timeout: Duration) -> Result<Reply, InferenceError>;
 }
@@ -44,6 +54,8 @@ pub struct ModelCard {
     pub context_tokens: usize,
     /// Each with a score above 0, and up to 1.
     pub capabilities: BTreeMap<String, f64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_agent: bool,
 }
 
 impl std::fmt::Display for ModelCard {

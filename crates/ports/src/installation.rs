@@ -8,7 +8,7 @@ use codegenie_plan::Pin;
 use codegenie_types::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::JailRun;
+use crate::{JailRun, Workplace};
 
 #[async_trait]
 pub trait Installation: Send + Sync {
@@ -35,6 +35,9 @@ pub trait Installation: Send + Sync {
     async fn import(&self, _entries: &BTreeMap<String, Pin>) -> Result<BTreeMap<String, Option<String>>> {
         Ok(BTreeMap::new())
     }
+
+    /// The jail of the tests, for an agent. Nothing that is written there reaches another installation.
+    async fn workplace(&self) -> Result<Workplace<'_>>;
 
     /// The repository's files as they are now. Commands may have put anything there.
     fn files(&self) -> Result<cap_std::fs::Dir>;

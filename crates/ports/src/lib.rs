@@ -2,6 +2,7 @@
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
+mod agent;
 mod conventions;
 mod event_log;
 mod forge;
@@ -19,11 +20,12 @@ mod repair;
 mod vuln_index;
 mod yaml;
 
+pub use agent::{Agent, Shift, Workplace};
 pub use conventions::{CiJob, CiStep, Containers, Conventions, Sourced};
 pub use event_log::{EventLog, RunLog, STATE_DIR, StoredRun};
 pub use forge::{Forge, Listing, NewPullRequest, PullRequestConfig, Standing};
 pub use gate::{GateConfig, Review, SecurityGate, SourceReader, Sources, is_source, is_written};
-pub use git::{Checkout, Commit, Comparison, GitOps, SourceTree, WrittenBranch};
+pub use git::{Checkout, Commit, Comparison, GitOps, SourceTree, WrittenBranch, place_of_copy};
 pub use inference::{
     InferenceError, InferenceProvider, Message, ModelCard, ModelRouter, ModelStageConfig, Prompt, Reply, ToolCall,
     ToolSpec, Verbatim, estimate_tokens,
@@ -41,6 +43,9 @@ pub use package_manager::{
 pub use registry::{OwnPackage, Provenance, RegistryHost, RegistryStatus};
 pub use releases::Releases;
 pub use remote::{Branches, Remote, RemoteCommit};
-pub use repair::{Breakage, RepairConfig, RepairHost, RepairTask, Repairer, SourceEdit, TestResult};
+pub use repair::{
+    Alteration, Alterations, Assignment, Breakage, RepairConfig, RepairHost, RepairTask, Repairer, SourceEdit,
+    TestResult,
+};
 pub use vuln_index::VulnIndex;
 pub use yaml::yaml_documents;

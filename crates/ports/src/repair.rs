@@ -1,13 +1,15 @@
 //! Where the remediation, which knows no model, meets the repair, which knows no package manager.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use codegenie_ledger::{Event, Question};
-use codegenie_types::{CheckPlan, Digest, Ecosystem, Error, Files, PackageName, Result, Tool, Version};
+use codegenie_types::{CheckPlan, Digest, Ecosystem, Error, Files, PackageName, RepoPath, Result, Tool, Version};
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Checkout, Comparison, Manual, ModelStageConfig};
+use crate::{Agent, Checkout, Comparison, Manual, ModelStageConfig, Shift};
 
 #[async_trait]
 pub trait Repairer: Send + Sync {
@@ -73,12 +75,41 @@ pub trait RepairHost: Send + Sync {
     /// Judges it on every signal, from a clean install.
     async fn validate(&self, edits: &Files) -> Result<TestResult>;
 
+    /// Has `agent` work on an installed copy of the upgrade, which lacks all that the user has let into the jail.
+    /// Nothing is recorded, so it is for use inside an observation.
+    async fn employ(&self, agent: &dyn Agent, assignment: Assignment<'_>) -> Result<(Shift, Alterations)>;
+
     /// The recorded answer, or else the one that `ask` gets, which is then recorded.
     async fn observe(&self, question: Question, key: Digest, ask: BoxFuture<'_, Result<Value>>) -> Result<Value>;
 
     fn emit(&self, event: Event) -> Result<()>;
 
     fn progress(&self, activity: &str);
+}
+
+pub struct Assignment<'a> {
+    pub task: &'a str,
+    /// Those of earlier attempts.
+    pub edits: &'a Files,
+    /// The files that it must not see.
+    pub withheld: &'a [RepoPath],
+    /// How many it may use.
+    pub tokens: usize,
+}
+
+/// What an agent did to the repository's files. New ones that git would ignore are left out.
+pub type Alterations = BTreeMap<RepoPath, Alteration>;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Alteration {
+    Edited(String),
+    /// It is a link now, too large, or not text.
+    Unreadable,
+    /// It has the agent's key in it.
+    Leaking,
+    Added,
+    Removed,
 }
 
 /// The limits on a model's repairs.
@@ -92,7 +123,7 @@ pub struct RepairConfig {
     pub max_attempts: usize,
     /// For all prompts and replies of a run. 400,000 by default.
     pub max_tokens: usize,
-    /// How many earlier turns a prompt may hold. 10 by default.
+    /// How many earlier turns a newly packed prompt tells. 10 by default.
     pub keep_last: usize,
     /// All four by default.
     pub allowed_tools: Vec<Tool>,

@@ -44,6 +44,19 @@ pub(crate) fn variable<'a>(env: &'a BTreeMap<String, String>, name: &str) -> Opt
     env.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
 }
 
+impl Surroundings<'_> {
+    /// The message must not repeat the name, since that may be the key itself.
+    pub(crate) fn key(&self, name: &str) -> Result<&str, &'static str> {
+        variable(self.env, name).ok_or("the variable that its api_key_env names is not set")
+    }
+
+    /// It follows no redirect, which would take the key and the source to a host that the user did not name.
+    pub(crate) fn client(&self, headers: HeaderMap) -> Result<Client, String> {
+        let client = self.network.client(&Tls::default()).map_err(|error| error.to_string())?;
+        client.redirect(redirect::Policy::none()).default_headers(headers).build().map_err(described)
+    }
+}
+
 pub(crate) struct Endpoint {
     client: Client,
     pub base_url: Url,
@@ -56,17 +69,13 @@ impl Endpoint {
         let mut headers = HeaderMap::new();
         let mut secret = None;
         if let Some(Key { variable: name, header }) = key {
-            // The message must not repeat the name, since that may be the key itself.
-            let key = variable(around.env, name).ok_or("the variable that its api_key_env names is not set")?;
+            let key = around.key(name)?;
             let scheme = if header == AUTHORIZATION { "Bearer " } else { "" };
             let value = HeaderValue::try_from(format!("{scheme}{key}")).map_err(|_| "its key cannot be a header")?;
             headers.insert(header, value);
             secret = Some(key.to_owned());
         }
-        let client = around.network.client(&Tls::default()).map_err(|error| error.to_string())?;
-        // A redirect would take the key and the source to a host that the user did not name.
-        let client = client.redirect(redirect::Policy::none()).default_headers(headers).build().map_err(described)?;
-        Ok(Self { client, base_url: base_url.clone(), model: model.clone(), key: secret })
+        Ok(Self { client: around.client(headers)?, base_url: base_url.clone(), model: model.clone(), key: secret })
     }
 
     pub(crate) fn base_path(&self) -> &str {
@@ -175,13 +184,17 @@ impl Endpoint {
         Ok(Reply { text: self.without_key(&text), calls, is_truncated, tokens, verbatim })
     }
 
-    /// Servers quote a key that they turn down. A short one is a placeholder, such as `EMPTY`, and may be a word.
     fn without_key(&self, text: &str) -> String {
-        self.key.as_ref().filter(|key| key.len() >= 8).map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"))
+        without_key(text, self.key.as_deref())
     }
 }
 
+/// Servers quote a key that they turn down. A short one is a placeholder, such as `EMPTY`, and may be a word.
+pub(crate) fn without_key(text: &str, key: Option<&str>) -> String {
+    key.filter(|key| key.len() >= 8).map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"))
+}
+
 /// Without the address, which may hold a password.
-fn described(error: reqwest::Error) -> String {
+pub(crate) fn described(error: reqwest::Error) -> String {
     codegenie_types::Error::caused("", "it could not be reached", &error.without_url()).to_string()
 }

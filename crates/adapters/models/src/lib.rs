@@ -2,6 +2,7 @@
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
+mod agent;
 mod anthropic;
 mod command;
 mod config;

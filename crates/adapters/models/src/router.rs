@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use codegenie_ports::{InferenceError, InferenceProvider, ModelCard, ModelRouter, Prompt, Reply};
+use codegenie_ports::{Agent, InferenceError, InferenceProvider, ModelCard, ModelRouter, Prompt, Reply};
 use codegenie_types::{Error, Result};
 use futures::future::join_all;
 
@@ -48,11 +48,20 @@ impl ModelRouter for Router {
         Ok(fit.into_iter().map(|(_, card)| card).collect())
     }
 
+    fn agent(&self, id: &str) -> Result<&dyn Agent, String> {
+        self.provider(id)?.agent().ok_or_else(|| "it is no longer an agent".to_owned())
+    }
+
     async fn ask(&self, id: &str, prompt: &Prompt, timeout: Duration) -> Result<Reply, InferenceError> {
-        let found = self.0.iter().find(|(card, _)| card.id == id);
-        let provider = found.map_or(Err("it is no longer configured"), |(_, it)| it.as_ref().map_err(String::as_str));
-        let provider = provider.map_err(|why| InferenceError::Unavailable(why.to_owned()))?;
+        let provider = self.provider(id).map_err(InferenceError::Unavailable)?;
         tokio::time::timeout(timeout, provider.infer(prompt)).await.unwrap_or(Err(InferenceError::TimedOut))
+    }
+}
+
+impl Router {
+    fn provider(&self, id: &str) -> Result<&dyn InferenceProvider, String> {
+        let (_, provider) = self.0.iter().find(|(card, _)| card.id == id).ok_or("it is no longer configured")?;
+        provider.as_deref().map_err(String::clone)
     }
 }
 

@@ -44,7 +44,7 @@ impl Model {
             }
         };
         let capabilities = [("tool_use".to_owned(), 1.0)].into();
-        let card = ModelCard { id: id.to_owned(), model: None, context_tokens, capabilities };
+        let card = ModelCard { id: id.to_owned(), model: None, context_tokens, capabilities, is_agent: false };
         Ok(Self { card, route: Route::Http(protocol, Address { base_url, model: model.to_owned(), key }) })
     }
 }

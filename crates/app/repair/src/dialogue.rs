@@ -44,7 +44,7 @@ impl Dialogue<'_> {
         open: &mut Option<Packed>,
     ) -> Halting<(Reply, String)> {
         let mut last_error = Error::new("model.no_eligible_provider", "no model is left to ask");
-        while let Some(card) = self.models.front().cloned() {
+        while let Some(card) = self.models.front().filter(|card| !card.is_agent).cloned() {
             let model = card.to_string();
             last_error = match self.build(&card, task, sources, open.take())? {
                 Err(error) => error,
@@ -52,7 +52,7 @@ impl Dialogue<'_> {
                     Exchange { reply: Ok(reply), prompt, .. } => {
                         let tokens = reply.tokens_with(&prompt);
                         self.tokens_used += tokens;
-                        self.host.emit(Event::ModelAnswered { model: model.clone(), tokens })?;
+                        self.host.emit(Event::ModelAnswered { model: model.clone(), tokens, cached: 0 })?;
                         // In a resumed run this is the recorded prompt, which may differ from the one that was just built.
                         *open = Some(Packed { prompt, ..packed });
                         return Ok(Ok((reply, model)));

@@ -20,8 +20,8 @@ impl<'a> Guard<'a> {
         plan: &CheckPlan,
         files: &[RepoPath],
     ) -> Self {
-        let paths = files.iter().filter_map(|file| file.below(checkout.project()));
-        Self { checkout, language, named: Named::find(paths, &|path| committed(checkout, path), plan) }
+        let paths: Vec<_> = files.iter().filter_map(|file| file.below(checkout.project())).collect();
+        Self { checkout, language, named: Named::find(&paths, &|path| committed(checkout, path), plan) }
     }
 
     /// The path is from the project's folder.

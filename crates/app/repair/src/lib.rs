@@ -1,9 +1,10 @@
-//! Has a model adapt a project's source to an upgrade that broke its tests.
+//! Has a model or a coding agent adapt a project's source to an upgrade that broke it, or briefs somebody else to.
 //!
 //! Internal to codegenie. Depend on the `codegenie` crate instead.
 
 mod brief;
 mod context;
+mod delegation;
 mod dialogue;
 mod documents;
 mod excerpt;
@@ -11,13 +12,14 @@ mod guard;
 mod language;
 mod named;
 mod plain;
+mod repairer;
 mod session;
 mod sources;
 mod task;
 mod tools;
 mod workspace;
 
-pub use session::ModelRepairer;
+pub use repairer::ModelRepairer;
 
 use codegenie_ledger::Question;
 use codegenie_ports::RepairHost;
@@ -42,7 +44,16 @@ async fn observe<T: Serialize + DeserializeOwned>(
     question: Question,
     ask: impl Future<Output = T> + Send,
 ) -> Result<T> {
+    try_observe(host, question, async { Ok(ask.await) }).await
+}
+
+/// The same, where a failure to ask ends the run and is not recorded.
+async fn try_observe<T: Serialize + DeserializeOwned>(
+    host: &dyn RepairHost,
+    question: Question,
+    ask: impl Future<Output = Result<T>> + Send,
+) -> Result<T> {
     let unreadable = |error| Error::caused("run.unreadable", question, &error);
-    let ask = Box::pin(async { serde_json::to_value(ask.await).map_err(unreadable) });
+    let ask = Box::pin(async { serde_json::to_value(ask.await?).map_err(unreadable) });
     serde_json::from_value(host.observe(question, Digest::ZERO, ask).await?).map_err(unreadable)
 }

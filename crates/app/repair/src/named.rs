@@ -6,10 +6,10 @@ use codegenie_types::{CheckPlan, RepoPath};
 use globset::{GlobBuilder, GlobMatcher};
 use serde_json::Value;
 
-use crate::language::{JavaScript, Language, RUNNERS, Read};
+use crate::language::{JavaScript, Language, RUNNERS, Read, is_named_like_a_test};
 use crate::pattern;
 
-/// A folder or a pattern given to one of these is what is being checked, or a filter on tests that are known anyway.
+/// What is given to one of these is what is being checked, or a filter on tests that are known anyway.
 const TAKE_SOURCE: &str = "babel biome coffee eslint esbuild jest jscs jshint jslint oxlint prettier semistandard \
     standard swc tsc tslint tsup vitest xo --include --all --src black compileall flake8 isort mypy pylint ruff --cov --source";
 
@@ -17,11 +17,13 @@ const TAKE_SOURCE: &str = "babel biome coffee eslint esbuild jest jscs jshint js
 pub(crate) struct Named {
     files: HashSet<String>,
     patterns: Vec<GlobMatcher>,
+    /// A test runner runs every file in these.
+    folders: Vec<RepoPath>,
 }
 
 impl Named {
     /// Paths are from the project's folder.
-    pub(crate) fn find<'a>(paths: impl Iterator<Item = &'a str>, read: Read, plan: &CheckPlan) -> Self {
+    pub(crate) fn find(paths: &[&str], read: Read, plan: &CheckPlan) -> Self {
         let mut named = Self::default();
         let root = RepoPath::default();
         for command in commands(&root, plan.build_command.as_deref().unwrap_or_default(), read) {
@@ -30,7 +32,7 @@ impl Named {
             named.files.extend(script.and_then(|found| root.join(&found[1])).map(|path| path.to_string()));
         }
         named.follow(&root, plan.test_command.as_deref().unwrap_or_default(), read);
-        for path in paths.filter(|path| !path.contains("node_modules/")) {
+        for &path in paths.iter().filter(|path| !path.contains("node_modules/")) {
             let folder = RepoPath::default().join(path).and_then(|path| path.parent()).unwrap_or_default();
             if path.rsplit('/').next() == Some("package.json") {
                 named.follow(&folder, "npm test", read);
@@ -46,6 +48,7 @@ impl Named {
                 named.configured(&RepoPath::default(), &text);
             }
         }
+        named.folders.retain(|folder| !is_source_with_tests(folder, paths));
         named
     }
 
@@ -53,6 +56,7 @@ impl Named {
         let stems = [Some(path), path.rsplit_once('.').map(|(stem, _)| stem), path.strip_suffix("/index.js")];
         stems.into_iter().flatten().any(|it| self.files.contains(it))
             || self.patterns.iter().any(|it| it.is_match(path))
+            || self.folders.iter().any(|folder| is_within(path, folder))
     }
 
     fn follow(&mut self, folder: &RepoPath, line: &str, read: Read) {
@@ -64,9 +68,10 @@ impl Named {
                 if !takes_source && !path.is_root() && path != *folder && word.contains(['*', '{']) {
                     self.patterns.extend(glob(path.as_str()));
                 } else if !takes_source && path != *folder && runs_folders(&command) {
-                    self.patterns.extend(glob(&format!("{}/**", globset::escape(path.as_str()))));
+                    self.folders.push(path.clone());
                 }
-                if !takes_source || JavaScript.is_source(word, "") {
+                let is_a_test = pattern!(r"\b(jest|vitest)\b").is_match(&command) && JavaScript.is_source(word, "");
+                if !takes_source || is_a_test {
                     self.files.insert(path.to_string());
                 }
             }
@@ -88,6 +93,17 @@ impl Named {
             }
         }
     }
+}
+
+fn is_within(path: &str, folder: &RepoPath) -> bool {
+    path.strip_prefix(folder.as_str()).is_some_and(|rest| rest.starts_with('/'))
+}
+
+/// Whether tests that are known by their names stand among a greater number of other files.
+fn is_source_with_tests(folder: &RepoPath, paths: &[&str]) -> bool {
+    let code = paths.iter().filter(|path| is_within(path, folder) && JavaScript.is_source(path, ""));
+    let (tests, others): (Vec<&str>, Vec<_>) = code.partition(|path| is_named_like_a_test(path));
+    (1..others.len()).contains(&tests.len())
 }
 
 /// Each command that a line runs: itself, or through the project's scripts, a shell script or a Makefile.
@@ -183,7 +199,7 @@ mod tests {
         let read = |path: &str| files.iter().find(|it| it.0 == path).map(|it| it.1.to_owned());
         let mut plan = CheckPlan::default();
         (plan.build_command, plan.test_command) = (Some("npm run build".into()), command.map(str::to_owned));
-        let named = Named::find(files.iter().map(|it| it.0), &read, &plan);
+        let named = Named::find(&files.map(|it| it.0), &read, &plan);
         CANDIDATES.split(' ').filter(|path| named.holds(path)).collect::<Vec<_>>().join(" ")
     }
 
@@ -194,11 +210,20 @@ mod tests {
             ("node --require=./setup.js './check.js'", "check.js setup.js"),
             ("tape \"checks/**/*.js\" | tap-spec", "checks/a.js"),
             ("eslint src 'src/*.js' && mocha checks/", "checks/a.js"),
-            ("jshint src/a.js; jest src", "src/a.js"),
+            ("jshint src/a.js; jest src; jest check.js", "check.js"),
             ("NODE_PATH=src node --test .", ""),
         ] {
             assert_eq!(named(&json!({"scripts": {"test": script}}), ("", ""), None), expected, "{script}");
         }
+    }
+
+    #[test]
+    fn a_runners_folder_may_be_the_source_itself() {
+        let mut plan = CheckPlan::default();
+        plan.test_command = Some("mocha server checks --recursive".into());
+        let paths = ["server/a.js", "server/b.js", "server/a.test.js", "checks/setup.js", "checks/a.test.js"];
+        let named = Named::find(&paths, &|_| None, &plan);
+        assert_eq!(["server/a.js", "checks/setup.js"].map(|path| named.holds(path)), [false, true]);
     }
 
     #[test]

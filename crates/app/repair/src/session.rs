@@ -1,75 +1,19 @@
-//! The loop: attempts, each of some turns and one verdict.
+//! The loop: attempts, each of a model's turns or an agent's shift, and then one verdict.
 
-use std::sync::Arc;
-
-use async_trait::async_trait;
-use codegenie_ledger::Question;
-use codegenie_ports::{
-    Breakage, Comparison, Message, ModelCard, ModelRouter, RepairHost, RepairTask, Repairer, Reply, SourceEdit,
-    TestResult,
-};
-use codegenie_types::{CheckPlan, Ecosystem, Error, Files, Result, text};
+use codegenie_ports::{Breakage, Message, ModelCard, Reply, SourceEdit, TestResult};
+use codegenie_types::{Error, Files, Result, text};
 
 use crate::dialogue::{Dialogue, Halting};
-use crate::guard::Guard;
 use crate::tools::Tools;
 use crate::workspace::Workspace;
-use crate::{brief, documents, language, observe, plain, sources, task};
+use crate::{delegation, documents, plain, sources, task};
 
 /// An attempt that has not ended by then is judged as it stands.
 const MAX_TURNS: usize = 20;
 const MAX_CALLS: usize = 50;
 
-pub struct ModelRepairer(pub Arc<dyn ModelRouter>);
-
-#[async_trait]
-impl Repairer for ModelRepairer {
-    async fn repair(&self, task: RepairTask<'_>, host: &dyn RepairHost) -> Result<(usize, Result<SourceEdit, Error>)> {
-        let RepairTask { ref breakage, config, tokens_used } = task;
-        let checkout = breakage.checkout;
-        let router = &*self.0;
-        let route: Result<Vec<ModelCard>> =
-            observe(host, Question::Route, router.route(&config.model.capabilities)).await?;
-        let models = match route {
-            Ok(models) => models.into(),
-            Err(error) => return Ok((0, Err(error))),
-        };
-        let files = checkout.tracked()?;
-        let ignored = async { files.iter().filter(|file| checkout.is_ignored(file)).cloned().collect::<Vec<_>>() };
-        let ignored = observe(host, Question::Ignored, ignored).await?.into_iter().collect();
-        let workspace = Workspace::new(breakage, files, &ignored);
-        if sources::ranked(&workspace, breakage, "").iter().all(|site| site.is_read_only) {
-            let why = format!("no file that a model may change imports {}, so there is no call site", breakage.package);
-            return Ok((0, Err(Error::new("repair.no_call_site", why))));
-        }
-        let tested = (Files::new(), workspace.censored(breakage.failure.clone()));
-        let session = Session {
-            task: &task,
-            dialogue: Dialogue { router, host, config, models, turns: Vec::new(), tokens_used, ceiling: usize::MAX },
-            tools: Tools { workspace, allowed: &config.allowed_tools, host, tested: tested.clone() },
-            judged: tested,
-            authors: Vec::new(),
-        };
-        session.run().await
-    }
-
-    fn brief(&self, breakage: &Breakage) -> Result<String> {
-        let files = breakage.checkout.tracked()?;
-        let ignored = files.iter().filter(|file| breakage.checkout.is_ignored(file)).cloned().collect();
-        let workspace = Workspace::new(breakage, files, &ignored);
-        Ok(brief::brief(&workspace, breakage, &workspace.censored(breakage.failure.clone())))
-    }
-
-    fn tampering(&self, change: &Comparison, ecosystem: Ecosystem, plan: &CheckPlan) -> Result<Vec<String>> {
-        let Comparison { before, after, changed, .. } = change;
-        let guard = Guard::new(&**before, language::of(ecosystem), plan, &before.tracked()?);
-        let paths = changed.iter().filter_map(|file| file.below(before.project()));
-        Ok(paths.filter_map(|path| Some(format!("{path} ({})", guard.tampering(path, &**after)?))).collect())
-    }
-}
-
-struct Session<'a> {
-    task: &'a RepairTask<'a>,
+pub(crate) struct Session<'a> {
+    breakage: &'a Breakage<'a>,
     dialogue: Dialogue<'a>,
     tools: Tools<'a>,
     /// The edits that last failed to validate, and how.
@@ -77,9 +21,17 @@ struct Session<'a> {
     authors: Vec<String>,
 }
 
-impl Session<'_> {
-    async fn run(mut self) -> Result<(usize, Result<SourceEdit, Error>)> {
-        let max_attempts = self.task.config.max_attempts;
+impl<'a> Session<'a> {
+    pub(crate) fn new(breakage: &'a Breakage<'a>, dialogue: Dialogue<'a>, workspace: Workspace<'a>) -> Self {
+        let judged = (Files::new(), workspace.censored(breakage.failure.clone()));
+        let (allowed, host) = (&dialogue.config.allowed_tools, dialogue.host);
+        let tools = Tools { workspace, allowed, host, tested: judged.clone() };
+        Self { breakage, dialogue, tools, judged, authors: Vec::new() }
+    }
+
+    /// How many attempts it began, and the edits that passed.
+    pub(crate) async fn run(mut self) -> Result<(usize, Result<SourceEdit, Error>)> {
+        let max_attempts = self.dialogue.config.max_attempts;
         let mut setback = None;
         for attempt in 1..=max_attempts {
             // What a model wrote before its tokens or its server gave out may be enough.
@@ -108,9 +60,36 @@ impl Session<'_> {
         Ok((max_attempts, Err(Error::new("repair.attempts_spent", format!("{count} failed, the last because {why}")))))
     }
 
-    /// Returns what was amiss with its replies, if anything was.
+    /// Returns what was amiss, if anything was. Where a model or an agent gives out, the next one takes over.
     async fn attempt(&mut self, setback: Option<&str>) -> Halting<Option<String>> {
-        let breakage = &self.task.breakage;
+        loop {
+            let ended = match self.dialogue.models.front().filter(|card| card.is_agent).cloned() {
+                Some(agent) => self.delegate(&agent, setback).await?,
+                None => self.converse(setback).await?,
+            };
+            if ended.is_ok() || self.dialogue.models.is_empty() {
+                return Ok(ended);
+            }
+        }
+    }
+
+    async fn delegate(&mut self, agent: &ModelCard, setback: Option<&str>) -> Halting<Option<String>> {
+        let (before, workspace) = (self.tools.workspace.edits.clone(), &mut self.tools.workspace);
+        let task = delegation::task(workspace, self.breakage, &self.judged.1, setback);
+        let ended = delegation::attempt(&mut self.dialogue, agent, workspace, &self.breakage.plan, task).await;
+        self.credit(agent.to_string(), &before);
+        ended
+    }
+
+    /// Counts it among the authors, if the edits are no longer as they were `before` it.
+    fn credit(&mut self, model: String, before: &Files) {
+        if *before != self.tools.workspace.edits && !self.authors.contains(&model) {
+            self.authors.push(model);
+        }
+    }
+
+    async fn converse(&mut self, setback: Option<&str>) -> Halting<Option<String>> {
+        let breakage = self.breakage;
         let failure = self.judged.1.clone();
         let instructions = task::task(breakage, &failure, setback);
         let (mut amiss, mut open) = (None, None);
@@ -128,9 +107,7 @@ impl Session<'_> {
             let before = self.tools.workspace.edits.clone();
             let goes_on = !reply.calls.is_empty();
             amiss = self.act(reply).await?.or(amiss);
-            if before != self.tools.workspace.edits && !self.authors.contains(&model) {
-                self.authors.push(model);
-            }
+            self.credit(model, &before);
             if !goes_on {
                 break;
             }

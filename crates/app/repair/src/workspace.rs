@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use codegenie_ports::{Breakage, Checkout, TestResult};
-use codegenie_types::{Files, RepoPath, is_secret, text};
+use codegenie_types::{CheckPlan, Files, RepoPath, Result, is_secret, text};
 
 use crate::guard::{Guard, normalised};
 use crate::language::{self, Language, Protection};
@@ -53,6 +53,28 @@ impl<'a> Workspace<'a> {
         self.files.keys().map(String::as_str)
     }
 
+    /// `None` if it is outside the project.
+    pub(crate) fn path_of<'f>(&self, file: &'f RepoPath) -> Option<&'f str> {
+        file.below(self.checkout.project())
+    }
+
+    /// The files in the whole repository that an agent must not find. Yarn does not run without its settings, and tests
+    /// often not without the example of a `.env`.
+    pub(crate) fn withheld(&self, plan: &CheckPlan) -> Result<Vec<RepoPath>> {
+        let is_example = |name: &str| pattern!(r"(?i)^\.env\.(example|sample|template|dist)$").is_match(name);
+        let is_withheld = |file: &RepoPath| {
+            let bytes = self.checkout.read(file).ok().flatten().filter(|bytes| bytes.len() <= MAX_FILE_BYTES);
+            let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+            let is_setting = pattern!(r"^\.(npmrc|yarnrc)").is_match(file.name());
+            let is_harmless =
+                is_example(file.name()) || (is_setting && !pattern!(r"(?i)auth|password|//\S+@").is_match(&text));
+            self.checkout.is_ignored(file) || is_secret(if is_harmless { "" } else { file.as_str() }, &text)
+        };
+        let dotenv = plan.env_file.as_ref().filter(|source| !is_example(source.rsplit('/').next().unwrap_or_default()));
+        let dotenv = dotenv.map(|_| self.checkout.project().child(".env"));
+        Ok(self.checkout.paths()?.into_iter().filter(is_withheld).chain(dotenv).collect())
+    }
+
     pub(crate) fn has(&self, path: &str) -> bool {
         self.files.contains_key(path)
     }
@@ -90,10 +112,7 @@ impl<'a> Workspace<'a> {
 
     /// Replaces the one place that has `find`. The file keeps its own line endings.
     pub(crate) fn edit(&mut self, path: &str, find: &str, replace: &str) -> Result<(), Denial> {
-        let refused = |why| Denial::Refused(format!("{path} may not be changed that way: {why}"));
-        self.protection(path)
-            .map_or(Ok(()), |why| Err(Denial::Refused(format!("{path} may not be changed: {why}"))))?;
-        let (file, before) = self.text(path)?;
+        let (file, before) = self.editable(path)?;
         let is_crlf = before.contains("\r\n") && (!find.contains('\n') || !before.contains(&normalised(find)));
         let [find, replace] =
             [find, replace].map(|it| normalised(it).replace('\n', if is_crlf { "\r\n" } else { "\n" }));
@@ -104,8 +123,32 @@ impl<'a> Workspace<'a> {
             1 => Ok(before.replacen(&find, &replace, 1)),
             count => Err(format!("{path} has that text {count} times; include more of what is around it")),
         };
-        let after = after.map_err(Denial::Failed)?;
-        self.language.sabotage(&before, &after).map_or(Ok(()), |why| Err(refused(why)))?;
+        self.put(path, file, &before, after.map_err(Denial::Failed)?)
+    }
+
+    /// Replaces all of a file. That keeps its byte order mark, and its line endings unless those are mixed.
+    pub(crate) fn rewrite(&mut self, path: &str, text: &str) -> Result<(), Denial> {
+        let (file, before) = self.editable(path)?;
+        let mark = if before.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+        let text = match before.matches("\r\n").count() {
+            0 => normalised(text),
+            all if all == before.matches('\n').count() => normalised(text).replace('\n', "\r\n"),
+            _ => text.trim_start_matches('\u{feff}').to_owned(),
+        };
+        self.put(path, file, &before, format!("{mark}{text}"))
+    }
+
+    fn editable(&self, path: &str) -> Result<(RepoPath, String), Denial> {
+        match self.protection(path) {
+            Some(why) => Err(Denial::Refused(format!("{path} may not be changed: {why}"))),
+            None => self.text(path),
+        }
+    }
+
+    fn put(&mut self, path: &str, file: RepoPath, before: &str, after: String) -> Result<(), Denial> {
+        if let Some(why) = self.language.sabotage(&normalised(before), &normalised(&after)) {
+            return Err(Denial::Refused(format!("{path} may not be changed that way: {why}")));
+        }
         self.edits.remove(&file);
         if self.text(path)?.1 != after {
             self.edits.insert(file, after.into());

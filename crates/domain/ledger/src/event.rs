@@ -47,6 +47,8 @@ keywords! {
         Route = "route",
         /// A prompt, and its reply or why there was none.
         Exchange = "exchange",
+        /// A coding agent's task, and what it did to the files.
+        Shift = "shift",
         /// The security gate's reports on edited files, after and before.
         Gate = "gate",
     }
@@ -219,6 +221,9 @@ pub enum Event {
     ModelAnswered {
         model: String,
         tokens: usize,
+        /// Those of an agent's `tokens` that its model read from a cache. No budget counts them.
+        #[serde(default, skip_serializing_if = "is_zero")]
+        cached: usize,
     },
     InferenceTimeout {
         model: String,
@@ -377,6 +382,11 @@ impl Event {
         };
         Some(json!({name: gist}))
     }
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 fn state_gist(state: &State) -> Option<Value> {

@@ -9,6 +9,7 @@ use cap_std::fs::Dir;
 use codegenie_plan::Pin;
 use codegenie_ports::{
     AllowedHost, Finished, Installation, JailOutcome, JailRun, JailSpec, Manual, StepRun, Task, TaskRun, Volume,
+    Workplace,
 };
 use codegenie_support::changelog::{MAX_DOCUMENT_BYTES, changelogs};
 use codegenie_support::jails::{self, TREE, scratch, volume_error};
@@ -96,6 +97,16 @@ impl Installation for InstalledTree {
                 run,
             },
         })
+    }
+
+    /// It compiles from nothing, since what is in the usual folder goes into the later checks.
+    async fn workplace(&self) -> Result<Workplace<'_>> {
+        let services = self.runner.session.plan.services.clone();
+        let mut spec = JailSpec { services, cache: None, ..self.spec("").await? };
+        let target = self.volume.mount_point(TREE).join(scratch("target"));
+        spec.env.insert("CARGO_TARGET_DIR".into(), target.display().to_string());
+        spec.env.remove("CARGO_TERM_VERBOSE");
+        Ok(Workplace { volume: &*self.volume, spec })
     }
 
     fn files(&self) -> Result<Dir> {

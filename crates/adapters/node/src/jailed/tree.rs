@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cap_std::fs::Dir;
 use codegenie_plan::Pin;
-use codegenie_ports::{Installation, JailOutcome, JailSpec, MachineProgram, Manual, Task, TaskRun, Volume};
+use codegenie_ports::{Installation, JailOutcome, JailSpec, MachineProgram, Manual, Task, TaskRun, Volume, Workplace};
 use codegenie_support::jails::{TREE, quoted, volume_error};
 use codegenie_types::Result;
 
@@ -96,6 +96,13 @@ impl Installation for InstalledTree {
         let line = Imports(placed.collect()).install(&tree, &root)?;
         self.runner.run(&*self.volume, self.spec(&self.launched(&line))).await?;
         Ok(Imports::results(&tree))
+    }
+
+    async fn workplace(&self) -> Result<Workplace<'_>> {
+        let ((tree, root), session) = (self.tree()?, &self.runner.session);
+        let mut spec = JailSpec { services: session.plan.services.clone(), ..self.spec("") };
+        checks::offer_programs(&*session.jail, &mut spec, (&tree, &root), |name| self.places_of(name))?;
+        Ok(Workplace { volume: &*self.volume, spec })
     }
 
     fn files(&self) -> Result<Dir> {

@@ -8,7 +8,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cap_std::fs::Dir;
 use codegenie_plan::Pin;
-use codegenie_ports::{AllowedHost, Finished, Installation, JailRun, JailSpec, Manual, StepRun, Task, TaskRun, Volume};
+use codegenie_ports::{
+    AllowedHost, Finished, Installation, JailRun, JailSpec, Manual, StepRun, Task, TaskRun, Volume, Workplace,
+};
 use codegenie_support::jails::{self, TREE, quoted, scratch, volume_error};
 use codegenie_support::{Steps, lacked_service};
 use codegenie_types::{Error, Result, text};
@@ -128,6 +130,12 @@ impl Installation for InstalledTree {
         self.in_jail(JailSpec { timeout: IMPORT_TIME, ..self.spec(&steps.script(|_, it| it.into())).await? }).await?;
         let result = |(at, key)| Some((key, (!steps.passed(at)?).then(|| steps.read(at, "log").unwrap_or_default())));
         Ok(keys.into_iter().enumerate().filter_map(result).collect())
+    }
+
+    async fn workplace(&self) -> Result<Workplace<'_>> {
+        let mut spec = JailSpec { services: self.runner.session.plan.services.clone(), ..self.spec("").await? };
+        spec.env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
+        Ok(Workplace { volume: &*self.volume, spec })
     }
 
     fn files(&self) -> Result<Dir> {

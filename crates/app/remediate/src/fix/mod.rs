@@ -27,3 +27,4 @@ mod unserved;
 pub(crate) mod validate;
 pub(crate) mod walk;
 pub(crate) mod workflow;
+mod workshop;

@@ -5,7 +5,9 @@ use std::sync::{Mutex, PoisonError};
 use async_trait::async_trait;
 use codegenie_ledger::{Event, Question, State, Tree};
 use codegenie_plan::{Move, Upgrade};
-use codegenie_ports::{Breakage, Manual, RepairHost, RepairTask, SourceEdit, TestResult};
+use codegenie_ports::{
+    Agent, Alterations, Assignment, Breakage, Manual, RepairHost, RepairTask, Shift, SourceEdit, TestResult,
+};
 use codegenie_trust::Passed;
 use codegenie_types::{Digest, Files, PackageName, Result};
 use futures::future::BoxFuture;
@@ -14,7 +16,7 @@ use serde_json::Value;
 use super::context::Context;
 use super::state::SearchState;
 use super::step::Step;
-use super::{ledger, lock, validate};
+use super::{ledger, lock, validate, workshop};
 use crate::candidate::transform::Transform;
 use crate::check::request::CheckRequest;
 use crate::check::validator::failures;
@@ -69,7 +71,9 @@ async fn repair(run: &Context<'_>, tree: &Transform, moved: &Move) -> Result<Opt
     }
 
     journal.emit(Event::RepairStarted { package: package.to_string(), version: moved.to.to_string() })?;
-    let tokens_used = journal.state().report.tokens_used;
+    let cached = |event: &Event| if let Event::ModelAnswered { cached, .. } = event { *cached } else { 0 };
+    let cached: usize = journal.state().past.iter().map(cached).sum();
+    let tokens_used = journal.state().report.tokens_used.saturating_sub(cached);
     let breakage = breakage(run, tree, moved, failure, manual)?;
     let task = RepairTask { breakage, config: &options.stages.repair, tokens_used };
     let (attempts, edit) = run.ports.repairer.repair(task, &host).await?;
@@ -140,6 +144,13 @@ impl RepairHost for Host<'_> {
             TestResult { passed: outcome.passed(), detail: failures(&outcome), log: transform.tested().log.clone() };
         *self.passed.lock().unwrap_or_else(PoisonError::into_inner) = outcome.try_into().ok().map(|it| (transform, it));
         Ok(check)
+    }
+
+    async fn employ(&self, agent: &dyn Agent, assignment: Assignment<'_>) -> Result<(Shift, Alterations)> {
+        let (shift, alterations) = workshop::employ(self.run, agent, &self.with(assignment.edits), assignment).await?;
+        let earlier = self.run.journal.state().run.files.keys().filter(|name| name.starts_with("agent-")).count();
+        self.run.journal.attach(&format!("agent-{}.log", earlier + 1), shift.output.as_bytes())?;
+        Ok((shift, alterations))
     }
 
     async fn observe(&self, question: Question, key: Digest, ask: BoxFuture<'_, Result<Value>>) -> Result<Value> {

@@ -109,7 +109,7 @@ pub(crate) fn fold(report: &mut Report, event: Event, run: &Run) {
 fn fold_repair(report: &mut Report, event: Event) {
     let Some(repair) = report.repairs.last_mut() else { return };
     match event {
-        Event::ModelAnswered { model, tokens } => {
+        Event::ModelAnswered { model, tokens, .. } => {
             repair.tokens += tokens;
             report.tokens_used += tokens;
             repair.models.push(model);

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use super::state::RunState;
 
 /// Raise it with any change that makes a run ask other questions, or decide otherwise on the same answers.
-pub(crate) const PLANNER_REVISION: u32 = 3;
+pub(crate) const PLANNER_REVISION: u32 = 4;
 
 /// Hears what a run is busy with, in a few words.
 pub type Observer = Arc<dyn Fn(&str) + Send + Sync>;

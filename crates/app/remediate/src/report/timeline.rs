@@ -53,7 +53,7 @@ pub(crate) fn moment(event: &Event) -> String {
             format!("packed about {tokens} tokens: {}", listed([turns].iter().chain(sources)))
         }
         Event::ContextBuildFailed { error, .. } => format!("no prompt: {error}"),
-        Event::ModelAnswered { model, tokens } => format!("{model} answered, for {tokens} tokens"),
+        Event::ModelAnswered { model, tokens, .. } => format!("{model} answered, for {tokens} tokens"),
         Event::InferenceTimeout { model, seconds } => format!("{model} timed out after {seconds} s"),
         Event::ProviderUnavailable { model, detail } => format!("{model} is unavailable: {detail}"),
         Event::ToolCalled(receipt) => format!("{} exited with {}: {}", receipt.tool, receipt.exit_code, receipt.detail),

@@ -97,7 +97,7 @@ impl dyn Language {
     }
 }
 
-fn is_named_like_a_test(path: &str) -> bool {
+pub(crate) fn is_named_like_a_test(path: &str) -> bool {
     let folder = pattern!(
         r"(?ix) (^|/) ( __(tests?|mocks|snapshots|fixtures)__ | ([^/]*[._-])?(tests?|e2e)([._-][^/]*)? | testing | t
             | testdata | fixtures? | mocks? | ([^/]*-)?snapshots? | cypress | playwright | step_definitions
