@@ -258,6 +258,24 @@ fn each_limit_has_its_own_error() {
 }
 
 #[test]
+fn a_repair_is_about_the_vulnerable_package_and_not_a_peer_that_moves_with_it() {
+    let (world, model) = (World::new(), Model::scripted([the_fix()]));
+    let lib = |spec, name, peer| {
+        Package::from(spec)
+            .file("index.js", &format!("exports.{name} = () => 1"))
+            .with("peerDependencies", json!({"aid": peer}))
+    };
+    world.registry.publish([lib("lib@1.0.0", "old", "1.0.0"), "aid@1.0.0".into()]);
+    let source = "const lib = require('lib');\nmodule.exports = () => lib.old();\n";
+    world.lock(&app("aid@^1.0.0 lib@^1.0.0").file(USE, source).file("index.js", "require('./src/use')()"));
+    world.registry.publish([lib("lib@1.0.1", "renamed", "1.0.1"), "aid@1.0.1".into()]);
+    world.advise(&advisory(1, "lib", "0..1.0.1"));
+    world.employ(&model);
+    let ran = world.fix(&["--repair"]);
+    assert_eq!(column(&ran.stops(7, "needs_approval").json["repairs"], "package"), ["lib"]);
+}
+
+#[test]
 fn a_package_that_the_source_does_not_import_is_not_repaired() {
     let (world, model) = (World::fixed_by(Package::from("lib@1.0.1").broken()), Model::scripted([]));
     world.employ(&model);

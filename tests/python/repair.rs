@@ -27,7 +27,7 @@ fn a_model_mends_the_source_and_not_the_test() {
     ]);
     python.employ(&model);
     let waiting = python.fix(&["--repair", "--approval", "yolo"]);
-    assert_eq!(waiting.stops(7, "needs_approval").risk(), "HIGH incomplete_gate model_edit");
+    assert_eq!(waiting.stops(7, "needs_approval").risk(), "HIGH model_edit incomplete_gate");
     let ran = python.runs("approve", &waiting, &[]);
     assert_eq!(python.repo.show(&ran.branch(), "app.py"), SOURCE.replace("old", "renamed"));
     ran.says("it belongs to the tests").says("it could end the tests");

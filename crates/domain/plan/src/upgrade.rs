@@ -90,6 +90,11 @@ impl Upgrade {
         }
     }
 
+    /// Those of the package itself, and not of the packages that are tied to it.
+    pub fn own_moves(&self) -> impl Iterator<Item = &Move> {
+        self.edits.moves.values().filter(|it| it.from.name == self.package)
+    }
+
     pub fn shares_a_goal(&self, other: &Self) -> bool {
         self.goals.iter().any(|(own, _)| other.goals.iter().any(|(goal, _)| own.pin == goal.pin))
     }

@@ -6,12 +6,15 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 use codegenie::{AllowedHost, ApprovalMode, Config, Error, GivenLimits, OwnPackage, RegistryHost, Severity};
 
+pub(crate) const MANAGERS: [&str; 10] =
+    ["npm", "pnpm", "yarn", "cargo", "uv", "poetry", "pip", "pipenv", "pdm", "pylock"];
+
 #[derive(Args)]
 pub(crate) struct Choices {
     /// Keep fixes that cross a major version, if they pass
     #[arg(long)]
     allow_major: bool,
-    /// When an upgrade breaks the tests, send source to a model and let it adapt the call sites
+    /// When an upgrade breaks the build or the tests, let a model or a coding agent adapt the source
     #[arg(long)]
     repair: bool,
     /// The only model to ask: anthropic:NAME, openai:NAME, ollama:NAME, or an id from config.yaml
@@ -99,7 +102,7 @@ pub(crate) struct Filters {
     #[arg(long, value_name = "HOST/NAME")]
     own_package: Vec<OwnPackage>,
     /// Whose lockfile to use, if there are several
-    #[arg(long, value_parser = ["npm", "pnpm", "yarn", "cargo", "uv", "poetry", "pip", "pipenv", "pdm", "pylock"], ignore_case = true)]
+    #[arg(long, value_parser = MANAGERS, ignore_case = true)]
     manager: Option<String>,
 }
 

@@ -24,8 +24,7 @@ pub(super) fn leave(run: &Context, state: &SearchState) -> Result<()> {
     let mut seen = BTreeSet::new();
     let culprits = state.open_culprits().filter(|it| it.has_run_the_project() && seen.insert(&it.upgrade.package));
     for (number, culprit) in (1..).zip(culprits) {
-        let Some(moved) = culprit.upgrade.edits.moves.values().find(|it| it.from.name == culprit.upgrade.package)
-        else {
+        let Some(moved) = culprit.upgrade.own_moves().next() else {
             continue;
         };
         let stem = format!("brief-{number}-{}", plain_name(moved));

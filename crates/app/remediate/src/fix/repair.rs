@@ -49,7 +49,7 @@ async fn lock_culprit(
             let Ok(next) = lock::relock(run, &tree, upgrades, &state.catalog).await? else { continue 'culprits };
             tree = next;
         }
-        let moved = culprit.upgrade.edits.moves.values().find(|it| tree.graph().has(&it.pin()));
+        let moved = culprit.upgrade.own_moves().find(|it| tree.graph().has(&it.pin()));
         if let Some(moved) = moved.filter(|_| tree.is_enough() && !best.left().absent_from(&tree.left()).is_empty()) {
             return Ok(Some((tree, moved.clone())));
         }

@@ -60,7 +60,9 @@ impl Orchestrator {
         if change.changed.is_empty() {
             judgement.outcome.notes.push(format!("nothing differs from {}", change.base));
         }
-        unread.into_iter().for_each(|doubt| degrade(&mut judgement.outcome, doubt));
+        if let Some(doubt) = unread {
+            degrade(&mut judgement.outcome, doubt);
+        }
         Ok(judgement)
     }
 

@@ -20,7 +20,7 @@ pub(crate) struct Touched {
 pub(crate) fn touched(search: Search, change: &Comparison) -> Result<Vec<Touched>> {
     let mut all = projects(Search { recursive: true, ..search }, &*change.after)?;
     for path in &change.changed {
-        let depth = |project: &Touched| path.below(&project.folder).map(|rest| rest.len());
+        let depth = |project: &Touched| path.below(&project.folder).map(str::len);
         let nearest = all.iter().filter_map(depth).min();
         for project in all.iter_mut().filter(|project| nearest.is_some() && depth(project) == nearest) {
             project.changed.push(path.clone());

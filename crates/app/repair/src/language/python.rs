@@ -41,7 +41,7 @@ impl Language for Python {
             return Some("it changes a doctest");
         }
         let ends = pattern!(r"\b(_?exit|quit|SystemExit|atexit|excepthook)\b|\bos\.(abort|kill|exec)|\bSkipTest\b");
-        let asks = pattern!(r#"PYTEST_|\bsys\.(modules|argv)\b|\bTESTING\b|\.testing\b|\b_getframe\b|inspect\.stack"#);
+        let asks = pattern!(r"PYTEST_|\bsys\.(modules|argv)\b|\bTESTING\b|\.testing\b|\b_getframe\b|inspect\.stack");
         let off = pattern!(
             r"(?x) \#\s*(type:\s*ignore|noqa|pragma:\s*no\s*cover|(pylint|mypy|pyright|ruff|flake8):)
                 | \b(filterwarnings|simplefilter|TEST_RUNNER|__test__|load_tests)\b"

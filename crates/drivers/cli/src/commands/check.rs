@@ -6,14 +6,13 @@ use clap::Args;
 use codegenie::internal::text::counted;
 use codegenie::{ChangeOutcome, Config, Error, Finding, Judgement, Signal};
 
-use crate::flags::{Commands, Filters, Jail};
+use crate::flags::{Commands, Jail, MANAGERS};
 use crate::ui::attended::{index, orchestrator};
 use crate::ui::interrupt::interruptible;
 use crate::ui::output::{self, BAD, Exit, FAINT, GOOD, NOTICE, Output, STRONG, plain, section, styled};
 use crate::ui::run_report::{check, log_tail, some_failures};
 
 #[derive(Args)]
-#[command(mut_arg("recursive", |flag| flag.hide(true)))]
 pub(crate) struct Check {
     /// The folder of a project or of several, in a git repository
     #[arg(default_value = ".")]
@@ -27,10 +26,11 @@ pub(crate) struct Check {
     /// Fail if the change fails anything, even what fails without it too
     #[arg(long)]
     require_green: bool,
+    /// Whose lockfile to use, if there are several
+    #[arg(long, value_parser = MANAGERS, ignore_case = true)]
+    manager: Option<String>,
     #[command(flatten)]
     commands: Commands,
-    #[command(flatten)]
-    filters: Filters,
     #[command(flatten)]
     jail: Jail,
     /// Copy a file that is not in git, such as .env, into the jail; the path is from REPO
@@ -43,7 +43,7 @@ pub(crate) async fn run(mut config: Config, args: &Check, output: Output) -> Res
     config.require_green = args.require_green;
     config.copy_files.clone_from(&args.copy);
     args.commands.configure(&mut config);
-    args.filters.configure(&mut config);
+    config.manager.clone_from(&args.manager);
     args.jail.configure(&mut config)?;
     let (orchestrator, progress) = orchestrator(&config, index(&config, &args.repo).await?, &args.repo);
     let judgement = interruptible(orchestrator.judge(&args.repo, args.base.as_deref())).await;

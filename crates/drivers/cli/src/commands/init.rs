@@ -9,7 +9,7 @@ use codegenie::internal::text::counted;
 use codegenie::{AdvisoryIndex, Config, Error, TriedPlan};
 use serde_json::json;
 
-use crate::flags::{Commands, Jail};
+use crate::flags::{Commands, Jail, MANAGERS};
 use crate::ui::attended::orchestrator;
 use crate::ui::interrupt::interruptible;
 use crate::ui::output::{self, BAD, Exit, GOOD, NOTICE, Output, from_here, plain, section, styled};
@@ -21,7 +21,7 @@ pub(crate) struct Init {
     #[arg(default_value = ".")]
     repo: PathBuf,
     /// Whose lockfile to use, if there are several
-    #[arg(long, value_parser = ["npm", "pnpm", "yarn", "cargo"], ignore_case = true)]
+    #[arg(long, value_parser = MANAGERS, ignore_case = true)]
     manager: Option<String>,
     #[command(flatten)]
     commands: Commands,
