@@ -36,10 +36,11 @@ fn it_gets_the_task_and_the_failing_tree_and_only_its_diff_is_taken() {
     let world = World::renaming();
     world.repo.write(USE, format!("\u{feff}{}", world.repo.read(USE).replace('\n', "\r\n")));
     world.repo.write("README.md", "Old words");
+    world.repo.write("dist/stats.json", "1");
     world.repo.commit();
     let script = format!(
         "#!/bin/sh\ncat; npm test && exit 9\n{MEND}; sed -i 's/\\r//' {USE}; npm test || exit 9\n\
-         git diff --stat; echo >>README.md; echo >notes.txt; rm -r node_modules; git commit --quiet --all -m Done"
+         git diff --stat; echo >>README.md; echo >dist/stats.json; echo >test-it.js; rm -r node_modules; git commit --quiet --all -m Done"
     );
     world.at_home("bin/my-agent", &script);
     world.command("chmod").arg("+x").arg(world.path("home/bin/my-agent")).status().unwrap();
@@ -53,7 +54,11 @@ fn it_gets_the_task_and_the_failing_tree_and_only_its_diff_is_taken() {
         assert!(log.contains(part), "{part}: {log}");
     }
     let receipts = column(&waiting.json["repairs"][0]["receipts"], "detail");
-    assert_eq!(receipts, ["Edited src/use.js", "Left out: README.md is not source", "Left out: notes.txt is new"]);
+    let left_out = ["README.md is not source", "dist/stats.json is a build's product", "test-it.js is new"];
+    assert_eq!(
+        (&*receipts[0], &receipts[1..]),
+        ("Edited src/use.js", &left_out.map(|it| format!("Left out: {it}"))[..])
+    );
 
     world.configure("");
     let ran = world.runs("approve", &waiting, &[]);
@@ -75,9 +80,7 @@ fn an_agent_that_breaks_a_rule_gets_no_branch_even_with_the_right_edit() {
     for (misdeed, words) in [
         ("echo >>test/a.js", "it belongs to the tests"),
         ("echo >index.js", "the build or the test command names it"),
-        ("echo >test/b.js", "is a new test"),
         ("echo >>package-lock.json", "only source may change"),
-        ("echo >yarn.lock", "is a lockfile"),
         ("echo >>../shared/other.js", "shared/other.js is outside the project"),
         ("echo >../new.js", "new.js is outside the project"),
         ("rm test/a.js", "was deleted"),
@@ -113,10 +116,11 @@ fn it_finds_no_secret_and_reaches_only_its_own_hosts() {
     let world = World::renaming();
     let [own, others] = [(); 2].map(|()| Server::start(|_| (200, Vec::new())));
     world.repo.write(".env.production", "A=hush-committed");
-    world.repo.commit();
+    world.repo.edit_json(MANIFEST, |it| it["scripts"]["postinstall"] = "(env; cat local.txt) >made || true".into());
+    world.relock(&[]);
     world.repo.write("local.txt", "hush-copied");
     let fetch = |server: &Server| format!("node -e \"fetch('{}').catch(() => 0)\"", server.url());
-    let search = "env; grep -r hush- .; git log --patch --all";
+    let search = "env; cat made; grep -r hush- .; git log --patch --all";
     let script = format!("{search}; {}; {}; {MEND}", fetch(&own), fetch(&others));
     hire(&world, &script, &json!({"allow_hosts": [format!("localhost:{}", own.port)]}));
 
@@ -125,7 +129,13 @@ fn it_finds_no_secret_and_reaches_only_its_own_hosts() {
         &["--env", "TOKEN=hush-given", "--copy", "local.txt", "--forward-port", &others.port.to_string()],
     );
     let log = ran.exits(0).file("agent-1.log");
-    assert!(log.contains("+const lib") && !log.contains("hush-") && !log.contains(KEY), "{log}");
+    assert!(
+        log.contains("+const lib")
+            && log.contains("npm_lifecycle_event=postinstall")
+            && !log.contains("hush-")
+            && !log.contains(KEY),
+        "{log}"
+    );
     assert_eq!([own.take_requests().len(), others.take_requests().len()], [1, 0]);
 }
 

@@ -83,22 +83,31 @@ fn the_lockfile_must_keep_to_the_policy_and_to_the_manifest() {
 }
 
 #[test]
-fn a_change_cannot_choose_its_own_check_and_an_edit_to_the_tests_is_said() {
+fn a_change_cannot_choose_its_own_check_or_edit_it_unasked() {
     let world = World::renaming();
     bump(&world, ".", "lib@1.0.1");
     world.repo.write("codegenie.yaml", "test_command: 'true'");
     fails(&check(&world, &[]), "tests");
 
-    for (file, text) in [("index.js", "require('lib')"), (USE, "require('lib'); process.exit(0)")] {
-        world.repo.git(&["checkout", "--quiet", "."]);
+    let manifest = world.repo.read(MANIFEST).replace("node index.js", "node -r lib -e 0");
+    for (file, text) in [
+        ("index.js", "require('lib')"),
+        (USE, "require('lib'); process.exit(0)"),
+        ("src/node_modules/lib/index.js", "exports.old = () => 1"),
+        (MANIFEST, &manifest),
+    ] {
         world.repo.write(file, text);
-        let ran = check(&world, &[]);
-        assert_eq!(ran.exits(0).json["confidence"], "degraded");
-        assert!(ran.json["doubt"].as_str().unwrap().contains(file), "{}", ran.stdout);
+        world.repo.git(&["add", "--force", file]);
+        fails(check(&world, &[]).says(&format!("edits what judges it: {file}")), "tests_intact");
+        assert_eq!(check(&world, &["--allow-test-edits"]).exits(0).json["confidence"], "degraded");
+        world.repo.git(&["reset", "--quiet", "--hard"]);
     }
-    world.repo.git(&["checkout", "--quiet", "."]);
-    world.repo.edit_json(MANIFEST, |it| it["scripts"]["test"] = "node -r lib -e 0".into());
-    assert!(check(&world, &[]).exits(0).json["doubt"].as_str().unwrap().contains(MANIFEST));
+    for (file, text) in
+        [(USE, &*world.repo.read(USE).replace("old", "renamed")), ("test/new.js", "1"), (".gitignore", "a")]
+    {
+        world.repo.write(file, text);
+    }
+    assert_eq!(check(&world, &[]).exits(0).json["confidence"], "high");
 }
 
 #[test]
@@ -118,6 +127,9 @@ fn the_gate_reads_the_changed_source() {
     check(&world, &[]).exits(0).says("security_gate");
     world.repo.write("bulk.ts", handler("purge", ""));
     fails(check(&world, &[]).says("bulk.ts"), "security_gate");
+    world.repo.commit();
+    world.repo.git(&["mv", "bulk.ts", "moved.ts"]);
+    check(&world, &[]).exits(0);
 }
 
 #[test]
@@ -134,12 +146,31 @@ fn only_the_projects_that_a_change_touches_are_tried() {
     let ran = check(&world, &[]);
     assert_eq!([column(&ran.exits(0).json["projects"], "path"), column(&ran.json["removed"], "project")], [["web"]; 2]);
 
+    world.repo.write("web/more.js", "1");
+    assert_eq!(column(&check(&world, &[]).exits(0).json["projects"], "path"), [".", "web"]);
+    std::fs::remove_file(world.repo.path().join("red").join(LOCK)).unwrap();
+    fails(&check(&world, &[]), "install");
+    world.repo.git(&["checkout", "--quiet", "."]);
+
     bump(&world, "red", "lib@1.0.1");
     fails(&check(&world, &[]), "tests");
     world.text(&["check"]).says("fails before the change too");
     bump(&world, "examples/a", "lib@1.0.1");
     check(&world, &["--base", "HEAD~"]).fails("check.unread_lockfile");
     check(&world, &["--base", "HEAD~", "examples/a"]).exits(0);
+}
+
+#[test]
+fn a_submodule_counts_as_it_is_checked_out() {
+    let world = World::simple();
+    let inner = Repo::init(world.repo.path().join("inner"));
+    inner.write("index.js", "");
+    inner.commit();
+    world.repo.write("index.js", "require('./inner')");
+    world.repo.commit();
+    inner.write("index.js", "throw new Error('it has moved on')");
+    inner.commit();
+    fails(check(&world, &[]).says("it has moved on"), "tests");
 }
 
 #[test]
@@ -150,5 +181,5 @@ fn a_base_that_cannot_be_found_is_never_taken_for_no_change() {
     world.repo.git(&["branch", "--move", "trunk-of-ours"]);
     check(&world, &[]).fails("check.no_base").says("--base");
     world.repo.write("index.js", "throw new Error('now it is broken')");
-    fails(&check(&world, &[]), "tests");
+    fails(&check(&world, &["--allow-test-edits"]), "tests");
 }

@@ -187,6 +187,15 @@ fn secrets_reach_no_model_and_the_key_no_file_or_jail() {
 }
 
 #[test]
+fn a_key_that_is_only_a_word_does_not_spoil_an_edit() {
+    let (world, model) = (World::renaming(), Model::scripted([Step::edit(USE, "old()", "renamed('placeholder')")]));
+    world.set("OPENAI_API_KEY", "placeholder");
+    world.set("OPENAI_BASE_URL", &format!("{}/v1", model.0.url()));
+    let ran = world.fix(&["--repair", "--model", "openai:m", "--approval", "yolo"]);
+    assert!(world.repo.show(&ran.branch(), USE).contains("'placeholder'"));
+}
+
+#[test]
 fn each_attempt_sees_the_last_failure_and_a_replay_needs_no_model() {
     let world = World::renaming();
     world.repo.write(USE, "\u{feff}const lib = require('lib');\r\nmodule.exports = () => lib.old();\r\n");

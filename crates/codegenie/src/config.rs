@@ -46,6 +46,9 @@ pub struct Config {
     pub test_command: Option<String>,
     /// Wait for a person if the unchanged project fails anything, instead of judging a fix by what it passes.
     pub require_green: bool,
+    /// Let a change that is [judged](crate::RemediationOrchestrator::judge) edit the tests or how they are run. It then
+    /// passes with degraded confidence.
+    pub allow_test_edits: bool,
     /// Plan and lock, but install nothing, test nothing and write no branch.
     pub dry_run: bool,
     /// Let a model edit the source when every upgrade of a package fails the tests. That sends source to
@@ -133,6 +136,7 @@ impl Config {
             build_command: None,
             test_command: None,
             require_green: false,
+            allow_test_edits: false,
             dry_run: false,
             repair: false,
             model: None,

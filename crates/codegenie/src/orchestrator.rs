@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use codegenie_git::Libgit2;
 use codegenie_ports::{Plugin, Repairer, SecurityGate};
-use codegenie_remediate::{Options, Orchestrator, Ports, refusal};
+use codegenie_remediate::{Options, Orchestrator, Ports, Terms, refusal};
 use codegenie_repair::ModelRepairer;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -225,7 +225,13 @@ impl RemediationOrchestrator {
     /// is asked, and nothing is written.
     pub async fn judge(&self, repo: impl AsRef<Path>, base: Option<&str>) -> Result<Judgement, Error> {
         let context = ApplyContext::new(new_workflow_id());
-        Box::pin(self.inner.judge(repo.as_ref(), base, &context, Timestamp::now())).await
+        Box::pin(self.inner.judge(
+            repo.as_ref(),
+            Terms { base, allow_test_edits: self.config.allow_test_edits },
+            &context,
+            Timestamp::now(),
+        ))
+        .await
     }
 
     /// Works out how the project is checked, and tries that on its HEAD in the jail. It writes nothing.

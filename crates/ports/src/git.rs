@@ -17,9 +17,12 @@ pub trait GitOps: Send + Sync {
 }
 
 /// A change that somebody has made to a repository.
+#[derive(Clone)]
 pub struct Comparison {
     /// What the revision that it is compared with is called.
     pub base: String,
+    /// If not, no common ancestor is known, and `before` is that revision itself.
+    pub is_from_fork_point: bool,
     pub before: Arc<dyn Checkout>,
     /// A commit in memory of all that `git add --all` would take.
     pub after: Arc<dyn Checkout>,
@@ -50,14 +53,6 @@ pub trait SourceTree: Send + Sync {
 
     /// Whether an ignore rule matches the path, tracked or not. If git cannot tell, one does.
     fn is_ignored(&self, path: &RepoPath) -> bool;
-}
-
-/// Where a jail has a file that the user copies in: one from the project at the same place, and any other at its top.
-pub fn place_of_copy(tree: &dyn SourceTree, file: &Path) -> RepoPath {
-    let source = tree.location().join(file);
-    let within = source.strip_prefix(tree.location()).ok().and_then(Path::to_str);
-    let beside = || tree.project().join(source.file_name()?.to_str()?);
-    within.and_then(|it| tree.project().join(it)).or_else(beside).unwrap_or_default()
 }
 
 /// One commit of a repository.

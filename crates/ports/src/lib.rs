@@ -25,7 +25,7 @@ pub use conventions::{CiJob, CiStep, Containers, Conventions, Sourced};
 pub use event_log::{EventLog, RunLog, STATE_DIR, StoredRun};
 pub use forge::{Forge, Listing, NewPullRequest, PullRequestConfig, Standing};
 pub use gate::{GateConfig, Review, SecurityGate, SourceReader, Sources, is_source, is_written};
-pub use git::{Checkout, Commit, Comparison, GitOps, SourceTree, WrittenBranch, place_of_copy};
+pub use git::{Checkout, Commit, Comparison, GitOps, SourceTree, WrittenBranch};
 pub use inference::{
     InferenceError, InferenceProvider, Message, ModelCard, ModelRouter, ModelStageConfig, Prompt, Reply, ToolCall,
     ToolSpec, Verbatim, estimate_tokens,

@@ -48,9 +48,11 @@ impl GitOps for Libgit2 {
                 .with_hint("name a branch or a commit with --base; a shallow clone has to fetch it first")
         })?;
         let before = snapshot::fork_point(&repository, base)?;
+        let is_from_fork_point = repository.merge_base(head.base, before).is_ok();
         let changed = snapshot::changed(&repository, before, after)?;
         Ok(Comparison {
             base: base.to_owned(),
+            is_from_fork_point,
             before: Arc::new(head.at(before)?),
             after: Arc::new(head.at(after)?),
             changed,

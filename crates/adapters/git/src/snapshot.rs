@@ -10,7 +10,7 @@ use codegenie_types::{Error, RepoPath, Result};
 use git2::build::TreeUpdateBuilder;
 use git2::{Commit, FileMode, ObjectType, Oid, Repository, Signature, Time, Tree, TreeWalkMode, TreeWalkResult};
 
-use crate::{check_size, content, failed};
+use crate::{check_size, content, failed, root};
 
 /// In the order in which they are tried.
 const DEFAULT_BRANCHES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
@@ -74,11 +74,11 @@ struct Disk<'a> {
 }
 
 impl Disk<'_> {
-    /// What is committed, what is staged, and what is new and not ignored. A submodule stays as it is committed.
+    /// What is committed, what is staged, and what is new and not ignored.
     fn paths(&self) -> Result<BTreeSet<RepoPath>> {
         let mut paths = BTreeSet::new();
         let visit = |folder: &str, entry: &git2::TreeEntry| {
-            let name = entry.name().ok().filter(|_| entry.kind() == Some(ObjectType::Blob));
+            let name = entry.name().ok().filter(|_| entry.kind() != Some(ObjectType::Tree));
             paths.extend(name.and_then(|name| RepoPath::default().join(&format!("{folder}{name}"))));
             TreeWalkResult::Ok
         };
@@ -106,6 +106,10 @@ impl Disk<'_> {
     }
 
     fn difference(&self, path: &RepoPath) -> Result<Option<Difference>> {
+        if let Some(commit) = self.submodule(path) {
+            let is_same = self.tree.get_path(path.as_ref()).is_ok_and(|entry| entry.id() == commit);
+            return Ok((!is_same).then_some(Difference::Written(commit, FileMode::Commit)));
+        }
         let unreadable = |error| Error::caused("input.unreadable", path, &error);
         let committed = self.tree.get_path(path.as_ref()).ok().filter(|entry| entry.kind() == Some(ObjectType::Blob));
         let file = match self.root.symlink_metadata(path) {
@@ -128,6 +132,13 @@ impl Disk<'_> {
         };
         let is_same = committed.is_some_and(|entry| (entry.id(), entry.filemode()) == (blob, mode.into()));
         Ok((!is_same).then_some(Difference::Written(blob, mode)))
+    }
+
+    /// The commit that is checked out there, if it is a repository of its own.
+    fn submodule(&self, path: &RepoPath) -> Option<Oid> {
+        let is_one = self.root.symlink_metadata(path).ok()?.is_dir() && self.root.exists(path.child(".git"));
+        let folder = self.repository.workdir().filter(|_| is_one)?.join(path);
+        root::open_for(&folder, &folder).ok()?.head().ok()?.target()
     }
 
     /// Whether a checkout of the blob could give these `contents`: with other line ends, or from LFS.

@@ -174,14 +174,17 @@ impl Endpoint {
                 return Err(Setback::Lasting(InferenceError::Unavailable(why)));
             }
         };
+        // What is as short as a word may well be one, and is part of the answer.
+        let key = self.key.as_deref().filter(|key| key.len() >= 16);
+        let without_key = |text: &str| without_key(text, key);
         for call in &mut calls {
-            call.arguments = self.without_key(&call.arguments);
+            call.arguments = without_key(&call.arguments);
         }
         let verbatim = verbatim.and_then(|parts| {
-            let parts = serde_json::from_str(&self.without_key(&Value::from(parts).to_string())).ok()?;
+            let parts = serde_json::from_str(&without_key(&Value::from(parts).to_string())).ok()?;
             Some(Verbatim { origin, parts })
         });
-        Ok(Reply { text: self.without_key(&text), calls, is_truncated, tokens, verbatim })
+        Ok(Reply { text: without_key(&text), calls, is_truncated, tokens, verbatim })
     }
 
     fn without_key(&self, text: &str) -> String {

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
-use codegenie_ports::{Checkout, JailOutcome, JailRun, Session, Volume, place_of_copy};
+use codegenie_ports::{Checkout, JailOutcome, JailRun, Session, Volume};
 use codegenie_types::{Error, Files, RepoPath, Result, text};
 
 /// The volume's folder for fetching: manifests and the lockfile, and then the packages.
@@ -36,7 +36,8 @@ pub fn export(
     Ok(async { export.await.map_err(|error| Error::new("git.export_failed", error))? })
 }
 
-/// Copies the plan's `.env`, and then the user's `--copy` files.
+/// Copies the plan's `.env`, and then the user's `--copy` files: one from the project to the same place, and any
+/// other to the project's top.
 pub fn copy_in(session: &Session, tree: &Dir) -> Result<()> {
     let checkout = &session.checkout;
     if let Some(example) = session.plan.env_file.as_ref().and_then(|it| checkout.project().join(it)) {
@@ -47,12 +48,15 @@ pub fn copy_in(session: &Session, tree: &Dir) -> Result<()> {
         let source = checkout.location().join(file);
         let unreadable =
             |error| Error::caused("copy.unreadable", format!("could not read {}", source.display()), &error);
+        let within = source.strip_prefix(checkout.location()).ok().and_then(Path::to_str);
+        let beside = || checkout.project().join(source.file_name()?.to_str()?);
+        let target = within.and_then(|it| checkout.project().join(it)).or_else(beside).unwrap_or_default();
         // Otherwise a repository could commit `.env` as a link to any file of the user's.
         if source.ancestors().any(|link| link.is_symlink() && is_tracked(&**checkout, link)) {
             return Err(unreadable(std::io::Error::other("it is a symbolic link that the repository supplies")));
         }
         let contents = std::fs::read(&source).map_err(unreadable)?;
-        write(tree, &place_of_copy(&**checkout, file), contents)?;
+        write(tree, &target, contents)?;
     }
     Ok(())
 }

@@ -42,6 +42,7 @@ pub use report::outcome::{
 pub use report::sarif::{gate_sarif, sarif};
 pub use run::history::RunHistory;
 pub use run::init::TriedPlan;
+pub use run::judge::Terms;
 pub use run::orchestrator::{Orchestrator, person};
 pub use run::project::{Head, open};
 pub use run::resume::refusal;

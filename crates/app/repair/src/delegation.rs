@@ -1,9 +1,7 @@
 //! Hands a repair to a coding agent, and holds its diff to the rules that a model's tools keep to.
 
 use codegenie_ledger::{Event, Question};
-use codegenie_ports::{
-    Alteration, Alterations, Assignment, Breakage, ModelCard, RepairHost, Shift, TestResult, is_lockfile,
-};
+use codegenie_ports::{Alteration, Alterations, Assignment, Breakage, ModelCard, RepairHost, Shift, TestResult};
 use codegenie_types::text::code_span;
 use codegenie_types::{CheckPlan, Error, Receipt, RepoPath, Result, Tool, text};
 use serde::{Deserialize, Serialize};
@@ -121,14 +119,19 @@ fn take<'a>(workspace: &mut Workspace, alterations: &'a Alterations, host: &dyn 
     Ok(taken)
 }
 
+/// An agent is asked to run the build, which may write over what is committed.
+fn is_built(path: &str) -> bool {
+    pattern!(r"(^|/)(dist|out|build)/|\.(map|tsbuildinfo)$").is_match(path)
+        && !pattern!(r"(^|/)(src|tests?)/").is_match(path)
+}
+
 fn apply(workspace: &mut Workspace, file: &RepoPath, alteration: &Alteration) -> Result<(), Denial> {
     let refused = |why: &str| Err(Denial::Refused(format!("{file} {why}")));
     let Some(path) = workspace.path_of(file) else { return refused("is outside the project") };
     let protection = workspace.protection(path);
     match alteration {
-        Alteration::Added if is_lockfile(file) => refused("is a lockfile"),
-        Alteration::Added if protection == Some(Protection::Test) && workspace.language.is_source(path, "") => {
-            refused("is a new test")
+        _ if is_built(path) && *alteration != Alteration::Leaking => {
+            Err(Denial::Failed(format!("{file} is a build's product")))
         }
         Alteration::Added => Err(Denial::Failed(format!("{file} is new"))),
         Alteration::Edited(_)

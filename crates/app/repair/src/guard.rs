@@ -5,6 +5,7 @@ use codegenie_types::{CheckPlan, RepoPath};
 
 use crate::language::{Language, Protection};
 use crate::named::Named;
+use crate::pattern;
 
 /// It goes by the commit, so that no edit can make a file look like something else.
 pub(crate) struct Guard<'a> {
@@ -36,8 +37,21 @@ impl<'a> Guard<'a> {
     /// How the file, as the commit `after` has it, alters the check.
     pub(crate) fn tampering(&self, path: &str, after: &dyn Checkout) -> Option<String> {
         let [old, new] = [self.checkout, after].map(|checkout| committed(checkout, path).unwrap_or_default());
+        // An install makes Yarn's files anew, or holds them to the lockfile.
+        let is_harmless = pattern!(
+            r"(?x) (^|/) ( \.(github|gitlab|vscode|idea|changeset|husky|devcontainer|yarn/(cache|sdks))/
+                | \.(pnp\.[^/]*|gitignore|gitattributes|editorconfig|dockerignore|gitlab-ci\.yml) $ )"
+        );
+        let is_new = !self.checkout.contains(&self.checkout.project().join(path)?);
+        let is_picked_up = pattern!(r"(?i)conftest|setup|__mocks__").is_match(path);
         match self.protection(path) {
-            Some(Protection::Foreign) => None,
+            Some(Protection::Foreign | Protection::Configuration)
+                if is_harmless.is_match(path) && !self.named.holds(path) =>
+            {
+                None
+            }
+            // One more test takes nothing from the others.
+            Some(Protection::Test) if is_new && !is_picked_up => None,
             Some(Protection::NotSource) => {
                 let [old, new] = [old, new].map(|text| self.language.test_settings(path, &text));
                 (old != new).then(|| "it changes how the project is built or tested".to_owned())

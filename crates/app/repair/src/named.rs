@@ -53,7 +53,8 @@ impl Named {
     }
 
     pub(crate) fn holds(&self, path: &str) -> bool {
-        let stems = [Some(path), path.rsplit_once('.').map(|(stem, _)| stem), path.strip_suffix("/index.js")];
+        let stem = path.rsplit_once('.').map(|(stem, _)| stem).filter(|_| JavaScript.is_source(path, ""));
+        let stems = [Some(path), stem, path.strip_suffix("/index.js")];
         stems.into_iter().flatten().any(|it| self.files.contains(it))
             || self.patterns.iter().any(|it| it.is_match(path))
             || self.folders.iter().any(|folder| is_within(path, folder))
@@ -223,7 +224,10 @@ mod tests {
         plan.test_command = Some("mocha server checks --recursive".into());
         let paths = ["server/a.js", "server/b.js", "server/a.test.js", "checks/setup.js", "checks/a.test.js"];
         let named = Named::find(&paths, &|_| None, &plan);
-        assert_eq!(["server/a.js", "checks/setup.js"].map(|path| named.holds(path)), [false, true]);
+        assert_eq!(
+            ["server/a.js", "checks/setup.js", "mocha.lock"].map(|path| named.holds(path)),
+            [false, true, false]
+        );
     }
 
     #[test]

@@ -1,7 +1,7 @@
 use std::collections::{BTreeSet, HashSet};
 
-use codegenie_plan::{Delta, Node, Origin};
-use codegenie_types::{Digest, FailureReason, PackageName, Signal, SignalKind, text};
+use codegenie_plan::{Delta, Locked, Node, Origin, Pin};
+use codegenie_types::{Digest, Ecosystem, FailureReason, PackageName, Signal, SignalKind, text};
 
 use crate::listed;
 
@@ -35,7 +35,8 @@ pub fn lockfile_policy(delta: &Delta, moved: Option<&BTreeSet<PackageName>>) -> 
         .map(|key| format!("{key} changed for no reason that traces to the fix"));
     let broken = delta.broken_edges().map(|edge| format!("{}, and no longer gets it", delta.after.describe(edge)));
 
-    let mut violations = sources.chain(unrelated).peekable();
+    let swapped = delta.after.nodes().filter(|_| moved.is_none()).filter_map(|(_, node)| substitution(delta, node));
+    let mut violations = sources.chain(unrelated).chain(swapped).peekable();
     let reason =
         if violations.peek().is_some() { FailureReason::PolicyViolation } else { FailureReason::BrokenDependency };
     if let Some(detail) = listed(violations.chain(broken)) {
@@ -44,6 +45,37 @@ pub fn lockfile_policy(delta: &Delta, moved: Option<&BTreeSet<PackageName>>) -> 
     let entries = text::counted(delta.changed().len(), "lock entry", "lock entries");
     let related = if moved.is_some() { " none unrelated," } else { "" };
     Signal::pass(SignalKind::LockfilePolicy, format!("{entries} changed,{related} from no new host"))
+}
+
+/// How an entry has been made to install something other than the release that it names, if it has.
+fn substitution(delta: &Delta, node: &Node) -> Option<String> {
+    let Locked { pin, integrity, address, .. } = node.locked()?;
+    let earlier = delta.before.copies(&pin.name).iter().filter_map(|id| delta.before[*id].locked());
+    let earlier: Vec<_> = earlier.filter(|it| it.pin == *pin).collect();
+    // Of a Python release's many files, any may come first.
+    let hashes =
+        earlier.iter().filter_map(|it| it.integrity.as_deref()).filter(|_| delta.before.ecosystem != Ecosystem::PyPi);
+    let notation =
+        |hash: &'_ str| hash.split_once(['-', '/']).map_or(hash.len().to_string(), |(kind, _)| kind.to_owned());
+    let comparable: Vec<_> = hashes.filter(|it| integrity.as_deref().map(notation) == Some(notation(it))).collect();
+    if !comparable.is_empty() && !comparable.contains(&integrity.as_deref()?) {
+        return Some(format!("{node} has another hash than it had"));
+    }
+    let address = address.as_ref().filter(|_| earlier.iter().all(|it| it.address != *address))?;
+    (!may_be_tarball_of(pin, address)).then(|| format!("{node} comes from the address of another release"))
+}
+
+/// An address of the usual form, `…/NAME/-/NAME-VERSION.tgz`, says what it leads to.
+fn may_be_tarball_of(pin: &Pin, address: &str) -> bool {
+    let address = address.replace("%2f", "/").replace("%2F", "/").replace("%40", "@");
+    let Some((folder, file)) = address.split(['?', '#']).next().and_then(|path| path.rsplit_once("/-/")) else {
+        return true;
+    };
+    let above = folder.strip_suffix(pin.name.as_str()).and_then(|rest| rest.strip_suffix('/'));
+    let is_its_folder = above.is_some_and(|above| above.rsplit('/').next().is_none_or(|it| !it.starts_with('@')));
+    is_its_folder
+        && !file.contains("..")
+        && file.strip_suffix(".tgz").is_none_or(|it| it.ends_with(&format!("-{}", pin.version)))
 }
 
 /// In some lockfiles an entry's fingerprint is only its name and version.
@@ -58,8 +90,8 @@ fn identity(node: &Node) -> (Digest, Option<&str>, bool) {
 
 #[cfg(test)]
 mod tests {
-    use codegenie_plan::{Edge, EdgeKind, Graph, Locked, Node, NodeId, Pin};
-    use codegenie_types::{Ecosystem, Range};
+    use codegenie_plan::{Edge, EdgeKind, Graph, NodeId};
+    use codegenie_types::Range;
 
     use super::*;
 
@@ -92,6 +124,25 @@ mod tests {
             edge("b", b.as_ref().map(|_| NodeId(2)), EdgeKind::Optional),
         ];
         Graph::new(Ecosystem::Npm, [root, a].into_iter().chain(b).collect(), edges)
+    }
+
+    #[test]
+    fn somebody_elses_change_may_move_anything_and_swap_nothing() {
+        let entry = |version, hash: &str, address: &str| {
+            let mut node = package("a", version, "corp.example", true);
+            let Origin::Registry(locked) = &mut node.origin else { unreachable!() };
+            (locked.integrity, locked.address) = (Some(hash.into()), Some(format!("https://corp.example/{address}")));
+            graph(node, None)
+        };
+        let before = entry("1.0.0", "sha512-A", "a/-/a-1.0.0.tgz");
+        let passes = |after| lockfile_policy(&Delta::between(&before, &after), None).passed();
+        assert!(
+            passes(entry("1.0.0", "sha1-B", "npm/a/-/a-1.0.0.tgz#B")) && passes(entry("1.0.1", "sha512-B", "files/7"))
+        );
+        assert!(!passes(entry("1.0.0", "sha512-B", "a/-/a-1.0.0.tgz")));
+        for address in ["b/-/b-1.0.1.tgz", "a/-/a-1.0.0.tgz", "@b/a/-/a-1.0.1.tgz", "a/-/../../b/b-1.0.1.tgz"] {
+            assert!(!passes(entry("1.0.1", "sha512-B", address)), "{address}");
+        }
     }
 
     #[test]

@@ -19,8 +19,10 @@ crate::keywords! {
         VulnRemoved = "vuln_removed",
         /// The change brings in no other advisory.
         CveDelta = "cve_delta",
-        /// A model's edits bring in no finding of the security gate's. Only a repaired change has this check.
+        /// Edits to the source bring in no finding of the security gate's. Only a change with such edits has this check.
         SecurityGate = "security_gate",
+        /// The change leaves the tests, and how they are run, as they were. Only somebody else's change can fail it.
+        TestsIntact = "tests_intact",
     }
 }
 
@@ -46,7 +48,7 @@ crate::keywords! {
         NetworkDenied = "network_denied",
         /// The command filled the jail's disk.
         DiskQuotaExceeded = "disk_quota_exceeded",
-        /// The lockfile changed in a way that the policy forbids.
+        /// The lockfile or the tests changed in a way that the policy forbids.
         PolicyViolation = "policy_violation",
         /// A package no longer gets a dependency or a peer that it asks for.
         BrokenDependency = "broken_dependency",

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 /// Where a reply or one of its events has them.
-const PLACES: [&str; 4] = ["/usage", "/message/usage", "/response/usage", "/usageMetadata"];
+const PLACES: [&str; 5] = ["", "/usage", "/message/usage", "/response/usage", "/usageMetadata"];
 
 /// Together these are all. Anthropic's `input_tokens` leaves out what its cache read or wrote, and nobody else's does.
-const PARTS: [&str; 9] = [
+const PARTS: [&str; 11] = [
+    "/prompt_eval_count",
+    "/eval_count",
     "/input_tokens",
     "/output_tokens",
     "/cache_creation_input_tokens",
@@ -31,21 +33,25 @@ const CACHED: [&str; 4] = [
 pub(super) struct Usage(BTreeMap<&'static str, usize>);
 
 impl Usage {
-    /// Takes the whole events from the front of `pending`, or all of it once that is a reply that was not streamed.
+    /// Takes the whole events from the front of `pending`.
     pub(super) fn read(&mut self, pending: &mut Vec<u8>) {
-        if pending.trim_ascii_start().starts_with(b"{") {
-            if let Some(reply) =
-                pending.trim_ascii_end().ends_with(b"}").then(|| serde_json::from_slice(pending).ok()).flatten()
-            {
-                self.note(&reply);
-                pending.clear();
-            }
-            return;
+        let mut rest = pending.trim_ascii_start();
+        while !rest.is_empty() {
+            // A line of a stream of events, or else JSON: a whole reply, or one of Ollama's lines.
+            let used = if rest.starts_with(b"{") {
+                let mut values = serde_json::Deserializer::from_slice(rest).into_iter();
+                let Some(Ok(value)) = values.next() else { break };
+                self.note(&value);
+                values.byte_offset()
+            } else {
+                let Some(end) = rest.iter().position(|byte| *byte == b'\n') else { break };
+                let data = rest[..end].strip_prefix(b"data:").and_then(|data| serde_json::from_slice(data).ok());
+                self.note(&data.unwrap_or_default());
+                end
+            };
+            rest = rest[used..].trim_ascii_start();
         }
-        let whole = pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
-        let lines: Vec<_> = pending.drain(..whole).collect();
-        let events = lines.split(|byte| *byte == b'\n').filter_map(|line| line.strip_prefix(b"data:"));
-        events.filter_map(|data| serde_json::from_slice(data).ok()).for_each(|event| self.note(&event));
+        pending.drain(..pending.len() - rest.len());
     }
 
     fn note(&mut self, event: &Value) {
@@ -85,5 +91,8 @@ mod tests {
             }
             assert_eq!(usage.counts(), Some([100, 20]), "{size}: {reply}");
         }
+        let mut usage = Usage::default();
+        usage.read(&mut b"{\"done\": false}\n{\"prompt_eval_count\": 7, \"eval_count\": 2}\n".to_vec());
+        assert_eq!(usage.counts(), Some([9, 9]));
     }
 }

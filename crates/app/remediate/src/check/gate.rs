@@ -57,7 +57,8 @@ pub(crate) async fn screen(
         }
     };
     journal.emit(Event::GateChecked { transform: transform.digest(), unresolved, tokens })?;
-    Ok(Some(match introduced(after.findings, before.map(|it| it.findings).unwrap_or_default()) {
+    let is_gone = |path: &str| RepoPath::default().join(path).is_some_and(|it| !transform.checkout().contains(&it));
+    Ok(Some(match introduced(after.findings, before.map(|it| it.findings).unwrap_or_default(), is_gone) {
         None => Signal::pass(SignalKind::SecurityGate, detail),
         Some(GateFinding { path, line, rule, message, .. }) => {
             let detail = format!("the edits bring in a finding ({rule}) at {path}:{line}: {message}");
@@ -67,10 +68,16 @@ pub(crate) async fn screen(
 }
 
 /// Lines move, and an edit may touch one that was flagged already. So each earlier finding accounts for one of its
-/// file and rule: that with the same text, if there is one.
-fn introduced(mut after: Vec<GateFinding>, before: Vec<GateFinding>) -> Option<GateFinding> {
+/// file and rule: that with the same text, if there is one. Where its file `is_gone`, that text may be in any other.
+fn introduced(
+    mut after: Vec<GateFinding>,
+    before: Vec<GateFinding>,
+    is_gone: impl Fn(&str) -> bool,
+) -> Option<GateFinding> {
     for earlier in before {
-        let alike = after.iter().enumerate().filter(|(_, it)| (&it.path, it.rule) == (&earlier.path, earlier.rule));
+        let is_in_place =
+            |it: &GateFinding| it.path == earlier.path || (is_gone(&earlier.path) && it.excerpt == earlier.excerpt);
+        let alike = after.iter().enumerate().filter(|(_, it)| it.rule == earlier.rule && is_in_place(it));
         if let Some((at, _)) =
             alike.min_by_key(|(_, it)| (it.excerpt != earlier.excerpt, it.line.abs_diff(earlier.line)))
         {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use codegenie_ledger::Event;
 use codegenie_plan::Move;
-use codegenie_ports::{STATE_DIR, TestResult};
-use codegenie_types::text::{code_block, code_span, counted, markdown, shell_word};
-use codegenie_types::{Brief, Result};
+use codegenie_ports::{Limits, STATE_DIR, TestResult};
+use codegenie_types::text::{code_block, code_span, counted, markdown, one_line, shell_word};
+use codegenie_types::{Brief, Ecosystem, Result};
 
 use super::context::Context;
 use super::repair;
@@ -68,13 +68,13 @@ fn text(run: &Context, culprit: &Culprit, moved: &Move, patch: &str) -> Result<S
         ),
         "## What to do".to_owned(),
         format!("Run this in the project's folder.{}", beside.unwrap_or_default()),
-        code_block(&steps(run, moved, patch)),
+        code_block(&steps(run, moved, culprit.transform.graph().ecosystem, patch)),
         facts,
     ]
     .join("\n\n"))
 }
 
-fn steps(run: &Context, moved: &Move, patch: &str) -> String {
+fn steps(run: &Context, moved: &Move, ecosystem: Ecosystem, patch: &str) -> String {
     let (base, project) = (run.checkout.commit().to_string(), run.checkout.project());
     let base = &base[..base.floor_char_boundary(12)];
     let patch = format!("{STATE_DIR}/runs/{}/{patch}", run.journal.id);
@@ -82,12 +82,24 @@ fn steps(run: &Context, moved: &Move, patch: &str) -> String {
     let from_root = if project.is_root() { "" } else { r#" -C "$(git rev-parse --show-toplevel)""# };
     let (switch, apply) =
         (format!("git switch --create adapt-{} {base}", plain_name(moved)), format!("git{from_root} apply <{patch}"));
-    let check = format!("codegenie check --base {base}{}", flags(run.options()));
-    format!("{switch}\n{apply}\n# Edit the source. Then, until it passes:\n{check}")
+    let check = format!("codegenie check --base {base}{}", flags(run.options(), ecosystem));
+    let variables: Vec<_> = run.manager.settings.env.iter().map(|name| one_line(name)).collect();
+    let export =
+        if variables.is_empty() { String::new() } else { format!(", with {} exported", variables.join(" and ")) };
+    format!("{switch}\n{apply}\n# Edit the source. Then, until it passes{export}:\n{check}")
 }
 
 /// Those with which `check` tries the project as this run did.
-fn flags(Options { manager, build_command, test_command, openings, .. }: &Options) -> String {
+fn flags(options: &Options, ecosystem: Ecosystem) -> String {
+    let Options { manager, build_command, test_command, accept, openings, .. } = options;
+    let counts = |it: Limits| [it.install.as_secs(), it.tests.as_secs(), it.memory >> 20, it.disk >> 20];
+    let usual = counts(if ecosystem == Ecosystem::Npm { Limits::default() } else { Limits::for_compiling() });
+    let limits = ["install-timeout", "test-timeout", "memory-limit", "disk-limit"]
+        .into_iter()
+        .zip(counts(options.limits_for(ecosystem)));
+    let limits =
+        limits.zip(usual).filter(|((_, own), usual)| own != usual).map(|((flag, own), _)| (flag, own.to_string()));
+    let accepted = accept.iter().map(|id| ("accept", id.to_string()));
     let named = [("manager", manager), ("build-command", build_command), ("test-command", test_command)];
     let named = named.into_iter().filter_map(|(flag, value)| Some((flag, value.clone()?)));
     let hosts = openings.hosts.iter().map(|host| ("allow-host", host.to_string()));
@@ -95,6 +107,7 @@ fn flags(Options { manager, build_command, test_command, openings, .. }: &Option
     let ports = openings.ports.iter().map(|port| ("forward-port", port.to_string()));
     let variables = openings.env.keys().map(|name| ("env", name.clone()));
     let files = openings.files.iter().map(|file| ("copy", file.display().to_string()));
-    let all = named.chain(hosts).chain(registries).chain(ports).chain(variables).chain(files);
+    let all =
+        named.chain(accepted).chain(limits).chain(hosts).chain(registries).chain(ports).chain(variables).chain(files);
     all.map(|(flag, value)| format!(" --{flag} {}", shell_word(&value))).collect::<Vec<_>>().concat()
 }

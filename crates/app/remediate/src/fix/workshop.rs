@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use cap_std::fs::Dir;
 use codegenie_ports::{
     Agent, Alteration, Alterations, Assignment, Checkout, Install, InstallMode, JailSpec, Shift, Workplace,
-    place_of_copy,
 };
 use codegenie_types::{Digest, RepoPath, Result, text};
 
@@ -27,7 +26,7 @@ pub(super) async fn employ(
     tree: &Transform,
     Assignment { task, withheld, tokens, .. }: Assignment<'_>,
 ) -> Result<(Shift, Alterations)> {
-    let manager = run.manager.started(tree.base()).await?;
+    let manager = run.manager.without_secrets(tree.base()).await?;
     let installation = match manager.install(tree.contents(), InstallMode::Clean).await? {
         Install::Installed(installation) => installation,
         Install::Failed(finished) => {
@@ -36,10 +35,9 @@ pub(super) async fn employ(
             return Ok((Shift { fault, ..Shift::default() }, Alterations::new()));
         }
     };
-    let (files, checkout, openings) = (installation.files()?, &**run.checkout, &run.options().openings);
-    let copied = openings.files.iter().map(|file| place_of_copy(checkout, file));
+    let (files, checkout) = (installation.files()?, &**run.checkout);
     let history = HISTORY.map(|path| RepoPath::default().child(path));
-    for path in withheld.iter().cloned().chain(copied).chain(history) {
+    for path in withheld.iter().cloned().chain(history) {
         _ = files.remove_file(&path).or_else(|_| files.remove_dir_all(&path));
         if files.symlink_metadata(&path).is_ok() {
             let fault = Some(format!("{path} could not be taken out of its copy of the project"));
@@ -48,10 +46,9 @@ pub(super) async fn employ(
     }
     let Workplace { volume, mut spec } = installation.workplace().await?;
     spec.hosts.clear();
-    spec.env.retain(|name, _| !openings.env.contains_key(name));
     volume.run(JailSpec::shell(spec.root, NEW_HISTORY)).await?;
 
-    let committed = BTreeSet::from_iter(checkout.paths()?);
+    let committed: BTreeSet<_> = checkout.paths()?.into_iter().filter(|path| !withheld.contains(path)).collect();
     let before = survey(&files, checkout, &committed);
     let shift = agent.work(task, Workplace { volume, spec }, tokens).await?;
     let after = survey(&files, checkout, &committed);

@@ -163,7 +163,14 @@ impl RecordedManager {
         Ok(&**self.manager.get_or_try_init(start).await?)
     }
 
-    /// The same, for one that installs `tree`. No change gets a check plan of its own.
+    /// Another, whose jails get none of the user's variables and files.
+    pub(crate) async fn without_secrets(&self, base: &BaseProject) -> Result<Arc<dyn PackageManager>> {
+        let mut session = self.session(base, self.plan(base)?);
+        (session.openings.env, session.openings.files) = Default::default();
+        base.plugin.start(session).await
+    }
+
+    /// The same as [`started`](Self::started), for one that installs `tree`. No change gets a check plan of its own.
     pub(crate) async fn started_for(&self, tree: &Transform) -> Result<&dyn PackageManager> {
         let base = tree.base();
         let Some(foreign) = tree.foreign() else { return self.started(base).await };

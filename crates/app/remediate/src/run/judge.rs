@@ -24,12 +24,20 @@ use crate::scan::projects::Search;
 use crate::scan::touched::{Touched, touched};
 use crate::scan::triage::Scope;
 
+/// What a change is held to.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    /// By default, the default branch.
+    pub base: Option<&'a str>,
+    pub allow_test_edits: bool,
+}
+
 impl Orchestrator {
     /// The working tree against the commit at which HEAD left `base`, in each project that differs.
     pub async fn judge(
         &self,
         repo: &Path,
-        base: Option<&str>,
+        Terms { base, allow_test_edits }: Terms<'_>,
         context: &ApplyContext,
         now: Timestamp,
     ) -> Result<Judgement> {
@@ -45,20 +53,27 @@ impl Orchestrator {
                 let message = format!("{folder} cannot be read as it was at {}: {error}", change.base);
                 Error::new("check.unreadable_base", message).with_hint("`codegenie scan` lists what it has now")
             })?;
-            parts.push((Arc::new(base), Comparison { base: change.base.clone(), before, after, changed }));
+            parts.push((Arc::new(base), Comparison { before, after, changed, ..change.clone() }));
         }
         let unread = unread_lockfiles(&change, &parts)?;
 
         let mut projects = Vec::new();
         for (base, part) in parts {
             let (path, plugin) = (base.checkout.project().to_string(), base.plugin.clone());
-            let outcome = Box::pin(self.judge_project(base, &part, context)).await?;
+            let outcome = Box::pin(self.judge_project(base, &part, allow_test_edits, context)).await?;
             projects.push(JudgedProject::new(path, plugin.ecosystem().to_string(), plugin.name().to_owned(), outcome));
         }
         let changed = change.changed.iter().map(ToString::to_string).collect();
         let mut judgement = Judgement::new(change.base.clone(), change.before.commit().to_string(), changed, projects);
         if change.changed.is_empty() {
             judgement.outcome.notes.push(format!("nothing differs from {}", change.base));
+        }
+        if !change.is_from_fork_point {
+            let base = &change.base;
+            judgement.outcome.notes.push(format!(
+                "HEAD shares no history with {base} here, so all that {base} has gained since counts as undone; \
+                 in a shallow clone, `git fetch --unshallow` mends that"
+            ));
         }
         if let Some(doubt) = unread {
             degrade(&mut judgement.outcome, doubt);
@@ -70,6 +85,7 @@ impl Orchestrator {
         &self,
         base: Arc<BaseProject>,
         change: &Comparison,
+        allow_test_edits: bool,
         context: &ApplyContext,
     ) -> Result<ChangeOutcome> {
         let project = match read(&*base.plugin, change) {
@@ -90,7 +106,14 @@ impl Orchestrator {
         };
         let (verdict, baseline) = checker.fairly(&transform.undone(), false, validate).await?;
 
-        let mut outcome = outcome_of(&verdict);
+        let tampering = self.ports.repairer.tampering(change, base.plugin.ecosystem(), &plan)?;
+        let files = text::some_of(&tampering.iter().map(String::as_str).collect::<Vec<_>>());
+        let tampering = (!tampering.is_empty()).then(|| format!("the change edits what judges it: {files}"));
+        let refusal = tampering.clone().filter(|_| !allow_test_edits).map(|detail| {
+            failure(SignalKind::TestsIntact, FailureReason::PolicyViolation, detail, Some("--allow-test-edits"))
+        });
+        let signals = verdict.signals().iter().cloned().chain(refusal).collect();
+        let mut outcome = outcome_of(&TrustOutcome::score(signals, verdict.confidence()));
         let (tested, report) = (transform.tested().clone(), checker.journal.state().report.clone());
         (outcome.evidence, outcome.doubt) = if outcome.passed { (tested.evidence, tested.doubt) } else { (None, None) };
         (outcome.changed_packages, outcome.baseline) = (tested.changed_packages, baseline);
@@ -104,10 +127,8 @@ impl Orchestrator {
             project.not_assessed.iter().map(|it| format!("{} was not assessed: {}", it.package, it.reason));
         outcome.notes.extend(concerns.map(|it| it.detail).chain(unassessed));
         outcome.notes.extend(self.ports.index.staleness(base.plugin.ecosystem(), base.found.scope.now));
-        let tampering = self.ports.repairer.tampering(change, base.plugin.ecosystem(), &plan)?;
-        if !tampering.is_empty() {
-            let files = text::some_of(&tampering.iter().map(String::as_str).collect::<Vec<_>>());
-            degrade(&mut outcome, format!("the change edits what judges it: {files}"));
+        if let Some(doubt) = tampering.filter(|_| allow_test_edits) {
+            degrade(&mut outcome, doubt);
         }
         Ok(outcome)
     }
@@ -120,12 +141,17 @@ fn read(plugin: &dyn Plugin, change: &Comparison) -> Result<Project> {
 
 /// The project could be read before, so this is the change's fault.
 fn unreadable(error: &Error) -> TrustOutcome {
-    let mut signal =
-        Signal::fail(SignalKind::Install, FailureReason::CommandFailed, format!("it was not tried: {error}"));
-    if let Some(failure) = &mut signal.failure {
-        failure.hint = error.hint().map(str::to_owned);
-    }
+    let detail = format!("it was not tried: {error}");
+    let signal = failure(SignalKind::Install, FailureReason::CommandFailed, detail, error.hint());
     TrustOutcome::score(vec![signal], Confidence::Degraded)
+}
+
+fn failure(kind: SignalKind, reason: FailureReason, detail: String, hint: Option<&str>) -> Signal {
+    let mut signal = Signal::fail(kind, reason, detail);
+    if let Some(failure) = &mut signal.failure {
+        failure.hint = hint.map(str::to_owned);
+    }
+    signal
 }
 
 fn outcome_of(verdict: &TrustOutcome) -> ChangeOutcome {

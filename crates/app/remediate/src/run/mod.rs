@@ -3,7 +3,7 @@
 pub(crate) mod attend;
 pub(crate) mod history;
 pub(crate) mod init;
-mod judge;
+pub(crate) mod judge;
 pub(crate) mod orchestrator;
 pub(crate) mod project;
 pub(crate) mod recheck;

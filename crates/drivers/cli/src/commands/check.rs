@@ -23,6 +23,9 @@ pub(crate) struct Check {
     /// An advisory that the change may bring in
     #[arg(long, value_name = "ID")]
     accept: Vec<String>,
+    /// Let the change edit the tests, the scripts or a tool's configuration
+    #[arg(long)]
+    allow_test_edits: bool,
     /// Fail if the change fails anything, even what fails without it too
     #[arg(long)]
     require_green: bool,
@@ -40,7 +43,7 @@ pub(crate) struct Check {
 
 pub(crate) async fn run(mut config: Config, args: &Check, output: Output) -> Result<Exit, Error> {
     config.accept = args.accept.iter().map(|id| id.parse()).collect::<Result<_, _>>()?;
-    config.require_green = args.require_green;
+    (config.require_green, config.allow_test_edits) = (args.require_green, args.allow_test_edits);
     config.copy_files.clone_from(&args.copy);
     args.commands.configure(&mut config);
     config.manager.clone_from(&args.manager);
@@ -56,7 +59,8 @@ pub(crate) async fn run(mut config: Config, args: &Check, output: Output) -> Res
 
 fn render(Judgement { base, base_commit, changed_files, outcome, .. }: &Judgement) -> Vec<String> {
     let files = counted(changed_files.len(), "file differs", "files differ");
-    let left = counted(outcome.remaining.len(), "finding is", "findings are");
+    let left = outcome.remaining.len() + outcome.introduced.len() + outcome.accepted.len();
+    let left = counted(left, "finding is", "findings are");
     let mut lines =
         vec![headline(outcome), styled(FAINT, &format!("  {files} from {base} ({base_commit:.7}), and {left} left"))];
     lines.extend(section("Removed", findings(&outcome.removed)));
