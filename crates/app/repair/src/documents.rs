@@ -35,7 +35,7 @@ fn between(changelog: &str, from: &Version, to: &Version) -> String {
     let mut is_within = false;
     let mut has_headings = false;
     for line in changelog.lines() {
-        let is_item = line.trim_start().starts_with(['-', '*']);
+        let is_item = pattern!(r"^\s*[-*]\s").is_match(line);
         if let Some(version) = heading.captures(line).filter(|_| !is_item).map(numbers) {
             (is_within, has_headings) = (from.numbers() < version && version <= to.numbers(), true);
         }
@@ -62,6 +62,10 @@ mod tests {
         assert_eq!(kept, "## [4.1.0](link)\n- 1.0.0 is a word\nv4.0.0 / 2021\n===\nyes\n");
         let (from, to) = (Version::python("5.4").unwrap(), Version::python("6.0").unwrap());
         assert_eq!(between("Version 6.0\n---\nyes\n5.4 (2021)\nno", &from, &to), "Version 6.0\n---\nyes\n");
+        assert_eq!(
+            between("**6.0 / 2022**\n* 1.0 is a word\n**5.4**\nno", &from, &to),
+            "**6.0 / 2022**\n* 1.0 is a word\n"
+        );
     }
 
     #[test]

@@ -10,7 +10,7 @@ use crate::language::{JavaScript, Language, RUNNERS, Read, is_named_like_a_test}
 use crate::pattern;
 
 /// What is given to one of these is what is being checked, or a filter on tests that are known anyway.
-const TAKE_SOURCE: &str = "babel biome coffee eslint esbuild jest jscs jshint jslint oxlint prettier semistandard \
+const TAKE_SOURCE: &str = "babel biome coffee eslint esbuild jest jscs jshint jslint oxlint prettier prettier-check semistandard \
     standard swc tsc tslint tsup vitest xo --include --all --src black compileall flake8 isort mypy pylint ruff --cov --source";
 
 #[derive(Default)]

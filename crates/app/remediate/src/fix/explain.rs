@@ -81,7 +81,10 @@ pub(super) async fn explain(run: &Context<'_>, state: &mut SearchState, tree: &T
 /// What went wrong with a package that the candidate moves.
 fn setback(state: &SearchState, candidate: &Candidate, max_retries: usize) -> Option<(Reason, String)> {
     let moved = candidate.edits.moved();
-    let named = |upgrade: &Upgrade| upgrade.pins().map(|pin| pin.to_string()).min().unwrap_or_default();
+    let named = |upgrade: &Upgrade| {
+        let pins = upgrade.pins().map(|pin| (pin.name != upgrade.package, pin.to_string()));
+        pins.min().unwrap_or_default().1
+    };
     if let Some(culprit) = state.culprits.iter().find(|culprit| moved.contains(&culprit.upgrade.package)) {
         let output = culprit.outcome.signals().iter().find_map(|signal| signal.failure.as_ref()?.output.as_deref());
         let output = output.map(|output| format!("\n{}", text::last_lines(output, OUTPUT_LINES))).unwrap_or_default();
