@@ -68,7 +68,9 @@ impl Denial {
     pub(crate) fn record(&self, host: &str) {
         let host = host.to_ascii_lowercase();
         let mut hosts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_plain = !host.contains(':') && host.parse::<codegenie_ports::AllowedHost>().is_ok();
+        // A program may look up a mere number, such as a variable's stand-in.
+        let is_a_name = host.contains(char::is_alphabetic) && !host.contains(':');
+        let is_plain = is_a_name && host.parse::<codegenie_ports::AllowedHost>().is_ok();
         if is_plain && hosts.len() < Self::MAX_HOSTS && !hosts.contains(&host) {
             hosts.push(host);
         }
@@ -76,5 +78,19 @@ impl Denial {
 
     pub(crate) fn hosts(&self) -> Vec<String> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_could_be_allowed_counts_as_a_host() {
+        let denial = Denial::default();
+        for name in ["1", "A.example", "a.example", "a b", "a.example:1", "10.0.0.1"] {
+            denial.record(name);
+        }
+        assert_eq!(denial.hosts(), ["a.example"]);
     }
 }
