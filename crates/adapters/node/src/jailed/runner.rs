@@ -17,8 +17,8 @@ use crate::settings::{BUILT_IN, BareLogin, Choices, Layer};
 use crate::toolchain::{NodeInstall, choice};
 
 const RUN_JAIL_ENV: [(&str, &str); 9] = [
-    // Otherwise `node-gyp` compiles on one processor.
-    ("npm_config_jobs", "max"),
+    // Otherwise `node-gyp` compiles on one processor. npm would warn of its other name, `npm_config_jobs`, in every log.
+    ("JOBS", "max"),
     // A host that gets a tool's telemetry would be taken for the cause of any failure.
     ("ASTRO_TELEMETRY_DISABLED", "1"),
     ("CHECKPOINT_DISABLE", "1"),
