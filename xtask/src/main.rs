@@ -8,6 +8,7 @@ mod dist;
 mod fence;
 mod jobs;
 mod model;
+mod repairs;
 mod setup;
 mod shell;
 
@@ -46,6 +47,8 @@ enum Task {
     },
     /// Run the contract suite and one repair against a real model
     Model(model::Options),
+    /// Measure a model or a coding agent on real breaking upgrades
+    Repairs(repairs::Options),
     /// Measure the release binary on real projects
     Bench(bench::Options),
 }
@@ -71,6 +74,7 @@ fn main() -> Result<()> {
                 .run()
         }
         Task::Model(options) => setup::ensure(setup::FOR_RUNS).and_then(|()| model::run(&options)),
+        Task::Repairs(options) => setup::ensure(setup::FOR_RUNS).and_then(|()| repairs::run(&options)),
         Task::Fence => fence::run(),
         Task::Deny => Command::new(setup::from_conda("cargo-deny", "cargo-deny")?)
             .current_dir(shell::root())

@@ -35,6 +35,11 @@ pub(crate) fn release_binary() -> Result<PathBuf> {
     build(cargo().env("RUSTFLAGS", "-Ctarget-feature=+crt-static"), &["--release", "--target=host-tuple"])
 }
 
+/// That, or the one which `CODEGENIE_UNDER_TEST` names.
+pub(crate) fn binary_under_test() -> Result<PathBuf> {
+    std::env::var_os("CODEGENIE_UNDER_TEST").map_or_else(release_binary, |path| Ok(path.into()))
+}
+
 fn build(cargo: &mut Command, more: &[&str]) -> Result<PathBuf> {
     let flags = ["build", "--locked", "--bin=codegenie", "--message-format=json-render-diagnostics"];
     let messages = cargo.args(flags).args(more).read()?;

@@ -24,6 +24,7 @@ use clap::ValueEnum;
 pub(crate) use self::options::Options;
 use self::options::Part;
 use self::rig::{Project, Rig};
+pub(crate) use self::rig::{Row, rows, table, timed};
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     let rig = Rig::new(options)?;

@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::Options;
-use crate::shell::{Run, git, release_binary, root};
+use crate::shell::{Run, binary_under_test, git, root};
 
 const NO_MIRROR: &str = "http://127.0.0.1:9/";
 
-pub(super) type Row = HashMap<String, String>;
+pub(crate) type Row = HashMap<String, String>;
 
 pub(super) struct Project {
     pub name: String,
@@ -37,7 +37,7 @@ impl Rig {
             corpus,
             advisories,
             work: root().join("target/bench"),
-            binary: std::env::var_os("CODEGENIE_UNDER_TEST").map_or_else(release_binary, |path| Ok(path.into()))?,
+            binary: binary_under_test()?,
             runs: options.runs,
             only: options.projects.clone(),
         };
@@ -162,7 +162,7 @@ impl Rig {
 }
 
 /// Of a table with tabs between its cells, and a header.
-pub(super) fn rows(text: &str) -> Result<Vec<Row>> {
+pub(crate) fn rows(text: &str) -> Result<Vec<Row>> {
     let mut lines = text.lines().map(|line| line.split('\t').map(str::to_owned));
     let header = lines.next().context("an empty table")?;
     Ok(lines.map(|cells| header.clone().zip(cells).collect()).collect())
@@ -191,7 +191,7 @@ pub(super) fn seconds(command: &mut Command, codes: &[i32]) -> Result<f64> {
 }
 
 /// The same, with its output if that is JSON.
-pub(super) fn timed(command: &mut Command, codes: &[i32]) -> Result<(f64, Value)> {
+pub(crate) fn timed(command: &mut Command, codes: &[i32]) -> Result<(f64, Value)> {
     let start = Instant::now();
     let output = command.stdin(Stdio::null()).output()?;
     let elapsed = start.elapsed().as_secs_f64();
@@ -220,6 +220,6 @@ fn add_addresses(lockfile: &Path) -> Result<()> {
 }
 
 /// Starts a Markdown table.
-pub(super) fn table(title: &str, columns: &str) {
+pub(crate) fn table(title: &str, columns: &str) {
     println!("\n## {title}\n\n| {columns} |\n|{}", "---|".repeat(columns.split('|').count()));
 }
