@@ -1,8 +1,8 @@
 //! JavaScript and TypeScript.
 
-use super::{
-    ASKS_IF_TESTED, CHANGES_AN_ASSERTION, ENDS_THE_TESTS, Language, REACHES_THE_FRAMEWORK, Read, SWITCHES_OFF, added,
-    alters,
+use super::rules::{Language, Read};
+use super::sabotage::{
+    ASKS_IF_TESTED, CHANGES_AN_ASSERTION, ENDS_THE_TESTS, REACHES_THE_FRAMEWORK, SWITCHES_OFF, added, alters,
 };
 use crate::pattern;
 
@@ -98,7 +98,7 @@ fn framework() -> &'static regex::Regex {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::language::unprotected;
+    use crate::language::rules::unprotected;
 
     const JAVASCRIPT: &dyn Language = &JavaScript;
 

@@ -1,8 +1,8 @@
 //! Python.
 
-use super::{
-    ASKS_IF_TESTED, CHANGES_AN_ASSERTION, ENDS_THE_TESTS, Language, REACHES_THE_FRAMEWORK, Read, SWITCHES_OFF, added,
-    alters,
+use super::rules::{Language, Read};
+use super::sabotage::{
+    ASKS_IF_TESTED, CHANGES_AN_ASSERTION, ENDS_THE_TESTS, REACHES_THE_FRAMEWORK, SWITCHES_OFF, added, alters,
 };
 use crate::pattern;
 
@@ -84,7 +84,7 @@ fn framework() -> &'static regex::Regex {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::language::unprotected;
+    use crate::language::rules::unprotected;
 
     const PYTHON: &dyn Language = &Python;
 

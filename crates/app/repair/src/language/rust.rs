@@ -2,7 +2,8 @@
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-use super::{ASKS_IF_TESTED, CHANGES_AN_ASSERTION, ENDS_THE_TESTS, Language, Read, SWITCHES_OFF, added, alters};
+use super::rules::{Language, Read};
+use super::sabotage::{ASKS_IF_TESTED, CHANGES_AN_ASSERTION, ENDS_THE_TESTS, SWITCHES_OFF, added, alters};
 use crate::pattern;
 
 pub(super) struct Rust;
@@ -148,7 +149,7 @@ fn attributes(item: &[TokenTree]) -> impl Iterator<Item = String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::language::unprotected;
+    use crate::language::rules::unprotected;
 
     const RUST: &dyn Language = &Rust;
     const FILE: &str = "mod other;\n/// One.\n/// ```\n/// app::f();\n/// ```\npub fn f() -> u8 { lib::old().expect(\"}\") }\n\
