@@ -6,8 +6,7 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 use codegenie::{AllowedHost, ApprovalMode, Config, Error, GivenLimits, OwnPackage, RegistryHost, Severity};
 
-pub(crate) const MANAGERS: [&str; 10] =
-    ["npm", "pnpm", "yarn", "cargo", "uv", "poetry", "pip", "pipenv", "pdm", "pylock"];
+const MANAGERS: [&str; 10] = ["npm", "pnpm", "yarn", "cargo", "uv", "poetry", "pip", "pipenv", "pdm", "pylock"];
 
 #[derive(Args)]
 pub(crate) struct Choices {
@@ -70,8 +69,28 @@ impl PullRequests {
     }
 }
 
+/// How the project is installed, built and tested, for a command that fixes nothing.
 #[derive(Args)]
-pub(crate) struct Commands {
+pub(crate) struct Checking {
+    /// Whose lockfile to use, if there are several
+    #[arg(long, value_parser = MANAGERS, ignore_case = true)]
+    manager: Option<String>,
+    #[command(flatten)]
+    commands: Commands,
+    #[command(flatten)]
+    jail: Jail,
+}
+
+impl Checking {
+    pub(crate) fn configure(&self, config: &mut Config) -> Result<(), Error> {
+        config.manager.clone_from(&self.manager);
+        self.commands.configure(config);
+        self.jail.configure(config)
+    }
+}
+
+#[derive(Args)]
+struct Commands {
     /// A shell line to run instead of the project's build, or '' for none
     #[arg(long, value_name = "CMD")]
     build_command: Option<String>,
@@ -81,7 +100,7 @@ pub(crate) struct Commands {
 }
 
 impl Commands {
-    pub(crate) fn configure(&self, config: &mut Config) {
+    fn configure(&self, config: &mut Config) {
         config.build_command.clone_from(&self.build_command);
         config.test_command.clone_from(&self.test_command);
     }

@@ -6,7 +6,7 @@ use clap::Args;
 use codegenie::internal::text::counted;
 use codegenie::{ChangeOutcome, Config, Error, Finding, Judgement, Signal};
 
-use crate::flags::{Commands, Jail, MANAGERS};
+use crate::flags::Checking;
 use crate::ui::attended::{index, orchestrator};
 use crate::ui::interrupt::interruptible;
 use crate::ui::output::{self, BAD, Exit, FAINT, GOOD, NOTICE, Output, STRONG, plain, section, styled};
@@ -29,13 +29,8 @@ pub(crate) struct Check {
     /// Fail if the change fails anything, even what fails without it too
     #[arg(long)]
     require_green: bool,
-    /// Whose lockfile to use, if there are several
-    #[arg(long, value_parser = MANAGERS, ignore_case = true)]
-    manager: Option<String>,
     #[command(flatten)]
-    commands: Commands,
-    #[command(flatten)]
-    jail: Jail,
+    checking: Checking,
     /// Copy a file that is not in git, such as .env, into the jail; the path is from REPO
     #[arg(long, value_name = "FILE")]
     copy: Vec<PathBuf>,
@@ -45,9 +40,7 @@ pub(crate) async fn run(mut config: Config, args: &Check, output: Output) -> Res
     config.accept = args.accept.iter().map(|id| id.parse()).collect::<Result<_, _>>()?;
     (config.require_green, config.allow_test_edits) = (args.require_green, args.allow_test_edits);
     config.copy_files.clone_from(&args.copy);
-    args.commands.configure(&mut config);
-    config.manager.clone_from(&args.manager);
-    args.jail.configure(&mut config)?;
+    args.checking.configure(&mut config)?;
     let (orchestrator, progress) = orchestrator(&config, index(&config, &args.repo).await?, &args.repo);
     let judgement = interruptible(orchestrator.judge(&args.repo, args.base.as_deref())).await;
     progress.clear();

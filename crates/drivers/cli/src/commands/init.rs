@@ -9,7 +9,7 @@ use codegenie::internal::text::counted;
 use codegenie::{AdvisoryIndex, Config, Error, TriedPlan};
 use serde_json::json;
 
-use crate::flags::{Commands, Jail, MANAGERS};
+use crate::flags::Checking;
 use crate::ui::attended::orchestrator;
 use crate::ui::interrupt::interruptible;
 use crate::ui::output::{self, BAD, Exit, GOOD, NOTICE, Output, from_here, plain, section, styled};
@@ -20,13 +20,8 @@ pub(crate) struct Init {
     /// The project's folder, in a git repository
     #[arg(default_value = ".")]
     repo: PathBuf,
-    /// Whose lockfile to use, if there are several
-    #[arg(long, value_parser = MANAGERS, ignore_case = true)]
-    manager: Option<String>,
     #[command(flatten)]
-    commands: Commands,
-    #[command(flatten)]
-    jail: Jail,
+    checking: Checking,
 }
 
 pub(crate) async fn run(mut config: Config, args: &Init, output: Output) -> Result<Exit, Error> {
@@ -35,9 +30,7 @@ pub(crate) async fn run(mut config: Config, args: &Init, output: Output) -> Resu
         return Err(Error::new("init.exists", format!("{} is there already, and was left as it is", path.display()))
             .with_hint("edit it, or move it away and run again"));
     }
-    config.manager.clone_from(&args.manager);
-    args.commands.configure(&mut config);
-    args.jail.configure(&mut config)?;
+    args.checking.configure(&mut config)?;
     let (orchestrator, progress) = orchestrator(&config, AdvisoryIndex::open(&config), &args.repo);
     let tried = interruptible(orchestrator.try_plan(&args.repo)).await;
     progress.clear();
