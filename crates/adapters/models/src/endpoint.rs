@@ -70,9 +70,7 @@ impl Endpoint {
         let mut secret = None;
         if let Some(Key { variable: name, header }) = key {
             let key = around.key(name)?;
-            let scheme = if header == AUTHORIZATION { "Bearer " } else { "" };
-            let value = HeaderValue::try_from(format!("{scheme}{key}")).map_err(|_| "its key cannot be a header")?;
-            headers.insert(header, value);
+            headers.insert(header, key_value(header, key).ok_or("its key cannot be a header")?);
             secret = Some(key.to_owned());
         }
         Ok(Self { client: around.client(headers)?, base_url: base_url.clone(), model: model.clone(), key: secret })
@@ -190,6 +188,12 @@ impl Endpoint {
     fn without_key(&self, text: &str) -> String {
         without_key(text, self.key.as_deref())
     }
+}
+
+/// A key, in the form that this header takes.
+pub(crate) fn key_value(header: &HeaderName, key: &str) -> Option<HeaderValue> {
+    let scheme = if header == AUTHORIZATION { "Bearer " } else { "" };
+    format!("{scheme}{key}").try_into().ok()
 }
 
 /// Servers quote a key that they turn down. A short one is a placeholder, such as `EMPTY`, and may be a word.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use codegenie_ports::{AllowedHost, Shift, estimate_tokens};
 use codegenie_support::Loopback;
@@ -18,7 +18,7 @@ use url::Url;
 
 use super::usage::Usage;
 use crate::MAX_REPLY_BYTES;
-use crate::endpoint::{described, without_key};
+use crate::endpoint::{described, key_value, without_key};
 
 /// How the paths end that ask for a completion, or for its price. A key may be good for much else, such as stored files.
 const COMPLETIONS: [&str; 10] = [
@@ -150,11 +150,10 @@ impl Shared {
             headers.remove(name);
         }
         // Any other key would send the project's source to another account.
-        for name in KEY_HEADERS {
-            let given = headers.remove(name).filter(|value| value.to_str().is_ok_and(|it| it.contains(&self.secret)));
-            let scheme = if name == "authorization" { "Bearer " } else { "" };
-            let key = given.and(self.key.as_ref()).and_then(|key| HeaderValue::try_from(format!("{scheme}{key}")).ok());
-            headers.extend(key.map(|key| (header::HeaderName::from_static(name), key)));
+        for name in KEY_HEADERS.map(HeaderName::from_static) {
+            let given = headers.remove(&name).filter(|value| value.to_str().is_ok_and(|it| it.contains(&self.secret)));
+            let key = given.and(self.key.as_ref()).and_then(|key| key_value(&name, key));
+            headers.extend(key.map(|key| (name, key)));
         }
         headers
     }
