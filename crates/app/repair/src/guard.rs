@@ -62,7 +62,8 @@ impl<'a> Guard<'a> {
     }
 }
 
-fn committed(checkout: &dyn Checkout, path: &str) -> Option<String> {
+/// The path is from the project's folder.
+pub(crate) fn committed(checkout: &dyn Checkout, path: &str) -> Option<String> {
     let bytes = checkout.read(&checkout.project().join(path)?).ok()??;
     Some(normalised(&String::from_utf8_lossy(&bytes)))
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use codegenie_ports::{Breakage, Checkout, TestResult};
 use codegenie_types::{CheckPlan, Files, RepoPath, Result, is_secret, text};
 
-use crate::guard::{Guard, normalised};
+use crate::guard::{Guard, committed, normalised};
 use crate::language::{self, Language, Protection};
 use crate::pattern;
 
@@ -38,10 +38,11 @@ impl<'a> Workspace<'a> {
         let guard = Guard::new(checkout, language, &breakage.plan, &files);
         let entry = |file: RepoPath| Some((file.below(checkout.project())?.to_owned(), file));
         let mut files: BTreeMap<_, _> = files.into_iter().filter_map(entry).collect();
-        let read = |path: &str| Some(normalised(&String::from_utf8_lossy(&checkout.read(files.get(path)?).ok()??)));
         let withheld = files.iter().filter(|(path, file)| ignored.contains(file) || is_secret(path, ""));
         let mut secrets = HashSet::new();
-        for text in withheld.filter_map(|(path, _)| read(path)).filter(|text| text.len() <= MAX_FILE_BYTES) {
+        for text in
+            withheld.filter_map(|(path, _)| committed(checkout, path)).filter(|text| text.len() <= MAX_FILE_BYTES)
+        {
             let values = pattern!(r"[=:]\s*\W?([\w+/.@:-]{8,})").captures_iter(&text).map(|found| found[1].to_owned());
             secrets.extend(text.lines().map(str::trim).filter(|line| line.len() >= 8).map(str::to_owned).chain(values));
         }
