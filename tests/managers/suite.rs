@@ -423,3 +423,20 @@ fn a_fix_that_refuses_this_node_is_not_taken(project: &Project) {
     project.registry.publish([Package::from("lib@1.0.2").with("engines", json!({"node": ">=4 <=9"}))]);
     assert_eq!(project.fix(&[]).exits(0).fixed(), ["lib 1.0.0 1.0.1 lockfile"]);
 }
+
+with!(Pnpm8 Pnpm9 Pnpm10 Pnpm11 Pnpm12: a_package_that_the_fix_reaches_by_a_new_path_keeps_its_dependencies);
+fn a_package_that_the_fix_reaches_by_a_new_path_keeps_its_dependencies(project: &Project) {
+    project.registry.publish(["top@1.0.0 mid@^1.0.0", "mid@1.0.0 shared@^1.0.0", "shared@1.0.0 leaf@^1.0.0"]);
+    project.registry.publish(["leaf@1.0.0", "lib@1.0.0"]);
+    project.lock(&app("lib@^1.0.0 top@^1.0.0"));
+    project.registry.publish(["leaf@1.1.0", "other@1.0.0 leaf@^1.1.0"]);
+    project.lock(&app("lib@^1.0.0 other@^1.0.0 top@^1.0.0"));
+    let before = project.locked("HEAD");
+    assert!(before.contains("leaf@1.0.0 leaf@1.1.0"), "{before}");
+    project.registry.publish(["lib@1.0.1 shared@^1.0.0"]);
+    advise(project, &[("lib", "0..1.0.1")]);
+
+    let branch = project.fix(&[]).exits(0).branch();
+    assert_eq!(project.locked(&branch), before.replace("lib@1.0.0", "lib@1.0.1"));
+    project.assert_manager_agrees(&branch, "true");
+}

@@ -11,6 +11,7 @@ use url::Url;
 use super::Pnpm;
 use super::git::{self, Hold};
 use super::lockfile::{self, Document, without_peers};
+use super::stays::Stays;
 use crate::addresses::Addresses;
 use crate::indented::{Outline, scalar};
 use crate::store::{Lockfile, Relocked};
@@ -19,7 +20,13 @@ use crate::store::{Lockfile, Relocked};
 const DERIVED: [&str; 6] =
     ["dependencies", "optionalDependencies", "peerDependencies", "transitivePeerDependencies", "dev", "optional"];
 
-pub(super) fn merge(project: &Pnpm, output: &Lockfile, listed: HashMap<Pin, Url>, holds: &[Hold]) -> Result<Relocked> {
+pub(super) fn merge(
+    project: &Pnpm,
+    output: &Lockfile,
+    listed: HashMap<Pin, Url>,
+    holds: &[Hold],
+    stays: &Stays,
+) -> Result<Relocked> {
     let lock = Document::read(output)?;
     if lock.lockfile_version != project.lock.lockfile_version {
         return Ok(Err(format!("pnpm would migrate {} to version {}", output.path, lock.lockfile_version)));
@@ -43,6 +50,7 @@ pub(super) fn merge(project: &Pnpm, output: &Lockfile, listed: HashMap<Pin, Url>
             }
         }
     }
+    stays.release(&mut new);
     git::release(&mut new, &old, holds);
     respell(&mut new, &old);
     Ok(Ok(format!("{tools}{new}")))

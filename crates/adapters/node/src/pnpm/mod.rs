@@ -10,6 +10,7 @@ mod parsed;
 mod relock;
 mod settings;
 mod split;
+mod stays;
 
 use std::collections::{HashMap, HashSet};
 

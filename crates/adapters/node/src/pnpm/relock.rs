@@ -10,6 +10,7 @@ use codegenie_types::{RepoPath, Result};
 use serde_json::{Value, json};
 
 use super::git::{self, Dependent, Hold};
+use super::stays::Stays;
 use super::{Pnpm, merge, overrides};
 use crate::registry::Offer;
 use crate::store::{Asker, Format, Jails, Job, Relocked};
@@ -24,7 +25,12 @@ pub(super) async fn relock(project: &Pnpm, job: &Job<'_, Pnpm>) -> Result<Relock
     let jails = job.jails(project, offer).await?;
     let draft = jails.draft();
     let holds = git::holds(project);
-    let real = holding(project, job, &holds, documents(project)?);
+    let graph = project.contents(job.published).graph(&project.sources, job.published);
+    let stays = Stays::new(project, &graph, &job.choice);
+    let mut real = holding(project, job, &holds, documents(project)?);
+    for (key, spec) in stays.overrides() {
+        set_override(project, job, &mut real, key, spec);
+    }
     jails.prepare_to_fetch(&draft).await?;
 
     // A hook has to see every manifest, so it runs where there is no network, on metadata that was fetched before.
@@ -39,7 +45,7 @@ pub(super) async fn relock(project: &Pnpm, job: &Job<'_, Pnpm>) -> Result<Relock
         jails.prepare_to_run(&draft).await?;
     }
     let root = if has_hook { TREE } else { FETCH };
-    for documents in [pinned(project, job, real.clone()), real] {
+    for documents in [pinned(project, job, &graph, real.clone()), real] {
         put(&jails, root, &documents)?;
         let line = format!("{LOCK} {}", if has_hook { "--offline" } else { "--ignore-pnpmfile" });
         let run = if has_hook { jails.run(&line, &BTreeMap::new()).await? } else { jails.fetch(&line).await? };
@@ -51,7 +57,7 @@ pub(super) async fn relock(project: &Pnpm, job: &Job<'_, Pnpm>) -> Result<Relock
         }
     }
     let listed = job.registries().listed(&job.choice.edits.vetted).await?;
-    merge::merge(project, &jails.lockfile(root)?, listed, &holds)
+    merge::merge(project, &jails.lockfile(root)?, listed, &holds, &stays)
 }
 
 /// The manifests and the harmless settings, by path.
@@ -101,13 +107,12 @@ fn set_override(Pnpm { sources, .. }: &Pnpm, job: &Job<Pnpm>, documents: &mut Do
     *json::slot(documents.entry(site.file).or_default(), &site.field) = spec.into();
 }
 
-fn pinned(project: &Pnpm, job: &Job<Pnpm>, mut documents: Documents) -> Documents {
+fn pinned(project: &Pnpm, job: &Job<Pnpm>, graph: &Graph, mut documents: Documents) -> Documents {
     let (sources, choice) = (&project.sources, &job.choice);
-    let graph = project.contents(job.published).graph(sources, job.published);
     let mut pins = Vec::<(String, &str, Pin)>::new();
 
     for (id, _) in graph.nodes() {
-        for (name, pin) in moves_below(project, job, &graph, id) {
+        for (name, pin) in moves_below(project, job, graph, id) {
             let parent = selector(project, &graph[id].key, &mut documents).unwrap_or_else(|| graph[id].to_string());
             pins.push((parent, name, pin));
         }
