@@ -132,6 +132,16 @@ fn a_version_that_clears_fewer_advisories_is_the_fallback() {
 }
 
 #[test]
+fn the_planning_ends_where_the_manager_refuses_nearly_everything() {
+    let world = many(30, |_, fix| fix);
+    (1..30).for_each(|n| world.repo.write(&format!("patches/p{n}+1.0.0.patch"), ""));
+    world.repo.commit();
+    let ran = all(&world, &[]);
+    ran.exits(0).says("the planning stopped after 80 updates of the lockfile, and the last was refused: p");
+    assert_eq!(ran.fixed(), ["p0 1.0.0 1.0.1 lockfile"]);
+}
+
+#[test]
 fn a_flaky_test_is_reported_and_blames_nothing() {
     let world = many(2, |_, fix| fix);
     let calls = AtomicUsize::new(0);

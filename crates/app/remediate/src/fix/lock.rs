@@ -8,6 +8,7 @@ use codegenie_types::{PackageName, Result, RiskSignal};
 use jiff::Timestamp;
 
 use super::context::Context;
+use super::plan::MOST_RELOCKS;
 use super::state::{Locked, Refusal, SearchState};
 use super::step::Step;
 use super::{concerns, ledger};
@@ -60,11 +61,19 @@ async fn add_wave(run: &Context<'_>, state: &mut SearchState, upgrades: Vec<Upgr
     let mut head = planned_on.clone();
     while let Some(probe) = search.probe() {
         let locked = lock(run, state, &with_earlier(&probe)).await?;
-        let result = search.record(locked.is_ok());
-        if let Ok(transform) = locked {
-            (chosen, head) = (probe, transform);
-        } else if let Some(ProbeResult::Blamed(index)) = result {
-            reject(run, state, Some(ProbeResult::Blamed(earlier + index)), locked)?;
+        match (search.record(locked.is_ok()), locked) {
+            (_, Ok(transform)) => (chosen, head) = (probe, transform),
+            (Some(ProbeResult::Blamed(index)), refused) => {
+                reject(run, state, Some(ProbeResult::Blamed(earlier + index)), refused)?;
+            }
+            (_, Err(Refusal { detail, .. })) if state.round.relocks >= MOST_RELOCKS => {
+                state.cut_short = Some(format!(
+                    "the planning stopped after {MOST_RELOCKS} updates of the lockfile, and the last was refused: \
+                    {detail}; try it alone with --cve"
+                ));
+                break;
+            }
+            _ => {}
         }
     }
 
