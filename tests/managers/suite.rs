@@ -440,3 +440,18 @@ fn a_package_that_the_fix_reaches_by_a_new_path_keeps_its_dependencies(project: 
     assert_eq!(project.locked(&branch), before.replace("lib@1.0.0", "lib@1.0.1"));
     project.assert_manager_agrees(&branch, "true");
 }
+
+// From 11 on, pnpm itself refuses to install such a lockfile.
+with!(Pnpm8 Pnpm9 Pnpm10: another_platforms_package_stays_though_the_registry_lacks_it);
+fn another_platforms_package_stays_though_the_registry_lacks_it(project: &Project) {
+    let foreign = Package::from("tool-aix@1.0.0 leaf@^1.0.0").with("os", json!(["aix"]));
+    let tool = Package::from("tool@1.0.0").with("optionalDependencies", json!({"tool-aix": "1.0.0"}));
+    project.registry.publish([foreign, tool, "leaf@1.0.0".into()]);
+    project.around(&app("lib@^1.0.0 tool@^1.0.0"));
+    project.registry.spoil("tool-aix", codegenie_testkit::Fault::Replies(404, Vec::new()));
+
+    let branch = project.fix(&[]).exits(0).branch();
+    let diff = project.diff(&branch);
+    assert_eq!(project.locked(&branch), "leaf@1.0.0 lib@1.0.1 tool-aix@1.0.0 tool@1.0.0");
+    assert!(diff.iter().all(|line| !line.contains("aix")), "{diff:#?}");
+}

@@ -11,6 +11,7 @@ mod relock;
 mod settings;
 mod split;
 mod stays;
+mod unlisted;
 
 use std::collections::{HashMap, HashSet};
 

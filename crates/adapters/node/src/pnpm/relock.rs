@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::git::{self, Dependent, Hold};
 use super::stays::Stays;
-use super::{Pnpm, merge, overrides};
+use super::{Pnpm, merge, overrides, unlisted};
 use crate::registry::Offer;
 use crate::store::{Asker, Format, Jails, Job, Relocked};
 use crate::{json, spec, yaml};
@@ -20,8 +20,9 @@ const LOCK: &str =
     "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts --config.strict-peer-dependencies=false";
 
 pub(super) async fn relock(project: &Pnpm, job: &Job<'_, Pnpm>) -> Result<Relocked> {
-    let offer =
-        Offer::of(job.choice.graph.pins().map(|(_, pin)| pin).chain(&job.choice.edits.vetted), job.published_before);
+    let pins = job.choice.graph.pins().map(|(_, pin)| pin).chain(&job.choice.edits.vetted);
+    let unlisted = unlisted::manifests(job.choice.graph, job.published);
+    let offer = Offer { unlisted, ..Offer::of(pins, job.published_before) };
     let jails = job.jails(project, offer).await?;
     let draft = jails.draft();
     let holds = git::holds(project);

@@ -3,7 +3,7 @@
 //! The user's tokens stay on this side of it. It also lists only the versions that the plan vetted, so the package
 //! manager's own resolver can choose nothing else.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::extract::State;
@@ -15,7 +15,7 @@ use codegenie_ports::JailRun;
 use codegenie_support::Loopback;
 use codegenie_types::{Error, PackageName, Result, Version};
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Registries, tarball_path};
@@ -28,6 +28,8 @@ pub(crate) struct Offer {
     pub pins: HashMap<PackageName, HashSet<Version>>,
     /// For any other, those that are old enough.
     pub published_before: Option<Timestamp>,
+    /// Also these, which the registry does not list, each with a manifest.
+    pub unlisted: BTreeMap<Pin, Value>,
 }
 
 impl Offer {
@@ -149,28 +151,34 @@ impl Shared {
         if self.offer.pins.get(name).is_some_and(HashSet::is_empty) {
             return Ok(None);
         }
-        let packument = self.registries.packument(name).await?;
-        let offered: Vec<_> =
-            packument.releases.iter().filter(|it| self.offer.includes(it)).map(|it| &it.pin).collect();
-        let Some(highest) = offered.iter().max_by_key(|pin| !pin.version.is_prerelease()) else { return Ok(None) };
+        let unlisted = self.offer.unlisted.iter().filter(|(pin, _)| pin.name == *name);
+        let mut offered: Vec<_> = unlisted.map(|(pin, manifest)| (pin, manifest.clone(), None)).collect();
+        let packument = match self.registries.packument(name).await {
+            Err(fault) if offered.is_empty() => return Err(fault),
+            found => found.ok(),
+        };
+        if let Some(packument) = &packument {
+            let listed = packument.releases.iter().filter(|it| self.offer.includes(it));
+            offered.extend(listed.filter_map(|it| Some((&it.pin, packument.manifest(&it.pin.version)?, it.published))));
+        }
+        let highest = offered.iter().map(|(pin, ..)| &pin.version).max_by_key(|it| (!it.is_prerelease(), *it));
+        let Some(highest) = highest else { return Ok(None) };
 
-        let listing = |pin: &&Pin| {
-            let mut manifest = packument.manifest(&pin.version)?;
+        let mut tags = Object::from_iter([("latest".to_owned(), json!(highest))]);
+        for (tag, version) in packument.iter().flat_map(|it| &it.tags) {
+            let is_offered = offered.iter().any(|(pin, ..)| pin.version == *version);
+            tags.insert(tag.clone(), json!(if is_offered { version } else { highest }));
+        }
+        let (mut versions, mut time) = (Object::new(), Object::new());
+        for (pin, mut manifest, published) in offered {
             manifest["name"] = name.as_str().into();
             manifest["version"] = json!(pin.version);
             manifest["dist"]["tarball"] = self.tarball_url(pin).into();
-            Some((pin.version.to_string(), manifest))
-        };
-        let versions: Object = offered.iter().filter_map(listing).collect();
-        let offered_or_highest =
-            |version: &Version| offered.iter().find(|pin| pin.version == *version).unwrap_or(highest);
-        let tags =
-            packument.tags.iter().map(|(tag, version)| (tag.clone(), json!(offered_or_highest(version).version)));
-        // A manager may have a release age of its own. Where the registry has no date, the plan has seen to that.
-        let listed = packument.releases.iter().filter(|it| self.offer.includes(it));
-        let time: Object =
-            listed.map(|it| (it.pin.version.to_string(), json!(it.published.unwrap_or_default()))).collect();
-        let body = json!({"name": name, "dist-tags": tags.collect::<Object>(), "versions": versions, "time": time});
+            versions.insert(pin.version.to_string(), manifest);
+            // A manager may have a release age of its own. Where the registry has no date, the plan has seen to that.
+            time.insert(pin.version.to_string(), json!(published.unwrap_or_default()));
+        }
+        let body = json!({"name": name, "dist-tags": tags, "versions": versions, "time": time});
         Ok(Some(([(CACHE_CONTROL, "no-store"), (CONTENT_TYPE, "application/json")], body.to_string()).into_response()))
     }
 }
