@@ -21,8 +21,13 @@ use crate::toolchain::{ceiling, wanted};
 /// Where a check keeps its own files in the jail's copy of the repository. No linter or test runner looks there.
 const SCRATCH: &str = ".git/codegenie/check";
 
+/// A step of the tests with one of these words runs a bundler.
+const BUNDLING: [&str; 4] = ["webpack", "karma", "mochapack", " build"];
+
 pub(crate) fn conventions(tree: &dyn SourceTree, scripts: &Scripts, graph: &Graph, jobs: &[CiJob]) -> Conventions {
     let found = conventions::detect(tree.project(), scripts, jobs);
     let asked = wanted::node(tree, scripts.manifest(""), found.job.iter().chain(jobs));
-    Conventions { node: ceiling::lowered(asked, graph, found.build.is_some()), ..found }
+    let test_steps = scripts.expand(found.tests.as_ref().map_or("", |it| &it.value)).steps;
+    let bundles_tests = test_steps.iter().any(|step| BUNDLING.iter().any(|word| step.line.contains(word)));
+    Conventions { node: ceiling::lowered(asked, graph, found.build.is_some() || bundles_tests), ..found }
 }
