@@ -455,3 +455,14 @@ fn another_platforms_package_stays_though_the_registry_lacks_it(project: &Projec
     assert_eq!(project.locked(&branch), "leaf@1.0.0 lib@1.0.1 tool-aix@1.0.0 tool@1.0.0");
     assert!(diff.iter().all(|line| !line.contains("aix")), "{diff:#?}");
 }
+
+with!(Npm10 Pnpm10 Yarn4: an_install_script_runs_without_the_step_that_downloads_its_tool);
+fn an_install_script_runs_without_the_step_that_downloads_its_tool(project: &Project) {
+    let postinstall = format!("{} run lint:workspaces && touch generated", project.manager.command());
+    let test = "test -f generated && grep -q 'lint:workspaces &&' package.json && node index.js";
+    let scripts = json!({"lint:workspaces": "npx tool@latest", "postinstall": postinstall, "test": test});
+    project.around(&app("lib@^1.0.0").with("scripts", scripts));
+    let ran = project.fix(&[]);
+    ran.exits(0).says("`postinstall` ran without `npx tool@latest`");
+    assert_eq!(project.changed_files(&ran.branch()), [project.manager.lockfile()]);
+}

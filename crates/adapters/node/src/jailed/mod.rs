@@ -5,6 +5,7 @@ mod documents;
 mod downloads;
 pub(crate) mod installed;
 mod loaded;
+pub(crate) mod own_scripts;
 mod runner;
 mod tree;
 

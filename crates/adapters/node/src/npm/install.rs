@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cap_std::fs::Dir;
 use codegenie_plan::{Graph, Pin};
 use codegenie_ports::{Install, InstallMode, JailOutcome};
-use codegenie_support::jails::{FETCH, TREE, copy_in, export, volume_error};
+use codegenie_support::jails::{FETCH, TREE, copy_in, export, volume_error, write};
 use codegenie_types::{Files, RepoPath, Result};
 use tokio::sync::Mutex;
 
@@ -15,7 +15,7 @@ use super::reuse::{self, Store};
 use super::sources::{LOCK_COMMAND, Sources};
 use super::{graph, lockfile, scripts};
 use crate::jailed::installed::{self, Installed};
-use crate::jailed::{InstalledTree, SkippedDownloads, diagnosis};
+use crate::jailed::{InstalledTree, SkippedDownloads, diagnosis, own_scripts};
 use crate::registry::{Gateway, Offer};
 
 pub(super) async fn install(
@@ -68,6 +68,11 @@ pub(super) async fn install(
         roots.iter().filter_map(open).flatten().collect::<Vec<_>>()
     };
     let mut on_disk = walk();
+    let root = sources.root();
+    let stand_in = own_scripts::for_install(root, &scripts::of(&sources), &mut notes);
+    if stand_in != root.value {
+        write(&tree, &root.path, stand_in.to_string())?;
+    }
     let install = scripts::install_line(&sources, &on_disk, &tree).map(|line| (line, false));
     for (line, is_preparation) in
         install.into_iter().chain(scripts::prepare_lines(&sources).into_iter().map(|line| (line, true)))
@@ -88,6 +93,9 @@ pub(super) async fn install(
             _ => return diagnosis::of_scripts(runner, run, LOCK_COMMAND).await.map(Install::Failed),
         }
         on_disk = walk();
+    }
+    if stand_in != root.value {
+        write(&tree, &root.path, &*root.text)?;
     }
     let mut peer_conflict = None;
     if sources.lock_version == 1 {

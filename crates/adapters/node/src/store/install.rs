@@ -7,17 +7,16 @@ use codegenie_plan::{Edge, Graph, Origin, Pin};
 use codegenie_ports::{Finished, Install, JailOutcome, JailRun};
 use codegenie_support::jails::{TREE, copy_in};
 use codegenie_types::{Files, RepoPath, Result, text};
+use serde_json::Value;
 
 use super::jails::{STORE, Started};
 use super::{Format, Jails};
 use crate::jailed::installed::{self, Installed};
+use crate::jailed::own_scripts::{self, PREPARATIONS};
 use crate::jailed::{InstalledTree, SkippedDownloads, diagnosis};
 use crate::json::Document;
 use crate::manifest;
 use crate::registry::Offer;
-
-/// These often do chores for publishing, which the tests can do without. If they cannot, they will say.
-const PREPARATIONS: [&str; 4] = ["prepublish", "preprepare", "prepare", "postprepare"];
 
 pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Result<Install> {
     let checkout = &manager.runner.session.checkout;
@@ -49,23 +48,21 @@ pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Re
     copy_in(&manager.runner.session, &tree)?;
 
     let root = sources.root();
-    // It would have to be downloaded, only to say that this is the right manager.
-    let is_guard =
-        |line: &str| line.starts_with("npx ") && line.contains("only-allow") && !line.contains(['&', ';', '|']);
-    let guard =
-        Vec::from_iter(manifest::script(&root.value, "preinstall").filter(|it| is_guard(it)).map(|_| "preinstall"));
+    let mut stand_in = own_scripts::for_install(root, &project.scripts(), &mut notes);
     let mut env = BTreeMap::new();
-    let mut run = install_without(&jails, root, commands.install, &env, &guard).await?;
+    let mut run = install_with(&jails, root, &stand_in, commands.install, &env).await?;
     if let Some(skipped) = SkippedDownloads::after(&run, &graph) {
         env = skipped.env;
         notes.push(skipped.note);
-        run = install_without(&jails, root, commands.install, &env, &guard).await?;
+        run = install_with(&jails, root, &stand_in, commands.install, &env).await?;
     }
     if let JailOutcome::NetworkDenied(hosts) = &run.outcome
         && PREPARATIONS.iter().any(|name| manifest::script(&root.value, name).is_some())
+        && let Some(scripts) = stand_in["scripts"].as_object_mut()
     {
         notes.push(manager.runner.left_unchecked("`prepare` or `prepublish`", &run, hosts).await?);
-        run = install_without(&jails, root, commands.install, &env, &[&guard[..], &PREPARATIONS].concat()).await?;
+        scripts.retain(|name, _| !PREPARATIONS.contains(&name.as_str()));
+        run = install_with(&jails, root, &stand_in, commands.install, &env).await?;
     }
     if !run.succeeded() {
         return diagnosis::of_scripts(&manager.runner, run, F::LOCK_COMMAND).await.map(Install::Failed);
@@ -106,20 +103,18 @@ pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Re
     })))
 }
 
-/// Runs `line` with these scripts of the `root`'s out of the way.
-async fn install_without<F: Format>(
+/// Runs `line` while `stand_in` has the place of the `root` manifest.
+async fn install_with<F: Format>(
     jails: &Jails<'_, F>,
     root: &Document,
+    stand_in: &Value,
     line: &str,
     env: &BTreeMap<String, String>,
-    scripts: &[&str],
 ) -> Result<JailRun> {
-    let mut manifest = root.value.clone();
-    let Some(all) = manifest["scripts"].as_object_mut().filter(|_| !scripts.is_empty()) else {
+    if *stand_in == root.value {
         return jails.run(line, env).await;
-    };
-    all.retain(|name, _| !scripts.contains(&name.as_str()));
-    jails.write(TREE, &root.path, manifest.to_string())?;
+    }
+    jails.write(TREE, &root.path, stand_in.to_string())?;
     let run = jails.run(line, env).await?;
     jails.write(TREE, &root.path, root.text.as_bytes()).map(|()| run)
 }
