@@ -8,11 +8,13 @@ use codegenie_types::{PackageName, Result, RiskSignal};
 use jiff::Timestamp;
 
 use super::context::Context;
-use super::plan::MOST_RELOCKS;
 use super::state::{Locked, Refusal, SearchState};
 use super::step::Step;
 use super::{concerns, ledger};
 use crate::candidate::transform::Transform;
+
+/// After so many updates of the lockfile in a round, the planning stops, even within a wave.
+pub(super) const MOST_RELOCKS: usize = 80;
 
 pub(super) async fn wave(run: &Context<'_>, mut state: Box<SearchState>, upgrades: Vec<Upgrade>) -> Result<Step> {
     ledger::matched(run.journal, &upgrades)?;

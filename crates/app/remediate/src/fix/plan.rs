@@ -6,6 +6,7 @@ use codegenie_types::{Concern, Digest, Reason, Result, RiskSignal};
 
 use super::context::Context;
 use super::explain::explain;
+use super::lock::MOST_RELOCKS;
 use super::proposal::{Proposal, Subject};
 use super::state::{Round, SearchState};
 use super::step::Step;
@@ -17,9 +18,6 @@ const MAX_WAVES: usize = 12;
 
 /// Each takes seconds in a large project. After so many, no wave begins if there is a fix to test.
 const ENOUGH_RELOCKS: usize = 40;
-
-/// After so many, the planning stops, even within a wave.
-pub(super) const MOST_RELOCKS: usize = 80;
 
 pub(super) async fn next_wave(run: &Context<'_>, mut state: Box<SearchState>) -> Result<Step> {
     let is_live = !run.options().dry_run && !run.journal.is_replay() && !run.journal.state().has_tape();
