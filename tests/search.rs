@@ -132,13 +132,18 @@ fn a_version_that_clears_fewer_advisories_is_the_fallback() {
 }
 
 #[test]
-fn the_planning_ends_where_the_manager_refuses_nearly_everything() {
+fn many_refusals_cost_few_updates_and_no_other_fix() {
     let world = many(30, |_, fix| fix);
-    (1..30).for_each(|n| world.repo.write(&format!("patches/p{n}+1.0.0.patch"), ""));
+    // The last by name is p9.
+    (0..30).filter(|n| *n != 9).for_each(|n| world.repo.write(&format!("patches/p{n}+1.0.0.patch"), ""));
     world.repo.commit();
     let ran = all(&world, &[]);
-    ran.exits(0).says("the planning stopped after 80 updates of the lockfile, and the last was refused: p");
-    assert_eq!(ran.fixed(), ["p0 1.0.0 1.0.1 lockfile"]);
+    assert_eq!(ran.exits(0).fixed(), ["p9 1.0.0 1.0.1 lockfile"]);
+    assert!(ran.stderr.contains("(update 50)") && !ran.stderr.contains("(update 62)"), "{}", ran.stderr);
+    for left in ran.json["remaining"].as_array().unwrap() {
+        let own_patch = format!("patches/{}+1.0.0.patch", left["package"].as_str().unwrap());
+        assert!(left["detail"].as_str().unwrap().contains(&own_patch), "{left}");
+    }
 }
 
 #[test]

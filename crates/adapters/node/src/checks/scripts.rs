@@ -107,17 +107,13 @@ impl Scripts {
         if !expansion.left_out_install && !expansion.left_out_containers {
             return line.to_owned();
         }
-        spelled(&expansion.steps)
-    }
-
-    /// The root's script `name` without the steps that download a tool from the registry to run it, and those steps.
-    /// `None` if it has none.
-    pub(crate) fn without_downloaded_tools(&self, name: &str) -> Option<(String, Vec<String>)> {
-        let steps = self.expand(self.script("", name)?).steps;
-        let (left_out, kept): (Vec<_>, Vec<_>) =
-            steps.into_iter().partition(|it| command::downloads_its_tool(&it.line));
-        let line = if kept.is_empty() { "true".to_owned() } else { spelled(&kept) };
-        (!left_out.is_empty()).then(|| (line, left_out.into_iter().map(|it| it.line).collect()))
+        let spelled = |step: &Step| match &step.folder {
+            folder if folder.is_empty() && step.variables.is_empty() && shell::is_simple(&step.line) => {
+                step.line.clone()
+            }
+            _ => format!("({})", step.in_place()),
+        };
+        expansion.steps.iter().map(spelled).collect::<Vec<_>>().join(" && ")
     }
 
     fn add_line(&self, expansion: &mut Expansion, mut at: Step, line: &str) {
@@ -216,15 +212,6 @@ impl Step {
         let export = (!self.variables.is_empty()).then(|| format!("export {} && ", self.variables.join(" ")));
         export.unwrap_or_default() + &self.line
     }
-}
-
-/// The steps as one line.
-fn spelled(steps: &[Step]) -> String {
-    let spelled = |step: &Step| match &step.folder {
-        folder if folder.is_empty() && step.variables.is_empty() && shell::is_simple(&step.line) => step.line.clone(),
-        _ => format!("({})", step.in_place()),
-    };
-    steps.iter().map(spelled).collect::<Vec<_>>().join(" && ")
 }
 
 /// The rest of `line`, from its part `command` on.

@@ -54,7 +54,10 @@ pub(super) async fn explain(run: &Context<'_>, state: &mut SearchState, tree: &T
                 None if state.is_over_budget => {
                     (Reason::BudgetSpent, "the test runs ran out first; raise --max-test-runs".to_owned())
                 }
-                None if let Some(why) = &state.cut_short => (Reason::BudgetSpent, why.clone()),
+                None if state.was_cut_short => (
+                    Reason::BudgetSpent,
+                    "the planning stopped before it got to this; run again on top of the fix".to_owned(),
+                ),
                 None if tree.base().found.targets.by_finding().count() > 1 && tree.base().only().is_none() => (
                     Reason::FixBlocked,
                     "its fix did not take effect beside the others; try it alone with --cve".to_owned(),

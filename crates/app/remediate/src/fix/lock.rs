@@ -13,8 +13,8 @@ use super::step::Step;
 use super::{concerns, ledger};
 use crate::candidate::transform::Transform;
 
-/// After so many updates of the lockfile in a round, the planning stops, even within a wave.
-pub(super) const MOST_RELOCKS: usize = 80;
+/// Enough to find a few refused upgrades by halving. Where there are more, it is cheaper to try each of the rest once.
+const MAX_PROBES: usize = 30;
 
 pub(super) async fn wave(run: &Context<'_>, mut state: Box<SearchState>, upgrades: Vec<Upgrade>) -> Result<Step> {
     ledger::matched(run.journal, &upgrades)?;
@@ -58,24 +58,28 @@ async fn add_wave(run: &Context<'_>, state: &mut SearchState, upgrades: Vec<Upgr
     }
 
     let planned_on = state.round.head.clone();
-    let mut search = Search::new(state.round.upgrades.len() - earlier);
+    let mut unblamed: Vec<_> = (0..state.round.upgrades.len() - earlier).collect();
+    let mut search = Search::new(unblamed.len());
     let mut chosen = Vec::new();
     let mut head = planned_on.clone();
-    while let Some(probe) = search.probe() {
+    for _ in 0..MAX_PROBES {
+        let Some(probe) = search.probe() else { break };
         let locked = lock(run, state, &with_earlier(&probe)).await?;
-        match (search.record(locked.is_ok()), locked) {
-            (_, Ok(transform)) => (chosen, head) = (probe, transform),
-            (Some(ProbeResult::Blamed(index)), refused) => {
-                reject(run, state, Some(ProbeResult::Blamed(earlier + index)), refused)?;
-            }
-            (_, Err(Refusal { detail, .. })) if state.round.relocks >= MOST_RELOCKS => {
-                state.cut_short = Some(format!(
-                    "the planning stopped after {MOST_RELOCKS} updates of the lockfile, and the last was refused: \
-                    {detail}; try it alone with --cve"
-                ));
-                break;
-            }
-            _ => {}
+        let result = search.record(locked.is_ok());
+        if let Ok(transform) = locked {
+            (chosen, head) = (probe, transform);
+        } else if let Some(ProbeResult::Blamed(index)) = result {
+            unblamed.retain(|it| *it != index);
+            reject(run, state, Some(ProbeResult::Blamed(earlier + index)), locked)?;
+        }
+    }
+    unblamed.retain(|index| !chosen.contains(index));
+    for index in unblamed {
+        let mut probe = [&chosen[..], &[index]].concat();
+        probe.sort_unstable();
+        match lock(run, state, &with_earlier(&probe)).await? {
+            Ok(transform) => (chosen, head) = (probe, transform),
+            refused => reject(run, state, Some(ProbeResult::Blamed(earlier + index)), refused)?,
         }
     }
 

@@ -6,7 +6,6 @@ use codegenie_types::{Concern, Digest, Reason, Result, RiskSignal};
 
 use super::context::Context;
 use super::explain::explain;
-use super::lock::MOST_RELOCKS;
 use super::proposal::{Proposal, Subject};
 use super::state::{Round, SearchState};
 use super::step::Step;
@@ -16,8 +15,11 @@ use crate::report::ending::Stop;
 /// Real projects settle in two or three.
 const MAX_WAVES: usize = 12;
 
-/// Each takes seconds in a large project. After so many, no wave begins if there is a fix to test.
-const ENOUGH_RELOCKS: usize = 40;
+/// Each takes seconds in a large project. A wave that has begun may go past it.
+const MAX_RELOCKS: usize = 40;
+
+/// The same, while there is no fix to test yet.
+const MAX_FRUITLESS_RELOCKS: usize = 80;
 
 pub(super) async fn next_wave(run: &Context<'_>, mut state: Box<SearchState>) -> Result<Step> {
     let is_live = !run.options().dry_run && !run.journal.is_replay() && !run.journal.state().has_tape();
@@ -62,16 +64,15 @@ pub(super) async fn next_wave(run: &Context<'_>, mut state: Box<SearchState>) ->
 
 /// Goes on with what is planned, though there may be more.
 pub(super) async fn cut_short(run: &Context<'_>, mut state: Box<SearchState>) -> Result<Step> {
-    let why = "the planning stopped before it got to this; run again on top of the fix";
-    state.cut_short.get_or_insert_with(|| why.to_owned());
+    state.was_cut_short = true;
     search::begin(run, state).await
 }
 
 /// Whether another wave may be locked.
 pub(super) fn may_go_on(state: &SearchState) -> bool {
     let Round { head, waves, relocks, .. } = &state.round;
-    let has_enough = head.is_enough() && (state.is_unjudgeable || *relocks >= ENOUGH_RELOCKS);
-    *waves < MAX_WAVES && *relocks < MOST_RELOCKS && !has_enough
+    let has_enough = head.is_enough() && (state.is_unjudgeable || *relocks >= MAX_RELOCKS);
+    *waves < MAX_WAVES && *relocks < MAX_FRUITLESS_RELOCKS && !has_enough
 }
 
 /// Plans around what the search has dropped, on top of what has passed.

@@ -27,8 +27,8 @@ pub(crate) struct SearchState {
     pub knows_baseline: bool,
     /// Whether that check has shown that the project can judge no change.
     pub is_unjudgeable: bool,
-    /// What to tell the user, if the planning has stopped with upgrades left to try.
-    pub cut_short: Option<String>,
+    /// Whether the planning has stopped with upgrades left to try.
+    pub was_cut_short: bool,
     /// What the unchanged project failed, if it was tried and did.
     pub red_baseline: Option<Signal>,
     /// How many more upgrades of a package may be tried after one has failed.
@@ -107,7 +107,7 @@ impl SearchState {
             rejected: Vec::new(),
             knows_baseline: false,
             is_unjudgeable: false,
-            cut_short: None,
+            was_cut_short: false,
             red_baseline: None,
             retries,
             may_reuse,
