@@ -54,7 +54,6 @@ pub(super) fn release(new: &mut Outline, old: &Outline, holds: &[Hold]) {
         let old = old.child(&section.key());
         restore(section, old, holds);
     }
-    new.children.retain(|section| section.key() != "overrides" || !section.children.is_empty());
 }
 
 fn restore(new: &mut Outline, old: Option<&Outline>, holds: &[Hold]) {

@@ -52,6 +52,7 @@ pub(super) fn merge(
     }
     stays.release(&mut new);
     git::release(&mut new, &old, holds);
+    new.children.retain(|section| section.key() != "overrides" || !section.children.is_empty());
     respell(&mut new, &old);
     Ok(Ok(format!("{tools}{new}")))
 }
@@ -69,8 +70,16 @@ fn restore(entry: &mut Outline, old: &Outline) {
     let derived = |entry: &Outline| entry.children.iter().filter(is_derived).map(meaning).collect::<Vec<_>>();
     if derived(entry) == derived(old) {
         entry.children.clone_from(&old.children);
-    } else if let Some((new, old)) = entry.child_mut("resolution").zip(old.child("resolution")) {
+        return;
+    }
+    if let Some((new, old)) = entry.child_mut("resolution").zip(old.child("resolution")) {
         new.clone_from(old);
+    }
+    // Such as the platform of a release that the registry does not list.
+    for (place, field) in old.children.iter().enumerate() {
+        if !is_derived(&field) && entry.child(&field.key()).is_none() {
+            entry.children.insert(place.min(entry.children.len()), field.clone());
+        }
     }
 }
 

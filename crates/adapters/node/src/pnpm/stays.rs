@@ -17,7 +17,8 @@ impl Stays {
     pub(super) fn new(project: &Pnpm, graph: &Graph, choice: &Choice) -> Self {
         let stay = |edge: &Edge| {
             let current = graph[edge.to?].pin().filter(|pin| choice.moved(pin).is_none())?;
-            let key = format!("{}>{}", graph[edge.from].pin()?, edge.name);
+            let parent = graph[edge.from].pin().filter(|pin| !names_a_workspace(project, pin))?;
+            let key = format!("{parent}>{}", edge.name);
             // An override rewrites a peer's range too, and the lockfile records that.
             let is_peer = graph.dependencies(edge.from).any(|it| it.name == edge.name && it.kind.is_peer());
             (!is_peer && has_rival(graph, choice, edge, current) && !project.lock.overrides.contains_key(&key))
@@ -36,6 +37,11 @@ impl Stays {
             overrides.children.retain(|it| !self.0.contains_key(&*it.key()));
         }
     }
+}
+
+/// An override under it could then reach that workspace too.
+fn names_a_workspace(project: &Pnpm, pin: &Pin) -> bool {
+    project.sources.manifests.values().any(|it| it.value["name"] == pin.name.as_str())
 }
 
 /// Whether the edge admits both its `current` release and another that pnpm is offered.
