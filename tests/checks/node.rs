@@ -47,7 +47,7 @@ fn a_project_that_names_no_last_node_gets_the_last_that_its_packages_work_on() {
     ran.exits(0).says("ran: the lockfile's webpack@4.41.2 asks for 16");
     assert_eq!(ran.json["confidence"], "high");
 
-    for (test, planned) in [("webpack && node .", json!("16")), ("node .", Value::Null)] {
+    for (test, planned) in [("webpack && node .", json!("16")), ("node build/webpack.js", Value::Null)] {
         world.lock(&project.clone().with("scripts", json!({"test": test})));
         assert_eq!(world.fix(&["--dry-run"]).json["check_plan"]["node"], planned);
     }

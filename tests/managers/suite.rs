@@ -446,14 +446,16 @@ with!(Pnpm8 Pnpm9 Pnpm10: another_platforms_package_stays_though_the_registry_la
 fn another_platforms_package_stays_though_the_registry_lacks_it(project: &Project) {
     let foreign = Package::from("tool-aix@1.0.0 leaf@^1.0.0").with("os", json!(["aix"]));
     let tool = Package::from("tool@1.0.0").with("optionalDependencies", json!({"tool-aix": "1.0.0"}));
-    project.registry.publish([foreign, tool, "leaf@1.0.0".into()]);
-    project.around(&app("lib@^1.0.0 tool@^1.0.0"));
+    project.registry.publish([foreign, tool, "leaf@1.0.0".into(), "lib@1.0.0".into()]);
+    project.lock(&app("lib@^1.0.0").with("devDependencies", json!({"tool": "^1.0.0"})));
+    // It is then no longer only for development, which pnpm 8 writes into its entry.
+    project.registry.publish(["lib@1.0.1 tool@^1.0.0"]);
+    advise(project, &[("lib", "0..1.0.1")]);
     project.registry.spoil("tool-aix", codegenie_testkit::Fault::Replies(404, Vec::new()));
 
     let branch = project.fix(&[]).exits(0).branch();
-    let diff = project.diff(&branch);
     assert_eq!(project.locked(&branch), "leaf@1.0.0 lib@1.0.1 tool-aix@1.0.0 tool@1.0.0");
-    assert!(diff.iter().all(|line| !line.contains("aix")), "{diff:#?}");
+    assert!(project.repo.show(&branch, project.manager.lockfile()).contains("os: [aix]"));
 }
 
 with!(Npm10 Pnpm10 Yarn4: an_install_script_runs_without_the_step_that_downloads_its_tool);
@@ -463,6 +465,17 @@ fn an_install_script_runs_without_the_step_that_downloads_its_tool(project: &Pro
     let scripts = json!({"lint:workspaces": "npx tool@latest", "postinstall": postinstall, "test": test});
     project.around(&app("lib@^1.0.0").with("scripts", scripts));
     let ran = project.fix(&[]);
-    ran.exits(0).says("`postinstall` ran without `npx tool@latest`");
+    ran.exits(0).says("the install left out `npx tool@latest`");
     assert_eq!(project.changed_files(&ran.branch()), [project.manager.lockfile()]);
+}
+
+with!(Npm10: a_step_whose_tool_is_locked_in_that_version_runs);
+fn a_step_whose_tool_is_locked_in_that_version_runs(project: &Project) {
+    let tool = Package::from("tool@8.0.0").with("bin", json!({"tool": "index.js"}));
+    project
+        .registry
+        .publish([tool.file("index.js", "#!/usr/bin/env node\nrequire('fs').writeFileSync('patched', '')")]);
+    let scripts = json!({"postinstall": "npx tool@8", "test": "test -f patched"});
+    project.around(&app("lib@^1.0.0 tool@^8.0.0").with("scripts", scripts));
+    project.fix(&[]).exits(0);
 }

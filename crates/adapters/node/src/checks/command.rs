@@ -66,18 +66,6 @@ pub(crate) fn is_only_scripts(line: &str) -> bool {
     shell::commands(line).iter().all(is_managers)
 }
 
-/// Whether it runs a program that the project does not lock. Without a version, `npx` prefers the project's own.
-pub(super) fn downloads_its_tool(command: &str) -> bool {
-    let mut words = shell::words(command);
-    words.retain(|word| !word.starts_with('-') && !shell::is_assignment(word));
-    let downloads = match words[..] {
-        ["pnpm" | "yarn", "dlx", ..] | ["pnpx", ..] => true,
-        ["npx", tool, ..] => tool == "only-allow" || tool.trim_start_matches('@').contains('@'),
-        _ => false,
-    };
-    downloads && shell::is_simple(command)
-}
-
 impl Command<'_> {
     pub(super) fn is_chore(&self) -> bool {
         let Self::Other(words) = self else { return false };
@@ -197,16 +185,6 @@ mod tests {
         assert_eq!(read("docker compose -f a.yml up -d"), Command::Containers);
         for other in ["npm i left-pad", "npm ci --prefix=web", "docker compose up"] {
             assert!(matches!(read(other), Command::Other(_)), "{other}");
-        }
-    }
-
-    #[test]
-    fn npx_downloads_only_what_cannot_be_the_projects_own() {
-        for command in ["pnpm dlx sherif", "npx -y only-allow pnpm", "A=1 npx @s/tool@2"] {
-            assert!(downloads_its_tool(command), "{command}");
-        }
-        for command in ["npx tsc", "npx @s/tool", "pnpm exec tool", "pnpm dlx tool; tsc"] {
-            assert!(!downloads_its_tool(command), "{command}");
         }
     }
 

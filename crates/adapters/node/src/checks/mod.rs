@@ -10,6 +10,7 @@ mod steps;
 
 use codegenie_plan::Graph;
 use codegenie_ports::{CiJob, Conventions, SourceTree};
+use codegenie_support::shell;
 
 pub(crate) use self::browser::offer_programs;
 pub(crate) use self::command::is_only_scripts;
@@ -21,13 +22,15 @@ use crate::toolchain::{ceiling, wanted};
 /// Where a check keeps its own files in the jail's copy of the repository. No linter or test runner looks there.
 const SCRATCH: &str = ".git/codegenie/check";
 
-/// A step of the tests with one of these words runs a bundler.
-const BUNDLING: [&str; 4] = ["webpack", "karma", "mochapack", " build"];
+/// Programs that bundle the tests with webpack.
+const BUNDLERS: [&str; 4] = ["webpack", "karma", "mochapack", "mocha-webpack"];
 
 pub(crate) fn conventions(tree: &dyn SourceTree, scripts: &Scripts, graph: &Graph, jobs: &[CiJob]) -> Conventions {
     let found = conventions::detect(tree.project(), scripts, jobs);
     let asked = wanted::node(tree, scripts.manifest(""), found.job.iter().chain(jobs));
     let test_steps = scripts.expand(found.tests.as_ref().map_or("", |it| &it.value)).steps;
-    let bundles_tests = test_steps.iter().any(|step| BUNDLING.iter().any(|word| step.line.contains(word)));
+    let bundles_tests = test_steps.iter().any(|step| {
+        step.scripts.iter().any(|it| it == "build") || shell::words(&step.line).iter().any(|it| BUNDLERS.contains(it))
+    });
     Conventions { node: ceiling::lowered(asked, graph, found.build.is_some() || bundles_tests), ..found }
 }

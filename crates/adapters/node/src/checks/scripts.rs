@@ -1,6 +1,6 @@
 //! A project's scripts, and the steps that a line comes to once each script in it is spelled out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use codegenie_support::shell;
 use codegenie_types::RepoPath;
@@ -114,6 +114,13 @@ impl Scripts {
             _ => format!("({})", step.in_place()),
         };
         expansion.steps.iter().map(spelled).collect::<Vec<_>>().join(" && ")
+    }
+
+    /// The root's script `name`, and those of the root's that it is seen to call.
+    pub(crate) fn reached_from(&self, name: &str) -> BTreeSet<String> {
+        let Some(line) = self.script("", name) else { return BTreeSet::new() };
+        let steps = self.expand(line).steps.into_iter().filter(|step| step.folder.is_empty());
+        steps.flat_map(|step| step.scripts).chain([name.to_owned()]).collect()
     }
 
     fn add_line(&self, expansion: &mut Expansion, mut at: Step, line: &str) {

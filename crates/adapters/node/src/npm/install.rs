@@ -69,7 +69,7 @@ pub(super) async fn install(
     };
     let mut on_disk = walk();
     let root = sources.root();
-    let stand_in = own_scripts::for_install(root, &scripts::of(&sources), &mut notes);
+    let stand_in = own_scripts::for_install(root, &scripts::of(&sources), &graph, &mut notes);
     if stand_in != root.value {
         write(&tree, &root.path, stand_in.to_string())?;
     }

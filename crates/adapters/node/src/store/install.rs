@@ -48,7 +48,7 @@ pub(super) async fn install<F: Format>(manager: &Started, changes: &Files) -> Re
     copy_in(&manager.runner.session, &tree)?;
 
     let root = sources.root();
-    let mut stand_in = own_scripts::for_install(root, &project.scripts(), &mut notes);
+    let mut stand_in = own_scripts::for_install(root, &project.scripts(), &graph, &mut notes);
     let mut env = BTreeMap::new();
     let mut run = install_with(&jails, root, &stand_in, commands.install, &env).await?;
     if let Some(skipped) = SkippedDownloads::after(&run, &graph) {
