@@ -14,12 +14,11 @@ use crate::{manifest, spec};
 /// These often do chores for publishing, which the tests can do without. If they cannot, they will say.
 pub(crate) const PREPARATIONS: [&str; 4] = ["prepublish", "preprepare", "prepare", "postprepare"];
 
-const INSTALLS: [&str; 3] = ["preinstall", "install", "postinstall"];
-
 /// The `root` manifest to install with. It leaves out each step that would download its tool, and adds a note of that.
 pub(crate) fn for_install(root: &Document, scripts: &Scripts, graph: &Graph, notes: &mut Vec<String>) -> Value {
     let mut stand_in = root.value.clone();
-    let names: BTreeSet<_> = INSTALLS.iter().chain(&PREPARATIONS).flat_map(|it| scripts.reached_from(it)).collect();
+    let names: BTreeSet<_> =
+        manifest::INSTALL_SCRIPTS.iter().chain(&PREPARATIONS).flat_map(|it| scripts.reached_from(it)).collect();
     for name in names {
         let commands = shell::commands(manifest::script(&root.value, &name).unwrap_or_default());
         let left_out: Vec<_> = commands.iter().copied().filter(|it| downloads_its_tool(it, graph)).collect();
