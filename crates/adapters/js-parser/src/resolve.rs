@@ -163,6 +163,8 @@ impl Resolver {
                 condition_names: list("source development node import require"),
                 main_fields: list("source module main"),
                 builtin_modules: true,
+                // Meteor writes `/imports/…` for a path from the root.
+                roots: vec![ROOT.into()],
                 symlinks: false,
                 node_path: false,
                 ..ResolveOptions::default()
@@ -185,7 +187,7 @@ impl Resolver {
         let workspace = self.disk.in_package(specifier);
         let unbuilt = workspace.into_iter().flat_map(|(folder, rest)| {
             let rest = rest.trim_start_matches("dist/");
-            ["src", "."].map(|source| {
+            ["src", ".", "lib"].map(|source| {
                 (folder.child("package.json"), format!("./{source}/{}", if rest.is_empty() { "index" } else { rest }))
             })
         });
@@ -193,7 +195,9 @@ impl Resolver {
             || specifier.starts_with(['.', '/', '~', '#', '$'])
             || specifier.starts_with("@/")
             || self.disk.aliases.iter().any(|alias| specifier.starts_with(alias) && alias != "@");
-        let tries = [(from.clone(), specifier.to_owned())].into_iter().chain(unbuilt);
+        let source = specifier.starts_with("./dist/").then(|| specifier.replacen("dist", "src", 1));
+        let written = [specifier.to_owned()].into_iter().chain(source).map(|it| (from.clone(), it));
+        let tries = written.chain(unbuilt);
         let is_built =
             |found: &Result<_, _>| workspace.is_some() && found.as_ref().is_ok_and(|it| self.disk.tree.is_ignored(it));
         tries.filter_map(|(from, specifier)| find(&from, &specifier)).min_by_key(is_built).unwrap_or(Err(if is_ours {

@@ -75,7 +75,9 @@ pub(crate) fn merge(
 /// A model's name for it.
 pub(crate) fn kind(rule: Rule) -> Rule {
     match rule {
-        Rule::MissingMediation | Rule::UncheckedRecord | Rule::MissingPermission => Rule::Authorization,
+        Rule::MissingMediation | Rule::UncheckedRecord | Rule::MissingPermission | Rule::UnawaitedCheck => {
+            Rule::Authorization
+        }
         Rule::IdentityCollision => Rule::Identity,
         other => other,
     }

@@ -4,7 +4,8 @@ use crate::Place;
 use crate::ir::Name;
 use crate::keys::Keys;
 use crate::paths::{Facts, Paths};
-use crate::value::{Change, Source, Value};
+use crate::value::{Change, Kind, Source, Value};
+use crate::words::{self, list};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verb {
@@ -16,6 +17,8 @@ pub(crate) enum Verb {
     Delete,
     /// A call such as `refund(…)`, whose own name is the kind.
     Pay,
+    /// Its id is stored in another record.
+    Refer,
 }
 
 pub(crate) type Column = (Name, Value, Change);
@@ -27,6 +30,8 @@ pub(crate) struct Access {
     pub filter: Vec<Column>,
     pub writes: Vec<Column>,
     pub keys: Keys,
+    /// Those of them that identify something in its filter, unlike another record's name or state.
+    pub identifying: Keys,
     /// The checks that what it finds can tell, since it also asked for the actor's memberships or the like.
     pub checks: Facts,
     /// Where its filter was narrowed to the actor's own records.
@@ -41,6 +46,31 @@ pub(crate) struct Access {
     pub place: Place,
     pub source: Source,
     pub record: Option<usize>,
+}
+
+impl Access {
+    pub(crate) fn is_bookkeeping(&self) -> bool {
+        self.verb == Verb::Create && list!("log audit activity session token").touches(&self.kind)
+    }
+
+    /// Each id from the request that it stores, as an access of the record which that names.
+    pub(crate) fn references(&self) -> impl Iterator<Item = Self> {
+        let is_write = matches!(self.verb, Verb::Create | Verb::Update) && self.is_certain;
+        let counts = is_write && !self.is_in_middleware && !self.is_bookkeeping();
+        self.writes.iter().filter(move |_| counts).filter_map(|column @ (name, value, _)| {
+            let Kind::Input(key) = &value.kind else { return None };
+            let id = [name, key].into_iter().find(|it| words::ends_in_id(it))?;
+            Some(Self {
+                verb: Verb::Refer,
+                kind: words::named_by(id)?,
+                filter: vec![column.clone()],
+                writes: Vec::new(),
+                keys: value.lineage.keys,
+                scope: None,
+                ..self.clone()
+            })
+        })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

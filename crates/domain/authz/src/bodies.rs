@@ -5,7 +5,7 @@ use crate::machine::{Machine, Mode, Stage};
 use crate::paths::{Fact, Paths};
 use crate::queries::moves_value;
 use crate::value::{Closure, Foreign, Kind, Lineage, Source, Value};
-use crate::words::{self, AUTHENTICATES, GUARDING, list};
+use crate::words::{self, AUTHENTICATES, GUARDING, PERMITS, list};
 
 impl Machine<'_> {
     pub(crate) fn follow(&mut self, closure: &Closure, name: &Name, arguments: &[Value]) -> Value {
@@ -26,6 +26,10 @@ impl Machine<'_> {
         let has_compared = self.facts[facts..].iter().any(|it| matches!(it, Fact::IsNot(..)));
         if self.unseen_calls > unseen_calls && !has_compared && GUARDING.touches(name) {
             result = self.as_a_policy(&result, arguments);
+        }
+        // So that it is known for a check if it is tested without being awaited.
+        if matches!(result.kind, Kind::Promise(_)) && PERMITS.touches(name) {
+            result = result.telling(self.bit(Fact::Permitted));
         }
         let value = result.settled();
         let did_nothing = (accesses, facts) == (self.accesses.len(), self.facts.len());

@@ -18,9 +18,13 @@ struct Arm {
 impl Machine<'_> {
     /// Runs `arm` for a truthy and for a falsy `test`, and joins the results, the paths and the variables.
     pub(crate) fn branch(&mut self, test: &Value, mut arm: impl FnMut(&mut Self, bool) -> Value) -> Value {
+        self.note_if_unawaited(test);
         let (before, mark, [truthy, falsy]) = (self.paths.clone(), self.trail.len(), test.outcomes());
         let checks = if truthy.is_reachable() && falsy.is_reachable() { test.lineage.checks } else { 0 };
         self.tested |= checks;
+        if self.stack.len() <= self.handler.depth + 1 || self.is_in_handler() {
+            self.heeded |= checks;
+        }
         let arms = [(true, truthy), (false, falsy)].map(|(is_true, mut outcome)| {
             outcome.decided = checks;
             self.paths = before.and(&outcome);
@@ -58,7 +62,7 @@ impl Machine<'_> {
         if lineage.keys.is_empty() || lineage.has_actor || lineage.has_record {
             return 0;
         }
-        let chosen = self.inputs.with_related(lineage.keys);
+        let chosen = self.inputs.with_related(lineage.keys, &[]);
         self.mask(|fact| matches!(fact, Fact::Is(keys, _) if !keys.meets(chosen)))
     }
 
@@ -127,8 +131,7 @@ impl Machine<'_> {
         let best =
             values().rev().max_by_key(|it| (it.interest(), is_the_actors(it), length(it))).cloned().unwrap_or_default();
         // Only one is followed, so what checks it must cover the others.
-        self.inputs
-            .link(values().filter(|it| it.when.is_none() || it.interest() > 4).map(|it| self.keys(it)).collect());
+        self.inputs.link(values().filter(|it| it.interest() > 4).map(|it| self.keys(it)).collect());
         let kind = match best.kind {
             Kind::Constant(_) | Kind::OneOf(_) => Kind::OneOf(ends.iter().flat_map(constants).take(16).collect()),
             Kind::Object(_) if depth > 0 && self.class_name(&best).is_none() => {

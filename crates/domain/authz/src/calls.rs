@@ -2,27 +2,27 @@
 
 use std::sync::Arc;
 
-use crate::ir::{Call, Constant, Expr, Name, Symbol};
+use crate::ir::{Call, Constant, Expr, Symbol};
 use crate::machine::{Exits, Handler, Machine, Mode, Stage};
 use crate::paths::Paths;
 use crate::value::{Closure, Foreign, Kind, Lineage, Source, Value};
-use crate::words::{self, List, PERMITS, list};
+use crate::words::{self, List, list};
 
 const MAX_STACK: usize = 24;
 
 impl Machine<'_> {
-    pub(crate) fn call(&mut self, Call { callee, arguments, is_new, line }: &Call) -> Value {
+    pub(crate) fn call(&mut self, call @ Call { callee, arguments, line, .. }: &Call) -> Value {
         let name = callee.name().cloned().unwrap_or_default();
-        let (receiver, owner, mut function) = match callee {
+        let (receiver, mut function) = match callee {
             Expr::Member(object, name) => {
                 let receiver = self.evaluate(object);
                 // To call a method of an input picks no field of it.
                 let is_data = matches!(receiver.kind, Kind::Input(_) | Kind::Actor(_));
                 let function = if is_data { Value::default() } else { self.member(&receiver, name) };
-                (Some(receiver), object.name(), function)
+                (Some(receiver), function)
             }
-            Expr::Var(symbol, name) => (None, None, self.variable(*symbol, name)),
-            other => (None, None, self.evaluate(other)),
+            Expr::Var(symbol, name) => (None, self.variable(*symbol, name)),
+            other => (None, self.evaluate(other)),
         };
         let mut arguments = self.list(arguments);
         self.go_to(*line);
@@ -31,32 +31,48 @@ impl Machine<'_> {
         }
         if self.stage == Stage::Assembly {
             arguments.iter_mut().for_each(mark_as_wrapped);
-        } else if self.stage == Stage::Handler {
-            self.note_call(&name, receiver.as_ref(), &arguments);
+        } else if self.stage == Stage::Handler && self.stack.len() == self.handler.depth + 1 && self.steps < 15_000 {
+            // Signing in must not use up what the handler's own work may cost.
+            self.handler.steps = self.steps;
         }
         if let (Expr::Member(list, _), Some(Value { kind: Kind::Array(items), .. }), "push") =
             (callee, &receiver, &*name)
         {
             self.store(list, Kind::Array(items.iter().chain(&arguments).take(64).cloned().collect()).into());
         }
-        let owner = owner.cloned().unwrap_or_default();
+        let apply = |machine: &mut Self| machine.apply(call, receiver.as_ref(), function, &arguments);
+        if self.is_a_question(&name, receiver.as_ref(), &arguments) { self.ask(&name, apply) } else { apply(self) }
+    }
+
+    /// Makes a call whose parts have been evaluated.
+    fn apply(&mut self, call: &Call, receiver: Option<&Value>, function: Value, arguments: &[Value]) -> Value {
+        let name = call.callee.name().cloned().unwrap_or_default();
+        let owner = if let Expr::Member(object, _) = &call.callee { object.name().cloned() } else { None };
+        let owner = owner.unwrap_or_default();
+        let is_unseen = matches!(function.kind, Kind::Unknown | Kind::Foreign(_) | Kind::Field(..));
+        let namesake = receiver.filter(|_| is_unseen).and_then(|it| self.namesake(it, &owner, &name, arguments));
+        let function = namesake.unwrap_or(function);
+        let is_serving = self.mode != Mode::Loading;
         match &function.kind {
-            Kind::Object(_) if *is_new => self.construct(&function, &arguments),
-            Kind::Closure(constructor) if *is_new => {
+            Kind::Object(_) if call.is_new => self.construct(&function, arguments),
+            Kind::Foreign(model) if call.is_new && is_serving && function.is_of_mongoose() && &*name != "ObjectId" => {
+                self.document(model, arguments)
+            }
+            Kind::Closure(constructor) if call.is_new => {
                 let this = self.object(Vec::new());
-                self.invoke(&Closure { this: Some(this.clone()), ..(**constructor).clone() }, &arguments);
+                self.invoke(&Closure { this: Some(this.clone()), ..(**constructor).clone() }, arguments);
                 this
             }
-            Kind::Closure(_) if self.mode != Mode::Loading && is_bookkeeping(&owner, &name, &arguments) => {
-                Value::default()
-            }
-            Kind::Closure(closure) => self.follow(closure, &name, &arguments),
+            Kind::Closure(_) if is_serving && is_bookkeeping(&owner, &name, arguments) => Value::default(),
+            Kind::Closure(closure) => self.follow(closure, &name, arguments),
             Kind::Next => self.pass_on(arguments.first()),
             // `cached(() => …)()`, whose callback has been run.
-            _ if matches!(callee, Expr::Call(_)) && arguments.is_empty() && function.foreign().is_none() => function,
+            _ if matches!(call.callee, Expr::Call(_)) && arguments.is_empty() && function.foreign().is_none() => {
+                function
+            }
             _ => {
                 let unknown = Foreign { owner, ..Foreign::new(&name, Source::Injected) };
-                self.call_unseen(receiver.as_ref(), &function, &unknown, &arguments)
+                self.call_unseen(receiver, &function, &unknown, arguments)
             }
         }
     }
@@ -74,18 +90,6 @@ impl Machine<'_> {
             let lineage = function.lineage | object.map(|it| self.lineage(it)).unwrap_or_default();
             self.call_foreign(function.foreign().unwrap_or(unknown), lineage, arguments)
         })
-    }
-
-    /// Of a call that the handler makes, or that is one call below it.
-    fn note_call(&mut self, name: &Name, receiver: Option<&Value>, arguments: &[Value]) {
-        if self.stack.len() <= self.handler.depth + 2 && PERMITS.touches(name) && !words::is_id(name) {
-            let given = self.lineage_of_all(arguments) | receiver.map(|it| self.own_lineage(it)).unwrap_or_default();
-            self.body.asked.extend((given.has_actor || given.checks != 0).then(|| name.clone()));
-        }
-        // Signing in must not use up what the handler's own work may cost.
-        if self.stack.len() == self.handler.depth + 1 && self.steps < 15_000 {
-            self.handler.steps = self.steps;
-        }
     }
 
     pub(crate) fn call_value(&mut self, function: &Value, arguments: &[Value]) -> Value {

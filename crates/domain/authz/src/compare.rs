@@ -4,7 +4,7 @@ use crate::ir::Constant;
 use crate::machine::{Machine, Stage};
 use crate::paths::{Fact, Paths};
 use crate::value::{Change, Kind, Lineage, Value};
-use crate::words::{List, PERSON, PRIVILEGED, ROLE, TENANT, list};
+use crate::words::{PERSON, PRIVILEGED, ROLE, is_identity, list};
 
 impl Machine<'_> {
     pub(crate) fn compare(&mut self, a: &Value, b: &Value) -> Value {
@@ -43,6 +43,9 @@ impl Machine<'_> {
                 }
             }
             (_, Kind::Foreign(_) | Kind::Template(_) | Kind::Unknown) if a.is_credential() => self.privilege(),
+            (Kind::Input(key), Kind::Unknown | Kind::Foreign(_) | Kind::Field(..)) if is_a_proof(key) => {
+                self.privilege()
+            }
             // As in `user.id === process.env.ADMIN_ID`.
             (Kind::Actor(_), Kind::Foreign(setting)) if PRIVILEGED.touches(&setting.name) => self.privilege(),
             (Kind::Field(access, column), _) if self.predicate == Some(*access) => {
@@ -57,7 +60,11 @@ impl Machine<'_> {
             }
             _ if self.is_actor(a) && self.keys(a).is_empty() && self.can_be_party(b, a) => {
                 let (keys, here) = (self.keys(b), self.here());
-                self.body.is_personal |= self.stage == Stage::Handler && a.is_the_user();
+                if self.stage == Stage::Handler && a.is_the_user() {
+                    self.body.is_personal = true;
+                    let record = if let Kind::Field(access, _) = b.kind { Some(&self.accesses[access]) } else { None };
+                    self.body.users_own.push(record.map(|it| it.kind.clone()));
+                }
                 Value::check(self.knowing(Fact::Is(keys, here.clone())), self.knowing(Fact::IsNot(keys, here)))
             }
             _ if !self.keys(a).is_empty() && !self.keys(b).is_empty() => self.two_parties(a, b),
@@ -67,30 +74,28 @@ impl Machine<'_> {
 
     fn two_parties(&mut self, a: &Value, b: &Value) -> Value {
         let (keys, here) = (self.keys(a) | self.keys(b), self.here());
-        let is_identity = |value: &Value| match &value.kind {
+        let is_party = |value: &Value| match &value.kind {
             Kind::Field(_, name) | Kind::Input(name) => {
                 crate::words::is_id(name) || crate::words::PARTY.touches(name) || list!("email").touches(name)
             }
             _ => false,
         };
+        let is_mere_data = |value: &Value| matches!(&value.kind, Kind::Field(_, name) if !is_identity(name));
+        if is_mere_data(a) && is_mere_data(b) {
+            return Value::test(Paths::any(), Paths::any());
+        }
         // Two ids that are named differently are compared to see that they differ.
         let last = |value: &Value| {
             if let Kind::Input(name) = &value.kind { name.rsplit('.').next().map(str::to_owned) } else { None }
         };
-        if last(a).zip(last(b)).is_none_or(|(a, b)| a == b) {
-            self.inputs.link(keys);
-        }
+        let tie = if last(a).zip(last(b)).is_none_or(|(a, b)| a == b) { self.tie(keys) } else { 0 };
         let same = if self.is_actor(a) || self.is_actor(b) { self.bit(Fact::Is(keys, here.clone())) } else { 0 };
-        let differ = if is_identity(a) && is_identity(b) { self.bit(Fact::IsNot(keys, here)) } else { 0 };
-        Value::check(Paths::with(same), Paths::with(differ))
+        let differ = if is_party(a) && is_party(b) { self.bit(Fact::IsNot(keys, here)) } else { 0 };
+        Value::check(Paths::with(same), Paths::with(differ)).telling(tie)
     }
 
     /// An order's own id is nobody's identity.
     fn can_be_party(&self, value: &Value, actor: &Value) -> bool {
-        const NAMES: List = list!("sub uid userid email username login handle address");
-        let is_identity = |name: &str| {
-            crate::words::is_id(name) || [PERSON, crate::words::PARTY, TENANT, NAMES].iter().any(|it| it.touches(name))
-        };
         let is_party = match (&value.kind, &actor.kind) {
             (Kind::Field(access, field), Kind::Actor(own))
                 if list!("id").has(field) && list!("id userid sub uid").has(own) =>
@@ -102,6 +107,11 @@ impl Machine<'_> {
         };
         is_party && !self.keys(value).is_empty()
     }
+}
+
+/// A value that the server once gave out, so that whoever brings it back may go on.
+fn is_a_proof(key: &str) -> bool {
+    crate::words::parts(key).last().is_some_and(|it| list!("token otp secret signature").has(it))
 }
 
 /// It tells only the checks that lie on both sides of it.

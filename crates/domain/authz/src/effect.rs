@@ -9,7 +9,7 @@ use crate::machine::Machine;
 use crate::paths::Fact;
 use crate::request::CLAIMED;
 use crate::value::{Change, Kind};
-use crate::words::{self, list};
+use crate::words::{self, list, named_by};
 
 pub(crate) struct Effect {
     pub verb: Verb,
@@ -70,9 +70,7 @@ impl Machine<'_> {
             let is_id = !matches!(value.kind, Kind::Record(_)) && (column.is_empty() || words::is_id(column));
             self.is_chosen_id(value) && (is_id || access.verb == Verb::Pay)
         };
-        let is_bookkeeping =
-            access.verb == Verb::Create && list!("log audit activity session token").touches(&access.kind);
-        !access.keys.is_empty() && !is_bookkeeping && (access.is_certain || chooses.iter().any(is_by_id))
+        !access.keys.is_empty() && !access.is_bookkeeping() && (access.is_certain || chooses.iter().any(is_by_id))
     }
 
     /// In a part of the server that `is_for_admins`, any check that fails the request is taken to be for that role.
@@ -83,7 +81,7 @@ impl Machine<'_> {
             Guard::None if access.is_by_secret || self.met.is_a_machine() || is_loaded => Guard::Waived,
             guard => guard,
         };
-        let (keys, decided) = (self.inputs.with_related(access.keys), self.decided(access));
+        let (keys, decided) = (self.related(access.keys), self.decided(access));
         Effect {
             verb: access.verb,
             kind: access.kind.clone(),
@@ -98,16 +96,19 @@ impl Machine<'_> {
                 is_privileged: self.is_privileged(access) || (is_for_admins && decided != 0),
             },
             is_scoped: access.scope.is_some(),
-            is_certain: access.is_certain,
+            is_certain: access.is_certain || is_named_for_its_id(access),
             changes: access.writes.iter().map(|(column, _, change)| (column.clone(), *change)).collect(),
             is_contribution: is_contribution(access),
             claim: self.inputs.names(keys).find_map(|it| it.strip_prefix(CLAIMED)).map(Name::from),
         }
     }
 
-    fn lookup(&self, Access { filter, .. }: &Access) -> Lookup {
+    fn lookup(&self, Access { filter, kind, .. }: &Access) -> Lookup {
         let is_id = |(column, value, _): &Column| match &value.kind {
-            Kind::Input(key) => list!("id").has(column) || (column.is_empty() && words::is_id(key)),
+            Kind::Input(key) => {
+                let is_own = words::ends_in_id(column) && words::noun(column) == *kind;
+                list!("id").has(column) || is_own || (column.is_empty() && words::is_id(key))
+            }
             _ => false,
         };
         let is_user =
@@ -121,7 +122,6 @@ impl Machine<'_> {
 
     fn subject(&self, access: &Access) -> Option<String> {
         let columns = if access.verb == Verb::Create { &access.writes } else { &access.filter };
-        let named_by = |name: &str| name.rsplit('.').next().map(words::noun).filter(|it| !it.is_empty());
         columns.iter().filter(|it| it.2 == Change::Set).find_map(|(column, value, _)| match &value.kind {
             // Another system's id.
             _ if list!("external").touches(column) => None,
@@ -138,6 +138,12 @@ impl Machine<'_> {
             _ => None,
         })
     }
+}
+
+/// As in `deleteTag(tagId)`.
+fn is_named_for_its_id(access: &Access) -> bool {
+    let names_it = |key: &str| words::ends_in_id(key) && named_by(key).is_some_and(|it| access.kind.starts_with(&it));
+    access.filter.iter().any(|(_, value, _)| matches!(&value.kind, Kind::Input(key) if names_it(key)))
 }
 
 fn is_contribution(Access { verb, writes, .. }: &Access) -> bool {

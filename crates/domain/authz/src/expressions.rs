@@ -71,7 +71,11 @@ impl Machine<'_> {
             Expr::Array(items) => Kind::Array(self.list(items).into()).into(),
             Expr::Spread(inner) => self.evaluate(inner),
             Expr::Template(parts) => template(self.list(parts)),
-            Expr::Not(inner) => self.evaluate(inner).negated(),
+            Expr::Not(inner) => {
+                let value = self.evaluate(inner);
+                self.note_if_unawaited(&value);
+                value.negated()
+            }
             Expr::Binary(operator, operands, line) => self.binary(*operator, operands, *line),
             Expr::Choice(parts) => {
                 let test = self.evaluate(&parts[0]);

@@ -15,6 +15,8 @@ const CONVERSIONS: List = list!(
 );
 /// They name a table, for the calls that follow.
 const TABLES: List = list!("collection from table model define getrepository getmodel knex db trx tx into");
+/// A package's `ok(res, body)`.
+const REPLIES: List = list!("ok json send respond reply success");
 /// They run their callback once, and give what it gives.
 const RUNNERS: List = list!("transaction execute run try span cache");
 
@@ -78,6 +80,7 @@ impl Machine<'_> {
                 self.throw()
             }
             ("reject", _) if owner == "Promise" => self.throw(),
+            _ if words::always_throws(name) => self.throw(),
             ("all", [Value { kind: Kind::Array(promises), .. }]) if owner == "Promise" => {
                 let before = self.paths.clone();
                 let values = promises.iter().map(|promise| self.awaited(promise.clone())).collect();
@@ -101,6 +104,10 @@ impl Machine<'_> {
             ("or", _) => self.object(vec![("or".into(), Kind::Array(arguments.into()).into())]),
             ("verify" | "verifyAsync" | "decode", _) if list!("jwt jsonwebtoken jose").touches(owner) => {
                 self.actor(&"user".into())
+            }
+            (_, [Value { kind: Kind::Context, .. }, reply @ ..]) if !is_ours && REPLIES.has(name) => {
+                self.send(reply);
+                Kind::Context.into()
             }
             ("getRawInput", []) => self.input("input"),
             ("readBody" | "getQuery" | "matchedData", [Value { kind: Kind::Context, .. }]) => self.input("body"),
@@ -184,6 +191,7 @@ impl Machine<'_> {
 
     /// Notes the records that go out in a reply.
     pub(crate) fn send(&mut self, values: &[Value]) {
+        self.heeded |= self.lineage_of_all(values).checks;
         for (_, value, _) in values.iter().flat_map(|value| self.columns(&"".into(), value)).collect::<Vec<_>>() {
             if let Kind::Record(access) = value.kind {
                 let sent = self.derive(access, Verb::Send);
@@ -199,7 +207,8 @@ impl Machine<'_> {
     }
 
     fn table<'v>(&'v self, callee: &Foreign, arguments: &'v [Value]) -> Option<&'v Name> {
-        let first = arguments.first().filter(|_| TABLES.has(&callee.name) && callee.source != Source::Builtin)?;
+        let names_a_table = TABLES.has(&callee.name) || list!("knex").touches(&callee.name);
+        let first = arguments.first().filter(|_| names_a_table && callee.source != Source::Builtin)?;
         self.name_of(first).filter(|name| !name.contains(' '))
     }
 }

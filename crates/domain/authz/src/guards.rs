@@ -21,9 +21,17 @@ pub(crate) enum Guard {
 }
 
 impl Machine<'_> {
+    /// With those whose check would cover them.
+    pub(crate) fn related(&self, keys: Keys) -> Keys {
+        let heeded =
+            self.facts.iter().enumerate().filter(|(number, _)| (self.heeded | self.enforced) >> number & 1 == 1);
+        let ties = heeded.filter_map(|(_, fact)| if let Fact::Tie(keys) = fact { Some(*keys) } else { None });
+        self.inputs.with_related(keys, &ties.collect::<Vec<_>>())
+    }
+
     /// How `keys` are guarded at an access.
     pub(crate) fn guard(&self, access: &Access, keys: Keys) -> Guard {
-        let related = self.inputs.with_related(keys);
+        let related = self.related(keys);
         let may_guard = |doubt: &Doubt| doubt.keys.is_empty() || doubt.keys.meets(related);
         let doubts = self.mask(|fact| matches!(fact, Fact::Doubt(it) if may_guard(&self.doubts[*it])));
         let is_doubtful = self.decided(access) & doubts != 0 || access.paths.all_have(doubts);
@@ -53,12 +61,12 @@ impl Machine<'_> {
         access.paths.all_have(self.mask(|fact| *fact == Fact::Privileged))
     }
 
-    /// A record is read before it is checked, so for a read any check of the handler's counts.
+    /// A record is read before it is checked, so for a read any check that the handler acts on counts.
     pub(crate) fn decided(&self, access: &Access) -> Facts {
-        access.paths.decided | if access.verb == Verb::Read { self.tested } else { 0 }
+        access.paths.decided | if access.verb == Verb::Read { self.heeded | self.enforced } else { 0 }
     }
 
-    fn place(&self, facts: Facts) -> Option<Place> {
+    pub(crate) fn place(&self, facts: Facts) -> Option<Place> {
         match self.facts.get(facts.trailing_zeros() as usize)? {
             Fact::Is(_, place) | Fact::IsNot(_, place) => Some(place.clone()),
             _ => None,
@@ -91,7 +99,7 @@ impl Machine<'_> {
     }
 
     fn is_only_doubtful(&self, access: &Access, doubt: &Place) -> bool {
-        match self.seen_guard(access, self.inputs.with_related(access.keys)) {
+        match self.seen_guard(access, self.related(access.keys)) {
             Guard::Is(place) => place == *doubt,
             seen => seen == Guard::None,
         }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use codegenie_types::RepoPath;
 
+use crate::words::list;
+
 pub type Name = Arc<str>;
 
 /// A variable, unique in its module.
@@ -30,9 +32,12 @@ pub struct Module {
     pub imports: Vec<Import>,
     /// The calls that may add a route, a middleware or a header, in the order of the source.
     pub registrations: Vec<Arc<Call>>,
+    /// The key or the variable that holds what a registration gives, by its line.
+    pub labels: HashMap<u32, Name>,
     pub decorators: Vec<Decorator>,
     /// Every function of `(req, res)`, however deep it lies.
     pub handlers: Vec<Arc<Function>>,
+    pub methods: Vec<Method>,
     /// The lines of every function.
     pub functions: Vec<RangeInclusive<u32>>,
     /// Those that mention codegenie, each with the line that it ends on.
@@ -46,6 +51,15 @@ pub struct Definition {
     pub name: Name,
     pub value: Arc<Expr>,
     pub is_top_level: bool,
+}
+
+/// A function that may be called as `something.name(…)`.
+#[derive(Debug)]
+pub struct Method {
+    /// The class or the variable that it is a member of, if that has a name.
+    pub owner: Name,
+    pub name: Name,
+    pub function: Arc<Function>,
 }
 
 #[derive(Debug)]
@@ -193,8 +207,20 @@ impl Expr {
         }
     }
 
+    /// Of an object literal.
+    pub fn entry(&self, name: &str) -> Option<&Self> {
+        let Self::Object(entries) = self else { return None };
+        entries.iter().rfind(|(key, _)| **key == *name).map(|(_, value)| value)
+    }
+
     pub fn text(&self) -> Option<&Name> {
         if let Self::Constant(Constant::Text(text)) = self { Some(text) } else { None }
+    }
+}
+
+impl Function {
+    pub fn takes_request(&self) -> bool {
+        self.parameters.first().is_some_and(|it| it.names().iter().any(|it| list!("req request ctx c").has(it)))
     }
 }
 

@@ -18,6 +18,10 @@ impl Keys {
     pub(crate) fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
+
+    pub(crate) fn are_several(self) -> bool {
+        self.0.count_ones() > 1
+    }
 }
 
 impl BitOr for Keys {
@@ -66,17 +70,17 @@ impl Inputs {
         self.all().filter(move |(key, _)| key.meets(keys)).map(|(_, name)| name)
     }
 
-    /// One query or comparison tied their records together, so a check of one covers the others.
+    /// One value may be any of them, so a check of one covers the others.
     pub(crate) fn link(&mut self, keys: Keys) {
-        self.links.extend((keys.0.count_ones() > 1 && !self.links.contains(&keys)).then_some(keys));
+        self.links.extend((keys.are_several() && !self.links.contains(&keys)).then_some(keys));
     }
 
-    /// With those that they are linked to, are part of, or hold.
-    pub(crate) fn with_related(&self, keys: Keys) -> Keys {
+    /// With those that they are linked or tied to, are part of, or hold.
+    pub(crate) fn with_related(&self, keys: Keys, ties: &[Keys]) -> Keys {
         let wholes = self.those(keys, holds);
         let mut linked = keys;
-        while let Some(link) = self.links.iter().find(|link| link.meets(linked | wholes) && (**link | linked) != linked)
-        {
+        let links = || self.links.iter().chain(ties);
+        while let Some(link) = links().find(|link| link.meets(linked | wholes) && (**link | linked) != linked) {
             linked |= *link;
         }
         linked | self.those(linked, |other, own| holds(other, own) || holds(own, other))
@@ -101,11 +105,10 @@ mod tests {
         let mut inputs = Inputs::default();
         let [body, id, idle, team, org] =
             ["body", "body.id", "body.idle", "params.team", "params.org"].map(|name| inputs.key(&name.into()));
-        assert_eq!(inputs.with_related(id), body | id);
-        assert_eq!(inputs.with_related(body), body | id | idle);
+        assert_eq!(inputs.with_related(id, &[]), body | id);
+        assert_eq!(inputs.with_related(body, &[]), body | id | idle);
         inputs.link(team | org);
-        inputs.link(id | team);
-        assert_eq!(inputs.with_related(org), body | id | team | org);
+        assert_eq!(inputs.with_related(org, &[id | team]), body | id | team | org);
     }
 
     #[test]

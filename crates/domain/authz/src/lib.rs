@@ -15,6 +15,7 @@ mod collision;
 mod columns;
 mod compare;
 mod effect;
+mod entry;
 mod expressions;
 mod foreign;
 mod guards;
@@ -26,10 +27,12 @@ mod link;
 mod machine;
 mod members;
 mod methods;
+mod namesakes;
 mod paths;
 mod place;
 mod project;
 mod queries;
+mod questions;
 mod recording;
 mod request;
 mod rules;
@@ -64,7 +67,8 @@ pub struct Examination {
 /// It recurses up to some megabytes deep.
 pub fn examine(scope: &[Arc<Module>], neighbours: &[Arc<Module>], modules: &dyn Modules) -> Examination {
     let files = [scope, neighbours].concat();
-    let (traces, mut unresolved) = handlers::traces(&files, &Project::new(&files, modules));
+    let (mut traces, mut unresolved) = handlers::traces(&files, &Project::new(&files, modules));
+    rules::discount_signing_in(&mut traces);
     let paths: HashSet<_> = scope.iter().map(|module| module.path.as_str()).collect();
     let own: Vec<_> = traces.iter().filter(|it| it.files.iter().any(|path| paths.contains(path.as_str()))).collect();
     unresolved.retain(|it| paths.contains(&*it.path));

@@ -2,7 +2,7 @@
 
 use crate::keys::Keys;
 use crate::machine::Machine;
-use crate::paths::Fact;
+use crate::paths::{Fact, Facts};
 use crate::value::{Kind, Lineage, Value};
 use crate::words::{ROLE, TRAIT, list};
 
@@ -70,6 +70,11 @@ impl Machine<'_> {
 
     pub(crate) fn lineage_of_all(&self, values: &[Value]) -> Lineage {
         values.iter().fold(Lineage::default(), |all, value| all | self.lineage(value))
+    }
+
+    /// The check that ties these keys together, if there are several.
+    pub(crate) fn tie(&mut self, keys: Keys) -> Facts {
+        if keys.are_several() { self.bit(Fact::Tie(keys)) } else { 0 }
     }
 
     /// Whatever is worked out from both the actor and a key may be a check of the one against the other.

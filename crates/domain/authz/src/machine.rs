@@ -8,6 +8,7 @@ use codegenie_types::RepoPath;
 
 use crate::Place;
 use crate::access::Access;
+use crate::entry::Body;
 use crate::ir::{Class, Function, Module, Name, Symbol};
 use crate::keys::{Inputs, Keys};
 use crate::paths::{Fact, Facts, Paths};
@@ -34,6 +35,8 @@ pub(crate) struct Machine<'a> {
     /// The checks that some branch has tested, and those on which some `throw` has depended.
     pub tested: Facts,
     pub enforced: Facts,
+    /// Those that the handler itself has tested, or that went into its reply.
+    pub heeded: Facts,
     pub exits: Exits,
     /// The paths on which `next` was called, if it was.
     pub passed_on: Option<Paths>,
@@ -41,6 +44,8 @@ pub(crate) struct Machine<'a> {
     pub doubts: Vec<Doubt>,
     /// The calls that give a database something which the request chose, and are not understood.
     pub unknown_queries: Vec<(Place, Name)>,
+    /// Where the promise of a check was taken for its answer.
+    pub unawaited: Option<Place>,
     /// The access whose filter is being run as a function.
     pub predicate: Option<usize>,
     pub met: Met,
@@ -84,18 +89,6 @@ impl Met {
     pub(crate) fn is_a_machine(&self) -> bool {
         self.has_used_header && (self.header == Header::Secret || (self.header == Header::Token && !self.actor))
     }
-}
-
-/// What a handler asks of the actor itself, and does not leave to its middleware.
-#[derive(Default)]
-pub(crate) struct Body {
-    /// It tests anything about them.
-    pub checks: bool,
-    pub tests_a_role: bool,
-    /// It checks a record against the very user, and not only against their team.
-    pub is_personal: bool,
-    /// The functions that it calls to ask what they may do.
-    pub asked: Vec<Name>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -172,11 +165,13 @@ impl<'a> Machine<'a> {
             paths: Paths::any(),
             tested: 0,
             enforced: 0,
+            heeded: 0,
             exits: Exits::default(),
             passed_on: None,
             accesses: Vec::new(),
             doubts: Vec::new(),
             unknown_queries: Vec::new(),
+            unawaited: None,
             predicate: None,
             met: Met::default(),
             body: Body::default(),
@@ -205,13 +200,18 @@ impl<'a> Machine<'a> {
         &self.frames[frame].module
     }
 
+    /// In the handler's own lines, and not in something that it calls.
+    pub(crate) fn is_in_handler(&self) -> bool {
+        self.handler.lines.contains(&self.line) && self.handler.path == self.module().path
+    }
+
     pub(crate) fn here(&self) -> Place {
         Place(self.module().path.clone(), self.line)
     }
 
     pub(crate) fn go_to(&mut self, line: u32) {
         self.line = line;
-        if self.handler.lines.contains(&line) && self.handler.path == self.module().path {
+        if self.is_in_handler() {
             self.site = self.here();
         }
     }
@@ -228,6 +228,12 @@ impl<'a> Machine<'a> {
     /// The one path that has it.
     pub(crate) fn knowing(&mut self, fact: Fact) -> Paths {
         Paths::with(self.bit(fact))
+    }
+
+    /// Goes on only where these checks have passed, for a call that throws otherwise.
+    pub(crate) fn enforce(&mut self, checks: Facts) {
+        (self.tested, self.enforced) = (self.tested | checks, self.enforced | checks);
+        self.paths = std::mem::take(&mut self.paths).deciding(checks);
     }
 
     pub(crate) fn learn(&mut self, fact: Fact) {

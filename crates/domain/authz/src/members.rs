@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::access::Verb;
-use crate::ir::{Expr, Module, Name};
+use crate::ir::{Constant, Expr, Module, Name};
 use crate::link::exporter;
 use crate::machine::Machine;
 use crate::paths::Paths;
@@ -55,6 +55,13 @@ impl Machine<'_> {
     }
 
     pub(crate) fn index(&mut self, object: &Value, index: Value) -> Value {
+        if let Kind::OneOf(all) = &index.kind {
+            let names = all.iter().filter_map(|(_, it)| if let Constant::Text(name) = it { Some(name) } else { None });
+            let ends: Vec<_> = names.take(4).map(|name| (Paths::any(), self.member(object, name))).collect();
+            if matches!(object.kind, Kind::Input(_)) && !ends.is_empty() {
+                return self.join(ends, 0);
+            }
+        }
         match (object.foreign(), index.text()) {
             (_, Some(name)) => self.member(object, name),
             (Some(table), None)

@@ -29,7 +29,10 @@ impl Machine<'_> {
                 _ => self.call_value(receiver, &[Kind::Context.into(), Kind::Context.into(), Kind::Next.into()]),
             },
             (Kind::Context, _) => return self.of_context(name, arguments),
-            (Kind::Record(access), _) if !first.is_closure() || list!("where andwhere").has(name) => {
+            (Kind::Record(_), "exec") if first.is_closure() => {
+                self.call_value(&first, &[Value::default(), receiver.clone()])
+            }
+            (Kind::Record(access), _) if !first.is_closure() || list!("where andwhere save remove").has(name) => {
                 self.of_record(*access, receiver, name, arguments)
             }
             (Kind::Promise(promise), _) if matches!(promise.1.kind, Kind::Record(_)) => {
@@ -73,6 +76,9 @@ impl Machine<'_> {
     fn for_each(&mut self, list: &Value, name: &str, callback: &Value) -> Value {
         let item = self.item(list);
         let result = self.call_value(callback, std::slice::from_ref(&item));
+        if SEARCHES.has(name) {
+            self.note_if_unawaited(&result);
+        }
         match name {
             "some" | "every" => result.negated().negated(),
             _ if SEARCHES.has(name) => {
@@ -88,7 +94,9 @@ impl Machine<'_> {
     fn of_data(&mut self, receiver: &Value, name: &Name, arguments: &[Value]) -> Value {
         let (own, given) = (self.own_lineage(receiver), self.lineage_of_all(arguments));
         let is_actor = matches!(receiver.kind, Kind::Actor(_));
-        if (own.has_actor && !given.keys.is_empty()) || (given.has_actor && !own.keys.is_empty()) {
+        if crate::words::always_throws(name) {
+            self.throw()
+        } else if (own.has_actor && !given.keys.is_empty()) || (given.has_actor && !own.keys.is_empty()) {
             let method = crate::value::Foreign::new(name, crate::value::Source::Injected);
             self.opaque(&method, own, arguments)
         } else if is_actor && (ROLE.touches(name) || list!("can").touches(name)) {

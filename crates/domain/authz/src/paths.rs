@@ -9,6 +9,8 @@ pub(crate) enum Fact {
     Is(Keys, Place),
     /// The actor, or another party, is not.
     IsNot(Keys, Place),
+    /// These keys' records belong together, so a check of one covers the others.
+    Tie(Keys),
     /// The actor has a role or a secret that stands in for being a party.
     Privileged,
     /// The actor has some role or permission.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::Modules;
-use crate::ir::{Class, Expr, Module, Name, Symbol};
+use crate::ir::{Class, Expr, Method, Module, Name, Symbol};
 
 type Defined<'a> = (&'a Arc<Module>, Symbol, &'a Arc<Class>);
 
@@ -12,13 +12,14 @@ pub(crate) struct Project<'a> {
     pub modules: &'a dyn Modules,
     /// By their names in lower case. `None` for a name that several have.
     classes: HashMap<String, Option<Defined<'a>>>,
+    methods: HashMap<&'a str, Vec<(&'a Arc<Module>, &'a Method)>>,
     /// Those that the project sets itself, as a Next.js middleware does.
     headers: Vec<&'a Name>,
 }
 
 impl<'a> Project<'a> {
     pub(crate) fn new(files: &'a [Arc<Module>], modules: &'a dyn Modules) -> Self {
-        let mut project = Self { modules, classes: HashMap::new(), headers: Vec::new() };
+        let mut project = Self { modules, classes: HashMap::new(), methods: HashMap::new(), headers: Vec::new() };
         for module in files {
             let mut definitions: Vec<_> = module.definitions.iter().collect();
             definitions.sort_by_key(|(symbol, _)| symbol.0);
@@ -26,6 +27,9 @@ impl<'a> Project<'a> {
                 let Expr::Class(class) = &*definition.value else { continue };
                 let known = project.classes.entry(class.name.to_lowercase()).or_insert(Some((module, *symbol, class)));
                 *known = known.filter(|(.., first)| Arc::ptr_eq(first, class));
+            }
+            for method in &module.methods {
+                project.methods.entry(&method.name).or_default().push((module, method));
             }
             let setters =
                 module.registrations.iter().filter(|it| it.callee.name().is_some_and(|name| &**name == "set"));
@@ -38,6 +42,10 @@ impl<'a> Project<'a> {
     pub(crate) fn class(&self, name: &str) -> Option<(&'a Arc<Module>, Symbol)> {
         let known = self.classes.get(&name.trim_matches('_').to_lowercase()).filter(|_| !name.is_empty())?;
         known.map(|(module, symbol, _)| (module, symbol))
+    }
+
+    pub(crate) fn methods(&self, name: &str) -> &[(&'a Arc<Module>, &'a Method)] {
+        self.methods.get(name).map_or(&[], Vec::as_slice)
     }
 
     pub(crate) fn sets_header(&self, name: &str) -> bool {

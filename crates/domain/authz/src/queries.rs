@@ -6,6 +6,12 @@ use crate::machine::Machine;
 use crate::value::{Change, Foreign, Kind, Source, Value};
 use crate::words::{self, HANDLE, INCIDENTAL, List, list};
 
+const METHODS: List = list!(
+    "findone findmany findall findfirst findunique findbyid findbypk findoneby findby updateone updatemany \
+     deleteone deletemany insertone insertmany findbyidandupdate findbyidanddelete findoneandupdate findoneanddelete \
+     findbyidandremove findoneandremove",
+);
+
 fn verb(word: &str) -> Option<Verb> {
     let verbs = [
         (Verb::Read, list!("find get load fetch select read lookup retrieve count exists where first list")),
@@ -29,6 +35,11 @@ fn verb(word: &str) -> Option<Verb> {
 pub(crate) fn moves_value(name: &str) -> bool {
     let hands_over = |word| list!("add grant send move issue give increment").has(word) && words::VALUE.touches(name);
     words::parts(name).next().is_some_and(|word| verb(word) == Some(Verb::Pay) || hands_over(word))
+}
+
+/// A method that any ORM may have, such as `destroy` or `findOneAndUpdate`.
+pub(crate) fn is_a_query(name: &str) -> bool {
+    METHODS.has(name) || name == "byId" || verb(name).is_some()
 }
 
 /// The verb of a method, and the kind of record that it names. In `findByIdAndDelete` the last verb counts.
@@ -69,6 +80,11 @@ impl Machine<'_> {
             return Some(self.access(Verb::Pay, kind, None, arguments, callee));
         }
         let (verb, object) = parse(&callee.name).filter(|it| !list!("connection conn pool database").has(&it.1))?;
+        // Such as `getClient()`, which gives something to make queries with.
+        let is_given_nothing = arguments.iter().all(|it| it.interest() < 3 && self.lineage(it).keys.is_empty());
+        if callee.name.starts_with("get") && is_given_nothing && !self.is_surely_query(callee, arguments) {
+            return None;
+        }
         // A function that is missing, and is told who acts, may do anything with that.
         let is_function =
             matches!(&callee.source, Source::Missing(from) if *from == callee.owner || callee.owner.is_empty());
@@ -96,10 +112,6 @@ impl Machine<'_> {
     }
 
     pub(crate) fn is_surely_query(&self, callee: &Foreign, arguments: &[Value]) -> bool {
-        const METHODS: List = list!(
-            "findone findmany findall findfirst findunique findbyid findbypk findoneby findby updateone updatemany \
-             deleteone deletemany insertone insertmany findbyidandupdate findbyidanddelete findoneandupdate findoneanddelete",
-        );
         let is_on_a_store = list!("model repository repo dao collection db tx trx").touches(&callee.owner);
         let has_id = |it: &Value| self.entry(it, "id").or_else(|| self.entry(it, "_id")).is_some();
         let is_by_id = callee.name.ends_with("yId") || arguments.first().is_some_and(has_id);
@@ -108,6 +120,15 @@ impl Machine<'_> {
                 || (is_by_id && callee.owner.starts_with(char::is_uppercase))
                 || METHODS.has(&callee.name)
                 || arguments.iter().any(|it| self.entry(it, "where").or_else(|| self.entry(it, "data")).is_some()))
+    }
+
+    /// Mongoose's `new Note({…})`, which counts once it is saved.
+    pub(crate) fn document(&mut self, model: &Foreign, arguments: &[Value]) -> Value {
+        let document = self.access(Verb::Create, words::noun(&model.name), None, arguments, model);
+        if let Some(access) = self.accesses.last_mut() {
+            (access.standing, access.is_certain) = (Standing::Draft, true);
+        }
+        document
     }
 
     /// An entity without an id, which `save` inserts.
@@ -154,6 +175,9 @@ impl Machine<'_> {
                 self.draft(access, &column.unwrap_or_default(), &arguments.last().cloned().unwrap_or_default());
             }
             ("get", _) if column.is_some() => return self.index(record, arguments[0].clone()),
+            ("save", _) if found_by == Verb::Create && self.accesses[access].standing == Standing::Draft => {
+                return self.save(access, Verb::Create, self.accesses[access].writes.clone(), record);
+            }
             ("save", _) if found_by == Verb::Create => {}
             (_, Some((verb @ (Verb::Update | Verb::Delete | Verb::Pay), _))) => {
                 let writes = match &**name {

@@ -35,6 +35,7 @@ impl Machine<'_> {
             filter: Vec::new(),
             writes: Vec::new(),
             keys: Keys::NONE,
+            identifying: Keys::NONE,
             checks: 0,
             scope: None,
             is_by_secret: false,
@@ -89,12 +90,16 @@ impl Machine<'_> {
         }
         self.accesses[access].filter.extend(filter);
         let values = || self.accesses[access].filter.iter().map(|(_, value, _)| value);
-        // Another record's name or state ties nothing to it.
-        let ties = |it: &&Value| !matches!(it.kind, Kind::Field(..)) || self.is_chosen_id(it);
-        let tied = values().filter(ties).map(|it| self.keys(it)).collect();
-        self.body.is_personal |=
-            self.stage == Stage::Handler && values().any(Value::is_the_user) && !self.accesses[access].keys.is_empty();
-        self.inputs.link(tied);
+        let identifies = |(column, value, _): &&Column| match &value.kind {
+            Kind::Field(_, name) => words::is_identity(name) || words::is_identity(column),
+            _ => true,
+        };
+        let identifying = self.accesses[access].filter.iter().filter(identifies).map(|it| self.keys(&it.1)).collect();
+        if self.stage == Stage::Handler && values().any(Value::is_the_user) {
+            self.body.is_personal |= !self.accesses[access].keys.is_empty();
+            self.body.users_own.push(Some(self.accesses[access].kind.clone()));
+        }
+        self.accesses[access].identifying = identifying;
     }
 
     /// `orWhere`: an alternative to all that came before.
@@ -121,7 +126,10 @@ impl Machine<'_> {
             });
             let actors = || writes.iter().map(|(_, value, _)| value).filter(|it| self.is_actor(it));
             let is_for_oneself = keys.is_empty() && actors().next().is_some() && actors().all(Value::is_the_user);
-            self.body.is_personal |= self.stage == Stage::Handler && is_for_oneself;
+            if self.stage == Stage::Handler && is_for_oneself {
+                self.body.is_personal = true;
+                self.body.users_own.push(Some(self.accesses[access].kind.clone()));
+            }
             self.accesses[access].keys |= keys;
             self.accesses[access].scope = scope;
         }
@@ -160,7 +168,8 @@ impl Machine<'_> {
 
     /// What an access gives. If it is scoped, that it found something shows who the actor is.
     pub(crate) fn found(&mut self, id: usize) -> Value {
-        let Access { filter, keys, scope, .. } = &self.accesses[id];
+        let Access { filter, keys, identifying, scope, .. } = &self.accesses[id];
+        let identifying = *identifying;
         let excludes_actor = filter.iter().any(|(_, value, change)| *change == Change::Not && self.is_actor(value));
         let is_admin = |(column, value, _): &Column| match &value.kind {
             Kind::Constant(Constant::Text(role)) => words::PRIVILEGED.touches(role),
@@ -168,10 +177,11 @@ impl Machine<'_> {
         };
         let fact = match scope {
             Some(_) if keys.is_empty() => filter.iter().any(is_admin).then_some(Fact::Privileged),
-            Some(place) => Some(Fact::Is(*keys, place.clone())),
+            Some(_) if identifying.is_empty() => None,
+            Some(place) => Some(Fact::Is(identifying, place.clone())),
             None => (excludes_actor && !keys.is_empty()).then(|| Fact::IsNot(*keys, self.here())),
         };
         let shown = fact.map(|fact| Value::check(self.knowing(fact), Paths::any())).unwrap_or_default();
-        Value { kind: Kind::Record(id), ..shown }
+        Value { kind: Kind::Record(id), ..shown }.telling(self.tie(identifying))
     }
 }

@@ -11,8 +11,9 @@ const REPLIES: List = list!(
     "send json end sendstatus redirect render sendfile download text html forbidden unauthorized notfound badrequest",
 );
 /// They give the request or the reply again.
-const STEPS: List =
-    list!("status code type header setheader cookie switchtohttp getrequest getresponse getcontext getrootcontext",);
+const STEPS: List = list!(
+    "status code type header setheader cookie clone switchtohttp getrequest getresponse getcontext getrootcontext",
+);
 /// Headers that anyone can get right.
 const NO_SECRET: List = list!("origin referer host content accept agent requested forwarded idempotency");
 
@@ -60,6 +61,9 @@ impl Machine<'_> {
             Some(value) => value,
             None if list!("input rawinput parsedinput args").has(name) => self.input("input"),
             None if INPUT.has(name) => self.input(name),
+            None if let Some(part) = words::parts(name).last().filter(|it| list!("body query params").has(it)) => {
+                self.input(&part.to_lowercase())
+            }
             None if &**name == "signedCookies" => self.actor(&"user".into()),
             None if CREDENTIALS.has(name) => Kind::Actor("credential".into()).into(),
             None if CONTEXT.has(name) => Kind::Context.into(),

@@ -208,6 +208,10 @@ impl Value {
         if let Source::Package(name) = &self.foreign()?.source { Some(name) } else { None }
     }
 
+    pub(crate) fn is_of_mongoose(&self) -> bool {
+        self.package().is_some_and(|it| &**it == "mongoose")
+    }
+
     /// A header or a cookie, before anything has said whose it is.
     pub(crate) fn is_credential(&self) -> bool {
         matches!(&self.kind, Kind::Actor(field) if &**field == "credential")

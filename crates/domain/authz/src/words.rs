@@ -72,8 +72,9 @@ impl List {
     }
 }
 
-pub(crate) const CONTEXT: List =
-    list!("req request res response reply ctx context c event locals state raw requestcontext authorizer var");
+pub(crate) const CONTEXT: List = list!(
+    "req request res response reply ctx context c event locals state raw requestcontext authorizer var swagger guard socket"
+);
 pub(crate) const INPUT: List = list!(
     "params body query input args searchparams nexturl url payload formdata pathparameters querystringparameters validated",
 );
@@ -99,6 +100,12 @@ pub(crate) const AUTHENTICATES: List = list!(
 pub(crate) const SIGNS_IN: List = list!(
     "auth authenticate authenticated authentication authed login logged jwt session token protect protected passport"
 );
+/// In the name of a route for someone who has not signed in.
+pub(crate) const FOR_ANYONE: List = list!(
+    "public auth login logout signin signup sign register registration password reset forgot verify verification \
+     confirm activate oauth oidc sso saml callback webhook hook invite invitation unsubscribe subscribe share shared embed \
+     setup onboard onboarding install track collect event telemetry cron internal client widget guest anonymous test dev",
+);
 /// In the name of what asks whether the caller may.
 pub(crate) const GUARDING: List = list!(
     "can cannot may allow allowed deny check assert ensure require enforce verify authorize authorise authorization guard \
@@ -107,7 +114,7 @@ pub(crate) const GUARDING: List = list!(
 /// In the name of what asks for a role or a permission.
 pub(crate) const PERMITS: List = list!(
     "can access permission permit privilege role scope admin authorize authorise authorization policy policies ability \
-     abilities acl rbac owner ownership allowed",
+     abilities acl rbac owner ownership allow allowed",
 );
 pub(crate) const ROLE: List = list!("role admin superuser staff moderator permission scope privilege group");
 pub(crate) const PRIVILEGED: List = list!(
@@ -135,7 +142,7 @@ pub(crate) const WRAPPING: List = list!("rows length rowcount count size data va
 pub(crate) const INCIDENTAL: List = list!(
     "log logger logging console debug trace span metric analytics track sentry capture emit emitter audit cache redis \
      header cookie hash hmac cipher param url form socket listener timer queue mailer mail notify notification revalidate \
-     limit limiter ratelimit",
+     limit limiter ratelimit attribute",
 );
 
 fn singular(word: &str) -> &str {
@@ -147,7 +154,7 @@ fn singular(word: &str) -> &str {
 pub(crate) fn noun(name: &str) -> String {
     const FILLER: List = list!(
         "one many all first unique or throw fail and model repo repository table store service dao map db \
-         entity id ids uid uuid pk public friendly short",
+         entity schema async id ids uid uuid pk public friendly short",
     );
     // A `userCollection` is a kind of its own, unlike the `usersCollection`.
     let name = name.strip_suffix("Collection").filter(|it| it.ends_with('s')).unwrap_or(name);
@@ -158,6 +165,16 @@ pub(crate) fn noun(name: &str) -> String {
         None => singular(&word).to_owned(),
     });
     words.collect::<Vec<_>>().join(" ")
+}
+
+/// `post` for `body.postId`.
+pub(crate) fn named_by(id: &str) -> Option<String> {
+    id.rsplit('.').next().map(noun).filter(|it| !it.is_empty())
+}
+
+/// `throwPermissionError`, and not `throwIfForbidden`.
+pub(crate) fn always_throws(name: &str) -> bool {
+    name.starts_with("throw") && name.ends_with("Error") && !list!("if unless on").touches(name)
 }
 
 /// Whoever knows it for a record has been let in by other means. The id of a token is no token.
@@ -171,8 +188,14 @@ pub(crate) fn is_id(name: &str) -> bool {
     name.starts_with("params.") || ends_in_id(name)
 }
 
-fn ends_in_id(name: &str) -> bool {
-    parts(name).last().is_some_and(|word| list!("id ids uid uuid slug").has(word))
+/// An id, or a field that says whose a record is.
+pub(crate) fn is_identity(name: &str) -> bool {
+    const NAMES: List = list!("sub uid userid email username login handle address");
+    is_id(name) || [PERSON, PARTY, TENANT, NAMES].iter().any(|it| it.touches(name))
+}
+
+pub(crate) fn ends_in_id(name: &str) -> bool {
+    parts(name).last().is_some_and(|word| list!("id ids uid uuid slug cid pid tid").has(word))
 }
 
 #[cfg(test)]

@@ -27,7 +27,7 @@ crate::keywords! {
 }
 
 crate::keywords! {
-    /// A kind of fault. The first four are the oracle's, and the others a model's. Both find `Identity`.
+    /// A kind of fault. The first five are the oracle's, and the others a model's. Both find `Identity`.
     #[non_exhaustive]
     Rule {
         /// A handler lacks the identity guard that a sibling has.
@@ -36,8 +36,10 @@ crate::keywords! {
         IdentityCollision = "identity_collision",
         /// An id from the request is never checked against the acting user, though such records have owners.
         UncheckedRecord = "unchecked_record",
-        /// A route that writes asks for no permission, where most beside it do.
+        /// A route asks for no permission, or nobody to sign in, where most like it do.
         MissingPermission = "missing_permission",
+        /// A check's promise is tested, and not its answer.
+        UnawaitedCheck = "unawaited_check",
         /// Someone can act on what is not theirs.
         Authorization = "authorization",
         /// Who is who is taken wrongly.

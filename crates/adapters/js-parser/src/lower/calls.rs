@@ -8,9 +8,29 @@ use oxc_span::GetSpan;
 
 use super::Lowering;
 
-const REGISTERING: [&str; 19] = [
-    "get", "post", "put", "patch", "delete", "del", "all", "route", "use", "param", "addHook", "decorate", "mutation",
-    "query", "action", "handler", "openapi", "set", "register",
+const REGISTERING: [&str; 22] = [
+    "get",
+    "post",
+    "put",
+    "patch",
+    "delete",
+    "del",
+    "all",
+    "route",
+    "use",
+    "param",
+    "addHook",
+    "decorate",
+    "mutation",
+    "query",
+    "action",
+    "handler",
+    "openapi",
+    "set",
+    "register",
+    "subscription",
+    "on",
+    "methods",
 ];
 
 impl Lowering<'_> {

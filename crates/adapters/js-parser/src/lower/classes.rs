@@ -30,6 +30,9 @@ impl Lowering<'_> {
             }
         }
         self.class = outer;
+        for (member, value) in &members {
+            self.note_name(Some(&name), member, value);
+        }
         let class = Expr::Class(Class { name: name.clone(), parent, members }.into());
         self.module.definitions.insert(symbol, Definition { name, value: class.clone().into(), is_top_level: true });
         class

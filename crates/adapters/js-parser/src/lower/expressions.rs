@@ -14,6 +14,14 @@ fn is_exports(expr: &Expr) -> bool {
     matches!(expr, Expr::Global(name) if &**name == "exports")
 }
 
+/// `Note` in `Note.prototype` and `Note.statics`.
+fn owner(object: &Expr) -> Option<&Name> {
+    match object {
+        Expr::Member(inner, name) if ["prototype", "statics", "methods"].contains(&&**name) => inner.name(),
+        other => other.name(),
+    }
+}
+
 fn not(inner: Expr) -> Expr {
     Expr::Not(inner.into())
 }
@@ -54,7 +62,11 @@ impl Lowering<'_> {
                     ast::ObjectPropertyKind::SpreadProperty(it) => ("".into(), self.expression(&it.argument)),
                     ast::ObjectPropertyKind::ObjectProperty(it) => (self.key(&it.key), self.expression(&it.value)),
                 };
-                Expr::Object(it.properties.iter().map(entry).collect())
+                let entries: Vec<_> = it.properties.iter().map(entry).collect();
+                for (name, value) in &entries {
+                    self.note_name(None, name, value);
+                }
+                Expr::Object(entries)
             }
             E::ArrowFunctionExpression(it) => self.arrow(it),
             E::FunctionExpression(it) => self.function(it),
@@ -205,6 +217,9 @@ impl Lowering<'_> {
         let target = assignment.left.as_simple_assignment_target().map_or(Expr::UNKNOWN, |it| self.target(it));
         let value = self.expression(&assignment.right);
         let at = assignment.span.start;
+        if let Expr::Member(object, name) = &target {
+            self.note_name(owner(object), name, &value);
+        }
         let value = match (assignment.operator, &target) {
             (AssignmentOperator::Assign, whole) if is_exports(whole) => {
                 let entries = if let Expr::Object(entries) = &value { &entries[..] } else { &[] };

@@ -8,7 +8,7 @@ mod statements;
 
 use std::sync::Arc;
 
-use codegenie_authz::ir::{Constant, Definition, Expr, Import, Module, Name, Stmt, Symbol};
+use codegenie_authz::ir::{Constant, Definition, Expr, Import, Method, Module, Name, Stmt, Symbol};
 use codegenie_types::RepoPath;
 use oxc_ast::ast;
 use oxc_semantic::Scoping;
@@ -69,6 +69,9 @@ impl<'s> Lowering<'s> {
     fn define(&mut self, symbol: Symbol, name: &str, value: Expr) -> Stmt {
         let value = Arc::new(value);
         let is_top_level = !self.is_in_function;
+        if is_top_level {
+            self.note_name(None, &name.into(), &value);
+        }
         if !matches!(*value, Expr::Constant(Constant::Nothing)) {
             self.module.definitions.entry(symbol).or_insert(Definition {
                 name: name.into(),
@@ -77,6 +80,23 @@ impl<'s> Lowering<'s> {
             });
         }
         Stmt::Let(symbol, value)
+    }
+
+    /// Notes what a function or a registration is called.
+    fn note_name(&mut self, owner: Option<&Name>, name: &Name, value: &Expr) {
+        match value {
+            Expr::Function(function) => {
+                let name = function.name.as_ref().filter(|_| &**name == "default").unwrap_or(name).clone();
+                let owner = owner.cloned().unwrap_or_default();
+                self.module.methods.push(Method { owner, name, function: function.clone() });
+            }
+            Expr::Call(call)
+                if !name.is_empty() && self.module.registrations.iter().any(|it| Arc::ptr_eq(it, call)) =>
+            {
+                self.module.labels.insert(call.line, name.clone());
+            }
+            _ => {}
+        }
     }
 
     /// A member of a whole module is an import too.
@@ -145,15 +165,16 @@ impl<'s> Lowering<'s> {
                 }
             }
             M::ExportDeclaration(export) => {
-                let start = out.len();
                 self.declaration(&export.declaration, out);
-                let symbols = out[start..]
-                    .iter()
-                    .filter_map(|it| if let Stmt::Let(symbol, _) = it { Some(*symbol) } else { None });
-                let named =
-                    symbols.filter_map(|symbol| Some((symbol, self.module.definitions.get(&symbol)?.name.clone())));
-                for (symbol, name) in named.filter(|(_, name)| !name.is_empty()).collect::<Vec<_>>() {
-                    self.export(&name, Expr::Var(symbol, name.clone()));
+                let ids = match &export.declaration {
+                    ast::Declaration::VariableDeclaration(all) => {
+                        all.declarations.iter().flat_map(|it| it.id.get_binding_identifiers()).collect()
+                    }
+                    other => Vec::from_iter(other.id()),
+                };
+                for id in ids {
+                    let variable = Expr::Var(self.symbol(id), id.name.as_str().into());
+                    self.export(&id.name, variable);
                 }
             }
             M::ExportDefaultDeclaration(export) => {

@@ -10,11 +10,12 @@ use serde_json::{Value, json};
 const URI_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 /// The gate's rules. Code scanning gives all of a rule's alerts the rule's severity, so that never depends on a finding.
-const GATE_RULES: [(Rule, Severity, &str); 9] = [
+const GATE_RULES: [(Rule, Severity, &str); 10] = [
     (Rule::MissingMediation, Severity::High, "A handler lacks the identity guard that a sibling has. Add that guard."),
     (Rule::IdentityCollision, Severity::High, "Value moves between two users who may be the same. Refuse that case."),
     (Rule::UncheckedRecord, Severity::High, "An id from the request is never checked. Check who owns its record."),
     (Rule::MissingPermission, Severity::Moderate, "A route lacks the permission check of those beside it. Add one."),
+    (Rule::UnawaitedCheck, Severity::High, "A check's promise is tested, which always passes. Await it first."),
     (Rule::Authorization, Severity::High, "Someone can act on what is not theirs. Check who owns the record."),
     (Rule::Identity, Severity::High, "The user is taken from something that they control. Take it from the session."),
     (Rule::Race, Severity::Moderate, "Two requests at once, or a repeat, can both take effect. Make the step atomic."),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::steps::{Given, Step, name_of};
 use crate::Place;
+use crate::entry::{Entry, Route};
 use crate::ir::{Decorated, Decorator, Expr, Module, Name, Parameter};
 use crate::machine::Machine;
 use crate::project::Project;
@@ -37,7 +38,7 @@ fn trace(module: &Arc<Module>, project: &Project, route: &Decorator) -> Option<T
     };
     let arguments = closure.function.parameters.iter().enumerate().map(argument).collect();
     steps.push(Step::new(method, function.clone(), Given::Arguments(arguments)));
-    let entry = machine.serve(&steps);
+    let entry = Entry { route: Some(Route::of(&route.name)), ..machine.serve(&steps) };
     let name = format!("`{}.{method}`", machine.class_name(&class)?);
     Some(machine.into_trace(name, Place(module.path.clone(), *closure.function.lines.start()), entry))
 }
@@ -70,7 +71,7 @@ impl Machine<'_> {
             return if CONTEXT.has(&own) || own.is_empty() { Kind::Context.into() } else { Value::default() };
         };
         let key = arguments.iter().find_map(|it| match it {
-            Expr::Object(options) => options.iter().find(|(key, _)| &**key == "name")?.1.text(),
+            Expr::Object(_) => it.entry("name")?.text(),
             other => other.text(),
         });
         let part = |machine: &mut Self, part: &str| {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::steps::{Given, Step};
 use crate::Place;
+use crate::entry::{Entry, Route};
 use crate::ir::{Expr, Function, Module, Name, Parameter};
 use crate::machine::{Machine, Mode};
 use crate::project::Project;
-use crate::trace::{Entry, Trace};
+use crate::trace::Trace;
 use crate::value::{Kind, Value};
 use crate::words::{ACTIVE_PARTY, ACTOR, List, list};
 
@@ -69,7 +70,11 @@ fn candidates(machine: &mut Machine, name: &Name, expr: &Expr) -> Vec<Candidate>
     let (mut pending, mut found) = (vec![(machine.evaluate(expr), Vec::new())], Vec::new());
     while let Some((value, members)) = pending.pop() {
         let name: &Name = members.last().unwrap_or(name);
-        if let Kind::Object(id) = value.kind {
+        // A wrapper may give `{method, path, handler}`.
+        let is_a_route = wrapped.is_some() && members.is_empty() && machine.entry(&value, "handler").is_some();
+        if let Kind::Object(id) = value.kind
+            && !is_a_route
+        {
             if members.is_empty() || (members.len() == 1 && ["Query", "Mutation"].contains(&&**name)) {
                 let names = machine.member_names(id).into_iter().filter(|it| &**it != "constructor");
                 pending.extend(names.map(|it| (machine.member(&value, &it), [&members[..], &[it]].concat())));
@@ -159,7 +164,8 @@ fn run(project: &Project, module: &Arc<Module>, expr: &Expr, candidate: &Candida
             |it: &Parameter| it.name.as_ref().map_or_else(|_| Kind::Arguments.into(), |name| machine.argument(name));
         only.given = Given::Arguments(function.parameters.iter().map(argument).collect());
     }
-    let entry = Entry { is_served: candidate.is_served(module), ..machine.serve(&steps) };
+    let route = METHODS.contains(&&**name).then(|| Route::of(name));
+    let entry = Entry { is_served: candidate.is_served(module), route, ..machine.serve(&steps) };
     let name = match (&**name, &function.name) {
         ("default", None) => format!("the handler on line {}", place.1),
         ("default", Some(own)) => format!("`{own}`"),

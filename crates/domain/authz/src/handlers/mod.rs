@@ -2,6 +2,7 @@
 
 mod decorated;
 mod exported;
+mod messages;
 mod routers;
 mod steps;
 
@@ -17,6 +18,7 @@ use crate::trace::Trace;
 pub(crate) fn traces(files: &[Arc<Module>], project: &Project) -> (Vec<Trace>, Vec<Unresolved>) {
     let (mut traces, lost) = routers::traces(files, project);
     traces.extend(files.iter().flat_map(|module| decorated::traces(module, project)));
+    traces.extend(files.iter().flat_map(|module| messages::traces(module, project)));
     traces.extend(exported::traces(files, project, &traces));
     (traces, lost)
 }

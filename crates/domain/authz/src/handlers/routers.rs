@@ -6,6 +6,7 @@ use codegenie_types::{RepoPath, Unresolved};
 
 use super::steps::{Given, HOOKS, Step, name_of};
 use crate::Place;
+use crate::entry::{Entry, Route};
 use crate::ir::{Call, Expr, Module, Name, Parameter, Symbol};
 use crate::machine::Machine;
 use crate::project::Project;
@@ -15,7 +16,7 @@ use crate::words::{List, list};
 
 const METHODS: List = list!("get post put patch delete del all");
 /// They end a chain such as `procedure.use(…).input(…)`, and are given its handler.
-const PROCEDURES: List = list!("mutation query action handler");
+const PROCEDURES: List = list!("mutation query subscription action handler");
 
 type Router = (RepoPath, Symbol);
 
@@ -38,7 +39,7 @@ pub(super) fn traces(files: &[Arc<Module>], project: &Project) -> (Vec<Trace>, V
         let (mut machine, place) = (Machine::new(project, module, call.line), Place(module.path.clone(), call.line));
         match procedure(&mut machine, call).or_else(|| route(&mut machine, call, &uses)) {
             Some((name, steps)) if steps.last().is_some_and(|it| it.function.is_closure()) => {
-                let entry = machine.serve(&steps);
+                let entry = Entry { route: method_of(call).map(|it| Route::of(it)), ..machine.serve(&steps) };
                 traces.push(machine.into_trace(name, place, entry));
             }
             Some((name, steps)) if is_lost(&mut machine, call, steps.last()) => {
@@ -151,7 +152,8 @@ fn procedure(machine: &mut Machine, call: &Call) -> Option<(String, Vec<Step>)> 
     let is_procedure = list!("procedure proc client action").touches(&base) || list!("mutation query").has(method);
     (built.foreign().is_some() && is_procedure && !handler.is_empty()).then(|| {
         steps.extend(handler);
-        (format!("the {method} on line {}", call.line), steps)
+        let label = machine.module().labels.get(&call.line);
+        (label.map_or_else(|| format!("the {method} on line {}", call.line), |it| format!("`{it}`")), steps)
     })
 }
 
@@ -188,8 +190,14 @@ fn route(machine: &mut Machine, call: &Call, uses: &[Use]) -> Option<(String, Ve
         steps.clear();
     }
     steps.extend(own);
+    let method = method_of(call)?;
     let name = if METHODS.has(method) { format!("`{} {path}`", method.to_uppercase()) } else { format!("`{path}`") };
     Some((name, steps))
+}
+
+/// From the options, as in `route({method: 'put', …})`, or else the call's own name.
+fn method_of(call: &Call) -> Option<&Name> {
+    call.arguments.first().and_then(|options| options.entry("method")?.text()).or(call.callee.name())
 }
 
 /// Hono's `app.route('/notes', notes)`.
@@ -198,8 +206,7 @@ fn is_mount(call: &Call) -> bool {
 }
 
 fn takes_request(step: &Step) -> bool {
-    let Kind::Closure(closure) = &step.function.kind else { return false };
-    closure.function.parameters.first().is_some_and(|it| it.names().iter().any(|it| list!("req request ctx c").has(it)))
+    matches!(&step.function.kind, Kind::Closure(closure) if closure.function.takes_request())
 }
 
 fn receiver_of(call: &Call) -> &Expr {
@@ -224,7 +231,7 @@ fn path(call: &Call) -> Option<Name> {
     let text = |expr: &Expr| expr.text().filter(|it| it.starts_with(['/', '*'])).cloned();
     let own = |call: &Call| {
         call.arguments.iter().take(3).find_map(|argument| match argument {
-            Expr::Object(options) => options.iter().find(|(key, _)| &**key == "url").and_then(|(_, it)| text(it)),
+            Expr::Object(_) => argument.entry("url").or(argument.entry("path")).and_then(text),
             Expr::Array(paths) => paths.last().and_then(text),
             Expr::Template(_) if call.arguments.len() > 1 => Some("/…".into()),
             other => text(other),

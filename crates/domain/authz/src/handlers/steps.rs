@@ -1,10 +1,10 @@
 //! Runs a handler behind its middleware.
 
+use crate::entry::{Entry, Middleware};
 use crate::ir::{Expr, Name};
 use crate::keys::Keys;
 use crate::machine::{Machine, Mode, Stage};
 use crate::paths::Fact;
-use crate::trace::Entry;
 use crate::value::{Closure, Kind, Source, Value};
 use crate::words::{List, PERMITS, PRIVILEGED, SIGNS_IN, list};
 
@@ -18,11 +18,12 @@ pub(super) struct Step {
     pub given: Given,
     /// What it was made with, such as the roles in `requireRole('admin')`.
     pub marks: Vec<Value>,
+    pub has_arguments: bool,
 }
 
 impl Step {
     pub(super) fn new(name: &str, function: Value, given: Given) -> Self {
-        Self { name: name.into(), function, given, marks: Vec::new() }
+        Self { name: name.into(), function, given, marks: Vec::new(), has_arguments: false }
     }
 }
 
@@ -58,8 +59,16 @@ impl Machine<'_> {
                 steps.extend(self.steps_of(frame, inner, given));
                 continue;
             } else if let Expr::Object(options) = argument {
-                let hooks = HOOKS.iter().filter_map(|hook| options.iter().find(|(key, _)| **key == **hook));
-                steps.extend(self.steps_of(frame, &hooks.map(|(_, it)| it.clone()).collect::<Vec<_>>(), given));
+                // The project's own router enforces `{permission: EDIT}` somewhere out of sight.
+                let is_asked = |(key, value): &&(Name, Expr)| {
+                    list!("permission permissions role roles").has(key)
+                        && !value.name().is_some_and(|it| list!("none").has(it))
+                };
+                steps.extend(
+                    options.iter().filter(is_asked).map(|(key, _)| Step::new(key, Value::default(), Given::Request)),
+                );
+                let hooks: Vec<_> = HOOKS.iter().filter_map(|hook| argument.entry(hook)).cloned().collect();
+                steps.extend(self.steps_of(frame, &hooks, given));
                 continue;
             }
             let (value, name) = (self.load(frame, argument), name_of(argument));
@@ -69,7 +78,9 @@ impl Machine<'_> {
                 }
                 _ => Vec::new(),
             };
-            let step = |function| Step { marks: marks.clone(), ..Step::new(&name, function, given.clone()) };
+            let has_arguments = matches!(argument, Expr::Call(call) if !call.arguments.is_empty());
+            let step =
+                |function| Step { marks: marks.clone(), has_arguments, ..Step::new(&name, function, given.clone()) };
             steps.extend(self.functions(&value, 0).into_iter().map(step));
         }
         steps
@@ -108,10 +119,12 @@ impl Machine<'_> {
         }
         self.stage = Stage::Handler;
         self.take(handler);
-        let is_named_public = steps.iter().any(|it| list!("public").touches(&it.name));
-        entry.is_private = (entry.is_private || self.met.actor) && !is_named_public;
+        entry.is_marked_public = steps.iter().any(|it| list!("public").touches(&it.name));
+        entry.is_private = (entry.is_private || self.met.actor) && !entry.is_marked_public;
         let of_records = self.mask(|fact| matches!(fact, Fact::Is(..) | Fact::IsNot(..)));
-        (self.body.checks, self.body.tests_a_role) = (self.tested != 0, self.tested & !of_records != 0);
+        let of_the_actor = self.tested & self.mask(|fact| !matches!(fact, Fact::Tie(_)));
+        (self.body.checks, self.body.tests_a_role) = (of_the_actor != 0, of_the_actor & !of_records != 0);
+        self.body.asked.retain(|it| it.checks & self.tested != 0);
         self.tested |= tested;
         Entry { body: std::mem::take(&mut self.body), ..entry }
     }
@@ -124,11 +137,12 @@ impl Machine<'_> {
         let is_a_packages = step.function.package().is_some();
         let signs_in = SIGNS_IN.touches(&step.name) && !list!("optional").touches(&step.name);
         let is_named_so = PERMITS.touches(&step.name) && !list!("token log").touches(&step.name);
+        let middleware = Middleware { name: step.name.clone(), has_arguments: step.has_arguments };
         if asks_for_a_role || (is_named_so && !is_a_packages && (is_unseen || self.met.actor)) {
-            entry.permissions.push(step.name.clone());
+            entry.permissions.push(middleware.clone());
         }
         if asks_for_a_role || [PERMITS, SIGNS_IN, list!("procedure client")].iter().any(|it| it.touches(&step.name)) {
-            entry.middleware.push(step.name.clone());
+            entry.middleware.push(middleware);
         }
         if (asks_for_a_role || is_unseen) && self.is_for_admins(step) {
             self.learn(Fact::Privileged);
@@ -136,7 +150,7 @@ impl Machine<'_> {
         if signs_in && is_unseen {
             self.learn(Fact::SignedIn);
         }
-        entry.is_private |= signs_in;
+        entry.is_private |= signs_in || !entry.permissions.is_empty();
     }
 
     /// As in `requireAdmin` and `@Roles(Role.Admin)`.

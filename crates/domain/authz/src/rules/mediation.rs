@@ -100,7 +100,7 @@ fn are_siblings(a: &Trace, b: &Trace, effect: &Effect) -> bool {
 fn is_exempt(effect: &Effect, trace: &Trace) -> bool {
     let is_guarded_here = || trace.effects.iter().any(|other| other.guard != Guard::None);
     match effect.verb {
-        Verb::Read => true,
+        Verb::Read | Verb::Refer => true,
         Verb::Create if effect.subject.is_none() => true,
         // A page that asks nobody to sign in is meant to be public.
         Verb::Send => !trace.entry.is_private,

@@ -3,11 +3,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use codegenie_types::{GateFinding, Rule};
+use codegenie_types::{GateFinding, Rule, Severity};
 
 use super::mediation::asks_more;
 use super::wording::{describe, severity};
 use crate::Place;
+use crate::access::Verb;
 use crate::effect::{Effect, Lookup};
 use crate::guards::Guard;
 use crate::trace::Trace;
@@ -38,7 +39,7 @@ impl<'a> Owners<'a> {
                 owners.owned.entry(kind).or_insert(place);
             }
             if trace.entry.is_private && trace.effects.iter().any(|it| it.subject.is_some()) {
-                owners.habit = (owners.habit.0 + usize::from(trace.check().is_some()), owners.habit.1 + 1);
+                owners.habit = (owners.habit.0 + usize::from(trace.check.is_some()), owners.habit.1 + 1);
             }
         }
         owners
@@ -46,13 +47,16 @@ impl<'a> Owners<'a> {
 
     /// Other code ties this kind of record to the actor.
     pub(super) fn finding(&self, trace: &Trace, effect: &Effect) -> Option<GateFinding> {
-        let subject = subject(trace, effect).filter(|_| effect.is_certain)?;
+        let subject = subject(trace, effect).filter(|it| effect.is_certain && *it != "record")?;
         // `attributeKeyId` may be the id of a `contactAttributeKey`.
         let is_alike = |it: &str| it == subject || (subject.contains(' ') && it.ends_with(subject));
         let shows = |(other, guarded, _): &&(&Trace, &Effect, &Place)| {
             // That only its author may edit a post does not show that others may not read it, or refer to it.
-            let is_telling = effect.alters() || !other.writes || trace.check().is_some();
-            is_telling && !std::ptr::eq(*other, trace) && !asks_more((trace, effect), (other, guarded))
+            let is_telling = effect.alters() || !other.writes || trace.check.is_some() || guarded.verb == Verb::Refer;
+            // That a list may be filtered by any `labelId` does not show that labels have owners.
+            let is_of_that_record = effect.verb != Verb::Refer || guarded.lookup != Lookup::Other;
+            let is_alike = !std::ptr::eq(*other, trace) && !asks_more((trace, effect), (other, guarded));
+            is_telling && is_of_that_record && is_alike
         };
         let checked = self.checked.iter().filter(|(it, _)| is_alike(it)).flat_map(|(_, all)| all).find(shows);
         let owned = || self.owned.get(subject).copied().filter(|_| effect.alters() && asks_nothing(trace, effect));
@@ -62,11 +66,26 @@ impl<'a> Owners<'a> {
         Some(finding)
     }
 
+    /// It returns every record of a kind that other code keeps to its owner.
+    pub(super) fn unfiltered(&self, trace: &Trace) -> Option<GateFinding> {
+        let entry = &trace.entry;
+        if !entry.is_served || !entry.is_private || !entry.permissions.is_empty() || entry.body.checks {
+            return None;
+        }
+        let (kind, place, owned) =
+            trace.listed.iter().find_map(|(kind, at)| Some((kind, at, self.owned.get(&**kind)?)))?;
+        let message =
+            format!("{} lists every `{kind}`, whoever's it is. Each has an owner, as {owned} shows.", trace.name);
+        let mut finding = place.finding(Rule::UncheckedRecord, Severity::Moderate, message);
+        finding.related = vec![owned.cited("where it is tied to the acting user")];
+        Some(finding)
+    }
+
     /// Nothing is known of this kind of record, but the handler checks another id, or most handlers check theirs.
     pub(super) fn finding_by_habit(&self, trace: &Trace, effect: &Effect) -> Option<GateFinding> {
-        subject(trace, effect)?;
+        subject(trace, effect).filter(|_| effect.verb != Verb::Refer)?;
         let (is_by_id, is_person) = (effect.lookup == Lookup::ById, PERSON.touches(&effect.kind));
-        if let Some(check) = trace.check() {
+        if let Some(check) = trace.check.as_ref() {
             let mut finding =
                 unchecked(trace, effect, &format!("It checks another at {check}, and nothing ties the two."));
             finding.related = vec![check.cited("the check of another id")];
@@ -91,7 +110,9 @@ impl<'a> Owners<'a> {
 fn subject<'e>(trace: &Trace, effect: &'e Effect) -> Option<&'e str> {
     let is_private = trace.entry.is_private || effect.alters();
     let counts = trace.entry.is_served && is_private && effect.guard == Guard::None && !effect.is_contribution;
-    effect.subject.as_deref().filter(|_| counts)
+    // Any user may be named as an assignee or a recipient.
+    let is_a_mention = |it: &str| effect.verb == Verb::Refer && (PERSON.touches(it) || !trace.entry.is_private);
+    effect.subject.as_deref().filter(|it| counts && !is_a_mention(it))
 }
 
 fn unchecked(trace: &Trace, effect: &Effect, why: &str) -> GateFinding {

@@ -13,9 +13,10 @@ pub(super) fn describe(Effect { verb, kind, .. }: &Effect) -> String {
         Verb::Update => format!("changes the `{kind}` that the request chose"),
         Verb::Send => format!("returns the `{kind}` that the request chose"),
         Verb::Read => format!("reads the `{kind}` that the request chose"),
+        Verb::Refer => format!("stores the id of the `{kind}` that the request chose"),
     }
 }
 
 pub(super) fn severity(effect: &Effect) -> Severity {
-    if matches!(effect.verb, Verb::Read | Verb::Send) { Severity::Moderate } else { Severity::High }
+    if matches!(effect.verb, Verb::Read | Verb::Send | Verb::Refer) { Severity::Moderate } else { Severity::High }
 }
