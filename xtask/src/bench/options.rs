@@ -49,7 +49,7 @@ pub(super) enum Part {
     Managers,
     Scale,
     Gate,
-    /// Needs --apps, and runs only if it is named. --projects may name a set: development, held-out, second-held-out, known or later
+    /// Needs --apps, and runs only if it is named. --projects may name a set of authorization.tsv
     GateFaults,
     FleetScan,
     FleetFix,
