@@ -18,8 +18,8 @@ const RACE: &str = "export async function claimWebhookEvent(id: string) {
   return !row.done;
 }";
 
-const ROUTES: &str = "app.put('/a/:id', (req, res) => db.a.update({ where: { id: req.params.id, ownerId: req.user.id }, data: req.body }));
-app.delete('/a/:id', (req, res) => db.a.delete({ where: { id: req.params.id } }));
+const ROUTES: &str = "app.put('/a/:id', (req, res) => db.note.update({ where: { id: req.params.id, ownerId: req.user.id }, data: req.body }));
+app.delete('/a/:id', (req, res) => db.note.delete({ where: { id: req.params.id } }));
 ";
 
 fn project(files: &[(&str, &str)]) -> World {
@@ -203,8 +203,8 @@ fn a_diff_is_judged_beside_its_unchanged_siblings() {
 
 #[test]
 fn a_diff_that_only_weakens_or_removes_a_guard_is_not_clean() {
-    let routes = ROUTES.replace("=> db.a.delete", "=> own(req) && db.a.delete");
-    let guard = "export const own = (req) => req.user.id === db.a.findById(req.params.id).ownerId;";
+    let routes = ROUTES.replace("=> db.note.delete", "=> own(req) && db.note.delete");
+    let guard = "export const own = (req) => req.user.id === db.note.findById(req.params.id).ownerId;";
     let world =
         project(&[("api/a.ts", &format!("import {{ own }} from '../lib/own';\n{routes}")), ("lib/own.ts", guard)]);
     world.repo.commit();
@@ -218,8 +218,7 @@ fn a_diff_that_only_weakens_or_removes_a_guard_is_not_clean() {
 #[test]
 fn neither_a_name_nor_a_check_of_something_else_hides_a_fault() {
     let checking = |test: &str| {
-        let body =
-            "const it = db.a.findById(req.params.id); if (TEST) throw 1; return db.a.delete({ where: { id: it.id } })";
+        let body = "const it = db.note.findById(req.params.id); if (TEST) throw 1; return db.note.delete({ where: { id: it.id } })";
         format!(
             "{}\napp.delete('/a/:id', (req) => {{ {} }});",
             ROUTES.lines().next().unwrap(),

@@ -122,12 +122,21 @@ fn sockets_and_meteor_give_their_arguments_as_ids() {
           socket.on('revoke', (keyId, callback) => getKnex()('keys').where('id', keyId).delete()); //! missing_mediation
           socket.on('disconnect', (reason) => {});
         });";
+    let named = "const revoke = (id) => db.key.delete({ where: { id } }); //! missing_mediation
+        io.on('connection', (socket) => {
+          socket.on('rename', (id, name) => db.key.update({ where: { id, userId: socket.data.user.id }, data: { name } }));
+          socket.on('revoke', revoke);
+        });";
+    let browser = "const socket = io(); socket.on('revoked', (id) => keys.delete(id));";
     let meteor = "Meteor.methods({
           rename(listId, name) { return Lists.updateOne({ _id: listId, ownerId: this.userId }, { name }); },
           remove(listId) { return Lists.deleteOne({ _id: listId }); }, //! missing_mediation
         });";
     assert_eq!(review_one(sockets).says("`revoke` deletes the `key`").json["handlers"], 2);
+    assert_eq!(review_one(named).json["handlers"], 2);
+    assert_eq!(review_one(browser).json["handlers"], 0);
     assert_eq!(review_one(meteor).json["handlers"], 2);
+    review_one(&meteor.replace("this.userId", "Meteor.userId()"));
 }
 
 #[test]
@@ -146,6 +155,7 @@ fn a_method_is_found_by_its_name_only_if_that_leaves_no_choice() {
     let flagged = route("//! missing_mediation");
     review(&[("a.ts", &flagged), ("b.ts", &method("helpers"))]);
     review(&[("a.ts", &route("")), ("b.ts", &method("helpers")), ("c.ts", &method("others"))]);
+    review(&[("a.ts", &flagged), ("b.ts", &method("helpers")), ("mocks/c.ts", &method("others"))]);
     review(&[("a.ts", &flagged), ("b.ts", &method("noteSchema.statics")), ("c.ts", "Tags.tidyAway = (id) => {};")]);
 }
 
@@ -176,6 +186,8 @@ fn a_route_may_be_an_object_of_options() {
     };
     let routes = [route("put", "EDIT"), route("patch", "EDIT"), route("delete", "NONE") + " //! missing_permission"];
     review_one(&routes.join("\n")).says("`DELETE /tags` asks for no permission");
+    review_one(&routes.join("\n").replace("NONE", "'none'"));
+    review_one(&routes.join("\n").replace("permission: ", "roles: ").replace("NONE", "[]"));
 
     let wrapped = "const define = (spec) => (handler) => ({ ...spec, handler: (req, res) => handler(req) });
         export const edit = define({})((req) => db.note.update({ where: { id: req.params.id, ownerId: req.user.id } }));
@@ -189,6 +201,8 @@ fn a_procedure_is_called_by_its_key() {
         "export const notes = router({
           edit: signedIn.mutation(({ ctx, input }) => db.note.update({ where: { id: input.id, ownerId: ctx.user.id } })),
           drop: signedIn.mutation(({ input }) => db.note.delete({ where: { id: input.id } })), //! missing_mediation
+          peek: signedIn.query(({ ctx, input }) => db.note.findFirst({ where: { id: input.id, ownerId: ctx.user.id } })),
+          watch: protectedProcedure.subscription(({ input }) => db.note.findFirst({ where: { id: input.id } })), //! missing_mediation
         });",
     )
     .says("`drop` deletes")
@@ -207,4 +221,16 @@ fn an_import_is_followed_to_its_source_where_nothing_is_built() {
         let ran = review(&[("a.ts", &route), (file, remove), manifest]);
         assert_eq!(ran.json["unresolved"], json!([]), "{specifier}");
     }
+}
+
+#[test]
+fn a_reply_and_a_client_may_come_from_helpers() {
+    review_one(
+        "import { getClient, ok } from 'kit';
+        app.get('/:id', (req) => db.note.findFirst({ where: { id: req.params.id, ownerId: req.user.id } }));
+        app.get('/:id/raw', requireAuth, async (req, res) => {
+          const note = await getClient().note.findFirst({ where: { id: req.params.id } });
+          ok(res, note); //! missing_mediation
+        });",
+    );
 }

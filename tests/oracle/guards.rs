@@ -142,8 +142,14 @@ fn an_unseen_call_guards_by_throwing_only_if_it_is_named_so() {
     for (call, mark) in [
         ("await req.checkPermission('notes');", ""),
         ("if (!req.permissions.canDelete()) req.permissions.throwPermissionError();", ""),
-        ("if (req.query.token !== createHmac('sha256', KEY).update(req.params.id).digest()) return res.sendStatus(403);", ""),
+        (
+            "if (req.query.token !== createHmac('sha256', KEY).update(req.params.id).digest()) return res.sendStatus(403);",
+            "",
+        ),
         ("await req.hasPermission('notes');", "//! missing_mediation"),
+        ("await req.validateInput(req.user, req.params.id);", "//! missing_mediation"),
+        ("req.errors.throwValidationError(req.body);", "//! missing_mediation"),
+        ("if (req.body.csrfToken !== req.session.csrf) return res.sendStatus(403);", "//! missing_mediation"),
         ("if (!req.query.token) return res.sendStatus(403);", "//! missing_mediation"),
         ("if (req.query.token !== req.body.token) return res.sendStatus(403);", "//! missing_mediation"),
     ] {
@@ -151,4 +157,19 @@ fn an_unseen_call_guards_by_throwing_only_if_it_is_named_so() {
             "{call}\nawait db.note.delete({{ where: {{ id: req.params.id }} }}); {mark}"
         )));
     }
+}
+
+#[test]
+fn an_administrator_reaches_any_record_unless_the_routes_beside_it_are_scoped() {
+    let admins = "const forAdmins = (req, res, next) => (req.user.isAdmin ? next() : res.sendStatus(403));\n";
+    let scoped = "app.put('/:id', forAdmins, (req) => db.note.update({ where: { id: req.params.id, teamId: req.user.teamId } }));\n";
+    let open = "app.delete('/:id', forAdmins, (req) => db.note.delete({ where: { id: req.params.id } }));";
+    review_one(&format!("{admins}{scoped}{open} //! missing_mediation"));
+    review(&[("a.ts", &format!("{admins}{scoped}")), ("b.ts", &format!("{admins}{open}"))]);
+
+    review_one(&beside_a_guarded_route(
+        "const authenticateAdmin = (req) => (req.headers['x-admin-key'] === process.env.KEY ? { ok: true } : { ok: false });
+        if (!authenticateAdmin(req).ok) return res.sendStatus(403);
+        await db.note.delete({ where: { id: req.params.id } });",
+    ));
 }

@@ -1,5 +1,6 @@
 //! What the gate's oracle makes of each framework and idiom. A line that ends in `//! RULE` must be flagged, and no other.
 
+mod customs;
 mod frameworks;
 mod guards;
 mod rules;

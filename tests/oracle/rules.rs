@@ -69,6 +69,13 @@ fn a_header_names_the_actor_only_if_the_server_sets_it() {
         ("a.ts", route),
         ("middleware.ts", "export const stamp = (headers, token) => headers.set('X-User-Id', token.sub);"),
     ]);
+    review_one(
+        "app.delete('/:id', async (req) => {
+          const id = req.headers['x-user-id'];
+          await db.user.findFirstOrThrow({ where: { id, token: req.headers['x-auth-token'] } });
+          await db.note.delete({ where: { id: req.params.id, ownerId: id } });
+        });",
+    );
 }
 
 #[test]
@@ -93,6 +100,9 @@ fn a_list_of_everyones_records_is_flagged() {
         "app.get('/mine', (req) => db.image.findMany({ where: { userId: req.user.id } }));
         app.get('/recent', requireAuth, (req) => db.image.findMany({ take: req.query.take })); //! unchecked_record
         app.get('/gallery', requireAuth, (req) => db.image.findMany({ where: { isPublic: true } }));
+        app.get('/shown', requireAuth, (req) => db.image.findMany({ where: { status: 'PUBLISHED' } }));
+        app.get('/sifted', async (req) => (await db.image.findMany({})).filter((it) => it.userId === req.user.id));
+        app.post('/tags', (req) => db.tag.create({ data: { userId: req.user.id } }));
         app.get('/tags', requireAuth, (req) => db.tag.findMany({ take: 10 }));",
     )
     .says("lists every `image`");
@@ -105,6 +115,24 @@ fn a_route_that_lets_anyone_write_stands_out() {
         app.delete('/jobs', (req) => db.job.deleteMany({}));";
     review_one(&(private.repeat(4) + open));
     review_one(&(private.repeat(5) + open + " //! missing_permission")).says("asks nobody to sign in");
+
+    let review_route = |route: &str| review_one(&(private.repeat(5) + route));
+    review_route("app.post('/contact', (req) => db.message.create({ data: req.body }));");
+    review_route(
+        "app.delete('/contact/:id', (req) => db.message.delete({ where: { id: req.params.id } })); //! missing_permission",
+    );
+    review_route("app.delete('/jobs', ensureSignedIn, (req) => db.job.deleteMany({}));");
+    review_route("class Jobs { @Public() @Delete('jobs') clear() { return db.job.deleteMany({}); } }");
+}
+
+#[test]
+fn a_next_route_may_be_signed_in_by_its_middleware_file() {
+    let private = "app.put('/themes', requireAuth, (req) => db.theme.updateMany({ data: req.body }));\n".repeat(5);
+    let route = "export const DELETE = async (req) => db.job.deleteMany({});";
+    let flagged = format!("{route} //! missing_permission");
+    let middleware = "export default withAuth({});";
+    review(&[("a.ts", &private), ("app/jobs/route.ts", route), ("middleware.ts", middleware)]);
+    review(&[("a.ts", &private), ("app/jobs/route.ts", &flagged), ("lib/middleware.ts", middleware)]);
 }
 
 #[test]
@@ -127,6 +155,8 @@ fn a_check_that_is_not_awaited_is_flagged_where_it_is_tested() {
     }
     review_test("if (!(await isMember(req.user, req.params.id))) return res.sendStatus(403);", "");
     review_test("if (isWarm()) res.end();", "");
+    review_test("const it = isMember(req.user, req.params.id); if (it && !(await it)) return res.sendStatus(403);", "");
+    review_test("for await (const it of [isMember(req.user, req.params.id)]) if (!it) return res.sendStatus(403);", "");
 }
 
 #[test]
@@ -145,29 +175,4 @@ fn a_member_may_lack_the_permission_that_the_routes_beside_it_ask_for() {
     };
     review_one(&routes("assertRole(req.user, 'editor');", " //! missing_permission")).says("`assertRole`");
     review_one(&routes("logAdminAction(req.user);", ""));
-}
-
-#[test]
-fn what_most_handlers_leave_unchecked_is_taken_to_be_shared() {
-    let guarded = "app.put('/:id', (req) => db.note.update({ where: { id: req.params.id, ownerId: req.user.id } }));\n";
-    let open = |path: &str, mark: &str| {
-        format!("app.delete('{path}/:id', (req) => db.note.delete({{ where: {{ id: req.params.id }} }})); {mark}\n")
-    };
-    review_one(&(guarded.to_owned() + &open("", "//! missing_mediation").repeat(14)));
-    review_one(&(guarded.to_owned() + &open("", "").repeat(15)));
-    review_one(&(guarded.to_owned() + &open("/admin", "")));
-}
-
-#[test]
-fn a_role_that_signing_in_looks_at_makes_no_route_privileged() {
-    let setup = "const signedIn = () => (req, res, next) => (req.user.hasRole(0) ? next() : res.sendStatus(403));
-        app.put('/:id', signedIn(), async (req, res) => {
-          const note = await db.note.findUnique({ where: { id: req.params.id } });
-          if (note.ownerId !== req.user.id) return res.sendStatus(403);
-          await db.note.update({ where: { id: note.id } });
-        });
-        app.delete('/:id', signedIn(), (req) => db.note.delete({ where: { id: req.params.id } }));";
-    let others = "\napp.get('/ping', signedIn(), (req, res) => res.end());";
-    review_one(setup);
-    review_one(&format!("{setup} //! missing_mediation{}", others.repeat(18)));
 }

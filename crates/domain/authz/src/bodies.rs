@@ -28,7 +28,8 @@ impl Machine<'_> {
             result = self.as_a_policy(&result, arguments);
         }
         // So that it is known for a check if it is tested without being awaited.
-        if matches!(result.kind, Kind::Promise(_)) && PERMITS.touches(name) {
+        if matches!(result.kind, Kind::Promise(_)) && PERMITS.touches(name) && self.lineage_of_all(arguments).has_actor
+        {
             result = result.telling(self.bit(Fact::Permitted));
         }
         let value = result.settled();
@@ -86,7 +87,8 @@ impl Machine<'_> {
         let is_lost = || !self.lineage(value).has_actor && value.interest() > 0;
         let is_named_so =
             AUTHENTICATES.has(name) || (list!("auth authenticate").touches(name) && is_given_request() && is_lost());
-        is_named_so && arguments.iter().all(|it| self.keys(it).is_empty())
+        // What `authenticateAdmin` gives says more than who the caller is.
+        is_named_so && !list!("admin").touches(name) && arguments.iter().all(|it| self.keys(it).is_empty())
     }
 
     /// A stub such as `deleteOrder(id)` does what its name says. It often only throws, so the run goes on from `before` it.

@@ -25,6 +25,8 @@ impl Machine<'_> {
         if self.stack.len() <= self.handler.depth + 1 || self.is_in_handler() {
             self.heeded |= checks;
         }
+        let outer = self.exits.open;
+        self.exits.open |= checks;
         let arms = [(true, truthy), (false, falsy)].map(|(is_true, mut outcome)| {
             outcome.decided = checks;
             self.paths = before.and(&outcome);
@@ -33,6 +35,7 @@ impl Machine<'_> {
             let assigned = undone.map(|(slot, old)| (slot, self.set(slot, old))).collect();
             Arm { paths: std::mem::take(&mut self.paths), value, assigned }
         });
+        self.exits.open = outer;
         self.paths = arms[0].paths.or(&arms[1].paths);
         let goes_on_either_way = arms.iter().all(|it| it.paths.is_reachable());
         if goes_on_either_way {
@@ -106,6 +109,11 @@ impl Machine<'_> {
     pub(crate) fn throw(&mut self) -> Value {
         self.enforced |= std::mem::take(&mut self.paths).decided;
         Value::nothing()
+    }
+
+    /// Whether an unseen call is one such as `if (!allowed) throwPermissionError()`. Without the `if`, it decides for itself.
+    pub(crate) fn is_a_refusal(&self, name: &str) -> bool {
+        self.exits.open != 0 && name.starts_with("throw") && name.ends_with("Error")
     }
 
     /// One value for several, which remembers on which paths it is truthy. `checks` chose among them.

@@ -41,7 +41,10 @@ impl Machine<'_> {
             self.store(list, Kind::Array(items.iter().chain(&arguments).take(64).cloned().collect()).into());
         }
         let apply = |machine: &mut Self| machine.apply(call, receiver.as_ref(), function, &arguments);
-        if self.is_a_question(&name, receiver.as_ref(), &arguments) { self.ask(&name, apply) } else { apply(self) }
+        let (entered, is_a_question) = (self.entered.len(), self.is_a_question(&name, receiver.as_ref(), &arguments));
+        let result = if is_a_question { self.ask(&name, apply) } else { apply(self) };
+        self.has_seen_last_call = self.entered.len() > entered;
+        result
     }
 
     /// Makes a call whose parts have been evaluated.
@@ -50,8 +53,11 @@ impl Machine<'_> {
         let owner = if let Expr::Member(object, _) = &call.callee { object.name().cloned() } else { None };
         let owner = owner.unwrap_or_default();
         let is_unseen = matches!(function.kind, Kind::Unknown | Kind::Foreign(_) | Kind::Field(..));
-        let namesake = receiver.filter(|_| is_unseen).and_then(|it| self.namesake(it, &owner, &name, arguments));
-        let function = namesake.unwrap_or(function);
+        if let Some(result) =
+            receiver.filter(|_| is_unseen).and_then(|it| self.call_namesake(it, &owner, &name, arguments))
+        {
+            return result;
+        }
         let is_serving = self.mode != Mode::Loading;
         match &function.kind {
             Kind::Object(_) if call.is_new => self.construct(&function, arguments),
@@ -164,7 +170,7 @@ impl Machine<'_> {
 }
 
 /// Its body holds no guard, and what it writes is no effect.
-fn is_bookkeeping(owner: &str, name: &str, arguments: &[Value]) -> bool {
+pub(crate) fn is_bookkeeping(owner: &str, name: &str, arguments: &[Value]) -> bool {
     const VERBS: List = list!("logger log telemetry analytics posthog sentry metric tracer track");
     let is_named_so = words::parts(name).next().is_some_and(|it| VERBS.has(it));
     (is_named_so || list!("logger telemetry analytics").touches(owner)) && !arguments.iter().any(Value::is_closure)

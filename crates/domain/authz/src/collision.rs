@@ -15,7 +15,7 @@ impl Machine<'_> {
         let has_actor =
             |it: &&&Access| it.scope.is_some() || it.writes.iter().any(|(_, value, _)| self.is_actor(value));
         // A vote or a referral moves value without any leaving the actor, who is then only on record.
-        let actors = writes().find(has_actor)?;
+        let actors = writes().find(has_actor).filter(|_| !self.met.is_a_machine())?;
         let (gain, party) = writes().find_map(|access| {
             let (party, keys) = self.gainer(access)?;
             (self.guard(access, keys) == Guard::None && !self.is_privileged(access)).then_some((access, party))
@@ -30,7 +30,7 @@ impl Machine<'_> {
 
     /// Who gets something from this write, in words, and the keys that chose them.
     fn gainer(&self, access: &Access) -> Option<(String, Keys)> {
-        let is_value = |(column, ..): &Column| VALUE.touches(column);
+        let is_value = |(column, ..): &Column| VALUE.touches(column) && !list!("time count percent").touches(column);
         let party = |(column, value, _): &Column| {
             let words = match &value.kind {
                 Kind::Field(record, field) => {
@@ -39,6 +39,7 @@ impl Machine<'_> {
                     (is_person || PARTY.touches(field) || list!("stripe").touches(field))
                         .then(|| format!("the {kind}'s `{field}`"))
                 }
+                Kind::Input(key) if VALUE.touches(key) || list!("fee").touches(key) => None,
                 Kind::Input(key) if PARTY.touches(key) || PARTY.touches(column) => Some(format!("`{key}`")),
                 _ => None,
             };

@@ -44,7 +44,7 @@ impl Machine<'_> {
             }
             (_, Kind::Foreign(_) | Kind::Template(_) | Kind::Unknown) if a.is_credential() => self.privilege(),
             (Kind::Input(key), Kind::Unknown | Kind::Foreign(_) | Kind::Field(..)) if is_a_proof(key) => {
-                self.privilege()
+                Value::check(self.knowing(Fact::Privileged), Paths::any())
             }
             // As in `user.id === process.env.ADMIN_ID`.
             (Kind::Actor(_), Kind::Foreign(setting)) if PRIVILEGED.touches(&setting.name) => self.privilege(),
@@ -109,9 +109,10 @@ impl Machine<'_> {
     }
 }
 
-/// A value that the server once gave out, so that whoever brings it back may go on.
+/// A value that the server once gave out, so that whoever brings it back may go on. Any caller can get a CSRF token.
 fn is_a_proof(key: &str) -> bool {
-    crate::words::parts(key).last().is_some_and(|it| list!("token otp secret signature").has(it))
+    crate::words::parts(key).last().is_some_and(|it| list!("token otp secret signature hash").has(it))
+        && !list!("csrf xsrf captcha recaptcha page sync content file").touches(key)
 }
 
 /// It tells only the checks that lie on both sides of it.

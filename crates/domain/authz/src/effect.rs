@@ -81,7 +81,7 @@ impl Machine<'_> {
             Guard::None if access.is_by_secret || self.met.is_a_machine() || is_loaded => Guard::Waived,
             guard => guard,
         };
-        let (keys, decided) = (self.related(access.keys), self.decided(access));
+        let (keys, decided) = (self.related(access, access.keys), self.decided(access));
         Effect {
             verb: access.verb,
             kind: access.kind.clone(),
@@ -99,8 +99,15 @@ impl Machine<'_> {
             is_certain: access.is_certain || is_named_for_its_id(access),
             changes: access.writes.iter().map(|(column, _, change)| (column.clone(), *change)).collect(),
             is_contribution: is_contribution(access),
-            claim: self.inputs.names(keys).find_map(|it| it.strip_prefix(CLAIMED)).map(Name::from),
+            claim: self.claim(keys),
         }
+    }
+
+    /// A header that names a user is proved if that user is looked up by a token as well.
+    fn claim(&self, keys: Keys) -> Option<Name> {
+        let header = self.inputs.names(keys).find_map(|it| it.strip_prefix(CLAIMED))?;
+        let proves = |it: &Access| it.keys.meets(keys) && it.filter.iter().any(|(_, value, _)| value.is_credential());
+        (!self.accesses.iter().any(proves)).then(|| header.into())
     }
 
     fn lookup(&self, Access { filter, kind, .. }: &Access) -> Lookup {
@@ -127,7 +134,7 @@ impl Machine<'_> {
             _ if list!("external").touches(column) => None,
             Kind::Input(key) if words::is_id(column) || (column.is_empty() && words::is_id(key)) => {
                 let own = || (access.verb != Verb::Create).then(|| access.kind.clone());
-                named_by(column).filter(|it| it != "slug").or_else(own)
+                named_by(column).or_else(own)
             }
             Kind::Input(key) if words::is_id(key) => named_by(key),
             Kind::Record(found) | Kind::Field(found, _) if self.is_chosen_id(value) => {

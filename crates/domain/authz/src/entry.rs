@@ -8,8 +8,10 @@ use crate::words::list;
 pub(crate) struct Entry {
     /// It is given a request. Any other is a function that some handler may call with the actor.
     pub is_served: bool,
-    /// `None` if it was not seen to be registered, so that there may be more middleware before it.
+    /// `None` if it was not seen to be registered.
     pub route: Option<Route>,
+    /// Middleware that was not run here may come before it.
+    pub is_behind_more: bool,
     /// It looks at who acts, or its middleware does.
     pub is_private: bool,
     /// As with `@Public()`.

@@ -1,5 +1,7 @@
 //! Evaluates expressions.
 
+use std::rc::Rc;
+
 use crate::Target;
 use crate::ir::{Constant, Expr, Name, Operator, Symbol};
 use crate::machine::Machine;
@@ -13,7 +15,7 @@ const MAX_ITEMS: usize = 256;
 
 const BUILTINS: List = list!(
     "array bigint boolean buffer console date error json map math number object promise reflect regexp response set string \
-     symbol typeerror url urlsearchparams weakmap crypto decodeuricomponent encodeuricomponent fetch isfinite isnan \
+     symbol typeerror url urlsearchparams weakmap weakset crypto decodeuricomponent encodeuricomponent fetch isfinite isnan \
      parsefloat parseint process queuemicrotask require setimmediate setinterval settimeout structuredclone",
 );
 
@@ -104,6 +106,7 @@ impl Machine<'_> {
 
     pub(crate) fn awaited(&mut self, value: Value) -> Value {
         let Kind::Promise(promise) = &value.kind else { return value };
+        self.unawaited.retain(|(tested, _)| !Rc::ptr_eq(tested, promise));
         self.paths = self.paths.and(&promise.0);
         promise.1.clone()
     }

@@ -80,7 +80,7 @@ impl Machine<'_> {
                 self.throw()
             }
             ("reject", _) if owner == "Promise" => self.throw(),
-            _ if words::always_throws(name) => self.throw(),
+            _ if self.is_a_refusal(name) => self.throw(),
             ("all", [Value { kind: Kind::Array(promises), .. }]) if owner == "Promise" => {
                 let before = self.paths.clone();
                 let values = promises.iter().map(|promise| self.awaited(promise.clone())).collect();
@@ -109,6 +109,7 @@ impl Machine<'_> {
                 self.send(reply);
                 Kind::Context.into()
             }
+            ("user" | "userId" | "userAsync", []) if owner == "Meteor" => self.actor(&"user".into()),
             ("getRawInput", []) => self.input("input"),
             ("readBody" | "getQuery" | "matchedData", [Value { kind: Kind::Context, .. }]) => self.input("body"),
             ("create", [context @ Value { kind: Kind::Context, .. }]) if owner.ends_with("Context") => context.clone(),

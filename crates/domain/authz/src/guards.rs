@@ -21,17 +21,17 @@ pub(crate) enum Guard {
 }
 
 impl Machine<'_> {
-    /// With those whose check would cover them.
-    pub(crate) fn related(&self, keys: Keys) -> Keys {
-        let heeded =
-            self.facts.iter().enumerate().filter(|(number, _)| (self.heeded | self.enforced) >> number & 1 == 1);
+    /// With those whose check would cover them at an access.
+    pub(crate) fn related(&self, access: &Access, keys: Keys) -> Keys {
+        let acted_on = self.heeded | self.enforced | access.paths.decided;
+        let heeded = self.facts.iter().enumerate().filter(|(number, _)| acted_on >> number & 1 == 1);
         let ties = heeded.filter_map(|(_, fact)| if let Fact::Tie(keys) = fact { Some(*keys) } else { None });
         self.inputs.with_related(keys, &ties.collect::<Vec<_>>())
     }
 
     /// How `keys` are guarded at an access.
     pub(crate) fn guard(&self, access: &Access, keys: Keys) -> Guard {
-        let related = self.related(keys);
+        let related = self.related(access, keys);
         let may_guard = |doubt: &Doubt| doubt.keys.is_empty() || doubt.keys.meets(related);
         let doubts = self.mask(|fact| matches!(fact, Fact::Doubt(it) if may_guard(&self.doubts[*it])));
         let is_doubtful = self.decided(access) & doubts != 0 || access.paths.all_have(doubts);
@@ -99,7 +99,7 @@ impl Machine<'_> {
     }
 
     fn is_only_doubtful(&self, access: &Access, doubt: &Place) -> bool {
-        match self.seen_guard(access, self.related(access.keys)) {
+        match self.seen_guard(access, self.related(access, access.keys)) {
             Guard::Is(place) => place == *doubt,
             seen => seen == Guard::None,
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use codegenie_types::RepoPath;
@@ -44,8 +45,8 @@ pub(crate) struct Machine<'a> {
     pub doubts: Vec<Doubt>,
     /// The calls that give a database something which the request chose, and are not understood.
     pub unknown_queries: Vec<(Place, Name)>,
-    /// Where the promise of a check was taken for its answer.
-    pub unawaited: Option<Place>,
+    /// The promises of checks that have been tested and not awaited since, and where.
+    pub unawaited: Vec<(Rc<(Paths, Value)>, Place)>,
     /// The access whose filter is being run as a function.
     pub predicate: Option<usize>,
     pub met: Met,
@@ -57,6 +58,8 @@ pub(crate) struct Machine<'a> {
     pub entered: Vec<Arc<Function>>,
     /// How many calls have had no body to follow.
     pub unseen_calls: usize,
+    /// Whether the call that ended last had one.
+    pub has_seen_last_call: bool,
     pub steps: usize,
     pub depth: usize,
     /// The line that is being run, and the last one that was in `handler`.
@@ -136,6 +139,8 @@ pub(crate) struct Exits {
     pub breaks: Paths,
     /// The checks on which some `return` or `break` has depended.
     pub decided: Facts,
+    /// Those that the branches which are open have tested.
+    pub open: Facts,
 }
 
 /// A call that may be a guard, and whose body cannot be seen.
@@ -171,7 +176,7 @@ impl<'a> Machine<'a> {
             accesses: Vec::new(),
             doubts: Vec::new(),
             unknown_queries: Vec::new(),
-            unawaited: None,
+            unawaited: Vec::new(),
             predicate: None,
             met: Met::default(),
             body: Body::default(),
@@ -180,6 +185,7 @@ impl<'a> Machine<'a> {
             stack: Vec::new(),
             entered: Vec::new(),
             unseen_calls: 0,
+            has_seen_last_call: false,
             steps: 0,
             depth: 0,
             line,

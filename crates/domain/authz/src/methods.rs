@@ -79,6 +79,13 @@ impl Machine<'_> {
         if SEARCHES.has(name) {
             self.note_if_unawaited(&result);
         }
+        // All are loaded, and only the actor's are kept.
+        if let (Kind::Record(access), "filter") = (&list.kind, name)
+            && result.lineage.has_actor
+            && self.keys(list).is_empty()
+        {
+            self.accesses[*access].scope = Some(self.here());
+        }
         match name {
             "some" | "every" => result.negated().negated(),
             _ if SEARCHES.has(name) => {
@@ -94,7 +101,7 @@ impl Machine<'_> {
     fn of_data(&mut self, receiver: &Value, name: &Name, arguments: &[Value]) -> Value {
         let (own, given) = (self.own_lineage(receiver), self.lineage_of_all(arguments));
         let is_actor = matches!(receiver.kind, Kind::Actor(_));
-        if crate::words::always_throws(name) {
+        if self.is_a_refusal(name) {
             self.throw()
         } else if (own.has_actor && !given.keys.is_empty()) || (given.has_actor && !own.keys.is_empty()) {
             let method = crate::value::Foreign::new(name, crate::value::Source::Injected);

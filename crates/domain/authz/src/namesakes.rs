@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use crate::ir::Method;
+use crate::calls::is_bookkeeping;
+use crate::ir::{Method, Name};
 use crate::machine::{Machine, Mode};
 use crate::queries::is_a_query;
 use crate::value::{Closure, Kind, Source, Value};
@@ -13,8 +14,29 @@ use crate::words;
 const MAX_NAMESAKES: usize = 64;
 
 impl Machine<'_> {
+    /// `None` if there is none. One that is given an id and does nothing with any record is taken for a stranger.
+    pub(crate) fn call_namesake(
+        &mut self,
+        receiver: &Value,
+        owner: &str,
+        name: &Name,
+        arguments: &[Value],
+    ) -> Option<Value> {
+        let namesake = self.namesake(receiver, owner, name, arguments)?;
+        if is_bookkeeping(owner, name, arguments) {
+            return Some(Value::default());
+        }
+        let (paths, noted) = (self.paths.clone(), (self.accesses.len(), self.facts.len()));
+        let result = self.follow(&namesake, name, arguments);
+        if noted == (self.accesses.len(), self.facts.len()) && arguments.iter().any(|it| self.is_chosen_id(it)) {
+            self.paths = paths;
+            return None;
+        }
+        Some(result)
+    }
+
     /// The project's one method that `owner.name(…)` can mean. Its owner is named alike, or its name has several words.
-    pub(crate) fn namesake(&mut self, receiver: &Value, owner: &str, name: &str, arguments: &[Value]) -> Option<Value> {
+    fn namesake(&mut self, receiver: &Value, owner: &str, name: &str, arguments: &[Value]) -> Option<Closure> {
         let all = self.project.methods(name);
         // What is given a callback is best taken to run it.
         let is_wanted = self.mode != Mode::Loading && !is_a_query(name) && !arguments.iter().any(Value::is_closure);
@@ -41,6 +63,6 @@ impl Machine<'_> {
             _ => false,
         };
         let (function, this) = (method.function.clone(), is_this.then(|| receiver.clone()));
-        Some(Kind::Closure(Closure { function, frame: self.top(module), this, is_wrapped: false }.into()).into())
+        Some(Closure { function, frame: self.top(module), this, is_wrapped: false })
     }
 }

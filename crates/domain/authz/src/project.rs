@@ -3,8 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use codegenie_types::RepoPath;
+
 use crate::Modules;
 use crate::ir::{Class, Expr, Method, Module, Name, Symbol};
+use crate::words::list;
 
 type Defined<'a> = (&'a Arc<Module>, Symbol, &'a Arc<Class>);
 
@@ -15,11 +18,17 @@ pub(crate) struct Project<'a> {
     methods: HashMap<&'a str, Vec<(&'a Arc<Module>, &'a Method)>>,
     /// Those that the project sets itself, as a Next.js middleware does.
     headers: Vec<&'a Name>,
+    /// The folders in which Next.js runs a `middleware.ts` before any route.
+    behind_middleware: Vec<RepoPath>,
 }
 
 impl<'a> Project<'a> {
     pub(crate) fn new(files: &'a [Arc<Module>], modules: &'a dyn Modules) -> Self {
-        let mut project = Self { modules, classes: HashMap::new(), methods: HashMap::new(), headers: Vec::new() };
+        let is_middleware =
+            |it: &&Arc<Module>| ["middleware.ts", "middleware.js", "proxy.ts"].contains(&it.path.name());
+        let behind_middleware = files.iter().filter(is_middleware).filter_map(|it| it.path.parent()).collect();
+        let mut project =
+            Self { modules, classes: HashMap::new(), methods: HashMap::new(), headers: Vec::new(), behind_middleware };
         for module in files {
             let mut definitions: Vec<_> = module.definitions.iter().collect();
             definitions.sort_by_key(|(symbol, _)| symbol.0);
@@ -28,7 +37,8 @@ impl<'a> Project<'a> {
                 let known = project.classes.entry(class.name.to_lowercase()).or_insert(Some((module, *symbol, class)));
                 *known = known.filter(|(.., first)| Arc::ptr_eq(first, class));
             }
-            for method in &module.methods {
+            let is_a_double = list!("test spec mock fixture").touches(module.path.as_str());
+            for method in module.methods.iter().filter(|_| !is_a_double) {
                 project.methods.entry(&method.name).or_default().push((module, method));
             }
             let setters =
@@ -46,6 +56,10 @@ impl<'a> Project<'a> {
 
     pub(crate) fn methods(&self, name: &str) -> &[(&'a Arc<Module>, &'a Method)] {
         self.methods.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn is_behind_middleware(&self, module: &Module) -> bool {
+        self.behind_middleware.iter().any(|folder| module.path.below(folder).is_some())
     }
 
     pub(crate) fn sets_header(&self, name: &str) -> bool {

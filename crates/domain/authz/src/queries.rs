@@ -70,8 +70,8 @@ impl Machine<'_> {
             _ => true,
         };
         // A table may be called `forms` or `notifications` too.
-        let is_messaging =
-            list!("pubsub bus broker publisher channel").touches(&callee.owner) && &*callee.name == "publish";
+        let is_messaging = list!("pubsub bus broker publisher channel qstash").touches(&callee.owner)
+            && callee.name.starts_with("publish");
         let is_incidental = || is_messaging || INCIDENTAL.touches(&callee.owner) || INCIDENTAL.touches(&callee.name);
         if !is_store || (!self.is_surely_query(callee, arguments) && is_incidental()) {
             return None;
@@ -91,8 +91,9 @@ impl Machine<'_> {
         if is_function && arguments.iter().any(|it| matches!(it.kind, Kind::Actor(_) | Kind::Context)) {
             return None;
         }
-        let named = |noun: String| Some(noun).filter(|noun| !noun.is_empty() && !HANDLE.has(noun));
-        let owner = named(words::noun(&callee.owner)).filter(|_| !HANDLE.has(&callee.owner));
+        let named = |noun: String| Some(noun).filter(|noun| noun.len() > 1 && !HANDLE.has(noun));
+        let owner =
+            named(words::noun(&callee.owner)).filter(|_| !HANDLE.has(&callee.owner) && &*callee.owner != "this");
         let table = arguments.first().and_then(|it| self.name_of(it)).filter(|_| owner.is_none());
         let of_record = arguments.first().and_then(|it| match &it.kind {
             Kind::Record(access) => Some(self.accesses[*access].kind.clone()),

@@ -40,11 +40,12 @@ impl Machine<'_> {
         let is_yes_or_no = match &answer.kind {
             Kind::OneOf(all) => all.iter().all(|(_, it)| matches!(it, Constant::Bool(_))),
             Kind::Unknown => answer.when.is_some(),
+            Kind::Record(_) => true,
             _ => false,
         };
         let is_a_check = answer.lineage.checks | test.lineage.checks != 0;
-        if is_yes_or_no && is_a_check && self.stage != Stage::Assembly && self.unawaited.is_none() {
-            self.unawaited = Some(self.site.clone());
+        if is_yes_or_no && is_a_check && self.stage != Stage::Assembly {
+            self.unawaited.push((promise.clone(), self.site.clone()));
         }
     }
 }

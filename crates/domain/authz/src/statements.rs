@@ -4,13 +4,15 @@ use crate::ir::{Expr, Stmt};
 use crate::machine::{Machine, Mode};
 use crate::paths::{Fact, Paths};
 use crate::value::{Kind, Value};
-use crate::words::{self, list};
+use crate::words::{self, PERMITS, list};
 
 /// Whether it is a call such as `await requireOwner(…)`, which by its name throws if the answer is no.
 fn insists(expr: &Expr) -> bool {
     let Expr::Call(call) = (if let Expr::Await(inner) = expr { inner } else { expr }) else { return false };
-    let verb = call.callee.name().and_then(|it| words::parts(it).next());
-    verb.is_some_and(|it| list!("check assert ensure require enforce validate verify authorize throw").has(it))
+    let Some(name) = call.callee.name() else { return false };
+    let demands = |verb| list!("check assert ensure require enforce validate verify authorize throw").has(verb);
+    words::parts(name).next().is_some_and(demands)
+        && (PERMITS.touches(name) || list!("member membership").touches(name))
 }
 
 impl Machine<'_> {
@@ -28,9 +30,8 @@ impl Machine<'_> {
         match statement {
             Stmt::Expr(expr) => {
                 // A call whose result is dropped can guard only by throwing, which an unseen one may do.
-                let unseen_calls = self.unseen_calls;
                 let checks = self.evaluate(expr).lineage.checks;
-                if self.unseen_calls == unseen_calls + 1 && insists(expr) {
+                if !self.has_seen_last_call && insists(expr) {
                     self.enforce(checks);
                 }
                 if checks != 0 {

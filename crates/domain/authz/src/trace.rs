@@ -13,7 +13,7 @@ use crate::ir::Function;
 use crate::machine::Machine;
 use crate::paths::Fact;
 use crate::value::Kind;
-use crate::words::{self, FOR_ANYONE, List, PARTY, TENANT, list};
+use crate::words::{self, List, PARTY, TENANT, list};
 
 pub(crate) struct Trace {
     /// Such as `DELETE /orders/:id`.
@@ -25,6 +25,8 @@ pub(crate) struct Trace {
     pub check: Option<Place>,
     /// The kinds of record that it creates for the actor, or looks up as the actor's.
     pub owned: Vec<(String, Place)>,
+    /// Those of them that it returns only to their owner.
+    pub private: Vec<(String, Place)>,
     /// The kinds of record of which it returns all that there are.
     pub listed: Vec<(String, Place)>,
     pub writes: bool,
@@ -51,14 +53,8 @@ impl Trace {
         }
     }
 
-    /// It is for those who run the service, who may reach any record.
-    pub(crate) fn is_for_staff(&self) -> bool {
-        is_named(list!("admin internal mod cron"), &self.name, &self.place)
-    }
-
-    /// It is for someone who has not signed in.
-    pub(crate) fn is_named_public(&self) -> bool {
-        self.entry.is_marked_public || is_named(FOR_ANYONE, &self.name, &self.place)
+    pub(crate) fn is_named(&self, words: List) -> bool {
+        is_named(words, &self.name, &self.place)
     }
 }
 
@@ -76,7 +72,7 @@ impl Machine<'_> {
         let written = || real.iter().copied().filter(is_write);
         let writes = written().any(|it| !it.is_in_middleware);
         let is_written = |kind: &Option<String>| kind.as_ref().is_none_or(|kind| written().any(|it| it.kind == *kind));
-        let effects = self.effects(&real, writes, is_named(list!("admin"), &name, &place));
+        let effects = self.effects(&real, writes, is_named(list!("admin cron"), &name, &place));
         let kind_and_place = |it: &&Access| (it.kind.clone(), it.place.clone());
 
         let mut unresolved: Vec<_> = (0..self.doubts.len()).filter_map(|it| self.unresolved(it, &real)).collect();
@@ -86,14 +82,16 @@ impl Machine<'_> {
         if self.is_exhausted() && (self.met.actor || writes) {
             unresolved.push(place.unresolved(&name, "the handler is too large to follow to its end".to_owned()));
         }
+        let owned = || real.iter().filter(|it| self.names_its_owner(it));
         Trace {
             check: self.some_check(&effects),
-            owned: real.iter().filter(|it| self.names_its_owner(it)).map(kind_and_place).collect(),
+            owned: owned().map(kind_and_place).collect(),
+            private: owned().filter(|it| it.verb == Verb::Send).map(kind_and_place).collect(),
             listed: real.iter().filter(|it| !writes && sends_all(it)).map(kind_and_place).collect(),
             writes_own: entry.body.users_own.iter().any(is_written),
             takes_a_secret: self.met.has_used_header || real.iter().any(|it| it.is_by_secret),
             collision: self.collision(&name, &real),
-            unawaited: self.unawaited,
+            unawaited: self.unawaited.into_iter().next().map(|(_, place)| place),
             entered: self.entered,
             files: self.tops.into_keys().collect(),
             name,
@@ -132,8 +130,9 @@ impl Machine<'_> {
 
 /// Only the size of a page, an order or a state narrows what it found.
 fn sends_all(access: &Access) -> bool {
+    const PUBLIC: List = list!("public published visibility");
     let chooses_nothing = |(column, value, _): &Column| match value.kind {
-        Kind::Constant(_) => !list!("public published visibility").touches(column),
+        Kind::Constant(_) => !PUBLIC.touches(column) && !value.text().is_some_and(|it| PUBLIC.touches(it)),
         _ => list!("take skip limit offset page").has(column),
     };
     let is_unchecked = access.scope.is_none() && access.paths.decided == 0;

@@ -98,13 +98,8 @@ pub(crate) const AUTHENTICATES: List = list!(
 );
 /// In the name of a middleware that asks who the caller is, and no more.
 pub(crate) const SIGNS_IN: List = list!(
-    "auth authenticate authenticated authentication authed login logged jwt session token protect protected passport"
-);
-/// In the name of a route for someone who has not signed in.
-pub(crate) const FOR_ANYONE: List = list!(
-    "public auth login logout signin signup sign register registration password reset forgot verify verification \
-     confirm activate oauth oidc sso saml callback webhook hook invite invitation unsubscribe subscribe share shared embed \
-     setup onboard onboarding install track collect event telemetry cron internal client widget guest anonymous test dev",
+    "auth authenticate authenticated authentication authed login logged signin signed secured jwt session token protect \
+     protected passport",
 );
 /// In the name of what asks whether the caller may.
 pub(crate) const GUARDING: List = list!(
@@ -169,12 +164,7 @@ pub(crate) fn noun(name: &str) -> String {
 
 /// `post` for `body.postId`.
 pub(crate) fn named_by(id: &str) -> Option<String> {
-    id.rsplit('.').next().map(noun).filter(|it| !it.is_empty())
-}
-
-/// `throwPermissionError`, and not `throwIfForbidden`.
-pub(crate) fn always_throws(name: &str) -> bool {
-    name.starts_with("throw") && name.ends_with("Error") && !list!("if unless on").touches(name)
+    id.rsplit('.').next().map(noun).filter(|it| !it.is_empty() && it != "slug")
 }
 
 /// Whoever knows it for a record has been let in by other means. The id of a token is no token.

@@ -38,8 +38,8 @@ impl Lowering<'_> {
                 out.push(Stmt::Try(block, handler));
                 return out.extend(it.finalizer.iter().flat_map(|it| self.block(&it.body)));
             }
-            Statement::ForOfStatement(it) => self.each(&it.left, &it.right, &it.body),
-            Statement::ForInStatement(it) => self.each(&it.left, &it.right, &it.body),
+            Statement::ForOfStatement(it) => self.each(&it.left, &it.right, &it.body, it.r#await),
+            Statement::ForInStatement(it) => self.each(&it.left, &it.right, &it.body, false),
             Statement::ForStatement(it) => {
                 if let Some(ast::ForStatementInit::VariableDeclaration(variables)) = &it.init {
                     self.variables(variables, Some(&Expr::UNKNOWN), out);
@@ -62,9 +62,10 @@ impl Lowering<'_> {
         out.push(lowered);
     }
 
-    fn each(&mut self, left: &ast::ForStatementLeft, right: &ast::Expression, body: &Statement) -> Stmt {
+    fn each(&mut self, left: &ast::ForStatementLeft, right: &ast::Expression, body: &Statement, awaits: bool) -> Stmt {
         let mut out = Vec::new();
         let item = Expr::Index([self.expression(right), Expr::UNKNOWN].into());
+        let item = if awaits { Expr::Await(item.into()) } else { item };
         if let ast::ForStatementLeft::VariableDeclaration(variables) = left {
             self.variables(variables, Some(&item), &mut out);
         }

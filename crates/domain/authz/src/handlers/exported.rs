@@ -165,7 +165,8 @@ fn run(project: &Project, module: &Arc<Module>, expr: &Expr, candidate: &Candida
         only.given = Given::Arguments(function.parameters.iter().map(argument).collect());
     }
     let route = METHODS.contains(&&**name).then(|| Route::of(name));
-    let entry = Entry { is_served: candidate.is_served(module), route, ..machine.serve(&steps) };
+    let is_behind_more = project.is_behind_middleware(module);
+    let entry = Entry { is_served: candidate.is_served(module), route, is_behind_more, ..machine.serve(&steps) };
     let name = match (&**name, &function.name) {
         ("default", None) => format!("the handler on line {}", place.1),
         ("default", Some(own)) => format!("`{own}`"),

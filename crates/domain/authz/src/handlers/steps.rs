@@ -61,8 +61,9 @@ impl Machine<'_> {
             } else if let Expr::Object(options) = argument {
                 // The project's own router enforces `{permission: EDIT}` somewhere out of sight.
                 let is_asked = |(key, value): &&(Name, Expr)| {
-                    list!("permission permissions role roles").has(key)
-                        && !value.name().is_some_and(|it| list!("none").has(it))
+                    let is_none = value.name().or(value.text()).is_some_and(|it| list!("none").has(it));
+                    let is_empty = matches!(value, Expr::Array(all) if all.is_empty());
+                    list!("permission permissions role roles").has(key) && !is_none && !is_empty
                 };
                 steps.extend(
                     options.iter().filter(is_asked).map(|(key, _)| Step::new(key, Value::default(), Given::Request)),
@@ -135,7 +136,8 @@ impl Machine<'_> {
         let asks_for_a_role = roles & self.paths.decided & self.tested != 0;
         let is_unseen = !step.function.is_closure();
         let is_a_packages = step.function.package().is_some();
-        let signs_in = SIGNS_IN.touches(&step.name) && !list!("optional").touches(&step.name);
+        let names_a_caller = SIGNS_IN.touches(&step.name) || (is_a_packages && list!("user key").touches(&step.name));
+        let signs_in = names_a_caller && !list!("optional").touches(&step.name);
         let is_named_so = PERMITS.touches(&step.name) && !list!("token log").touches(&step.name);
         let middleware = Middleware { name: step.name.clone(), has_arguments: step.has_arguments };
         if asks_for_a_role || (is_named_so && !is_a_packages && (is_unseen || self.met.actor)) {

@@ -6,7 +6,7 @@ use crate::access::Verb;
 use crate::effect::Effect;
 use crate::guards::Guard;
 use crate::trace::Trace;
-use crate::words::PERMITS;
+use crate::words::{PERMITS, SIGNS_IN};
 
 /// How many handlers check an id of some kind of record, and how many do not.
 #[derive(Default, Clone, Copy)]
@@ -15,7 +15,9 @@ struct Tally {
     open: usize,
 }
 
-pub(super) struct Customs<'a>(HashMap<&'a str, Tally>);
+/// By the kind of record, and by whether only the handlers that alter it are counted. That anyone may read a record does
+/// not show that anyone may change it.
+pub(super) struct Customs<'a>(HashMap<(&'a str, bool), Tally>);
 
 impl<'a> Customs<'a> {
     pub(super) fn of(all: &'a [Trace]) -> Self {
@@ -24,11 +26,13 @@ impl<'a> Customs<'a> {
             let mut is_checked = HashMap::<_, bool>::new();
             for effect in trace.effects.iter().filter(|it| !it.caller.is_privileged) {
                 if let (Some(subject), Guard::Is(_) | Guard::None) = (&effect.subject, &effect.guard) {
-                    *is_checked.entry(&**subject).or_default() |= effect.guard != Guard::None;
+                    for alters in [false, effect.alters()] {
+                        *is_checked.entry((&**subject, alters)).or_default() |= effect.guard != Guard::None;
+                    }
                 }
             }
-            for (subject, is_checked) in is_checked {
-                let tally = tallies.entry(subject).or_default();
+            for (key, is_checked) in is_checked {
+                let tally = tallies.entry(key).or_default();
                 *(if is_checked { &mut tally.checking } else { &mut tally.open }) += 1;
             }
         }
@@ -37,7 +41,7 @@ impl<'a> Customs<'a> {
 
     /// Whether this project usually leaves such an id unchecked.
     pub(super) fn allow(&self, trace: &Trace, effect: &Effect) -> bool {
-        let tally = effect.subject.as_deref().and_then(|it| self.0.get(it));
+        let tally = effect.subject.as_deref().and_then(|it| self.0.get(&(it, effect.alters())));
         let Tally { checking, open } = tally.copied().unwrap_or_default();
         let is_shared_by_all = open >= 15 && open > 2 * checking;
         let is_left_to_permissions = !trace.entry.permissions.is_empty() && open >= 4 && open > checking;
@@ -47,7 +51,7 @@ impl<'a> Customs<'a> {
     }
 }
 
-/// Middleware that half of all routes run only signs the caller in, whatever roles it looks at on the way.
+/// Middleware that is named for signing in, and that half of all routes run, does no more, whatever roles it looks at.
 pub(crate) fn discount_signing_in(traces: &mut [Trace]) {
     let routes: Vec<_> = traces.iter().map(|it| &it.entry).filter(|it| it.is_private && it.route.is_some()).collect();
     let mut counts = HashMap::<_, usize>::new();
@@ -55,7 +59,8 @@ pub(crate) fn discount_signing_in(traces: &mut [Trace]) {
         *counts.entry(permission.clone()).or_default() += 1;
     }
     let least = routes.len().div_ceil(2).max(20);
-    counts.retain(|it, count| *count >= least && !it.has_arguments && !PERMITS.touches(&it.name));
+    let only_signs_in = |name: &str| SIGNS_IN.touches(name) && !PERMITS.touches(name);
+    counts.retain(|it, count| *count >= least && !it.has_arguments && only_signs_in(&it.name));
     for Trace { entry, effects, .. } in traces.iter_mut().filter(|it| !it.entry.permissions.is_empty()) {
         entry.permissions.retain(|it| !counts.contains_key(it));
         if entry.permissions.is_empty() && !entry.body.tests_a_role {

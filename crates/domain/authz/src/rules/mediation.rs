@@ -85,7 +85,9 @@ impl<'a> Siblings<'a> {
 /// A role or a permission that a sibling does not ask for may stand in for its guard. One that it asks for as well
 /// plainly does not.
 pub(super) fn asks_more((trace, effect): (&Trace, &Effect), (sibling, guarded): (&Trace, &Effect)) -> bool {
-    (effect.caller.is_privileged && !(guarded.caller.is_privileged && guarded.is_scoped))
+    // An administrator of one team is none of another, if the routes beside this one say so.
+    let is_a_teams_admin = guarded.caller.is_privileged && guarded.is_scoped && sibling.place.0 == trace.place.0;
+    (effect.caller.is_privileged && !is_a_teams_admin)
         || (effect.caller.is_permitted && !guarded.caller.is_permitted)
         || trace.entry.permissions.iter().any(|it| !sibling.entry.permissions.contains(it))
 }

@@ -24,7 +24,7 @@ type Rule<'a> = &'a dyn Fn(&Trace, &Effect) -> Option<GateFinding>;
 /// Those of the `own` handlers, which are among `all`.
 pub(crate) fn findings(own: &[&Trace], all: &[Trace]) -> Vec<GateFinding> {
     let (siblings, owners) = (mediation::Siblings::of(all), ownership::Owners::of(all));
-    let customs = custom::Customs::of(all);
+    let (customs, sign_ins) = (custom::Customs::of(all), sign_in::SignIns::of(all));
     // An id that is left unchecked is one fault, so it gets one finding: that of the rule with the most to show.
     let rules: [Rule; 4] = [
         &identity::finding,
@@ -34,7 +34,7 @@ pub(crate) fn findings(own: &[&Trace], all: &[Trace]) -> Vec<GateFinding> {
     ];
     let mut findings = Vec::new();
     for trace in own {
-        let is_meant = |it: &Effect| it.claim.is_none() && (trace.is_for_staff() || customs.allow(trace, it));
+        let is_meant = |it: &Effect| it.claim.is_none() && customs.allow(trace, it);
         let is_open = |it: &&Effect| it.is_inverted() || (it.guard == Guard::None && !is_meant(it));
         let mut open: Vec<_> = trace.effects.iter().filter(is_open).collect();
         open.sort_by_key(|it| Reverse(wording::severity(it)));
@@ -49,7 +49,7 @@ pub(crate) fn findings(own: &[&Trace], all: &[Trace]) -> Vec<GateFinding> {
             let of_the_handler = siblings
                 .too_wide(trace)
                 .or_else(|| permission::finding(trace, all))
-                .or_else(|| sign_in::finding(trace, all))
+                .or_else(|| sign_ins.finding(trace))
                 .or_else(|| owners.unfiltered(trace));
             findings.extend(of_the_handler);
         }

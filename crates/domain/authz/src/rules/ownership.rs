@@ -22,13 +22,16 @@ pub(super) struct Owners<'a> {
     checked: BTreeMap<&'a str, Vec<(&'a Trace, &'a Effect, &'a Place)>>,
     /// Where each kind is created for the actor, or looked up as the actor's.
     owned: HashMap<&'a str, &'a Place>,
+    /// Where each kind is returned only to its owner.
+    private: HashMap<&'a str, &'a Place>,
     /// How many handlers check an id, and how many take one.
     habit: (usize, usize),
 }
 
 impl<'a> Owners<'a> {
     pub(super) fn of(all: &'a [Trace]) -> Self {
-        let mut owners = Self { checked: BTreeMap::new(), owned: HashMap::new(), habit: (0, 0) };
+        let mut owners =
+            Self { checked: BTreeMap::new(), owned: HashMap::new(), private: HashMap::new(), habit: (0, 0) };
         for trace in all.iter().filter(|it| it.entry.is_served) {
             for effect in &trace.effects {
                 if let (Guard::Is(guard), Some(subject)) = (&effect.guard, &effect.subject) {
@@ -37,6 +40,9 @@ impl<'a> Owners<'a> {
             }
             for (kind, place) in &trace.owned {
                 owners.owned.entry(kind).or_insert(place);
+            }
+            for (kind, place) in &trace.private {
+                owners.private.entry(kind).or_insert(place);
             }
             if trace.entry.is_private && trace.effects.iter().any(|it| it.subject.is_some()) {
                 owners.habit = (owners.habit.0 + usize::from(trace.check.is_some()), owners.habit.1 + 1);
@@ -55,8 +61,8 @@ impl<'a> Owners<'a> {
             let is_telling = effect.alters() || !other.writes || trace.check.is_some() || guarded.verb == Verb::Refer;
             // That a list may be filtered by any `labelId` does not show that labels have owners.
             let is_of_that_record = effect.verb != Verb::Refer || guarded.lookup != Lookup::Other;
-            let is_alike = !std::ptr::eq(*other, trace) && !asks_more((trace, effect), (other, guarded));
-            is_telling && is_of_that_record && is_alike
+            let is_a_peer = !std::ptr::eq(*other, trace) && !asks_more((trace, effect), (other, guarded));
+            is_telling && is_of_that_record && is_a_peer
         };
         let checked = self.checked.iter().filter(|(it, _)| is_alike(it)).flat_map(|(_, all)| all).find(shows);
         let owned = || self.owned.get(subject).copied().filter(|_| effect.alters() && asks_nothing(trace, effect));
@@ -73,7 +79,7 @@ impl<'a> Owners<'a> {
             return None;
         }
         let (kind, place, owned) =
-            trace.listed.iter().find_map(|(kind, at)| Some((kind, at, self.owned.get(&**kind)?)))?;
+            trace.listed.iter().find_map(|(kind, at)| Some((kind, at, self.private.get(&**kind)?)))?;
         let message =
             format!("{} lists every `{kind}`, whoever's it is. Each has an owner, as {owned} shows.", trace.name);
         let mut finding = place.finding(Rule::UncheckedRecord, Severity::Moderate, message);

@@ -8,7 +8,7 @@ use crate::effect::Effect;
 pub(super) fn describe(Effect { verb, kind, .. }: &Effect) -> String {
     match verb {
         Verb::Pay => format!("calls `{kind}` on a record that the request chose"),
-        Verb::Create => format!("creates a `{kind}` for a record that the request chose"),
+        Verb::Create => format!("creates a new `{kind}` for a record that the request chose"),
         Verb::Delete => format!("deletes the `{kind}` that the request chose"),
         Verb::Update => format!("changes the `{kind}` that the request chose"),
         Verb::Send => format!("returns the `{kind}` that the request chose"),
