@@ -26,7 +26,7 @@ pub fn parts(name: &str) -> impl Iterator<Item = &str> {
 #[derive(Clone, Copy)]
 pub(crate) struct List {
     text: &'static str,
-    /// A bit for each word, which rules most names out at once. The oracle spends much of its time here.
+    /// Two bits for each word, which rule most names out at once. The oracle spends much of its time here.
     marks: u128,
 }
 
@@ -39,7 +39,12 @@ pub(crate) use list;
 
 const fn mark(word: &[u8]) -> u128 {
     let (Some(first), Some(last)) = (word.first(), word.last()) else { return 0 };
-    1 << (((*first | 0x20) as usize * 7 + (*last | 0x20) as usize * 31 + word.len() * 13) % 128)
+    let (first, middle, last) = (lower(*first), lower(word[word.len() / 2]), lower(*last));
+    1 << ((first * 7 + last * 31 + word.len() * 13) % 128) | 1 << ((first * 29 + middle * 11 + word.len()) % 128)
+}
+
+const fn lower(letter: u8) -> usize {
+    letter.to_ascii_lowercase() as usize
 }
 
 impl List {
@@ -68,7 +73,8 @@ impl List {
     }
 
     fn has_word(self, word: &str) -> bool {
-        self.marks & mark(word.as_bytes()) != 0 && self.text.split(' ').any(|own| own.eq_ignore_ascii_case(word))
+        let (word, mut words) = (word.as_bytes(), self.text.as_bytes().split(|it| *it == b' '));
+        mark(word) & !self.marks == 0 && words.any(|own| own.eq_ignore_ascii_case(word))
     }
 }
 
@@ -191,6 +197,15 @@ pub(crate) fn ends_in_id(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_list_has_each_of_its_words_in_any_letter_case_and_no_part_of_one() {
+        for list in [CONTEXT, ACTOR, GUARDING, INCIDENTAL] {
+            assert!(list.text.split(' ').all(|word| list.has(word) && list.has(&word.to_uppercase())));
+            assert!(!list.has("") && !list.has("_"));
+        }
+        assert!(ACTOR.has("current_user") && !ACTOR.has("current") && !ACTOR.has("user userid"));
+    }
 
     #[test]
     fn one_kind_has_many_spellings() {
