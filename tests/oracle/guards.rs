@@ -146,6 +146,10 @@ fn an_unseen_call_guards_by_throwing_only_if_it_is_named_so() {
             "if (req.query.token !== createHmac('sha256', KEY).update(req.params.id).digest()) return res.sendStatus(403);",
             "",
         ),
+        ("const deny = () => throwPermissionError(); if (!req.permissions.canDelete()) deny();", ""),
+        ("const demand = () => { if (req.permissions.canDelete()) return; throwPermissionError(); }; demand();", ""),
+        ("if (!req.permissions.canDelete()) req.errors.throwIfValidationError(req.body);", "//! missing_mediation"),
+        ("if (req.body.commitHash !== (await git.head())) return res.sendStatus(409);", "//! missing_mediation"),
         ("await req.hasPermission('notes');", "//! missing_mediation"),
         ("await req.validateInput(req.user, req.params.id);", "//! missing_mediation"),
         ("req.errors.throwValidationError(req.body);", "//! missing_mediation"),
@@ -156,6 +160,15 @@ fn an_unseen_call_guards_by_throwing_only_if_it_is_named_so() {
         review_one(&beside_a_guarded_route(&format!(
             "{call}\nawait db.note.delete({{ where: {{ id: req.params.id }} }}); {mark}"
         )));
+    }
+}
+
+#[test]
+fn a_check_of_another_record_is_no_role_even_in_a_path_for_administrators() {
+    for path in ["admin", "cron-jobs"] {
+        let body = "await db.team.findFirstOrThrow({ where: { id: req.body.teamId, ownerId: req.user.id } });
+            await db.note.delete({ where: { id: req.params.id } }); //! missing_mediation";
+        review_one(&beside_a_guarded_route(body).replace("delete('/", &format!("delete('/{path}/")));
     }
 }
 

@@ -102,6 +102,12 @@ fn a_list_of_everyones_records_is_flagged() {
         app.get('/gallery', requireAuth, (req) => db.image.findMany({ where: { isPublic: true } }));
         app.get('/shown', requireAuth, (req) => db.image.findMany({ where: { status: 'PUBLISHED' } }));
         app.get('/sifted', async (req) => (await db.image.findMany({})).filter((it) => it.userId === req.user.id));
+        app.get('/others', async (req) => (await db.image.findMany({})).filter((it) => it.userId !== req.user.id)); //! unchecked_record
+        app.get('/counted', async (req, res) => {
+          const all = await db.image.findMany({});
+          console.log(all.filter((it) => it.userId === req.user.id).length);
+          res.json(all); //! unchecked_record
+        });
         app.post('/tags', (req) => db.tag.create({ data: { userId: req.user.id } }));
         app.get('/tags', requireAuth, (req) => db.tag.findMany({ take: 10 }));",
     )
@@ -132,7 +138,9 @@ fn a_next_route_may_be_signed_in_by_its_middleware_file() {
     let flagged = format!("{route} //! missing_permission");
     let middleware = "export default withAuth({});";
     review(&[("a.ts", &private), ("app/jobs/route.ts", route), ("middleware.ts", middleware)]);
-    review(&[("a.ts", &private), ("app/jobs/route.ts", &flagged), ("lib/middleware.ts", middleware)]);
+    for never_run in ["lib/middleware.ts", "app/middleware.ts", "app/jobs/proxy.ts"] {
+        review(&[("a.ts", &private), ("app/jobs/route.ts", &flagged), (never_run, middleware)]);
+    }
 }
 
 #[test]
@@ -149,6 +157,7 @@ fn a_check_that_is_not_awaited_is_flagged_where_it_is_tested() {
     for test in [
         "if (!isMember(req.user, req.params.id)) return res.sendStatus(403);",
         "res.json(isMember(req.user, req.params.id) ? 'in' : 'out');",
+        "if (!db.member.findFirst({ where: { userId: req.user.id, teamId: req.params.id } })) return res.sendStatus(403);",
         "res.json(req.body.ids.filter(async (id) => await isMember(req.user, id)));",
     ] {
         review_test(test, "//! unawaited_check");

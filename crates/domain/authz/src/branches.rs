@@ -8,6 +8,7 @@ use crate::ir::{Constant, Expr, Name};
 use crate::machine::{Machine, Slot};
 use crate::paths::{Fact, Facts, Paths};
 use crate::value::{Kind, Value};
+use crate::words::list;
 
 struct Arm {
     paths: Paths,
@@ -111,9 +112,12 @@ impl Machine<'_> {
         Value::nothing()
     }
 
-    /// Whether an unseen call is one such as `if (!allowed) throwPermissionError()`. Without the `if`, it decides for itself.
+    /// Whether an unseen call always throws. Outside the branch of a check, `throwValidationError(body)` decides for itself.
     pub(crate) fn is_a_refusal(&self, name: &str) -> bool {
-        self.exits.open != 0 && name.starts_with("throw") && name.ends_with("Error")
+        name.starts_with("throw")
+            && name.ends_with("Error")
+            && !list!("if unless on").touches(name)
+            && (self.exits.open != 0 || list!("permission forbidden unauthorized authorization").touches(name))
     }
 
     /// One value for several, which remembers on which paths it is truthy. `checks` chose among them.

@@ -67,6 +67,10 @@ impl Machine<'_> {
                 }
                 Value::check(self.knowing(Fact::Is(keys, here.clone())), self.knowing(Fact::IsNot(keys, here)))
             }
+            // No record that the request chose, so this guards nothing. It tells which of a list a filter keeps.
+            (Kind::Actor(_), Kind::Field(..)) if self.is_actor(a) && self.keys(b).is_empty() => {
+                Value::test(Paths::any(), self.knowing(Fact::IsNot(self.keys(b), self.here())))
+            }
             _ if !self.keys(a).is_empty() && !self.keys(b).is_empty() => self.two_parties(a, b),
             _ => return None,
         })
@@ -111,7 +115,7 @@ impl Machine<'_> {
 
 /// A value that the server once gave out, so that whoever brings it back may go on. Any caller can get a CSRF token.
 fn is_a_proof(key: &str) -> bool {
-    crate::words::parts(key).last().is_some_and(|it| list!("token otp secret signature hash").has(it))
+    crate::words::parts(key).last().is_some_and(|it| list!("token otp secret signature").has(it))
         && !list!("csrf xsrf captcha recaptcha page sync content file").touches(key)
 }
 

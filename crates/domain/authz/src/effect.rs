@@ -73,7 +73,7 @@ impl Machine<'_> {
         !access.keys.is_empty() && !access.is_bookkeeping() && (access.is_certain || chooses.iter().any(is_by_id))
     }
 
-    /// In a part of the server that `is_for_admins`, any check that fails the request is taken to be for that role.
+    /// In a part of the server that `is_for_admins`, a check that is of no record is taken to be for that role.
     pub(crate) fn effect(&self, access: &Access, is_for_admins: bool) -> Effect {
         // What middleware loads is judged by what the handler does with it.
         let is_loaded = access.is_in_middleware && access.verb == Verb::Read;
@@ -82,6 +82,7 @@ impl Machine<'_> {
             guard => guard,
         };
         let (keys, decided) = (self.related(access, access.keys), self.decided(access));
+        let of_records = self.mask(|fact| matches!(fact, Fact::Is(..) | Fact::IsNot(..) | Fact::Tie(_)));
         Effect {
             verb: access.verb,
             kind: access.kind.clone(),
@@ -93,7 +94,7 @@ impl Machine<'_> {
             caller: Caller {
                 is_signed_in: access.paths.all_have(self.mask(|fact| *fact == Fact::SignedIn)),
                 is_permitted: decided & self.mask(|fact| *fact == Fact::Permitted) != 0,
-                is_privileged: self.is_privileged(access) || (is_for_admins && decided != 0),
+                is_privileged: self.is_privileged(access) || (is_for_admins && decided & !of_records != 0),
             },
             is_scoped: access.scope.is_some(),
             is_certain: access.is_certain || is_named_for_its_id(access),

@@ -1,8 +1,9 @@
 //! The methods of promises, functions, strings and arrays.
 
+use crate::access::{Standing, Verb};
 use crate::ir::Name;
 use crate::machine::{Machine, Mode};
-use crate::paths::Paths;
+use crate::paths::{Fact, Paths};
 use crate::value::{Change, Closure, Kind, Value};
 use crate::words::{List, ROLE, list};
 
@@ -79,13 +80,7 @@ impl Machine<'_> {
         if SEARCHES.has(name) {
             self.note_if_unawaited(&result);
         }
-        // All are loaded, and only the actor's are kept.
-        if let (Kind::Record(access), "filter") = (&list.kind, name)
-            && result.lineage.has_actor
-            && self.keys(list).is_empty()
-        {
-            self.accesses[*access].scope = Some(self.here());
-        }
+        let item = if name == "filter" { self.actors_share(list, &result).unwrap_or(item) } else { item };
         match name {
             "some" | "every" => result.negated().negated(),
             _ if SEARCHES.has(name) => {
@@ -95,6 +90,18 @@ impl Machine<'_> {
             "flatMap" if matches!(result.kind, Kind::Array(_)) => result,
             _ => Kind::Array([result].into()).into(),
         }
+    }
+
+    /// What is left where all records are loaded, and a `test` keeps only the actor's. The `list` itself stays whole.
+    fn actors_share(&mut self, list: &Value, test: &Value) -> Option<Value> {
+        let Kind::Record(all) = list.kind else { return None };
+        let keeps_others = test.outcomes()[0].all_have(self.mask(|fact| matches!(fact, Fact::IsNot(..))));
+        if !test.lineage.has_actor || keeps_others || !self.keys(list).is_empty() {
+            return None;
+        }
+        let kept = self.derive(all, Verb::Read);
+        (self.accesses[kept].scope, self.accesses[kept].standing) = (Some(self.here()), Standing::Void);
+        Some(Kind::Record(kept).into())
     }
 
     /// Such as `id.trim()`, `user.isAdmin()` and `user.canRead(book)`.

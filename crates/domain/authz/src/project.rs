@@ -26,7 +26,12 @@ impl<'a> Project<'a> {
     pub(crate) fn new(files: &'a [Arc<Module>], modules: &'a dyn Modules) -> Self {
         let is_middleware =
             |it: &&Arc<Module>| ["middleware.ts", "middleware.js", "proxy.ts"].contains(&it.path.name());
-        let behind_middleware = files.iter().filter(is_middleware).filter_map(|it| it.path.parent()).collect();
+        let has_routes = |folder: &RepoPath| {
+            let mut below = files.iter().filter_map(|it| it.path.below(folder));
+            below.any(|it| it.starts_with("app/") || it.starts_with("pages/"))
+        };
+        let folders = files.iter().filter(is_middleware).filter_map(|it| it.path.parent());
+        let behind_middleware = folders.filter(has_routes).collect();
         let mut project =
             Self { modules, classes: HashMap::new(), methods: HashMap::new(), headers: Vec::new(), behind_middleware };
         for module in files {

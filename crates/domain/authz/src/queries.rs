@@ -3,6 +3,7 @@
 use crate::access::{Column, Standing, Verb};
 use crate::ir::Name;
 use crate::machine::Machine;
+use crate::paths::Paths;
 use crate::value::{Change, Foreign, Kind, Source, Value};
 use crate::words::{self, HANDLE, INCIDENTAL, List, list};
 
@@ -238,7 +239,12 @@ impl Machine<'_> {
             (self.tested, self.enforced) = (self.tested | found.decided, self.enforced | found.decided);
             return Kind::Promise((found, value).into()).into();
         }
-        value
+        // Other names are those of stores that answer at once, too.
+        if ["findFirst", "findUnique"].contains(&name) {
+            Kind::Promise((Paths::any(), value).into()).into()
+        } else {
+            value
+        }
     }
 }
 
