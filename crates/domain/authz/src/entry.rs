@@ -12,15 +12,28 @@ pub(crate) struct Entry {
     pub route: Option<Route>,
     /// Middleware that was not run here may come before it.
     pub is_behind_more: bool,
-    /// It looks at who acts, or its middleware does.
-    pub is_private: bool,
-    /// As with `@Public()`.
-    pub is_marked_public: bool,
+    pub audience: Audience,
     /// Its middleware, guards and decorators that look at the actor.
     pub middleware: Vec<Middleware>,
     /// Those of them that ask what the actor may do.
     pub permissions: Vec<Middleware>,
     pub body: Body,
+}
+
+impl Entry {
+    pub(crate) fn is_private(&self) -> bool {
+        self.audience == Audience::Private
+    }
+}
+
+#[derive(Default, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Audience {
+    #[default]
+    Unstated,
+    /// It looks at who acts, or its middleware does.
+    Private,
+    /// It is marked so, as with `@Public()`.
+    Public,
 }
 
 /// What a route's method says that it does.

@@ -1,6 +1,6 @@
 //! Runs a handler behind its middleware.
 
-use crate::entry::{Entry, Middleware};
+use crate::entry::{Audience, Entry, Middleware};
 use crate::ir::{Expr, Name};
 use crate::keys::Keys;
 use crate::machine::{Machine, Mode, Stage};
@@ -120,8 +120,11 @@ impl Machine<'_> {
         }
         self.stage = Stage::Handler;
         self.take(handler);
-        entry.is_marked_public = steps.iter().any(|it| list!("public").touches(&it.name));
-        entry.is_private = (entry.is_private || self.met.actor) && !entry.is_marked_public;
+        if steps.iter().any(|it| list!("public").touches(&it.name)) {
+            entry.audience = Audience::Public;
+        } else if self.met.actor {
+            entry.audience = Audience::Private;
+        }
         let of_records = self.mask(|fact| matches!(fact, Fact::Is(..) | Fact::IsNot(..)));
         let of_the_actor = self.tested & self.mask(|fact| !matches!(fact, Fact::Tie(_)));
         (self.body.checks, self.body.tests_a_role) = (of_the_actor != 0, of_the_actor & !of_records != 0);
@@ -152,7 +155,9 @@ impl Machine<'_> {
         if signs_in && is_unseen {
             self.learn(Fact::SignedIn);
         }
-        entry.is_private |= signs_in || !entry.permissions.is_empty();
+        if signs_in || !entry.permissions.is_empty() {
+            entry.audience = Audience::Private;
+        }
     }
 
     /// As in `requireAdmin` and `@Roles(Role.Admin)`.

@@ -53,7 +53,7 @@ impl<'a> Customs<'a> {
 
 /// Middleware that is named for signing in, and that half of all routes run, does no more, whatever roles it looks at.
 pub(crate) fn discount_signing_in(traces: &mut [Trace]) {
-    let routes: Vec<_> = traces.iter().map(|it| &it.entry).filter(|it| it.is_private && it.route.is_some()).collect();
+    let routes: Vec<_> = traces.iter().map(|it| &it.entry).filter(|it| it.is_private() && it.route.is_some()).collect();
     let mut counts = HashMap::<_, usize>::new();
     for permission in routes.iter().flat_map(|it| HashSet::<_>::from_iter(&it.permissions)) {
         *counts.entry(permission.clone()).or_default() += 1;

@@ -105,7 +105,7 @@ fn is_exempt(effect: &Effect, trace: &Trace) -> bool {
         Verb::Read | Verb::Refer => true,
         Verb::Create if effect.subject.is_none() => true,
         // A page that asks nobody to sign in is meant to be public.
-        Verb::Send => !trace.entry.is_private,
+        Verb::Send => !trace.entry.is_private(),
         // Such as the far side of a transfer.
         _ => effect.is_contribution && effect.changes.iter().all(|it| it.1 != Change::Down) && is_guarded_here(),
     }

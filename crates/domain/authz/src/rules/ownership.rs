@@ -44,7 +44,7 @@ impl<'a> Owners<'a> {
             for (kind, place) in &trace.private {
                 owners.private.entry(kind).or_insert(place);
             }
-            if trace.entry.is_private && trace.effects.iter().any(|it| it.subject.is_some()) {
+            if trace.entry.is_private() && trace.effects.iter().any(|it| it.subject.is_some()) {
                 owners.habit = (owners.habit.0 + usize::from(trace.check.is_some()), owners.habit.1 + 1);
             }
         }
@@ -75,7 +75,7 @@ impl<'a> Owners<'a> {
     /// It returns every record of a kind that other code keeps to its owner.
     pub(super) fn unfiltered(&self, trace: &Trace) -> Option<GateFinding> {
         let entry = &trace.entry;
-        if !entry.is_served || !entry.is_private || !entry.permissions.is_empty() || entry.body.checks {
+        if !entry.is_served || !entry.is_private() || !entry.permissions.is_empty() || entry.body.checks {
             return None;
         }
         let (kind, place, owned) =
@@ -114,10 +114,10 @@ impl<'a> Owners<'a> {
 
 /// `None` where it need not be checked. A page that asks nobody to sign in is meant to be public.
 fn subject<'e>(trace: &Trace, effect: &'e Effect) -> Option<&'e str> {
-    let is_private = trace.entry.is_private || effect.alters();
+    let is_private = trace.entry.is_private() || effect.alters();
     let counts = trace.entry.is_served && is_private && effect.guard == Guard::None && !effect.is_contribution;
     // Any user may be named as an assignee or a recipient.
-    let is_a_mention = |it: &str| effect.verb == Verb::Refer && (PERSON.touches(it) || !trace.entry.is_private);
+    let is_a_mention = |it: &str| effect.verb == Verb::Refer && (PERSON.touches(it) || !trace.entry.is_private());
     effect.subject.as_deref().filter(|it| counts && !is_a_mention(it))
 }
 

@@ -9,14 +9,14 @@ use crate::trace::Trace;
 pub(super) fn finding(trace: &Trace, all: &[Trace]) -> Option<GateFinding> {
     let entry = &trace.entry;
     let is_personal = if trace.changes() { trace.writes_own } else { entry.body.is_personal };
-    if !entry.is_served || !entry.is_private || entry.body.tests_a_role || is_personal {
+    if !entry.is_served || !entry.is_private() || entry.body.tests_a_role || is_personal {
         return None;
     }
     let is_alike = |other: &Entry| {
         entry.middleware.iter().all(|own| other.middleware.iter().any(|it| it.name == own.name))
             && entry.body.asked.iter().all(|own| other.body.asks(&own.name))
     };
-    let served = || all.iter().filter(|it| it.entry.is_served && it.entry.is_private && is_alike(&it.entry));
+    let served = || all.iter().filter(|it| it.entry.is_served && it.entry.is_private() && is_alike(&it.entry));
     let in_its_file: Vec<_> = served().filter(|it| it.place.0 == trace.place.0).collect();
     // Reading is often left open, so it must stand out more.
     let percent = if trace.changes() {

@@ -3,6 +3,7 @@
 use codegenie_types::{GateFinding, Rule, Severity};
 
 use crate::effect::Effect;
+use crate::entry::Audience;
 use crate::trace::Trace;
 use crate::words::{List, list};
 
@@ -25,13 +26,13 @@ pub(super) struct SignIns<'a> {
 
 impl<'a> SignIns<'a> {
     pub(super) fn of(all: &'a [Trace]) -> Self {
-        let (asking, open): (_, Vec<_>) = all.iter().filter(|it| should_ask(it)).partition(|it| it.entry.is_private);
+        let (asking, open): (_, Vec<_>) = all.iter().filter(|it| should_ask(it)).partition(|it| it.entry.is_private());
         Self { asking, open: open.len() }
     }
 
     pub(super) fn finding(&self, trace: &Trace) -> Option<GateFinding> {
         let (Self { asking, open }, entry) = (self, &trace.entry);
-        let may_check = entry.is_private || entry.is_behind_more || entry.body.checks || !trace.unresolved.is_empty();
+        let may_check = entry.is_private() || entry.is_behind_more || entry.body.checks || !trace.unresolved.is_empty();
         if asking.len() < 5.max(*open) || may_check || !trace.writes || !should_ask(trace) {
             return None;
         }
@@ -52,6 +53,6 @@ impl<'a> SignIns<'a> {
 
 fn should_ask(trace: &Trace) -> bool {
     let only_adds = || trace.is_named(ANYONE_ADDS) && !trace.effects.iter().any(Effect::alters);
-    let is_public = || trace.entry.is_marked_public || trace.is_named(FOR_ANYONE) || only_adds();
+    let is_public = || trace.entry.audience == Audience::Public || trace.is_named(FOR_ANYONE) || only_adds();
     trace.entry.route.is_some() && trace.changes() && !trace.takes_a_secret && !is_public()
 }
