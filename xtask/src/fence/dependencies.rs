@@ -5,8 +5,20 @@ use std::collections::HashSet;
 use cargo_metadata::{DependencyKind, Metadata, Package, PackageId};
 
 /// Third-party crates that the domain may use. Their few impure calls are banned in `crates/domain/clippy.toml`.
-const PURE: &[&str] =
-    &["blake3", "cvss", "jiff", "nodejs-semver", "pep440_rs", "semver", "serde", "serde_json", "thiserror", "ulid"];
+const PURE: &[&str] = &[
+    "blake3",
+    "cvss",
+    "jiff",
+    "nodejs-semver",
+    "pep440_rs",
+    "rustc-hash",
+    "semver",
+    "serde",
+    "serde_json",
+    "smallvec",
+    "thiserror",
+    "ulid",
+];
 
 const MODEL_CLIENTS: &[&str] = &["anthropic", "async-openai", "genai", "ollama-rs", "openai", "rig-core"];
 /// Anything that speaks HTTP could be made to speak to a model, so only adapters may.

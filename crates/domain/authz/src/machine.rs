@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use codegenie_types::RepoPath;
+use rustc_hash::FxHashMap;
 
 use crate::Place;
 use crate::access::Access;
@@ -126,7 +127,7 @@ pub(crate) enum Mode {
 struct Frame {
     module: Arc<Module>,
     parent: Option<usize>,
-    variables: HashMap<Symbol, Value>,
+    variables: FxHashMap<Symbol, Value>,
 }
 
 pub(crate) type Slot = (usize, Symbol);
@@ -158,7 +159,7 @@ impl<'a> Machine<'a> {
     pub(crate) fn new(project: &'a Project<'a>, module: &Arc<Module>, line: u32) -> Self {
         Self {
             project,
-            frames: vec![Frame { module: module.clone(), parent: None, variables: HashMap::new() }],
+            frames: vec![Frame { module: module.clone(), parent: None, variables: FxHashMap::default() }],
             tops: [(module.path.clone(), 0)].into(),
             frame: 0,
             objects: Vec::new(),
@@ -258,7 +259,7 @@ impl<'a> Machine<'a> {
 
     pub(crate) fn frame_within(&mut self, parent: usize) -> usize {
         let module = self.frames[parent].module.clone();
-        self.frames.push(Frame { module, parent: Some(parent), variables: HashMap::new() });
+        self.frames.push(Frame { module, parent: Some(parent), variables: FxHashMap::default() });
         self.frames.len() - 1
     }
 
@@ -277,7 +278,7 @@ impl<'a> Machine<'a> {
 
     pub(crate) fn top(&mut self, module: &Arc<Module>) -> usize {
         *self.tops.entry(module.path.clone()).or_insert_with(|| {
-            self.frames.push(Frame { module: module.clone(), parent: None, variables: HashMap::new() });
+            self.frames.push(Frame { module: module.clone(), parent: None, variables: FxHashMap::default() });
             self.frames.len() - 1
         })
     }

@@ -1,5 +1,7 @@
 //! What is known at a point of a handler, on each way of getting there.
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::Place;
 use crate::keys::Keys;
 
@@ -24,10 +26,13 @@ pub(crate) enum Fact {
 /// Bits that index a handler's facts.
 pub(crate) type Facts = u128;
 
+/// Most points have one or two paths, and a run copies them at every branch.
+type Known = SmallVec<[Facts; 2]>;
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Paths {
     /// What is certain on each. With none, the point cannot be reached.
-    known: Vec<Facts>,
+    known: Known,
     /// The checks on which getting here depends, on some path, whichever way they came out.
     pub decided: Facts,
 }
@@ -42,7 +47,7 @@ impl Paths {
     }
 
     pub(crate) fn with(facts: Facts) -> Self {
-        Self { known: vec![facts], decided: 0 }
+        Self { known: smallvec![facts], decided: 0 }
     }
 
     pub(crate) fn deciding(mut self, checks: Facts) -> Self {
@@ -60,7 +65,7 @@ impl Paths {
     }
 
     pub(crate) fn or(&self, other: &Self) -> Self {
-        Self::weakest([&*self.known, &other.known].concat(), self.decided | other.decided)
+        Self::weakest(self.known.iter().chain(&other.known).copied().collect(), self.decided | other.decided)
     }
 
     pub(crate) fn without(&self, facts: Facts) -> Self {
@@ -78,7 +83,7 @@ impl Paths {
     }
 
     /// A path that knows all that another knows says nothing more about what is certain.
-    fn weakest(mut known: Vec<Facts>, decided: Facts) -> Self {
+    fn weakest(mut known: Known, decided: Facts) -> Self {
         known.sort_unstable();
         let mut kept = 0;
         for at in 0..known.len() {
@@ -92,7 +97,7 @@ impl Paths {
         match kept {
             0 => Self::default(),
             1..=Self::MAX => Self { known, decided },
-            _ => Self { known: vec![known.iter().fold(Facts::MAX, |all, path| all & path)], decided },
+            _ => Self { known: smallvec![known.iter().fold(Facts::MAX, |all, path| all & path)], decided },
         }
     }
 }
